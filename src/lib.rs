@@ -1,0 +1,4 @@
+//! A terminal explorer for Claude Code plugin evals. `docs/architecture.md` has the map.
+
+pub mod model;
+pub mod os;

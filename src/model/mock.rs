@@ -1,0 +1,107 @@
+//! Stand-ins for MCP servers, as the `mocks` folders define them, and what they did in a run.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// One case's stand-ins by server name, with the group's and the case's overrides applied.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Mocks {
+    pub servers: BTreeMap<String, MockServer>,
+}
+
+impl Mocks {
+    /// There are mocks, and each stands in for a server of the plugin, so a baseline run gets none.
+    pub fn all_declared(&self) -> bool {
+        !self.servers.is_empty() && self.servers.values().all(|server| server.declared_by.is_some())
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct MockServer {
+    /// The name of the plugin that declares this server. Without one, every arm is served.
+    pub declared_by: Option<String>,
+    pub tools: BTreeMap<String, MockTool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct MockTool {
+    /// From `_tools.json`; empty without an entry.
+    pub description: String,
+    pub input_schema: Option<Value>,
+    /// Dotted input paths and what each must hold. A call that breaks one aborts the run.
+    pub expect: Vec<(String, Expectation)>,
+    /// The file's trimmed body: the answer of a fixed mock, the instructions of an agent mock.
+    pub template: String,
+    /// What `{{file:…}}` may insert, by path relative to the mock's own folder.
+    pub fixtures: Arc<BTreeMap<String, String>>,
+    pub responder: Responder,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Responder {
+    Fixed { error: bool },
+    Agent { abort_when: Option<String>, recordings: Vec<Recording> },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub enum Expectation {
+    /// `string`, `number`, `boolean`, `array` or `object`.
+    Type(String),
+    Pattern {
+        pattern: String,
+        flags: String,
+    },
+    /// A literal is a list of one.
+    OneOf(Vec<Value>),
+}
+
+/// An agent mock's earlier answer, from a `.replay` folder.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recording {
+    pub input: Value,
+    pub output: String,
+}
+
+/// One call that a stand-in answered.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct MockCall {
+    pub server: String,
+    /// The name that the server knows.
+    pub tool: String,
+    /// The name that the model called.
+    pub full_name: String,
+    pub input: Value,
+    pub output: String,
+    pub is_error: bool,
+    pub answered_by: AnsweredBy,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AnsweredBy {
+    Template,
+    Recording,
+    Model,
+}
+
+/// A mock ended the run on purpose.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Abort {
+    pub server: String,
+    pub tool: String,
+    pub reason: String,
+}
+
+/// The name under which Claude Code knows a server.
+pub fn server_id(plugin: Option<&str>, server: &str) -> String {
+    plugin.map_or_else(|| server.to_owned(), |plugin| format!("plugin:{plugin}:{server}"))
+}
+
+/// The name under which the model sees one of a server's tools.
+pub fn tool_name(server_id: &str, tool: &str) -> String {
+    let tidy = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+    format!("mcp__{}__{}", tidy(server_id), tidy(tool))
+}

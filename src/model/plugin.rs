@@ -1,0 +1,92 @@
+//! What a plugin holds, as Claude Code would load it.
+
+use std::path::PathBuf;
+
+use serde_json::Value;
+
+use super::diagnostic::{Diagnostic, Place};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Plugin {
+    /// Canonical.
+    pub root: PathBuf,
+    pub name: String,
+    pub version: Option<String>,
+    /// The manifest that Claude Code reads; a bare skill has none.
+    pub manifest: Option<PathBuf>,
+    /// Why Claude Code refuses the manifest. No run with this plugin can start.
+    pub manifest_fault: Option<String>,
+    pub components: Vec<Component>,
+    pub hooks: Vec<Hook>,
+    pub servers: Vec<Server>,
+    /// Faults met while reading. Lints that need judgement belong to `check`.
+    pub problems: Vec<Diagnostic>,
+}
+
+impl Plugin {
+    pub fn skills(&self) -> impl Iterator<Item = &Component> {
+        self.components.iter().filter(|component| component.kind == ComponentKind::Skill)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ComponentKind {
+    Skill,
+    Command,
+    Agent,
+}
+
+/// A skill, command or agent: one Markdown file with frontmatter.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Component {
+    pub kind: ComponentKind,
+    /// What the model calls it: `plugin:folder`.
+    pub id: String,
+    /// The frontmatter's `name`.
+    pub name: Option<String>,
+    pub description: Option<String>,
+    pub when_to_use: Option<String>,
+    /// Whether the model is shown it, and so can choose it.
+    pub listed: bool,
+    /// Where the description is written, or else the start of the file.
+    pub place: Place,
+}
+
+impl Component {
+    /// The id without its plugin.
+    pub fn short_id(&self) -> &str {
+        self.id.split_once(':').map_or(&self.id, |(_, rest)| rest)
+    }
+
+    /// Whether a Skill call, a slash command or a flag that says `called` means this one.
+    pub fn answers_to(&self, called: &str) -> bool {
+        let called = called.trim_start_matches('/');
+        let plugin = self.id.strip_suffix(self.short_id()).unwrap_or_default();
+        let bare = called.strip_prefix(plugin).unwrap_or(called);
+        bare == self.short_id() || Some(bare) == self.name.as_deref()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Hook {
+    pub event: String,
+    pub matcher: Option<String>,
+    /// The hook's own JSON object: `type`, `command` and the rest.
+    pub config: Value,
+    pub place: Place,
+}
+
+impl Hook {
+    pub fn command(&self) -> Option<&str> {
+        self.config["command"].as_str()
+    }
+}
+
+/// An MCP server that the plugin declares.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Server {
+    pub name: String,
+    /// Its entry under `mcpServers`, with variables unexpanded.
+    pub config: Value,
+    pub place: Place,
+}

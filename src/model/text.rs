@@ -1,0 +1,57 @@
+//! Text from users, plugins and models on its way to a person.
+
+use std::borrow::Cow;
+
+/// Leaves only what prints: no escape sequence, control character or change of direction. Newlines stay, and a tab
+/// becomes four spaces.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let hidden = |c: char| {
+        (c.is_control() && c != '\n')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
+    };
+    if !text.contains(hidden) {
+        return text.into();
+    }
+    // Line by line, because an unclosed sequence would swallow the rest.
+    let clean = |line: &str| anstream::adapter::strip_str(line).to_string().replace('\t', "    ").replace(hidden, "");
+    text.split('\n').map(clean).collect::<Vec<_>>().join("\n").into()
+}
+
+/// Printable text on one line of at most `limit` characters.
+pub fn one_line(text: &str, limit: usize) -> String {
+    let text = text.trim_start();
+    let head = &text[..text.floor_char_boundary(limit.saturating_mul(16))];
+    let line = printable(head).split_whitespace().collect::<Vec<_>>().join(" ");
+    if line.chars().count() <= limit && head.len() == text.len() {
+        return line;
+    }
+    line.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// `1 run`, `2 runs`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_that_steers_a_terminal_is_left() {
+        for (text, expected) in [
+            ("\x1b[31mred\x1b[0m", "red"),
+            ("a\x1b]52;c;unclosed\nb", "a\nb"),
+            ("a\r\n\tb\u{9b}\u{202e}", "a\n    b"),
+            ("đủ dài 😀", "đủ dài 😀"),
+        ] {
+            assert_eq!(printable(text), expected);
+        }
+    }
+
+    #[test]
+    fn one_line_marks_what_it_cuts() {
+        assert_eq!(one_line(" a\n  b ", 5), "a b");
+        assert_eq!(one_line("đủ dài chưa", 5), "đủ d…");
+    }
+}
