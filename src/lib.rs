@@ -1,4 +1,5 @@
 //! A terminal explorer for Claude Code plugin evals. `docs/architecture.md` has the map.
 
+pub mod engine;
 pub mod model;
 pub mod os;

@@ -1,0 +1,78 @@
+//! The engine's events, folded into the state that every reader shows.
+
+use std::sync::Arc;
+
+use super::event::{Event, Halt, Question, Save, Status};
+use super::row::Row;
+use crate::model::arm::Arm;
+use crate::model::digest::Digest;
+use crate::model::identity::Identity;
+use crate::model::revision::Revision;
+use crate::model::stats::{Delta, Rate};
+use crate::model::suite::{Finding, Suite};
+
+#[derive(Clone, Debug, Default)]
+pub struct Board {
+    pub suite: Arc<Suite>,
+    pub rows: Vec<Arc<Row>>,
+    pub findings: Arc<[Finding]>,
+    /// `None` until the CLI has been asked.
+    pub identity: Option<Result<Identity, String>>,
+    pub status: Status,
+    pub last_save: Option<Save>,
+    pub history: Arc<[Revision]>,
+    pub question: Option<Question>,
+    /// Why the last batch ended early.
+    pub halt: Option<Halt>,
+}
+
+impl Board {
+    /// The suite before anything is planned, which is enough for a first frame.
+    pub fn new(suite: Arc<Suite>) -> Self {
+        let rows = suite.entries.iter().map(|entry| Arc::new(Row::empty(entry.clone()))).collect();
+        Self { suite, rows, ..Self::default() }
+    }
+
+    pub fn apply(&mut self, event: &Event) {
+        match event {
+            Event::Planned { suite, rows } => (self.suite, self.rows) = (suite.clone(), rows.clone()),
+            Event::Row(index, row) => self.rows[*index] = row.clone(),
+            Event::Findings(findings) => self.findings = findings.clone(),
+            Event::Identified(identity) => self.identity = Some(identity.clone()),
+            Event::Status(status) => {
+                self.halt = self.halt.take().filter(|_| status.progress.is_none());
+                self.status = status.clone();
+            }
+            Event::Saved(save) => self.last_save = Some(save.clone()),
+            Event::History(history) => self.history = history.clone(),
+            Event::Question(question) => self.question.clone_from(question),
+            Event::Finished(halt) => self.halt.clone_from(halt),
+            Event::Output(..) | Event::Notice(_) => {}
+        }
+    }
+
+    pub fn rows(&self) -> impl Iterator<Item = &Row> + Clone {
+        self.rows.iter().map(|row| &**row)
+    }
+
+    /// The arms that some case has, with and without first.
+    pub fn arms(&self) -> Vec<Arm> {
+        let arms: std::collections::BTreeSet<_> =
+            self.rows().flat_map(|row| &row.cells).map(|cell| &cell.arm).collect();
+        arms.into_iter().cloned().collect()
+    }
+
+    /// The mean over the cases that have a counted run in this arm.
+    pub fn score(&self, arm: &Arm) -> Option<Rate> {
+        Rate::across(self.rows().filter_map(|row| row.score(arm)))
+    }
+
+    /// The with-arm against another, over the cases that have both.
+    pub fn delta(&self, against: &Arm) -> Option<Delta> {
+        Delta::across(self.rows().filter_map(|row| row.delta(against)))
+    }
+
+    pub fn revision(&self, id: Digest) -> Option<&Revision> {
+        self.history.iter().find(|revision| revision.id == id)
+    }
+}

@@ -1,0 +1,194 @@
+//! What is known about a finished run without opening its transcript.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::arm::Arm;
+use super::case::CaseId;
+use super::digest::Digest;
+use super::mock::Abort;
+use super::transcript::{Kind, Transcript};
+use super::usage::Usage;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct RunId(pub Digest);
+
+impl fmt::Display for RunId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Purpose {
+    /// Runs to its end and meets every grader.
+    #[default]
+    Score,
+    /// Only finds out which skills fire, and stops as soon as that is decided.
+    Probe,
+}
+
+/// Runs that are shown and averaged together. Running afresh starts a new series; filling a gap joins the old one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Series {
+    pub started: Timestamp,
+    /// A confirmation's size, fixed before its first run.
+    pub size: Option<u32>,
+}
+
+/// All that was known, before a run started, to be able to shape it.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RunKey {
+    /// Everything but the skills' bodies.
+    pub base: Digest,
+    /// Each skill's body and files, by skill id. They matter only to cases that can reach the skill.
+    pub bodies: BTreeMap<String, Digest>,
+    /// For a probe, the trigger graders that decide when it stops.
+    pub stop_rule: Option<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub id: RunId,
+    pub case: CaseId,
+    pub arm: Arm,
+    pub key: RunKey,
+    pub series: Series,
+    pub revision: Digest,
+    pub started: Timestamp,
+    pub seconds: f64,
+    pub ending: Ending,
+    /// The agent and its mocks. Judges are charged to their verdicts.
+    pub usage: Usage,
+    pub model: Option<String>,
+    pub cli_version: String,
+    pub activity: Activity,
+    /// If the workspace was not kept whole, the only paths that a file grader can still be answered on.
+    pub kept_only: Option<BTreeSet<String>>,
+}
+
+impl Record {
+    pub fn purpose(&self) -> Purpose {
+        if self.key.stop_rule.is_some() { Purpose::Probe } else { Purpose::Score }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Completed,
+    /// This and a timeout may be the plugin's doing, so the run is graded and counts.
+    TurnCap,
+    TimedOut {
+        seconds: u32,
+    },
+    /// A probe that had its answer.
+    Decided,
+    /// Scores 0 and counts.
+    Aborted(Abort),
+    /// Says nothing about the plugin: it is never graded, counted or reused.
+    Lost(Loss),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "snake_case")]
+pub enum Loss {
+    #[error("{0}")]
+    Setup(String),
+    /// The surroundings refuse to start the CLI, so no other run would fare better.
+    #[error("{0}")]
+    Blocked(String),
+    #[error("the login was refused: {0}")]
+    Auth(String),
+    #[error("the plan's usage limit is reached")]
+    UsageLimit { resets: Option<Timestamp> },
+    #[error("{0}")]
+    Api(String),
+    #[error("{0}")]
+    Crash(String),
+    #[error("the budget is spent")]
+    Budget,
+    #[error("interrupted")]
+    Interrupted,
+}
+
+impl Ending {
+    pub fn loss(&self) -> Option<&Loss> {
+        if let Self::Lost(loss) = self { Some(loss) } else { None }
+    }
+
+    pub fn is_graded(&self) -> bool {
+        !matches!(self, Self::Aborted(_) | Self::Lost(_))
+    }
+
+    /// Whether a skill that has not fired by now would not have fired.
+    pub fn settles_triggers(&self) -> bool {
+        matches!(self, Self::Completed | Self::TurnCap | Self::Decided)
+    }
+
+    /// The report's `error`.
+    pub fn error(&self) -> Option<String> {
+        match self {
+            Self::Completed | Self::Decided | Self::Aborted(_) => None,
+            Self::TurnCap => Some("reached the turn cap".to_owned()),
+            Self::TimedOut { seconds } => Some(format!("timed out after {seconds}s")),
+            Self::Lost(loss) => Some(loss.to_string()),
+        }
+    }
+}
+
+/// What the agent did, in brief.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Activity {
+    /// The CLI's `num_turns`.
+    pub turns: u64,
+    /// Skill calls in order, each as the skill's id, with the number of the model call that made it.
+    pub fired: Vec<(String, u32)>,
+    /// Calls by tool name.
+    pub tools: BTreeMap<String, u32>,
+    /// Subagent starts by agent id.
+    pub agents: BTreeMap<String, u32>,
+    /// Hook runs by `Event:match`.
+    pub hooks: BTreeMap<String, u32>,
+    /// Tools that were refused, or called although not offered.
+    pub denied: BTreeSet<String>,
+    /// The ids of the skills that the run called, expanded, read or searched.
+    pub touched: BTreeSet<String>,
+}
+
+impl Activity {
+    /// All but `touched`, which takes the plugin's layout.
+    pub fn of(transcript: &Transcript) -> Self {
+        let mut activity = Self::default();
+        let mut turn = 0;
+        let tally = |counts: &mut BTreeMap<String, u32>, name: &str| *counts.entry(name.to_owned()).or_default() += 1;
+        for kind in transcript.kinds() {
+            match kind {
+                Kind::Responding => turn += 1,
+                Kind::Call(call) => {
+                    tally(&mut activity.tools, &call.tool);
+                    activity.fired.extend(call.skill().map(|skill| (skill.to_owned(), turn.max(1))));
+                    if let Some(agent) = call.input["subagent_type"].as_str() {
+                        tally(&mut activity.agents, agent);
+                    }
+                }
+                Kind::ToolResult { call, text, is_error: true } if text.contains("No such tool available") => {
+                    activity
+                        .denied
+                        .extend(transcript.calls().find(|each| each.id == *call).map(|call| call.tool.clone()));
+                }
+                Kind::Denied { tool, .. } => activity.denied.extend([tool.clone()]),
+                Kind::HookEnded(hook) => tally(&mut activity.hooks, &hook.name),
+                Kind::Finish(finish) => activity.turns += finish.turns,
+                _ => {}
+            }
+        }
+        activity.turns = activity.turns.max(turn.into());
+        activity
+    }
+}

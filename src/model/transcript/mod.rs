@@ -1,0 +1,143 @@
+//! What the CLI printed during a run, and the views of it that graders read.
+
+mod event;
+
+use serde_json::Value;
+
+pub use event::{Event, Finish, HookResult, Init, Kind, Tokens, ToolCall};
+
+use super::js;
+
+/// One line of `stream-json`, with secrets masked.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Line {
+    /// When it arrived, from the start of the run.
+    pub at_ms: u32,
+    pub json: String,
+}
+
+/// What a run in flight says.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Output {
+    Line(Line),
+    /// More of the block being written. The finished block follows as a line and replaces these.
+    Delta(Draft, String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Draft {
+    Text,
+    Thinking,
+    /// The JSON input of a call to this tool.
+    Call(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Transcript {
+    lines: Vec<Line>,
+    events: Vec<Event>,
+    /// The lines that `claude plugin eval` would have seen too.
+    traced: Vec<usize>,
+}
+
+impl Transcript {
+    /// Adds a line and returns its events. One that is not understood is kept and has none.
+    pub fn push(&mut self, line: Line) -> &[Event] {
+        let known = self.events.len();
+        if let Ok(value) = js::parse_json::<Value>(&line.json) {
+            if is_traced(&value) {
+                self.traced.push(self.lines.len());
+            }
+            self.events.extend(event::decode(value, self.lines.len(), line.at_ms));
+        }
+        self.lines.push(line);
+        &self.events[known..]
+    }
+
+    pub fn lines(&self) -> &[Line] {
+        &self.lines
+    }
+
+    pub fn events(&self) -> &[Event] {
+        &self.events
+    }
+
+    pub fn kinds(&self) -> impl DoubleEndedIterator<Item = &Kind> {
+        self.events.iter().map(|event| &event.kind)
+    }
+
+    pub fn init(&self) -> Option<&Init> {
+        self.kinds().find_map(|kind| if let Kind::Init(init) = kind { Some(&**init) } else { None })
+    }
+
+    /// Background subagents make several results; the last has the totals.
+    pub fn finish(&self) -> Option<&Finish> {
+        self.kinds().rev().find_map(|kind| if let Kind::Finish(finish) = kind { Some(finish) } else { None })
+    }
+
+    /// Every tool call in order, those of subagents included.
+    pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
+        self.kinds().filter_map(|kind| if let Kind::Call(call) = kind { Some(call) } else { None })
+    }
+
+    /// The format's `last_message`: not the result's text, which a timeout or a blank ending would leave empty.
+    pub fn last_message(&self) -> &str {
+        let mut texts = self.kinds().filter_map(|kind| if let Kind::Text(text) = kind { Some(text) } else { None });
+        texts.rfind(|text| !text.trim().is_empty()).map_or("", String::as_str)
+    }
+
+    /// The format's `trace`.
+    pub fn trace(&self) -> String {
+        self.traced.iter().map(|&index| self.lines[index].json.as_str()).collect::<Vec<_>>().join("\n")
+    }
+}
+
+impl FromIterator<Line> for Transcript {
+    fn from_iter<I: IntoIterator<Item = Line>>(lines: I) -> Self {
+        let mut transcript = Self::default();
+        for line in lines {
+            transcript.push(line);
+        }
+        transcript
+    }
+}
+
+/// Graders must see what the reference's child prints, and nothing that our own flags and hooks add.
+fn is_traced(line: &Value) -> bool {
+    match (line["type"].as_str(), line["subtype"].as_str().unwrap_or_default()) {
+        (None | Some("stream_event" | "control_request" | "control_response" | "control_cancel_request"), _) => false,
+        (Some("system"), "status") => false,
+        (Some("system"), subtype) if subtype.starts_with("hook_") => line["hook_event"] == "SessionStart",
+        _ => true,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn transcript(lines: &[&str]) -> Transcript {
+        lines.iter().map(|json| Line { at_ms: 0, json: (*json).to_owned() }).collect()
+    }
+
+    #[test]
+    fn the_trace_has_only_what_the_reference_prints() {
+        let kept = [r#"{"type":"system","subtype":"hook_response","hook_event":"SessionStart"}"#, r#"{"type":"new"}"#];
+        let dropped = [
+            r#"{"type":"system","subtype":"hook_started","hook_event":"PreToolUse"}"#,
+            r#"{"type":"system","subtype":"status"}"#,
+            r#"{"type":"stream_event"}"#,
+            r#"{"type":"control_response"}"#,
+            "not json",
+            "42",
+        ];
+        assert_eq!(transcript(&[&kept[..], &dropped].concat()).trace(), kept.join("\n"));
+    }
+
+    #[test]
+    fn the_last_message_skips_a_blank_ending() {
+        let says =
+            |text| format!(r#"{{"type":"assistant","message":{{"content":[{{"type":"text","text":"{text}"}}]}}}}"#);
+        assert_eq!(transcript(&[&says("first"), &says(r"half \ud83d "), &says(" ")]).last_message(), "half \u{fffd} ");
+    }
+}
