@@ -1,0 +1,6 @@
+//! The integration tests, in one binary so that they link once. `docs/testing.md` explains the harness.
+
+pub mod support;
+
+mod conformance;
+mod harness;
