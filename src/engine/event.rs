@@ -171,5 +171,5 @@ pub enum Halt {
 }
 
 fn resets(at: Timestamp) -> String {
-    at.to_zoned(jiff::tz::TimeZone::system()).strftime("; it resets %a %H:%M %Z").to_string()
+    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("; it resets %a %H:%M %Z").to_string()
 }

@@ -14,4 +14,6 @@ pub struct Identity {
     pub is_gateway: bool,
     /// The forwarded variables that can shape a run.
     pub environment: Digest,
+    /// The folders on `PATH`, which shape only runs that start programs.
+    pub search_path: Digest,
 }

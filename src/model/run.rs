@@ -47,6 +47,8 @@ pub struct RunKey {
     pub base: Digest,
     /// Each skill's body and files, by skill id. They matter only to cases that can reach the skill.
     pub bodies: BTreeMap<String, Digest>,
+    /// The model that was asked for. It is in `base` too; estimates need it apart.
+    pub model: Option<String>,
     /// For a probe, the trigger graders that decide when it stops.
     pub stop_rule: Option<Digest>,
 }

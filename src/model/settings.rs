@@ -31,6 +31,9 @@ pub struct Settings {
     /// Whether runs from before this process may be shown and counted.
     pub reuse: bool,
     pub keep_temp: bool,
+    /// The absolute paths of the files and folders that this command writes. Inside a plugin they are no part of it,
+    /// so they outdate no run and no agent sees them. List what is written, never the folder that it is written into.
+    pub outputs: Vec<PathBuf>,
 }
 
 impl Settings {
