@@ -102,6 +102,10 @@ pub fn server_id(plugin: Option<&str>, server: &str) -> String {
 
 /// The name under which the model sees one of a server's tools.
 pub fn tool_name(server_id: &str, tool: &str) -> String {
-    let tidy = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-    format!("mcp__{}__{}", tidy(server_id), tidy(tool))
+    format!("mcp__{}__{}", name_segment(server_id), name_segment(tool))
+}
+
+/// A server or tool as it is spelled inside a tool's name.
+pub fn name_segment(name: &str) -> String {
+    name.replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_")
 }

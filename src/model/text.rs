@@ -33,6 +33,20 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The known word that `written` is most likely a slip for. Letter case and separators do not count.
+pub fn closest<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let bare = |word: &str| word.to_lowercase().replace(['_', '-', ' '], "");
+    let written = bare(&one_line(written, 100));
+    let distances = known.into_iter().map(|word| (strsim::osa_distance(&written, &bare(word)), word));
+    let near = distances.filter(|(distance, word)| *distance <= word.len().div_ceil(4));
+    near.min_by_key(|(distance, _)| *distance).map(|(_, word)| word)
+}
+
+/// `` `a`, `b`, `c` ``.
+pub fn ticked(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    words.into_iter().map(|word| format!("`{}`", word.as_ref())).collect::<Vec<_>>().join(", ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -3,8 +3,9 @@
 use regex::Regex;
 
 /// `--case`: `*` is any text and `?` one character, slashes included.
-pub fn name_matches(glob: &str, name: &str) -> bool {
-    translate(glob, &[("*", ".*"), ("?", ".")]).is_some_and(|whole| whole.is_match(name))
+pub fn name_filter(glob: &str) -> impl Fn(&str) -> bool + use<> {
+    let whole = translate(glob, &[("*", ".*"), ("?", ".")]);
+    move |name| whole.as_ref().is_some_and(|whole| whole.is_match(name))
 }
 
 /// `file_exists`: the paths that match, where `*` stays within one folder and `**` does not.
@@ -51,7 +52,7 @@ mod tests {
 
     #[test]
     fn name_globs_cross_slashes_and_match_the_whole_name() {
-        assert!(name_matches("a?c*", "a/c/d"));
-        assert!(!name_matches("b", "abc"));
+        assert!(name_filter("a?c*")("a/c/d"));
+        assert!(!name_filter("b")("abc"));
     }
 }

@@ -6,13 +6,18 @@ mod pattern;
 
 use std::cmp::Ordering;
 
-pub use glob::{name_matches, path_matches};
+pub use glob::{name_filter, path_matches};
 pub use json::{parse_json, stringify};
 pub use pattern::{Found, Pattern};
 
 /// JavaScript's default string order, by UTF-16 units.
 pub fn compare(a: &str, b: &str) -> Ordering {
     a.encode_utf16().cmp(b.encode_utf16())
+}
+
+/// Sorts as `compare` does, for long strings that share a prefix.
+pub fn sort_key(text: &str) -> Vec<u16> {
+    text.encode_utf16().collect()
 }
 
 /// JavaScript's `length`.

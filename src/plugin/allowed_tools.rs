@@ -1,0 +1,136 @@
+//! Disarms `allowed-tools`, by which a skill or command could grant itself tools that the user did not.
+//!
+//! The value becomes a harmless tool instead of nothing, because a skill that has the key needs the `Skill`
+//! permission, and a run must keep that behaviour.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::header;
+use crate::model::js;
+use crate::model::yaml::{Node, Value, double_quoted};
+
+const KEY: &str = "allowed-tools";
+const HARMLESS: &str = "TaskStop";
+
+/// A Markdown file with its `allowed-tools` disarmed; `None` if its frontmatter does not mention the key.
+///
+/// Claude Code's YAML parser is not ours, so this never trusts ours to have found every way to write the key. The
+/// result either mentions it nowhere else, or is written anew in a form that has only one reading.
+pub fn without_allowed_tools(text: &str) -> Option<String> {
+    let (before, yaml, after) = header::around_yaml(text).filter(|(_, yaml, _)| mentions_key(yaml))?;
+    let mut fields = header::fields(text);
+    if let Some(Node { value: Value::Map(fields), .. }) = &mut fields
+        && let Some(tools) = fields.get_mut(KEY)
+    {
+        tools.value = Value::Text(HARMLESS.to_owned());
+    }
+    let replaced = header::replace_entry(yaml, KEY, HARMLESS);
+    let disarmed = format!("{KEY}: {HARMLESS}");
+    let other_lines: String = replaced.split_inclusive('\n').filter(|line| line.trim_end() != disarmed).collect();
+    let in_place = [before, &replaced, after].concat();
+    if !mentions_key(&other_lines) && fields.is_some() && header::fields(&in_place) == fields {
+        return Some(in_place);
+    }
+    // Claude Code drops frontmatter that it cannot parse, so an empty block has the same effect.
+    Some([before, &fields.map(|fields| flow(&fields) + "\n").unwrap_or_default(), after].concat())
+}
+
+/// The manifest with the `allowedTools` of its inline commands disarmed; `None` if it has none.
+pub fn manifest_without_allowed_tools(text: &str) -> Option<String> {
+    let mut manifest: serde_json::Value = js::parse_json(header::without_bom(text)).ok()?;
+    let commands = manifest.get_mut("commands")?.as_object_mut()?.values_mut();
+    let mut changed = false;
+    for command in commands {
+        if let Some(tools) = command.get_mut("allowedTools") {
+            (*tools, changed) = (serde_json::json!([HARMLESS]), true);
+        }
+        if let Some(content) = command["content"].as_str().and_then(without_allowed_tools) {
+            (command["content"], changed) = (content.into(), true);
+        }
+    }
+    changed.then(|| format!("{manifest:#}\n"))
+}
+
+/// Whether the key occurs, even spelled with the escapes of a double-quoted string.
+fn mentions_key(yaml: &str) -> bool {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\\(?:(?:x|u00|U000000)([[:xdigit:]]{2})|[\r\n]\s*)").expect("valid"));
+    let unescaped = ESCAPE.replace_all(yaml, |escape: &Captures| {
+        let byte = escape.get(1).and_then(|hex| u8::from_str_radix(hex.as_str(), 16).ok());
+        byte.map(char::from).into_iter().collect::<String>()
+    });
+    unescaped.contains(KEY)
+}
+
+/// One line of JSON, which is YAML too, free of the `---` that would end the frontmatter.
+fn flow(node: &Node) -> String {
+    match &node.value {
+        Value::Text(text) => double_quoted(text),
+        Value::List(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Value::Map(fields) => {
+            // A quoted `<<` may or may not merge, depending on the parser.
+            let fields = fields.iter().filter(|(key, _)| *key != "<<");
+            let fields: Vec<_> = fields.map(|(key, node)| format!("{}: {}", double_quoted(key), flow(node))).collect();
+            format!("{{{}}}", fields.join(", "))
+        }
+        _ => node.to_json().to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_usual_forms_change_only_their_own_lines() {
+        for value in [" Bash(git *), Write", " [Write,\r\n  Bash\r\n]", "\r\n- Write\r\n\r\n- Bash", " >\r\n  Write"] {
+            let file = |value| format!("\u{feff}---\r\n# note\r\nallowed-tools:{value}\r\nname: x\r\n---\r\nbody");
+            assert_eq!(without_allowed_tools(&file(value)), Some(file(" TaskStop")), "{value:?}");
+        }
+    }
+
+    #[test]
+    fn every_spelling_that_claude_code_honours_is_disarmed() {
+        for yaml in [
+            "\"allowed-tools\": Write",
+            "\"allowed\\x2dtools\": Write",
+            "? \"allowed-\\\n  tools\"\n: Write",
+            "<<: {allowed-tools: Write}",
+            "x: &key allowed-tools\n*key : Write",
+            "allowed-tools: Read\nallowed-tools: Write",
+            "allowed-tools:\n# comment\n  - Write",
+            "allowed-tools: Bash(a: b), Write",
+            "allowed-tools: Write --- rest",
+        ] {
+            let disarmed = without_allowed_tools(&format!("---\u{a0}\ndescription: d\n{yaml}\n---\nbody")).unwrap();
+            let fields = header::fields(&disarmed).unwrap().to_json();
+            assert_eq!((&fields[KEY], &fields["description"]), (&json!(HARMLESS), &json!("d")), "{disarmed}");
+            assert!(!disarmed.contains("Write") && disarmed.ends_with("body"), "{disarmed}");
+        }
+    }
+
+    #[test]
+    fn frontmatter_that_we_cannot_parse_grants_nothing() {
+        assert_eq!(without_allowed_tools("---\n{allowed-tools: Write\n---\nbody").unwrap(), "---\n---\nbody");
+    }
+
+    #[test]
+    fn a_file_without_the_key_is_left_alone() {
+        assert_eq!(without_allowed_tools("---\ndescription: allowed\n---\nallowed-tools: Write"), None);
+    }
+
+    #[test]
+    fn inline_commands_are_disarmed() {
+        let manifest =
+            |tools, content| json!({"commands": {"a": {"allowedTools": [tools]}, "b": {"content": content}}});
+        let armed = manifest("Write", "---\nallowed-tools: Write\n---\n").to_string();
+        let disarmed: serde_json::Value =
+            serde_json::from_str(&manifest_without_allowed_tools(&armed).unwrap()).unwrap();
+        assert_eq!(disarmed, manifest(HARMLESS, "---\nallowed-tools: TaskStop\n---\n"));
+        assert_eq!(manifest_without_allowed_tools(r#"{"commands": "./c"}"#), None);
+    }
+}

@@ -1,0 +1,99 @@
+//! The frontmatter of a skill, command or agent, read as leniently as Claude Code reads it.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+use super::document::{Checked, Document};
+use crate::model::frontmatter::{self, Fences};
+use crate::model::yaml::{self, Node};
+
+pub struct Header {
+    pub fields: Node,
+    /// The text that `fields` refers to. A repair moves no key to another line.
+    pub document: Document,
+    pub repaired: bool,
+}
+
+impl Header {
+    /// `None` if Claude Code sees no frontmatter, an error if it sees some and drops it.
+    pub fn read(document: &Document) -> Option<Checked<Self>> {
+        let range = Fences::find(&document.text)?.as_claude_reads()?;
+        let document = Document { path: document.path.clone(), text: document.text[..range.end].to_owned() };
+        if let Ok(fields) = document.yaml(range.clone()) {
+            return Some(Ok(Self { fields, document, repaired: false }));
+        }
+        let document = Document { text: repair(&document.text), ..document };
+        let fields = document.yaml(range.start..document.text.len());
+        Some(fields.map(|fields| Self { fields, document, repaired: true }))
+    }
+}
+
+/// Claude Code's second try: quote each top-level value that holds a YAML symbol, and indent with spaces.
+fn repair(text: &str) -> String {
+    static LINE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?mR)^(?:([A-Za-z_-]+):[ \t]+(.+)|(\t+))").expect("valid"));
+    let repaired = LINE.replace_all(text, |line: &Captures| match (line.get(2), line.get(3)) {
+        (Some(value), _) if needs_quotes(value.as_str()) => format!("{}: {}", &line[1], yaml::quote(value.as_str())),
+        (_, Some(tabs)) => "  ".repeat(tabs.len()),
+        _ => line[0].to_owned(),
+    });
+    repaired.into_owned()
+}
+
+fn needs_quotes(value: &str) -> bool {
+    let quoted = ['"', '\''].into_iter().any(|quote| value.starts_with(quote) && value.ends_with(quote));
+    !quoted && (value.contains(": ") || value.contains(|c| "{}[]*&#!|>%@`".contains(c)))
+}
+
+/// A component's text up to the end of its closing `---` line, and its body.
+pub fn split_component(text: &str) -> (&str, &str) {
+    let content = without_bom(text);
+    let Some(yaml) = Fences::find(content).and_then(Fences::as_written) else { return ("", text) };
+    let after_dashes = &content[frontmatter::body_start(&yaml)..];
+    let body = after_dashes.split_once('\n').map_or("", |(_, body)| body);
+    text.split_at(text.len() - body.len())
+}
+
+pub fn without_bom(text: &str) -> &str {
+    text.strip_prefix('\u{feff}').unwrap_or(text)
+}
+
+/// The fields that Claude Code reads from a file's text.
+pub fn fields(text: &str) -> Option<Node> {
+    let document = Document { path: Default::default(), text: without_bom(text).to_owned() };
+    Header::read(&document)?.ok().map(|header| header.fields)
+}
+
+/// Writes `key: value` in place of each top-level entry for that key, with the lines that continue it. It knows
+/// only block mappings, so callers read the result back.
+pub fn replace_entry(yaml: &str, key: &str, value: &str) -> String {
+    let key = regex::escape(key);
+    let entry = format!(r#"(?mR)^((?:{key}|"{key}"|'{key}')[ \t]*):.*(?:(?:\r?\n)+(?:[ \t]+\S|-|\]).*)*"#);
+    let entry = Regex::new(&entry).expect("the key is escaped");
+    entry.replace_all(yaml, |found: &Captures| format!("{}: {value}", &found[1])).into_owned()
+}
+
+/// A file's text before, in and after the YAML that Claude Code reads.
+pub fn around_yaml(text: &str) -> Option<(&str, &str, &str)> {
+    let content = without_bom(text);
+    let yaml = Fences::find(content)?.as_claude_reads()?;
+    Some((&text[..text.len() - content.len() + yaml.start], &content[yaml.clone()], &content[yaml.end..]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_component_splits_after_its_closing_line() {
+        for (head, body) in [
+            ("---\na: 1\n---\n", "body\n---\n"),
+            ("\u{feff}---\r\na: b---c\r\n---\r\n", "body"),
+            ("---\na: 1\n---", ""),
+            ("", "no frontmatter\n---\n"),
+        ] {
+            assert_eq!(split_component(&[head, body].concat()), (head, body));
+        }
+    }
+}

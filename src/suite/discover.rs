@@ -1,0 +1,251 @@
+//! One walk over the suite's root, which finds the case folders and all that each inherits from above.
+
+use std::collections::{HashSet, VecDeque};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::files::{CASE_FILE, GRADERS_DIR, PROMPT_FILE};
+use super::foreign;
+use super::scope::{DEFAULT_EVAL_DIR, Scope};
+use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::js;
+use crate::plugin::document::{Child, children, unreadable};
+use crate::plugin::{self, SKILL_FILE};
+
+pub const SKIPPED: [&str; 5] = ["results", MOCKS_DIR, "node_modules", ".git", ".claude"];
+pub const MOCKS_DIR: &str = "mocks";
+const MAX_DEPTH: usize = 16;
+const MAX_CASES: usize = 20_000;
+const MAX_FOLDERS: usize = 200_000;
+
+#[derive(Default)]
+pub struct Found {
+    /// In running order.
+    pub cases: Vec<CaseFolder>,
+    pub eval_dirs: Vec<PathBuf>,
+    pub importable: Vec<PathBuf>,
+}
+
+pub struct CaseFolder {
+    pub dir: PathBuf,
+    pub children: Vec<Child>,
+    /// The nearest plugin, or failing that the nearest skill. Canonical.
+    pub plugin: Option<Arc<Path>>,
+    /// The `mocks` folders that serve it, outermost first.
+    pub mock_layers: Arc<[PathBuf]>,
+}
+
+/// What a folder inherits.
+#[derive(Clone, Default)]
+struct Context {
+    /// The eval folder around it, whether or not this load takes cases from there.
+    eval_dir: Option<Arc<Path>>,
+    takes_cases: bool,
+    plugin: Option<Arc<Path>>,
+    skill: Option<Arc<Path>>,
+    mock_layers: Arc<[PathBuf]>,
+    /// Below the target, or for a folder beside it, below their common parent.
+    depth: usize,
+}
+
+struct Search<'a> {
+    scope: &'a Scope,
+    found: Found,
+    problems: &'a mut Vec<Diagnostic>,
+    /// Links wait until the real folders are done, so that a case is known by its real name.
+    links: VecDeque<(PathBuf, Context)>,
+    /// The real paths of the trees walked so far.
+    walked: HashSet<PathBuf>,
+    folders: usize,
+}
+
+pub fn search(scope: &Scope, problems: &mut Vec<Diagnostic>) -> Found {
+    let walked = HashSet::from([scope.root.clone()]);
+    let mut search = Search { scope, found: Found::default(), problems, links: VecDeque::new(), walked, folders: 0 };
+    search.found.eval_dirs.push(scope.eval_dir.clone());
+    search.visit(&scope.root, search.root_context());
+    while let Some((link, context)) = search.links.pop_front() {
+        search.follow(&link, context);
+    }
+    if search.is_over_limit() {
+        let message = format!("the target holds more than {MAX_CASES} cases or {MAX_FOLDERS} folders");
+        let help = "name one plugin's folder, or split the suite";
+        search.problems.push(Diagnostic::error("too-large", Place::start_of(&scope.root), message, help));
+        search.found.cases.clear();
+    }
+    search.found.cases.sort_by_cached_key(|case| js::sort_key(&case.dir.to_string_lossy()));
+    search.found
+}
+
+impl Search<'_> {
+    /// With `evals` anywhere in the target's own path, all of the target counts.
+    fn root_context(&self) -> Context {
+        let Scope { root, in_plugin, enclosing_evals, .. } = self.scope;
+        let eval_dir = enclosing_evals.as_deref().filter(|_| !in_plugin);
+        let groups =
+            root.ancestors().skip(1).take_while(|group| eval_dir.is_some_and(|evals| group.starts_with(evals)));
+        let mut layers: Vec<_> = groups.map(|group| group.join(MOCKS_DIR)).filter(|mocks| mocks.is_dir()).collect();
+        layers.reverse();
+        let takes_cases = enclosing_evals.is_some();
+        Context { eval_dir: eval_dir.map(Arc::from), takes_cases, mock_layers: layers.into(), ..Context::default() }
+    }
+
+    fn is_over_limit(&self) -> bool {
+        self.found.cases.len() > MAX_CASES || self.folders > MAX_FOLDERS
+    }
+
+    fn visit(&mut self, dir: &Path, mut context: Context) {
+        self.folders += 1;
+        let scope = self.scope;
+        let is_targeted = if scope.single_case { dir == scope.target } else { dir.starts_with(&scope.target) };
+        if dir == scope.eval_dir || (context.eval_dir.is_none() && dir.ends_with(DEFAULT_EVAL_DIR)) {
+            context.eval_dir = Some(dir.into());
+            context.takes_cases |= scope.every_evals || dir == scope.eval_dir;
+        }
+        let is_searched = is_targeted && (context.takes_cases || scope.single_case);
+        if context.depth > MAX_DEPTH || self.is_over_limit() {
+            let too_deep = || {
+                let message = format!("this folder is more than {MAX_DEPTH} levels below the target");
+                Diagnostic::error("too-deep", Place::start_of(dir), message, "move it up, or out of the eval folder")
+            };
+            return self.problems.extend((is_searched && context.depth > MAX_DEPTH).then(too_deep));
+        }
+        let children = match children(dir) {
+            Ok(children) => children,
+            Err(error) => return self.problems.extend(is_searched.then(|| unreadable(dir, &error))),
+        };
+        inherit(&mut context, dir, &children, is_searched);
+
+        let leads_to_target = |folder: &Path| scope.target.starts_with(folder);
+        let is_case = holds_case(&children) && (is_searched || context.eval_dir.is_some());
+        if is_case {
+            self.hide(dir, &context);
+        }
+        if is_case && is_searched {
+            let plugin = context.plugin.or(context.skill);
+            return self.found.cases.push(CaseFolder {
+                dir: dir.to_owned(),
+                children,
+                plugin,
+                mock_layers: context.mock_layers,
+            });
+        }
+        if is_case && !leads_to_target(dir) && !scope.eval_dir.starts_with(dir) {
+            return;
+        }
+        self.look_at_files(dir, &children, &context, is_targeted);
+        for child in children.into_iter().filter(|child| child.is_dir) {
+            let depth = if leads_to_target(&child.path) { 0 } else { context.depth + 1 };
+            if depth > 0 && SKIPPED.contains(&child.name.as_str()) {
+                self.problems
+                    .extend((is_searched && child.name == MOCKS_DIR).then(|| case_in_mocks(&child.path)).flatten());
+            } else if child.is_link {
+                self.links.push_back((child.path, Context { depth, ..context.clone() }));
+            } else {
+                self.visit(&child.path, Context { depth, ..context.clone() });
+            }
+        }
+    }
+
+    fn follow(&mut self, link: &Path, context: Context) {
+        let Ok(real) = link.canonicalize() else { return };
+        if context.takes_cases && link.starts_with(&self.scope.target) {
+            self.problems.push(folder_link(link));
+        }
+        let is_needed = self.scope.target.starts_with(link) || self.scope.eval_dir.starts_with(link);
+        let is_eval_dir = context.eval_dir.is_none() && link.ends_with(DEFAULT_EVAL_DIR);
+        let is_walked = real.ancestors().any(|tree| self.walked.contains(tree));
+        // Inside an eval folder, a link to a walked tree adds cases only if that tree gave none.
+        let adds_cases = (context.takes_cases || is_eval_dir)
+            && !self.walked.contains(&real)
+            && !self.found.eval_dirs.iter().any(|known| real.starts_with(known));
+        if !self.scope.root.starts_with(&real) && (is_needed || adds_cases || !is_walked) {
+            if context.eval_dir.is_some() {
+                self.found.eval_dirs.push(real.clone());
+            }
+            self.walked.insert(real);
+            self.visit(link, context);
+        }
+    }
+
+    /// A folder named `evals` is hidden only once it proves to hold answers: it could be a skill, or source code.
+    fn hide(&mut self, path: &Path, context: &Context) {
+        let eval_dir = context.eval_dir.as_deref().filter(|&folder| context.skill.as_deref() != Some(folder));
+        let hidden = eval_dir.unwrap_or(path);
+        if self.found.eval_dirs.last().is_none_or(|last| last != hidden) {
+            self.found.eval_dirs.push(hidden.to_owned());
+        }
+    }
+
+    fn look_at_files(&mut self, dir: &Path, children: &[Child], context: &Context, is_targeted: bool) {
+        let is_searched = is_targeted && context.takes_cases;
+        let problems_before = self.problems.len();
+        for file in children.iter().filter(|child| !child.is_dir) {
+            if foreign::is_importable(file, context.eval_dir.is_some()) {
+                if context.eval_dir.is_some() {
+                    self.hide(dir, context);
+                }
+                self.found.importable.extend(is_targeted.then(|| file.path.clone()));
+            } else if is_searched {
+                self.problems.extend(misnamed(file).or_else(|| foreign::other_harness(file)));
+            }
+        }
+        let has_graders = children.iter().any(|child| child.is_dir && child.name == GRADERS_DIR);
+        if is_searched && has_graders && self.problems.len() == problems_before {
+            let message = "this folder has graders but is no case, so they are never used";
+            let help = format!("add a {PROMPT_FILE} beside the folder; graders are not shared between cases");
+            self.problems.push(Diagnostic::warning(
+                "ignored-file",
+                Place::start_of(dir.join(GRADERS_DIR)),
+                message,
+                help,
+            ));
+        }
+    }
+}
+
+fn inherit(context: &mut Context, dir: &Path, children: &[Child], is_searched: bool) {
+    let has = |name: &str| children.iter().any(|child| child.name == name);
+    let real = || dir.canonicalize().ok().map(Arc::from);
+    if (has(".claude-plugin") || has(plugin::ROOT_MANIFEST)) && plugin::has_manifest(dir) {
+        context.plugin = real();
+    }
+    if has(SKILL_FILE) {
+        context.skill = real();
+    }
+    if (is_searched || context.eval_dir.is_some())
+        && children.iter().any(|child| child.is_dir && child.name == MOCKS_DIR)
+    {
+        context.mock_layers = context.mock_layers.iter().cloned().chain([dir.join(MOCKS_DIR)]).collect();
+    }
+}
+
+fn holds_case(children: &[Child]) -> bool {
+    children.iter().any(|child| !child.is_dir && (child.name == PROMPT_FILE || child.name == CASE_FILE))
+}
+
+fn case_in_mocks(mocks: &Path) -> Option<Diagnostic> {
+    let file = [PROMPT_FILE, CASE_FILE].iter().map(|name| mocks.join(name)).find(|file| file.is_file())?;
+    let message = format!("`{MOCKS_DIR}` is reserved for mocks, so this case never runs");
+    Some(Diagnostic::error("case-in-mocks", Place::start_of(file), message, "rename the folder"))
+}
+
+pub fn folder_link(link: &Path) -> Diagnostic {
+    let message = "`claude plugin eval` scores every run 0 while the eval folder holds a link to a folder";
+    Diagnostic::warning("reference-differs", Place::start_of(link), message, "replace the link with a copy")
+}
+
+/// A file or folder whose name just misses one that the format reads.
+pub fn misnamed(child: &Child) -> Option<Diagnostic> {
+    let meant = match child.name.to_ascii_lowercase().as_str() {
+        "case.yaml" | "case.yml" => CASE_FILE,
+        "prompt.md" | "prompt.md.txt" | "prompt.markdown" => PROMPT_FILE,
+        "graders" | "grader" if child.is_dir => GRADERS_DIR,
+        "mocks" if child.is_dir => MOCKS_DIR,
+        _ => return None,
+    };
+    (child.name != meant).then(|| {
+        let message = format!("`{}` is not read", child.name);
+        Diagnostic::warning("ignored-file", Place::start_of(&child.path), message, format!("rename it to `{meant}`"))
+    })
+}

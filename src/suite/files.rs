@@ -1,0 +1,222 @@
+//! A case's files, parsed and merged but not yet validated: which key is written where, and which is ignored.
+
+use std::path::Path;
+
+use super::discover::{self, CaseFolder};
+use super::markdown::Markdown;
+use crate::model::case::Origin;
+use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::text::closest;
+use crate::model::yaml::{Node, Value};
+use crate::plugin::document::{Child, Document, Field, Keep, children, unreadable};
+
+pub const PROMPT_FILE: &str = "prompt.md";
+pub const CASE_FILE: &str = "case.yaml";
+pub const GRADERS_DIR: &str = "graders";
+const MAX_GRADER_FILES: usize = 256;
+
+/// Where a key goes in `case.yaml`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Section {
+    Top,
+    Execution,
+    Context,
+}
+
+/// Each key, its section, and whether `prompt.md` takes it too.
+const KEYS: [(&str, Section, bool); 23] = [
+    ("schema_version", Section::Top, true),
+    ("name", Section::Top, true),
+    ("description", Section::Top, true),
+    ("expected_outcome", Section::Top, true),
+    ("tags", Section::Top, true),
+    ("plugins", Section::Top, true),
+    ("runs", Section::Top, true),
+    ("execution", Section::Top, false),
+    ("context", Section::Top, false),
+    ("graders", Section::Top, false),
+    ("prompt", Section::Execution, false),
+    ("model", Section::Execution, true),
+    ("append_system_prompt", Section::Execution, true),
+    ("max_turns", Section::Execution, true),
+    ("timeout_seconds", Section::Execution, true),
+    ("allowed_tools", Section::Execution, true),
+    ("disallowed_tools", Section::Execution, true),
+    ("env", Section::Execution, true),
+    ("artifact_publish", Section::Execution, true),
+    ("growthbook_overrides", Section::Execution, true),
+    ("scaffold_script", Section::Context, false),
+    ("history_file", Section::Context, false),
+    ("add_dirs", Section::Context, false),
+];
+
+/// Keys that authors guess, too far from the real ones to pass for a slip.
+const GUESSES: [(&str, &str); 6] = [
+    ("system", "append_system_prompt"),
+    ("system_prompt", "append_system_prompt"),
+    ("timeout", "timeout_seconds"),
+    ("tools", "allowed_tools"),
+    ("scaffold", "scaffold_script"),
+    ("version", "schema_version"),
+];
+
+impl Section {
+    fn key(self) -> Option<&'static str> {
+        match self {
+            Self::Top => None,
+            Self::Execution => Some("execution"),
+            Self::Context => Some("context"),
+        }
+    }
+
+    fn position(self) -> String {
+        self.key().map_or_else(|| "at the top level".to_owned(), |key| format!("under `{key}:`"))
+    }
+}
+
+#[derive(Default)]
+pub struct CaseFiles {
+    pub prompt: Option<Markdown>,
+    /// Absent too if the file holds no value.
+    yaml: Option<(Document, Node)>,
+    pub graders: Vec<Markdown>,
+}
+
+impl CaseFiles {
+    /// `None` if a file could not be parsed, so that nothing else about the case is certain.
+    pub fn read(folder: &CaseFolder, problems: &mut Vec<Diagnostic>) -> Option<Self> {
+        let mut files = Self::default();
+        for child in &folder.children {
+            match (child.name.as_str(), child.is_dir) {
+                (PROMPT_FILE, false) => files.prompt = Markdown::read(&child.path, problems),
+                (CASE_FILE, false) => files.yaml = read_yaml(&child.path, problems),
+                (GRADERS_DIR, true) => files.graders = read_graders(&child.path, problems),
+                _ => problems.extend(discover::misnamed(child)),
+            }
+            problems.extend((child.is_dir && child.is_link).then(|| discover::folder_link(&child.path)));
+        }
+        (!problems.iter().any(Diagnostic::is_error)).then_some(files)
+    }
+
+    pub fn yaml(&self) -> Option<Field<'_>> {
+        self.yaml.as_ref().map(|(document, node)| document.field(CASE_FILE, node))
+    }
+
+    pub fn origin(&self) -> Origin {
+        match (&self.yaml, &self.prompt) {
+            (None, _) => Origin::Prose,
+            (Some(_), None) if self.graders.is_empty() => Origin::CaseYaml,
+            _ => Origin::Mixed,
+        }
+    }
+
+    /// A key's value: that of `prompt.md`, which replaces the YAML value whole.
+    pub fn get(&self, key: &'static str) -> Option<Field<'_>> {
+        let &(_, section, in_prompt) = KEYS.iter().find(|(known, ..)| *known == key)?;
+        let from_prompt = self.prompt.as_ref().filter(|_| in_prompt).and_then(|prompt| prompt.fields().get(key));
+        from_prompt.or_else(|| self.section(section)?.get(key))
+    }
+
+    fn section(&self, section: Section) -> Option<Field<'_>> {
+        section.key().map_or(self.yaml(), |key| self.yaml()?.get(key))
+    }
+
+    /// The keys that `prompt.md` does not take, which are errors.
+    pub fn refused_keys(&self) -> Vec<Diagnostic> {
+        let known = || KEYS.iter().filter(|(.., in_prompt)| *in_prompt).map(|(key, ..)| *key);
+        let fields = self.prompt.iter().flat_map(|prompt| prompt.fields().fields());
+        let refuse = |field: Field<'_>| {
+            let help = match meant_by(field.key) {
+                None => return field.unknown(&known().collect::<Vec<_>>()),
+                Some((key, _, true)) => format!("did you mean `{key}`?"),
+                Some(("prompt", ..)) => "write the prompt below the closing `---`".to_owned(),
+                Some(("execution", ..)) => "write its keys directly in the frontmatter".to_owned(),
+                Some(("graders", ..)) => {
+                    format!("put each grader in {GRADERS_DIR}/NAME.md, or list them in {CASE_FILE}")
+                }
+                Some((key, section, _)) => format!("`{key}` belongs in {CASE_FILE}, {}", section.position()),
+            };
+            field.error("unknown-key", format!("{PROMPT_FILE} takes no `{}` key", field.key), help)
+        };
+        fields.filter(|field| !known().any(|key| key == field.key)).map(refuse).collect()
+    }
+
+    /// The keys that `case.yaml` ignores. One that only holds an anchor has its use.
+    pub fn ignored_keys(&self) -> Vec<Diagnostic> {
+        let mut warnings = Vec::new();
+        for section in [Section::Top, Section::Execution, Section::Context] {
+            for field in self.section(section).map(Field::fields).unwrap_or_default() {
+                let help = match meant_by(field.key) {
+                    Some((key, home, _)) if home == section && key == field.key => continue,
+                    Some((key, home, _)) if home == section => format!("did you mean `{key}`?"),
+                    Some((key, home, _)) => format!("write `{key}` {}", home.position()),
+                    None if defines_anchor(field) => continue,
+                    None => "remove it, or turn it into a comment".to_owned(),
+                };
+                let message = format!("`{}` is ignored {}", field.key, section.position());
+                warnings.push(field.warning("ignored-key", message, help));
+            }
+        }
+        warnings
+    }
+}
+
+fn meant_by(written: &str) -> Option<(&'static str, Section, bool)> {
+    let entry = |key: &str| KEYS.into_iter().find(|(known, ..)| *known == key);
+    let guessed = || GUESSES.iter().find(|(guess, _)| *guess == written).map(|(_, key)| *key);
+    entry(written).or_else(|| entry(guessed().or_else(|| closest(written, KEYS.map(|(key, ..)| key)))?))
+}
+
+fn defines_anchor(field: Field<'_>) -> bool {
+    let mut lines = field.document.text.get(field.node.at..).unwrap_or_default().lines();
+    let first = lines.next();
+    first.into_iter().chain(lines.take_while(|line| line.starts_with([' ', '-']))).any(|line| line.contains(" &"))
+}
+
+fn read_yaml(path: &Path, problems: &mut Vec<Diagnostic>) -> Option<(Document, Node)> {
+    let document = Document::read(path, problems)?;
+    let node = problems.keep(document.yaml(0..document.text.len())).filter(|node| node.value != Value::Null)?;
+    problems.keep(document.field(CASE_FILE, &node).mapping())?;
+    Some((document, node))
+}
+
+fn read_graders(folder: &Path, problems: &mut Vec<Diagnostic>) -> Vec<Markdown> {
+    let listed = problems.keep(children(folder).map_err(|error| unreadable(folder, &error))).unwrap_or_default();
+    let (files, others): (Vec<_>, Vec<_>) =
+        listed.iter().partition(|child| !child.is_dir && child.name.ends_with(".md"));
+    if files.len() > MAX_GRADER_FILES {
+        let message = format!("a case may have at most {MAX_GRADER_FILES} grader files");
+        problems.push(Diagnostic::error("too-large", Place::start_of(folder), message, "split the case"));
+        return Vec::new();
+    }
+    for other in others.into_iter().filter(|other| looks_like_grader(other)) {
+        problems.push(skipped(
+            other,
+            "only files named *.md, directly in this folder, are graders",
+            "rename or move it",
+        ));
+    }
+    let mut graders = Vec::new();
+    // `._name.md` is the binary side file that macOS leaves on foreign disks.
+    for file in files.into_iter().filter(|file| !file.name.starts_with("._")) {
+        match Markdown::read(&file.path, problems) {
+            Some(grader) if grader.has_frontmatter() => graders.push(grader),
+            Some(_) if !file.name.eq_ignore_ascii_case("README.md") => {
+                let help = "start it with the lines `---`, `type: llm` and `---`, or with another type";
+                problems.push(skipped(file, "a grader file without frontmatter is skipped", help));
+            }
+            _ => {}
+        }
+    }
+    graders
+}
+
+fn looks_like_grader(child: &Child) -> bool {
+    let name = child.name.to_ascii_lowercase();
+    !name.starts_with('.')
+        && (child.is_dir || [".md", ".md.txt", ".yaml", ".yml"].iter().any(|end| name.ends_with(end)))
+}
+
+fn skipped(child: &Child, message: &str, help: &str) -> Diagnostic {
+    Diagnostic::warning("ignored-file", Place::start_of(&child.path), message, help)
+}

@@ -1,0 +1,219 @@
+//! Reads `mocks` folders and lays them over each other. Each folder is read once, however many cases it serves.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde::Deserialize;
+use walkdir::WalkDir;
+
+use super::markdown::Markdown;
+use super::mock_file::{self, NAME_RULE};
+use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::js;
+use crate::model::mock::{MockServer, MockTool, Mocks, Recording, Responder, name_segment, server_id};
+use crate::model::plugin::Plugin;
+use crate::os::files;
+use crate::plugin::document::{Checked, Child, Document, Keep, MAX_FILE_BYTES, children, unreadable};
+
+const SERVER_FILE: &str = "_server.md";
+const TOOLS_FILE: &str = "_tools.json";
+const REPLAY_DIR: &str = ".replay";
+/// For all the fixtures of one server folder.
+const MAX_FIXTURE_BYTES: u64 = 32 << 20;
+
+/// One server's folder in one `mocks` folder.
+#[derive(Clone, Default)]
+struct ServerFiles {
+    tools: BTreeMap<String, MockTool>,
+    agent: Option<(MockTool, Vec<String>)>,
+    listed: BTreeMap<String, ListedTool>,
+    recordings: BTreeMap<String, Vec<Recording>>,
+}
+
+#[derive(Clone, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ListedTool {
+    name: String,
+    description: Option<String>,
+    input_schema: Option<serde_json::Value>,
+}
+
+#[derive(Default)]
+struct Layer {
+    servers: BTreeMap<String, ServerFiles>,
+    problems: Vec<Diagnostic>,
+}
+
+#[derive(Default)]
+pub struct MockShelf {
+    layers: BTreeMap<PathBuf, Layer>,
+    /// By layers and plugin roots.
+    merged: HashMap<(Vec<PathBuf>, Vec<PathBuf>), Arc<Mocks>>,
+}
+
+impl MockShelf {
+    /// A case's mocks, and the faults that keep its runs from starting.
+    pub fn mocks(&mut self, folders: &[PathBuf], plugins: &[Arc<Plugin>]) -> (Arc<Mocks>, Vec<Diagnostic>) {
+        for folder in folders {
+            self.layers.entry(folder.clone()).or_insert_with(|| read_layer(folder));
+        }
+        let layers = || folders.iter().map(|folder| &self.layers[folder]);
+        let faults = layers().flat_map(|layer| &layer.problems).filter(|problem| problem.is_error()).cloned().collect();
+        let key = (folders.to_vec(), plugins.iter().map(|plugin| plugin.root.clone()).collect());
+        (Arc::clone(self.merged.entry(key).or_insert_with(|| Arc::new(merge(layers(), plugins)))), faults)
+    }
+
+    pub fn into_warnings(self) -> impl Iterator<Item = Diagnostic> {
+        self.layers.into_values().flat_map(|layer| layer.problems).filter(|problem| !problem.is_error())
+    }
+}
+
+/// An inner layer replaces a tool's file, its listing or the whole `_server.md`. A tool's own file, in any layer,
+/// beats `_server.md`.
+fn merge<'a>(layers: impl Iterator<Item = &'a Layer>, plugins: &[Arc<Plugin>]) -> Mocks {
+    let mut merged: BTreeMap<(String, Option<String>), ServerFiles> = BTreeMap::new();
+    for (folder, inner) in layers.flat_map(|layer| layer.servers.clone()) {
+        let outer = merged.entry(stands_in_for(folder, plugins)).or_default();
+        outer.tools.extend(inner.tools);
+        outer.listed.extend(inner.listed);
+        outer.agent = inner.agent.or(outer.agent.take());
+        for (tool, recordings) in inner.recordings {
+            outer.recordings.entry(tool).or_default().splice(..0, recordings);
+        }
+    }
+    let servers = merged
+        .into_iter()
+        .map(|((name, declared_by), files)| (name, MockServer { declared_by, tools: files.into_tools() }));
+    Mocks { servers: servers.filter(|(_, server)| !server.tools.is_empty()).collect() }
+}
+
+/// The server that a folder is named after, by its own name or its full one, and the plugin that declares it.
+fn stands_in_for(folder: String, plugins: &[Arc<Plugin>]) -> (String, Option<String>) {
+    let mut declared =
+        plugins.iter().flat_map(|plugin| plugin.servers.iter().map(|server| (&server.name, &plugin.name)));
+    let found = declared.find(|(server, plugin)| {
+        name_segment(server) == folder || name_segment(&server_id(Some(plugin), server)) == folder
+    });
+    found.map_or((folder, None), |(server, plugin)| (server.clone(), Some(plugin.clone())))
+}
+
+impl ServerFiles {
+    fn into_tools(mut self) -> BTreeMap<String, MockTool> {
+        if let Some((agent, names)) = self.agent {
+            for name in names {
+                self.tools.entry(name).or_insert_with(|| agent.clone());
+            }
+        }
+        for (name, tool) in &mut self.tools {
+            if let Some(listed) = self.listed.remove(name) {
+                (tool.description, tool.input_schema) = (listed.description.unwrap_or_default(), listed.input_schema);
+            }
+            if let Responder::Agent { recordings, .. } = &mut tool.responder {
+                *recordings = self.recordings.remove(name).unwrap_or_default();
+            }
+        }
+        self.tools
+    }
+}
+
+fn read_layer(folder: &Path) -> Layer {
+    let mut layer = Layer::default();
+    for child in layer.problems.keep(children(folder).map_err(|error| unreadable(folder, &error))).unwrap_or_default() {
+        if child.name == REPLAY_DIR && !child.is_link {
+            for server in children(&child.path).unwrap_or_default().into_iter().filter(|server| !server.is_link) {
+                layer.servers.entry(server.name).or_default().recordings = read_recordings(&server.path);
+            }
+        } else if child.is_dir
+            && !child.name.starts_with('.')
+            && layer.problems.keep(check_name(&child, &child.name)).is_some()
+        {
+            read_server(&child, layer.servers.entry(child.name.clone()).or_default(), &mut layer.problems);
+        } else if child.name.ends_with(".md") && !child.name.eq_ignore_ascii_case("README.md") {
+            let (message, help) = ("a mock outside a server's folder is not read", "move it to mocks/SERVER/TOOL.md");
+            layer.problems.push(Diagnostic::warning("ignored-file", Place::start_of(child.path), message, help));
+        }
+    }
+    layer
+}
+
+fn check_name(child: &Child, name: &str) -> Checked<()> {
+    let message = format!("`{name}` cannot be part of a tool's name");
+    let refused = || Diagnostic::error("invalid-mock", Place::start_of(&child.path), message, NAME_RULE);
+    mock_file::is_name(name).then_some(()).ok_or_else(refused)
+}
+
+fn read_server(folder: &Child, server: &mut ServerFiles, problems: &mut Vec<Diagnostic>) {
+    let files = problems.keep(children(&folder.path).map_err(|error| unreadable(&folder.path, &error)));
+    for file in files.unwrap_or_default().iter().filter(|file| !file.is_dir && !file.name.starts_with('.')) {
+        if file.name == TOOLS_FILE {
+            let listed =
+                Document::read(&file.path, problems).and_then(|document| problems.keep(listed_tools(&document)));
+            server.listed = listed.into_iter().flatten().map(|tool| (tool.name.clone(), tool)).collect();
+        } else if let Some(name) = file.name.strip_suffix(".md")
+            && problems.keep(check_name(file, name)).is_some()
+            && let Some(mock) = Markdown::read(&file.path, problems)
+        {
+            if file.name == SERVER_FILE {
+                server.agent = problems.keep(mock_file::server(&mock));
+            } else {
+                server.tools.extend(problems.keep(mock_file::tool(&mock)).map(|tool| (name.to_owned(), tool)));
+            }
+        }
+    }
+    let tools = server.tools.values_mut().chain(server.agent.iter_mut().map(|(agent, _)| agent));
+    let mut fixtures = None;
+    for tool in tools.filter(|tool| tool.template.contains("{{") && tool.template.contains("file:")) {
+        let read = || Arc::new(problems.keep(read_fixtures(&folder.path)).unwrap_or_default());
+        tool.fixtures = Arc::clone(fixtures.get_or_insert_with(read));
+    }
+}
+
+fn listed_tools(document: &Document) -> Checked<Vec<ListedTool>> {
+    #[derive(Deserialize)]
+    struct Listing {
+        tools: Vec<ListedTool>,
+    }
+    // Read again as plain JSON, which keeps a schema's keys in the order that the model should see.
+    let node = document.json()?;
+    let listing = serde_json::from_str::<Listing>(&document.text).ok().filter(|_| node.get("tools").is_some());
+    listing.map(|listing| listing.tools).ok_or_else(|| {
+        let help = r#"write `{"tools": [{"name": …, "description": …, "inputSchema": …}]}`"#;
+        Diagnostic::error("invalid-mock", document.place(0), "this is not a saved `tools/list` response", help)
+    })
+}
+
+/// Every file below a server's folder, but for links that lead out of it.
+fn read_fixtures(folder: &Path) -> Checked<BTreeMap<String, String>> {
+    let real = folder.canonicalize().map_err(|error| unreadable(folder, &error))?;
+    let is_inside = |path: &Path| path.canonicalize().is_ok_and(|path| path.starts_with(&real) && path.is_file());
+    let mut fixtures = BTreeMap::new();
+    let mut room = MAX_FIXTURE_BYTES;
+    for entry in WalkDir::new(folder).into_iter().flatten().filter(|entry| is_inside(entry.path())) {
+        let bytes = files::read(entry.path(), room).map_err(|error| match error.kind() {
+            std::io::ErrorKind::FileTooLarge => {
+                let message = format!("a server's fixtures may take {} in all", files::size(MAX_FIXTURE_BYTES));
+                Diagnostic::error("too-large", Place::start_of(entry.path()), message, "shorten or remove some")
+            }
+            _ => unreadable(entry.path(), &error),
+        })?;
+        room -= bytes.len() as u64;
+        let name = entry.path().strip_prefix(folder).unwrap_or(entry.path());
+        fixtures.insert(name.to_string_lossy().into_owned(), js::decode(&bytes));
+    }
+    Ok(fixtures)
+}
+
+/// By tool. A recording that cannot be read is only a miss.
+fn read_recordings(folder: &Path) -> BTreeMap<String, Vec<Recording>> {
+    let read = |file: Child| {
+        let (tool, _hash) = file.name.strip_suffix(".json").filter(|_| !file.is_link)?.rsplit_once('-')?;
+        let recording = js::parse_json(&js::decode(&files::read(&file.path, MAX_FILE_BYTES).ok()?)).ok()?;
+        Some((tool.to_owned(), recording))
+    };
+    let mut recordings: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for (tool, recording) in children(folder).unwrap_or_default().into_iter().filter_map(read) {
+        recordings.entry(tool).or_default().push(recording);
+    }
+    recordings
+}
