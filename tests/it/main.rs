@@ -4,3 +4,4 @@ pub mod support;
 
 mod conformance;
 mod harness;
+mod loading;
