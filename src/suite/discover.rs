@@ -54,16 +54,15 @@ struct Search<'a> {
     problems: &'a mut Vec<Diagnostic>,
     /// Links wait until the real folders are done, so that a case is known by its real name.
     links: VecDeque<(PathBuf, Context)>,
-    /// The real paths of the trees walked so far.
-    walked: HashSet<PathBuf>,
-    folders: usize,
+    /// Real paths, and whether the visit looked for cases. This is what ends a loop of links.
+    visited: HashSet<(PathBuf, bool)>,
 }
 
 pub fn search(scope: &Scope, problems: &mut Vec<Diagnostic>) -> Found {
-    let walked = HashSet::from([scope.root.clone()]);
-    let mut search = Search { scope, found: Found::default(), problems, links: VecDeque::new(), walked, folders: 0 };
+    let (links, visited) = Default::default();
+    let mut search = Search { scope, found: Found::default(), problems, links, visited };
     search.found.eval_dirs.push(scope.eval_dir.clone());
-    search.visit(&scope.root, search.root_context());
+    search.visit(&scope.root, &scope.root, search.root_context());
     while let Some((link, context)) = search.links.pop_front() {
         search.follow(&link, context);
     }
@@ -91,11 +90,10 @@ impl Search<'_> {
     }
 
     fn is_over_limit(&self) -> bool {
-        self.found.cases.len() > MAX_CASES || self.folders > MAX_FOLDERS
+        self.found.cases.len() > MAX_CASES || self.visited.len() > MAX_FOLDERS
     }
 
-    fn visit(&mut self, dir: &Path, mut context: Context) {
-        self.folders += 1;
+    fn visit(&mut self, dir: &Path, real: &Path, mut context: Context) {
         let scope = self.scope;
         let is_targeted = if scope.single_case { dir == scope.target } else { dir.starts_with(&scope.target) };
         if dir == scope.eval_dir || (context.eval_dir.is_none() && dir.ends_with(DEFAULT_EVAL_DIR)) {
@@ -103,6 +101,9 @@ impl Search<'_> {
             context.takes_cases |= scope.every_evals || dir == scope.eval_dir;
         }
         let is_searched = is_targeted && (context.takes_cases || scope.single_case);
+        if !self.visited.insert((real.to_owned(), is_searched)) && !scope.target.starts_with(dir) {
+            return;
+        }
         if context.depth > MAX_DEPTH || self.is_over_limit() {
             let too_deep = || {
                 let message = format!("this folder is more than {MAX_DEPTH} levels below the target");
@@ -114,12 +115,13 @@ impl Search<'_> {
             Ok(children) => children,
             Err(error) => return self.problems.extend(is_searched.then(|| unreadable(dir, &error))),
         };
-        inherit(&mut context, dir, &children, is_searched);
+        inherit(&mut context, dir, real, &children, is_searched);
 
         let leads_to_target = |folder: &Path| scope.target.starts_with(folder);
         let is_case = holds_case(&children) && (is_searched || context.eval_dir.is_some());
         if is_case {
             self.hide(dir, &context);
+            self.found.eval_dirs.extend((real != dir).then(|| real.to_owned()));
         }
         if is_case && is_searched {
             let plugin = context.plugin.or(context.skill);
@@ -142,7 +144,7 @@ impl Search<'_> {
             } else if child.is_link {
                 self.links.push_back((child.path, Context { depth, ..context.clone() }));
             } else {
-                self.visit(&child.path, Context { depth, ..context.clone() });
+                self.visit(&child.path, &real.join(&child.name), Context { depth, ..context.clone() });
             }
         }
     }
@@ -152,19 +154,8 @@ impl Search<'_> {
         if context.takes_cases && link.starts_with(&self.scope.target) {
             self.problems.push(folder_link(link));
         }
-        let is_needed = self.scope.target.starts_with(link) || self.scope.eval_dir.starts_with(link);
-        let is_eval_dir = context.eval_dir.is_none() && link.ends_with(DEFAULT_EVAL_DIR);
-        let is_walked = real.ancestors().any(|tree| self.walked.contains(tree));
-        // Inside an eval folder, a link to a walked tree adds cases only if that tree gave none.
-        let adds_cases = (context.takes_cases || is_eval_dir)
-            && !self.walked.contains(&real)
-            && !self.found.eval_dirs.iter().any(|known| real.starts_with(known));
-        if !self.scope.root.starts_with(&real) && (is_needed || adds_cases || !is_walked) {
-            if context.eval_dir.is_some() {
-                self.found.eval_dirs.push(real.clone());
-            }
-            self.walked.insert(real);
-            self.visit(link, context);
+        if !self.scope.root.starts_with(&real) {
+            self.visit(link, &real, context);
         }
     }
 
@@ -204,14 +195,13 @@ impl Search<'_> {
     }
 }
 
-fn inherit(context: &mut Context, dir: &Path, children: &[Child], is_searched: bool) {
+fn inherit(context: &mut Context, dir: &Path, real: &Path, children: &[Child], is_searched: bool) {
     let has = |name: &str| children.iter().any(|child| child.name == name);
-    let real = || dir.canonicalize().ok().map(Arc::from);
     if (has(".claude-plugin") || has(plugin::ROOT_MANIFEST)) && plugin::has_manifest(dir) {
-        context.plugin = real();
+        context.plugin = Some(real.into());
     }
     if has(SKILL_FILE) {
-        context.skill = real();
+        context.skill = Some(real.into());
     }
     if (is_searched || context.eval_dir.is_some())
         && children.iter().any(|child| child.is_dir && child.name == MOCKS_DIR)

@@ -217,7 +217,7 @@ fn mocks_are_layered_shared_and_kept_to_their_folder() {
         "hi",
         &[("old", "type: baseline\nbaseline_file: ../../../secret\ncriteria: x")],
     );
-    let write = |path: &str, text: &str| drop(lab.write(Path::new("plugin/evals").join(path), text));
+    let write = |path: &str, text: &str| lab.write(Path::new("plugin/evals").join(path), text);
     write("mocks/a_b/get.md", "---\nexpect: {id: string, meta: {key: /^A/i}, n: [1, x]}\n---\n{{file:f/{input.id}}}\n");
     write("mocks/a_b/f/7", "seven\n");
     write("mocks/a_b/_server.md", "---\ntype: agent\ntools: [outer]\n---\nx");
