@@ -3,5 +3,6 @@
 pub mod support;
 
 mod conformance;
+mod examples;
 mod harness;
 mod loading;
