@@ -1,5 +1,6 @@
 //! A terminal explorer for Claude Code plugin evals. `docs/architecture.md` has the map.
 
+pub mod check;
 pub mod engine;
 pub mod model;
 pub mod os;

@@ -9,6 +9,7 @@ pub mod frontmatter;
 pub mod grader;
 pub mod identity;
 pub mod js;
+pub mod listing;
 pub mod mock;
 pub mod plugin;
 pub mod revision;

@@ -53,6 +53,12 @@ pub struct Component {
 }
 
 impl Component {
+    /// One with no id and no frontmatter. Even so, an agent is offered to the model.
+    pub fn blank(kind: ComponentKind, place: Place) -> Self {
+        let listed = kind == ComponentKind::Agent;
+        Self { kind, id: String::new(), name: None, description: None, when_to_use: None, listed, place }
+    }
+
     /// The id without its plugin.
     pub fn short_id(&self) -> &str {
         self.id.split_once(':').map_or(&self.id, |(_, rest)| rest)

@@ -26,7 +26,7 @@ pub fn without_allowed_tools(text: &str) -> Option<String> {
     {
         tools.value = Value::Text(HARMLESS.to_owned());
     }
-    let replaced = header::replace_entry(yaml, KEY, HARMLESS);
+    let replaced = header::replace_entry(yaml, KEY, HARMLESS).unwrap_or_else(|| yaml.to_owned());
     let disarmed = format!("{KEY}: {HARMLESS}");
     let other_lines: String = replaced.split_inclusive('\n').filter(|line| line.trim_end() != disarmed).collect();
     let in_place = [before, &replaced, after].concat();

@@ -16,7 +16,7 @@ use crate::model::text::one_line;
 pub fn read(kind: ComponentKind, file: &Path, problems: &mut Vec<Diagnostic>) -> Component {
     match Document::read(file, problems) {
         Some(document) => parse(kind, &document, problems),
-        None => blank(kind, Place::start_of(file)),
+        None => Component::blank(kind, Place::start_of(file)),
     }
 }
 
@@ -26,14 +26,8 @@ pub fn inline(content: &str, place: Place) -> Component {
     Component { place, ..parse(ComponentKind::Command, &document, &mut Vec::new()) }
 }
 
-/// An agent is offered to the model even with no description.
-fn blank(kind: ComponentKind, place: Place) -> Component {
-    let listed = kind == ComponentKind::Agent;
-    Component { kind, id: String::new(), name: None, description: None, when_to_use: None, listed, place }
-}
-
 fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic>) -> Component {
-    let mut component = blank(kind, Place::start_of(&document.path));
+    let mut component = Component::blank(kind, Place::start_of(&document.path));
     let fences = Fences::find(&document.text);
     problems.extend(fences.and_then(Fences::early_end).map(|at| {
         let message = "Claude Code ends the frontmatter at this `---`, and takes the rest for the body";

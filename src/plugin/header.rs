@@ -66,12 +66,14 @@ pub fn fields(text: &str) -> Option<Node> {
 }
 
 /// Writes `key: value` in place of each top-level entry for that key, with the lines that continue it. It knows
-/// only block mappings, so callers read the result back.
-pub fn replace_entry(yaml: &str, key: &str, value: &str) -> String {
+/// only block mappings, so callers read the result back. `None` if it finds no such entry.
+pub fn replace_entry(yaml: &str, key: &str, value: &str) -> Option<String> {
     let key = regex::escape(key);
     let entry = format!(r#"(?mR)^((?:{key}|"{key}"|'{key}')[ \t]*):.*(?:(?:\r?\n)+(?:[ \t]+\S|-|\]).*)*"#);
     let entry = Regex::new(&entry).expect("the key is escaped");
-    entry.replace_all(yaml, |found: &Captures| format!("{}: {value}", &found[1])).into_owned()
+    entry
+        .is_match(yaml)
+        .then(|| entry.replace_all(yaml, |found: &Captures| format!("{}: {value}", &found[1])).into_owned())
 }
 
 /// A file's text before, in and after the YAML that Claude Code reads.

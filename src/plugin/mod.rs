@@ -3,6 +3,7 @@
 mod allowed_tools;
 mod component;
 mod components;
+mod description;
 pub(crate) mod document;
 mod header;
 mod hooks;
@@ -12,8 +13,9 @@ mod servers;
 use std::path::Path;
 
 pub use allowed_tools::{manifest_without_allowed_tools, without_allowed_tools};
+pub use description::{DescriptionError, with_description, write_description};
 pub use header::split_component;
-pub use hooks::settings_hooks;
+pub use hooks::{event_meant_by, settings_hooks};
 pub use manifest::{MANIFEST, ROOT_MANIFEST, declared_eval_dir};
 
 use crate::model::plugin::Plugin;

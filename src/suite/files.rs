@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::discover::{self, CaseFolder};
 use super::markdown::Markdown;
-use crate::model::case::Origin;
+use crate::model::case::{Case, Origin};
 use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::text::closest;
 use crate::model::yaml::{Node, Value};
@@ -13,7 +13,7 @@ use crate::plugin::document::{Child, Document, Field, Keep, children, unreadable
 pub const PROMPT_FILE: &str = "prompt.md";
 pub const CASE_FILE: &str = "case.yaml";
 pub const GRADERS_DIR: &str = "graders";
-const MAX_GRADER_FILES: usize = 256;
+pub const MAX_GRADER_FILES: usize = 256;
 
 /// Where a key goes in `case.yaml`.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -159,6 +159,12 @@ impl CaseFiles {
         }
         warnings
     }
+}
+
+/// Where a case names its scaffold. It reads the file again, so it is for reporting a fault.
+pub fn scaffold_place(case: &Case) -> Place {
+    let files = CaseFiles { yaml: read_yaml(&case.dir.join(CASE_FILE), &mut Vec::new()), ..CaseFiles::default() };
+    files.get("scaffold_script").map_or_else(|| case.place.clone(), Field::place)
 }
 
 fn meant_by(written: &str) -> Option<(&'static str, Section, bool)> {

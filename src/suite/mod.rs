@@ -4,10 +4,12 @@
 //! `case`, `grader`), and joined here with what cases share: plugins and mocks.
 
 mod case;
+mod create;
 mod discover;
 mod files;
 mod foreign;
 mod grader;
+mod import;
 mod locate;
 mod markdown;
 mod mock_file;
@@ -22,6 +24,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{panic, thread};
 
+pub use create::{create_bare, create_trigger_case};
+pub use files::scaffold_place;
+pub use import::{IMPORTED_TAG, Imported, import, read_trigger_set};
 pub use locate::{Located, config_dir, locate};
 pub use paths::scaffold_script;
 pub use scope::LoadError;

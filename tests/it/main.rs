@@ -2,6 +2,8 @@
 
 pub mod support;
 
+mod authoring;
+mod check;
 mod conformance;
 mod examples;
 mod harness;

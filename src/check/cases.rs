@@ -1,0 +1,177 @@
+//! Lints for one case: graders that can never pass, never fail or never count.
+
+use std::path::{Component as Part, Path};
+
+use super::patterns::{self, Patterns, Subject};
+use super::tools;
+use crate::model::case::Case;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::grader::{Check, Grader, Matches, Source};
+use crate::model::plugin::{Component, ComponentKind};
+use crate::model::settings::Settings;
+use crate::model::suite::Suite;
+use crate::model::text::{one_line, ticked};
+use crate::suite;
+
+pub fn check<'a>(
+    case: &'a Case,
+    suite: &'a Suite,
+    settings: &Settings,
+    patterns: &mut Patterns<'a>,
+) -> Vec<Diagnostic> {
+    let has_baseline = case.has_baseline(settings.selection.ablation);
+    let mut found = Vec::new();
+    found.extend(slash_command(case, suite, has_baseline, patterns));
+    found.extend(scaffold(case, settings.grants.scaffold));
+    for (grader, is_indicator) in case.graders.iter().zip(case.indicators(has_baseline)) {
+        let fault = bad_pattern(grader, patterns).or_else(|| impossible(grader, case));
+        let doubt = || skill(grader, case, suite, patterns).or_else(|| always_matches(grader, case, patterns));
+        found.extend(fault.or_else(doubt));
+        if is_indicator && grader.forbids_firing() && grader.role.is_none() {
+            let message = "this must-not-fire grader is not scored, so the case passes even if the skill fires";
+            found.push(Diagnostic::warning("unscored-near-miss", grader.place.clone(), message, "add `arm: both`"));
+        }
+    }
+    found.extend(tools::check(case, suite, &settings.grants));
+    found
+}
+
+fn bad_pattern<'a>(grader: &'a Grader, patterns: &mut Patterns<'a>) -> Option<Diagnostic> {
+    let own = match &grader.check {
+        Check::Regex { pattern, flags, .. } => Some((pattern.as_str(), flags.as_str())),
+        _ => None,
+    };
+    let inputs = tools::calls(grader).filter_map(|call| Some((call.input_match.as_deref()?, "")));
+    own.into_iter().chain(inputs).find_map(|(pattern, flags)| {
+        let message =
+            format!("/{}/{flags} does not compile: {}", one_line(pattern, 60), patterns.fault(pattern, flags)?);
+        let help = match pattern {
+            _ if pattern.contains("(?P<") => "JavaScript names a group with `(?<name>…)`",
+            _ if pattern.starts_with("(?") && own.is_some() => "JavaScript has no `(?i)` prefix; write `flags: i`",
+            _ => "patterns are JavaScript's; put a backslash before a symbol that is meant literally",
+        };
+        Some(Diagnostic::error("invalid-regex", grader.place.clone(), message, help))
+    })
+}
+
+/// A grader whose verdict is the same whatever the agent does.
+fn impossible(grader: &Grader, case: &Case) -> Option<Diagnostic> {
+    let never = |why: &str, help: &str| {
+        Some(Diagnostic::error(
+            "never-passes",
+            grader.place.clone(),
+            format!("this grader can never pass: {why}"),
+            help,
+        ))
+    };
+    let leaves_workspace =
+        |path: &str| matches!(Path::new(path).components().next(), Some(Part::RootDir | Part::ParentDir));
+    match &grader.check {
+        Check::ToolUsed { min: None, max: Some(0), .. } => never("`max` is 0, and `min` defaults to 1", "add `min: 0`"),
+        Check::ToolUsed { min: Some(min), max: Some(max), .. } if min > max => {
+            never("`min` is above `max`", "swap them")
+        }
+        Check::Baseline { reference: Err(why), .. } => never(why, "name a transcript inside the case's folder"),
+        Check::Regex { target: Source::MockCalls, .. } | Check::Llm { focus: Source::MockCalls, .. }
+            if case.mocks.servers.is_empty() && case.setup_fault.is_none() =>
+        {
+            never("it reads `mock_calls`, and the case has no mock", "add mocks/SERVER/TOOL.md, or read `trace`")
+        }
+        Check::FileExists { path, exists }
+            if path.starts_with("./") || path.ends_with('/') || leaves_workspace(path) =>
+        {
+            let why = format!("`{path}` matches no file");
+            let help =
+                "write the path from the workspace with no `./` before it; for a folder's files, end it in `/**`";
+            let vacuous = || {
+                Diagnostic::warning(
+                    "never-fails",
+                    grader.place.clone(),
+                    format!("this grader can never fail: {why}"),
+                    help,
+                )
+            };
+            if *exists { never(&why, help) } else { Some(vacuous()) }
+        }
+        check if check.file().is_some_and(|path| path.contains('*') || leaves_workspace(path)) => {
+            never("its `path` must be one file inside the workspace", "write a relative path, without wildcards")
+        }
+        _ => None,
+    }
+}
+
+fn skill<'a>(grader: &'a Grader, case: &'a Case, suite: &Suite, patterns: &mut Patterns<'a>) -> Option<Diagnostic> {
+    let names_a_skill = grader.is_trigger() && tools::calls(grader).any(|call| call.input_match.is_some());
+    let subject = (names_a_skill && !case.plugins.is_empty()).then(|| patterns.subject(case, grader))?;
+    let Subject::These(skills) = &*subject else { return None };
+    let warning =
+        |code, message: String, help: String| Some(Diagnostic::warning(code, grader.place.clone(), message, help));
+    match skills[..] {
+        [] => {
+            let known = patterns::components(suite, case).filter(|each| each.kind == ComponentKind::Skill);
+            let help = match ticked(known.map(Component::short_id).take(12)) {
+                none if none.is_empty() => "the plugin has no skill; one goes in skills/NAME/SKILL.md".to_owned(),
+                known => format!("its skills include {known}"),
+            };
+            warning("unknown-skill", "`input_match` matches the name of no skill of the plugin".to_owned(), help)
+        }
+        [skill] if !skill.listed && tools::needs_a_call(grader) => warning(
+            "unlisted-skill",
+            format!("the model is never shown `{}`, so it cannot choose it", skill.id),
+            "give the skill a description, and no `disable-model-invocation`".to_owned(),
+        ),
+        _ => None,
+    }
+}
+
+fn always_matches<'a>(grader: &'a Grader, case: &'a Case, patterns: &mut Patterns<'a>) -> Option<Diagnostic> {
+    let Check::Regex { pattern, flags, expect, target: Source::Trace } = &grader.check else { return None };
+    let verdict = match expect {
+        Matches::Some => "passes",
+        Matches::None => "fails",
+        Matches::Exactly(_) => return None,
+    };
+    let matched = one_line(&patterns.match_in_init_event(case, pattern, flags)?, 40);
+    let message =
+        format!("this grader always {verdict} with the plugin: every trace opens with an event that holds `{matched}`");
+    let help = "to see whether a skill or tool was called, use `type: tool_used`";
+    Some(Diagnostic::warning("matches-init-event", grader.place.clone(), message, help))
+}
+
+/// A command exists to be typed, so only a skill that the model could have chosen is worth a word.
+fn slash_command<'a>(
+    case: &'a Case,
+    suite: &'a Suite,
+    has_baseline: bool,
+    patterns: &mut Patterns<'a>,
+) -> Option<Diagnostic> {
+    let called = case.task.prompt.strip_prefix('/')?.split_whitespace().next()?;
+    let skill =
+        patterns::components(suite, case).find(|each| each.kind == ComponentKind::Skill && each.answers_to(called))?;
+    let mut must_fire = case.trigger_graders().filter(|grader| tools::needs_a_call(grader));
+    let is_expected = must_fire
+        .any(|grader| matches!(&*patterns.subject(case, grader), Subject::These(skills) if skills[..] == [skill]));
+    let consequence = match (is_expected, has_baseline && skill.listed) {
+        (true, _) => "makes no Skill call for the case's grader to count",
+        (false, true) => "means nothing without the plugin, so the baseline has no fair chance",
+        (false, false) => return None,
+    };
+    let message = format!("`/{called}` {consequence}");
+    Some(Diagnostic::warning("slash-prompt", case.place.clone(), message, "ask in plain words, as a user would"))
+}
+
+fn scaffold(case: &Case, is_granted: bool) -> Option<Diagnostic> {
+    let script = Some(suite::scaffold_script(case)?).filter(|script| script.is_err() || !is_granted)?;
+    let place = suite::scaffold_place(case);
+    let help = "name a script inside the case's folder";
+    match script {
+        Err(why) if is_granted => Some(Diagnostic::error("invalid-path", place, why, help)),
+        Err(why) => Some(Diagnostic::warning("invalid-path", place, why, help)),
+        Ok(_) => Some(Diagnostic::warning(
+            "needs-grant",
+            place,
+            "the scaffold is skipped unless it is granted",
+            "pass `--scaffold`",
+        )),
+    }
+}

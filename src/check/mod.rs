@@ -1,0 +1,82 @@
+//! Finds what would waste a batch, before it is paid for. It calls no model and runs nothing from the plugin.
+//!
+//! A rule speaks only when it is sure: a false finding teaches authors to ignore the true ones.
+
+mod cases;
+mod manifest;
+mod output;
+mod patterns;
+mod scripts;
+mod skills;
+mod tools;
+mod wiring;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use output::{render, to_json};
+
+use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::settings::Settings;
+use crate::model::suite::{Finding, Suite};
+use crate::os::matcher::Matcher;
+use crate::{plugin, suite};
+use patterns::Patterns;
+
+/// What the findings depend on besides the suite.
+#[derive(Clone)]
+pub struct Context {
+    /// The selection, grants and model that the runs would have.
+    pub settings: Settings,
+    /// Claude Code's own `settings.json`, whose hooks may repeat the plugin's.
+    pub user_settings: Option<PathBuf>,
+    pub matcher: Arc<Matcher>,
+}
+
+impl Context {
+    pub fn new(settings: &Settings, matcher: Arc<Matcher>) -> Self {
+        let user_settings = suite::config_dir().map(|config| config.join("settings.json"));
+        Self { settings: settings.clone(), user_settings, matcher }
+    }
+}
+
+/// The loaders' problems and every lint: those of the plugins, of the suite, then of each case in order. A fault
+/// that several cases share, such as a broken mock, is given once.
+pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
+    let mut patterns = Patterns::new(suite, &context.matcher);
+    let user_hooks = context.user_settings.as_deref().map(plugin::settings_hooks).unwrap_or_default();
+    let mut general = Vec::new();
+    for plugin in &suite.plugins {
+        general.extend(plugin.problems.iter().cloned());
+        general.extend(manifest::check(plugin));
+        general.extend(skills::check(plugin, suite, &context.settings, &mut patterns));
+        general.extend(wiring::check(plugin, &user_hooks, &context.settings.grants));
+    }
+    general.sort_by(|a, b| a.place.cmp(&b.place));
+    general.extend(suite.problems.iter().cloned().chain(unused_files(suite)));
+
+    let mut findings: Vec<_> = general.into_iter().map(|diagnostic| Finding { case: None, diagnostic }).collect();
+    for entry in &suite.entries {
+        let lints = entry.case.iter().flat_map(|case| cases::check(case, suite, &context.settings, &mut patterns));
+        let own = entry.problems.iter().cloned().chain(lints);
+        findings.extend(own.map(|diagnostic| Finding { case: Some(entry.id.clone()), diagnostic }));
+    }
+    let mut seen = HashSet::new();
+    findings.retain(|finding| seen.insert(finding.diagnostic.clone()));
+    findings
+}
+
+/// skill-creator's files, until some have been imported.
+fn unused_files(suite: &Suite) -> impl Iterator<Item = Diagnostic> {
+    let has_imported = suite.cases().any(|case| case.tags.iter().any(|tag| tag == suite::IMPORTED_TAG));
+    suite.importable.iter().filter(move |_| !has_imported).map(|file| {
+        let message = "this file belongs to skill-creator, and is not read as a case";
+        Diagnostic::warning(
+            "other-harness",
+            Place::start_of(file),
+            message,
+            "`skilldelta init --from FILE` converts it",
+        )
+    })
+}

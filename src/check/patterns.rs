@@ -1,0 +1,104 @@
+//! What can be known of authors' regexes before a run. Suites repeat their patterns, so each answer is kept.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use serde_json::json;
+
+use crate::model::case::Case;
+use crate::model::diagnostic::Place;
+use crate::model::grader::{Check, Grader};
+use crate::model::js::Pattern;
+use crate::model::plugin::{Component, ComponentKind};
+use crate::model::suite::Suite;
+use crate::model::trigger::SkillNames;
+use crate::os::matcher::Matcher;
+
+/// Claude Code's own skills, which a grader may be about.
+const BUNDLED_SKILLS: &str = "batch claude-api code-review dataviz debug doctor fewer-permission-prompts init \
+    keybindings-help loop plugin-authoring run security-review simplify update-config verify workflow-authoring";
+
+/// The skills and commands whose calls a trigger grader counts.
+pub enum Subject<'a> {
+    These(Vec<&'a Component>),
+    /// Only a real call can tell.
+    Unknown,
+}
+
+pub struct Patterns<'a> {
+    suite: &'a Suite,
+    /// Dropped after its first failure, so that a runaway pattern costs one wait.
+    matcher: Option<&'a Matcher>,
+    names: SkillNames,
+    faults: HashMap<(&'a str, &'a str), Option<String>>,
+    subjects: HashMap<(&'a [PathBuf], Option<&'a str>), Rc<Subject<'a>>>,
+    in_init_event: HashMap<(&'a [PathBuf], &'a str, &'a str), Option<String>>,
+}
+
+impl<'a> Patterns<'a> {
+    pub fn new(suite: &'a Suite, matcher: &'a Matcher) -> Self {
+        let (names, faults, subjects, in_init_event) = Default::default();
+        Self { suite, matcher: Some(matcher), names, faults, subjects, in_init_event }
+    }
+
+    /// Why a pattern does not compile.
+    pub fn fault(&mut self, pattern: &'a str, flags: &'a str) -> Option<String> {
+        self.faults.entry((pattern, flags)).or_insert_with(|| Pattern::new(pattern, flags).err()).clone()
+    }
+
+    pub fn subject(&mut self, case: &'a Case, grader: &'a Grader) -> Rc<Subject<'a>> {
+        let Check::ToolUsed { call, .. } = &grader.check else { return Rc::new(Subject::Unknown) };
+        let pattern = call.input_match.as_deref();
+        let subject = self.subjects.entry((&case.plugins, pattern)).or_insert_with(|| {
+            let mut counts = |skill: &Component| self.names.counts(grader, skill);
+            let callable = components(self.suite, case).filter(|component| component.kind != ComponentKind::Agent);
+            let counted: Vec<_> = callable.filter(|skill| counts(skill) == Some(true)).collect();
+            let is_about_more = counted.is_empty()
+                && (pattern.is_some_and(|pattern| pattern.contains("args"))
+                    || BUNDLED_SKILLS.split_whitespace().any(|name| counts(&bundled(name)) != Some(false)));
+            Rc::new(if is_about_more { Subject::Unknown } else { Subject::These(counted) })
+        });
+        Rc::clone(subject)
+    }
+
+    /// What a `trace` pattern matches in the event that opens every run.
+    pub fn match_in_init_event(&mut self, case: &'a Case, pattern: &'a str, flags: &'a str) -> Option<String> {
+        // These can depend on what follows the event.
+        if ["(?!", "(?<!", "$"].iter().any(|construct| pattern.contains(construct)) {
+            return None;
+        }
+        let matched = self.in_init_event.entry((&case.plugins, pattern, flags)).or_insert_with(|| {
+            let event = init_event(self.suite, case);
+            let found = self.matcher?.find(pattern, flags, &event, 1).inspect_err(|_| self.matcher = None).ok()?;
+            event.get(found.ranges.first()?.clone()).map(str::to_owned)
+        });
+        matched.clone()
+    }
+}
+
+pub fn components<'a>(suite: &'a Suite, case: &Case) -> impl Iterator<Item = &'a Component> {
+    case.plugins.iter().filter_map(|root| suite.plugin(root)).flat_map(|plugin| &plugin.components)
+}
+
+fn bundled(name: &str) -> Component {
+    Component { id: name.to_owned(), ..Component::blank(ComponentKind::Skill, Place::start_of("")) }
+}
+
+/// The part of the event that is the same in every run, in its real order.
+fn init_event(suite: &Suite, case: &Case) -> String {
+    let ids = |kinds: &[ComponentKind]| -> Vec<_> {
+        components(suite, case).filter(|each| kinds.contains(&each.kind)).map(|each| &each.id).collect()
+    };
+    let plugins = case.plugins.iter().filter_map(|root| suite.plugin(root));
+    let event = json!({
+        "type": "system",
+        "subtype": "init",
+        "tools": ["Task", "Read", "Skill", "TaskStop", "ToolSearch"],
+        "slash_commands": ids(&[ComponentKind::Command, ComponentKind::Skill]),
+        "agents": ids(&[ComponentKind::Agent]),
+        "skills": ids(&[ComponentKind::Skill]),
+        "plugins": plugins.map(|plugin| json!({"name": plugin.name})).collect::<Vec<_>>(),
+    });
+    event.to_string()
+}

@@ -1,0 +1,134 @@
+//! Writes a skill's description back, and keeps every other byte of its file.
+
+use std::io;
+use std::path::Path;
+
+use super::document::MAX_FILE_BYTES;
+use super::header;
+use crate::model::digest::Digest;
+use crate::model::frontmatter::Fences;
+use crate::model::js;
+use crate::model::listing::DESCRIPTION_LIMIT;
+use crate::model::yaml::{self, Node};
+use crate::os::files;
+
+const KEY: &str = "description";
+
+#[derive(Debug, thiserror::Error)]
+pub enum DescriptionError {
+    #[error("the description is empty")]
+    Empty,
+    #[error("the description has {0} characters, and the model is shown only {DESCRIPTION_LIMIT}")]
+    TooLong(usize),
+    #[error("the description holds a line break or another control character")]
+    ControlCharacter,
+    #[error("the frontmatter is broken or in a form that cannot be edited safely; change it in your editor")]
+    Uneditable,
+    #[error("the file has changed since it was opened; nothing was written")]
+    Changed,
+    #[error("cannot update the file: {0}")]
+    Io(#[from] io::Error),
+}
+
+/// A component's text with another description, which is trimmed.
+pub fn with_description(text: &str, description: &str) -> Result<String, DescriptionError> {
+    let description = description.trim();
+    match js::length(description) {
+        0 => return Err(DescriptionError::Empty),
+        length if length > DESCRIPTION_LIMIT => return Err(DescriptionError::TooLong(length)),
+        _ if description.contains(char::is_control) => return Err(DescriptionError::ControlCharacter),
+        _ => {}
+    }
+    let reads_back = |text: &str| {
+        let fields = header::fields(text);
+        fields.as_ref().and_then(|fields| fields.get(KEY)).and_then(Node::scalar).as_deref() == Some(description)
+    };
+    let edited = edit(text, &yaml::quote(description)).filter(|edited| reads_back(edited));
+    edited.ok_or(DescriptionError::Uneditable)
+}
+
+fn edit(text: &str, value: &str) -> Option<String> {
+    let content = header::without_bom(text);
+    let bom = &text[..text.len() - content.len()];
+    let newline = if content.split('\n').next().is_some_and(|line| line.ends_with('\r')) { "\r\n" } else { "\n" };
+    let entry = format!("{KEY}: {value}{newline}");
+    let Some(fences) = Fences::find(content) else {
+        return Some(format!("{bom}---{newline}{entry}---{newline}{content}"));
+    };
+    let range = fences.as_written()?;
+    let yaml = &content[range.clone()];
+    let edited = header::replace_entry(yaml, KEY, value).unwrap_or_else(|| format!("{yaml}{entry}"));
+    Some([bom, &content[..range.start], &edited, &content[range.end..]].concat())
+}
+
+/// `opened_as` is `Digest::of_bytes` of the file when the edit began, so that a save made meanwhile is not lost.
+pub fn write_description(file: &Path, opened_as: Digest, description: &str) -> Result<(), DescriptionError> {
+    let bytes = files::read(file, MAX_FILE_BYTES)?;
+    if Digest::of_bytes(&bytes) != opened_as {
+        return Err(DescriptionError::Changed);
+    }
+    // A command can be defined inside the manifest, which has no frontmatter to edit.
+    let text = str::from_utf8(&bytes).ok().filter(|_| !file.ends_with(super::MANIFEST));
+    Ok(files::write(file, with_description(text.ok_or(DescriptionError::Uneditable)?, description)?)?)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+    use crate::plugin::{split_component, without_allowed_tools};
+
+    #[test]
+    fn only_the_description_changes() {
+        for (before, after) in [
+            ("---\n# c\ndescription: old: x # y\nname: n\n---\nb", "---\n# c\ndescription: new\nname: n\n---\nb"),
+            ("---\ndescription: >\n  a\n\n  b\n\nname: n\n---\n", "---\ndescription: new\n\nname: n\n---\n"),
+            ("\u{feff}---\r\nname: n\r\n---\r\nb", "\u{feff}---\r\nname: n\r\ndescription: new\r\n---\r\nb"),
+            ("---\n'description': a --- b\n---\n", "---\n'description': new\n---\n"),
+            ("---\ndescription: new\n---\n", "---\ndescription: new\n---\n"),
+            ("# Title\n", "---\ndescription: new\n---\n# Title\n"),
+        ] {
+            assert_eq!(with_description(before, " new\n").unwrap(), after);
+        }
+    }
+
+    #[test]
+    fn what_would_not_read_back_is_refused() {
+        for description in [" ", &"a".repeat(1537), "a\nb", "a\u{1b}[0m"] {
+            assert!(with_description("---\n---\n", description).is_err(), "{description:?}");
+        }
+        for text in ["---\nname: n\n", "---\n{description: old}\n---\n", "\n---\nname: n\n---\n"] {
+            assert!(matches!(with_description(text, "new"), Err(DescriptionError::Uneditable)), "{text:?}");
+        }
+    }
+
+    /// Text made of the pieces that mean something to YAML or to frontmatter.
+    fn symbols() -> impl Strategy<Value = String> {
+        r#"(---|: | #|<<|&a |\*a|null|010|allowed-tools|[-'"\\\[\]{}|>!%@`,? a\u{2028}\u{feff}é😀]){1,12}"#
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_description_reads_back(description in symbols(), hint in "(\\[a\\] \\[b\\])?") {
+            prop_assume!(!description.trim().is_empty());
+            let rest = format!("\r\nargument-hint: {hint}\r\n---\r\nbody");
+            let edited = with_description(&format!("---\r\ndescription: old{rest}"), &description).unwrap();
+            prop_assert!(edited.ends_with(&rest));
+            prop_assert_eq!(&header::fields(&edited).unwrap().to_json()[KEY], description.trim());
+        }
+
+        #[test]
+        fn no_frontmatter_makes_a_reader_panic(lines in prop::collection::vec(symbols(), 0..6), end in "\r?\n[ \t]?") {
+            let text = format!("---\n{}\n---\nbody", lines.join(&end));
+            let (head, body) = split_component(&text);
+            prop_assert_eq!([head, body].concat(), text.as_str());
+            with_description(&text, "new").ok();
+            let disarmed = header::fields(&without_allowed_tools(&text).unwrap_or(text)).unwrap_or_default();
+            prop_assert!(disarmed.get("allowed-tools").is_none_or(|tools| tools.to_json() == "TaskStop"));
+        }
+    }
+}

@@ -1,0 +1,175 @@
+//! The files that skilldelta writes for an author, and what the model is shown of a skill.
+
+use std::path::PathBuf;
+
+use serde_json::json;
+use skilldelta::model::case::TriggerPrompt;
+use skilldelta::model::digest::Digest;
+use skilldelta::model::grader::{Check, Role};
+use skilldelta::model::listing::{Line, Listing};
+use skilldelta::plugin::{self, DescriptionError};
+use skilldelta::suite;
+
+use crate::loading::load;
+use crate::support::Lab;
+
+const AWKWARD_PROMPTS: [&str; 6] =
+    ["---\nname: x\n---\nDoes this parse?", "Bài này đủ dài chưa?", "../../up", "results", "?!", "a: \"b\"\r\n# c"];
+
+fn trigger(prompt: &str, should_fire: bool) -> TriggerPrompt {
+    TriggerPrompt { prompt: prompt.into(), skill: "a---b".into(), should_fire }
+}
+
+fn names(folders: &[PathBuf]) -> Vec<&str> {
+    folders.iter().map(|folder| folder.file_name().unwrap().to_str().unwrap()).collect()
+}
+
+fn save_awkward_prompts(lab: &Lab) -> Vec<PathBuf> {
+    lab.plugin("p").write("plugin/skills/a---b/SKILL.md", "---\ndescription: d\n---\n");
+    let suite = load(lab, "plugin");
+    let save = |prompt| suite::create_trigger_case(&suite, &trigger(prompt, true), &["a: b", "x---y"]).unwrap();
+    AWKWARD_PROMPTS.map(save).into()
+}
+
+#[test]
+fn a_bare_case_loads_only_once_edited_and_overwrites_nothing() {
+    let lab = Lab::new();
+    let evals = lab.path("plugin/evals");
+    suite::create_bare(&evals, "first").unwrap();
+    let codes: Vec<_> = load(&lab, "plugin").entries[0].problems.iter().map(|problem| problem.code).collect();
+    assert_eq!(codes, ["unedited-template"; 2]);
+
+    lab.replace("plugin/evals/first/prompt.md", "TODO", "Do").replace(
+        "plugin/evals/first/graders/criteria.md",
+        "TODO",
+        "Do",
+    );
+    for name in ["first", "", "..", "a/b", "a b", "results"] {
+        assert!(suite::create_bare(&evals, name).is_err(), "{name}");
+    }
+    assert_eq!(load(&lab, "plugin").cases().count(), 1);
+}
+
+#[test]
+fn any_prompt_survives_being_saved() {
+    let lab = Lab::new();
+    let created = save_awkward_prompts(&lab);
+    assert_eq!(names(&created), ["name-x-does-this-parse", "bài-này-đủ-dài-chưa", "up", "results-2", "case", "a-b-c"]);
+
+    let suite = load(&lab, "plugin");
+    assert!(suite.entries.iter().all(|entry| entry.problems.is_empty()), "{:#?}", suite.entries);
+    for (dir, prompt) in created.iter().zip(AWKWARD_PROMPTS) {
+        let case = suite.cases().find(|case| case.dir == *dir).unwrap();
+        let typed = suite::trigger_case(&trigger(prompt, true), &suite).unwrap();
+        assert_eq!((&case.task, &case.graders[0].check), (&typed.task, &typed.graders[0].check));
+        assert_eq!(case.tags, ["a: b", "x---y"]);
+    }
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn the_reference_reads_saved_cases_as_we_do() {
+    let lab = Lab::with_claude();
+    save_awkward_prompts(&lab);
+    lab.model.play(json!({"rules": [{"steps": [{"tool": "Skill", "input": {"skill": "p:a---b"}}, {"text": "OK"}]}]}));
+
+    let result = lab.claude("plugin eval plugin --trust-plugin --runs 1 --ablation none --json").run().exits(0).json();
+
+    let theirs: Vec<_> = result["cases"].as_array().unwrap().iter().map(|case| &case["promptMarkdown"]).collect();
+    assert_eq!(theirs, load(&lab, "plugin").cases().map(|case| &case.task.prompt).collect::<Vec<_>>());
+}
+
+#[test]
+fn a_trigger_set_is_imported_once() {
+    let lab = Lab::new();
+    let set = json!([{"query": "Count it", "should_trigger": true}, {"query": "Cut it", "should_trigger": false}, {"query": "x"}]);
+    lab.plugin("p").skill("count", "d", "").skill("other", "d", "").write("set.json", format!("\u{feff}{set}"));
+    let import = |skill| suite::import(&lab.path("set.json"), skill, &load(&lab, "plugin"));
+
+    assert!(import(None).unwrap_err().to_string().ends_with("--skill: `count`, `other`"));
+    let first = import(Some("count")).unwrap();
+    assert_eq!(names(&first.created), ["count-it", "near-miss-cut-it"]);
+    assert!(matches!(&first.left_out[..], [note] if note.starts_with("entry 3") && note.contains("`should_trigger`")));
+    let suite = load(&lab, "plugin");
+    let near_miss = &suite.cases().last().unwrap().graders[0];
+    assert!(
+        matches!(near_miss.check, Check::ToolUsed { min: Some(0), max: Some(0), .. })
+            && near_miss.role == Some(Role::Both)
+    );
+
+    assert_eq!(import(Some("count")).unwrap().created.len(), 0);
+    assert_eq!(names(&import(Some("other")).unwrap().created), ["count-it-2", "near-miss-cut-it-2"]);
+    assert!(suite::read_trigger_set(&lab.path("set.json"), "count").unwrap_err().to_string().contains("set.json:1:"));
+}
+
+#[test]
+fn skill_creator_evals_become_judged_cases_of_a_skill_that_has_no_plugin() {
+    let lab = Lab::new();
+    let assertions = json!([{"id": "a", "text": "Names the total"}, {"name": "Saves it", "path": "a.md"}, {"name": "Builds", "command": "make"}]);
+    let evals = json!({"skill_name": "another-name", "evals": [
+        {"id": 1, "name": "Objects", "prompt": "One", "assertions": assertions, "files": ["in.txt"]},
+        {"id": 2, "prompt": "Two", "expectations": ["--- is kept"], "files": []},
+        {"id": 3, "prompt": "Three", "expected_output": "A table:\n---"},
+    ]});
+    lab.write("repo/count/SKILL.md", "---\ndescription: d\n---\n")
+        .write("repo/count/evals/evals.json", evals.to_string());
+
+    let imported = suite::import(&lab.path("repo/count/evals/evals.json"), None, &load(&lab, "repo")).unwrap();
+
+    assert!(
+        matches!(&imported.left_out[..], [command, files] if command.contains("Builds") && files.contains("`in.txt`"))
+    );
+    let suite = load(&lab, "repo");
+    assert!(suite.cases().all(|case| case.plugins == [lab.path("repo/count")] && case.trigger_graders().count() == 1));
+    let criteria = suite.cases().flat_map(|case| &case.graders).filter_map(|grader| match &grader.check {
+        Check::Llm { criteria, .. } => Some(criteria.as_str()),
+        _ => None,
+    });
+    let expected =
+        ["Names the total", "Saves it\npath: \"a.md\"", "The run produces this: A table:\n---", "--- is kept"];
+    assert_eq!(criteria.collect::<Vec<_>>(), expected);
+}
+
+#[test]
+fn a_description_is_not_written_over_a_newer_save() {
+    let lab = Lab::new();
+    lab.plugin("p").skill("s", "old", "body");
+    let file = lab.path("plugin/skills/s/SKILL.md");
+    let opened_as = Digest::of_bytes(lab.read(&file));
+
+    plugin::write_description(&file, opened_as, "Use when: \"#1\"").unwrap();
+    assert!(matches!(plugin::write_description(&file, opened_as, "stale"), Err(DescriptionError::Changed)));
+    assert_eq!(lab.read(&file), "---\nname: s\ndescription: 'Use when: \"#1\"'\n---\nbody\n");
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn the_listing_is_what_the_model_is_sent() {
+    let lab = Lab::with_claude();
+    let write =
+        |folder: &str, yaml: &str| lab.write(format!("plugin/skills/{folder}/SKILL.md"), format!("---\n{yaml}\n---\n"));
+    lab.plugin("p").write("plugin/commands/z.md", "---\ndescription: Listed first\n---\n");
+    write("a", "name: alias\ndescription: |\n  <a> & 漢\n\n  b\tc\nwhen_to_use: now");
+    write("b", &format!("name: Two Words\ndescription: {}", "é<> is cut".repeat(100)));
+    for (description, number) in ["a: b # c", "it's --- \"x\" \\d", "[a]", "null", "@a\u{2028}b"].into_iter().zip(0..) {
+        lab.write(format!("plugin/skills/c{number}/SKILL.md"), plugin::with_description("", description).unwrap());
+    }
+    for number in 10..50 {
+        write(&format!("d{number}"), &format!("description: {}", "x".repeat(900)));
+    }
+    write("e", "description: Still fits");
+    let plugin = plugin::load(&lab.path("plugin"));
+
+    for model in ["opus", "haiku", "claude-haiku-4-5", "claude-sonnet-4-6", "claude-opus-4-6", "claude-opus-4-7"] {
+        let tools = "Agent,Read,Skill,TaskStop,ToolSearch,Glob,Grep";
+        lab.claude(&format!("-p hi --plugin-dir plugin --model {model} --tools {tools}")).run().exits(0);
+        let sent = lab.model.take_requests()[0].text.clone();
+        let listing = Listing::of(&plugin.components, Some(model));
+        assert!(!listing.crowded_out.is_empty());
+        for component in &plugin.components {
+            let line = Line::of(component).unwrap();
+            let shown = if listing.crowded_out.contains(&component) { line.label } else { line.to_string() };
+            assert!(sent.contains(&format!("\n{shown}\n")), "{model} was not sent {shown}");
+        }
+    }
+}

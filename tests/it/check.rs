@@ -1,0 +1,245 @@
+//! Each lint, on a plugin that has its fault and on near misses that do not.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use skilldelta::check::{self, Context};
+use skilldelta::model::diagnostic::Severity::{self, Error, Warning};
+use skilldelta::model::settings::{Selection, Settings};
+use skilldelta::model::suite::{Finding, Suite};
+use skilldelta::os::Helper;
+use skilldelta::os::matcher::Matcher;
+use skilldelta::suite;
+
+use crate::loading::OK;
+use crate::support::Lab;
+
+const QUIET: &str = "type: tool_used\ntool: Skill\ninput_match: count\nmin: 0\nmax: 0\narm: both";
+const FIRES: &str = "type: tool_used\ntool: Skill\ninput_match: count";
+
+fn clean_plugin() -> Lab {
+    let lab = Lab::new();
+    lab.plugin("p").skill("count", "Counts words.", "").case("near-miss", "hi", &[("quiet", QUIET)]);
+    lab.write_executable("plugin/bin/run.sh", "").write("plugin/bin/plain.py", "");
+    lab
+}
+
+fn check_with(lab: &Lab, adjust: impl FnOnce(&mut Settings)) -> (Suite, Vec<Finding>) {
+    let mut settings =
+        Settings { selection: Selection { target: lab.path("plugin"), ..Default::default() }, ..Default::default() };
+    adjust(&mut settings);
+    let suite = suite::load(&settings.selection).unwrap();
+    let matcher = Arc::new(Matcher::new(Helper { program: env!("CARGO_BIN_EXE_skilldelta").into() }));
+    let findings = check::check(&suite, &Context { settings, user_settings: Some(lab.path("settings.json")), matcher });
+    (suite, findings)
+}
+
+#[track_caller]
+fn assert_finds(lab: &Lab, expected: Option<(Severity, &str)>, about: &str) {
+    let (_, findings) = check_with(lab, |_| {});
+    let found: Vec<_> = findings.iter().map(|finding| (finding.diagnostic.severity, finding.diagnostic.code)).collect();
+    assert_eq!(found, Vec::from_iter(expected), "{about}\n{findings:#?}");
+}
+
+fn hooks(event: &str, command: &str) -> Value {
+    json!({"hooks": {event: [{"hooks": [{"type": "command", "command": command}]}]}})
+}
+
+#[test]
+fn graders() {
+    for (yaml, expected) in [
+        ("type: regex\npattern: (?i)a", Some((Error, "invalid-regex"))),
+        ("type: tool_order\nbefore: Read\nafter: {tool: Read, input_match: (}", Some((Error, "invalid-regex"))),
+        ("type: tool_used\ntool: Bash\nmax: 0", Some((Error, "never-passes"))),
+        ("type: baseline\nbaseline_file: absent\ncriteria: x", Some((Error, "never-passes"))),
+        ("type: regex\npattern: a\ntarget: mock_calls", Some((Error, "never-passes"))),
+        ("type: file_exists\npath: ./a\nexists: false", Some((Warning, "never-fails"))),
+        ("type: tool_used\ntool: Skill\nmin: 0\nmax: 0", Some((Warning, "unscored-near-miss"))),
+        ("type: tool_used\ntool: Skill\ninput_match: cuont", Some((Warning, "unknown-skill"))),
+        ("type: tool_used\ntool: Skill\ninput_match: code-review", None),
+        ("type: tool_used\ntool: Skill\ninput_match: (?<=:)x", None),
+        ("type: tool_used\ntool: Skill\ninput_match: args.*draft", None),
+        ("type: tool_used\ntool: Task", Some((Warning, "unknown-tool"))),
+        ("type: tool_used\ntool: Bash(rm *)\nmin: 0\nmax: 0", Some((Warning, "unknown-tool"))),
+        ("type: tool_used\ntool: mcp__s__t", Some((Warning, "unknown-tool"))),
+        ("type: tool_used\ntool: MultiEdit\nmin: 0\nmax: 0", None),
+        ("type: tool_used\ntool: Bash", Some((Warning, "needs-grant"))),
+        ("type: tool_used\ntool: Bash\nmin: 0\nmax: 0", None),
+        ("type: file_exists\npath: a", Some((Warning, "needs-grant"))),
+        ("type: regex\npattern: p:count\ntarget: trace", Some((Warning, "matches-init-event"))),
+        ("type: regex\npattern: '\"skill\":\"p:count'\ntarget: trace", None),
+        ("type: regex\npattern: ^(?![^]*done)\ntarget: trace", None),
+    ] {
+        let lab = clean_plugin();
+        lab.case("a", "hi", &[OK[0], ("grader", yaml)]);
+        assert_finds(&lab, expected, yaml);
+    }
+}
+
+#[test]
+fn a_grant_or_a_mock_mends_what_needs_one() {
+    let lab = clean_plugin();
+    lab.write("plugin/.mcp.json", r#"{"s": {"command": "serve"}}"#);
+    lab.case(
+        "a",
+        "hi",
+        &[("file", "type: file_exists\npath: a"), ("tool", "type: tool_used\ntool: mcp__plugin_p_s__t")],
+    );
+    let helps = |tools: &[&str]| -> Vec<_> {
+        let (_, findings) =
+            check_with(&lab, |settings| settings.grants.tools = tools.iter().map(ToString::to_string).collect());
+        findings.into_iter().map(|finding| finding.diagnostic.help).collect()
+    };
+    assert_eq!(helps(&[]), ["pass `--allow-tools Write`", "add mocks/s/t.md, or pass `--allow-real-servers`"]);
+    lab.write("plugin/evals/mocks/s/t.md", "answer");
+    assert_eq!(helps(&["Edit"]), [""; 0]);
+}
+
+#[test]
+fn prompts_and_coverage() {
+    for (prompt, grader, expected) in [
+        ("/p:count draft.md", OK[0].1, Some((Warning, "slash-prompt"))),
+        ("/count", FIRES, Some((Warning, "slash-prompt"))),
+        ("/p:escalate 7", OK[0].1, None),
+        ("/etc/hosts is long", FIRES, None),
+    ] {
+        let lab = clean_plugin();
+        lab.write("plugin/commands/escalate.md", "Escalate.").case("a", prompt, &[("grader", grader)]);
+        assert_finds(&lab, expected, prompt);
+    }
+    let lab = clean_plugin();
+    lab.skill("unguarded", "d", "");
+    assert_finds(&lab, Some((Warning, "no-near-miss")), "all cases");
+    assert_eq!(check_with(&lab, |settings| settings.selection.name = Some("near*".into())).1, []);
+}
+
+#[test]
+fn skills_and_commands() {
+    let skill = "skills/count/SKILL.md";
+    let long = format!("---\ndescription: {}\nwhen_to_use: {0}\n---", "a".repeat(800));
+    for (file, text, expected) in [
+        (skill, "---\ndescription: Fixes\n  issue #7 too\n---", Some((Warning, "description-cut"))),
+        (skill, "---\ndescription: 'Fixes issue #7' # why\n---", None),
+        (skill, "---\ndescription: Use when: issue #7 is open\n---", None),
+        (skill, "---\ndescription: For C# code\n# why\n---", None),
+        (skill, "---\ndescription: a --- b\n---", Some((Warning, "frontmatter-cut"))),
+        (skill, &long, Some((Warning, "description-too-long"))),
+        (skill, "---\nname: count\n---", Some((Warning, "missing-description"))),
+        (skill, "---\ndisable-model-invocation: true\n---", None),
+        (skill, "---\ndescription: \"a\" b\n---", Some((Error, "frontmatter-dropped"))),
+        (skill, "\n---\ndescription: d\n---", Some((Error, "frontmatter-dropped"))),
+        ("skills/flat.md", "---\ndescription: d\n---", Some((Warning, "misplaced-skill"))),
+        ("skills/lower/skill.md", "", Some((Warning, "misplaced-skill"))),
+        ("skills/group/deep/SKILL.md", "", Some((Warning, "misplaced-skill"))),
+        ("skills/count/template/SKILL.md", "", None),
+        ("skills/README.md", "# Skills", None),
+        ("commands/count.md", "Count.", Some((Warning, "duplicate-name"))),
+        ("commands/go.md", "Go to $1.", Some((Warning, "missing-argument-hint"))),
+        ("commands/go.md", "---\nargument-hint: [a] [b]\n---\n$ARGUMENTS", None),
+        ("commands/go.md", "It costs $1.50 or $20.", None),
+    ] {
+        let lab = clean_plugin();
+        lab.write(format!("plugin/{file}"), text);
+        assert_finds(&lab, expected, text);
+    }
+}
+
+#[test]
+fn the_listing_budget_depends_on_the_model() {
+    let lab = clean_plugin();
+    lab.skill("count-1", &"a".repeat(1000), "").skill("count-2", &"a".repeat(1000), "");
+    assert_finds(&lab, None, "the default model");
+    lab.case("a", "---\nmodel: claude-haiku-4-5\n---\nhi", OK);
+    assert_finds(&lab, Some((Warning, "crowded-out")), "a small context");
+}
+
+#[test]
+fn hook_commands() {
+    for (command, expected) in [
+        ("\"$CLAUDE_PLUGIN_ROOT\"/bin/run.sh --log ${CLAUDE_PLUGIN_ROOT}/new.log", None),
+        ("A=b python3 \"${CLAUDE_PLUGIN_ROOT}/bin/plain.py\"; true", None),
+        ("${CLAUDE_PLUGIN_ROOT}/bin/plain.py", Some((Error, "script-not-executable"))),
+        ("node ${CLAUDE_PLUGIN_ROOT}/absent.js", Some((Error, "missing-script"))),
+        ("[ -f ${CLAUDE_PLUGIN_ROOT}/absent.js ] && node ${CLAUDE_PLUGIN_ROOT}/absent.js", None),
+        ("${CLAUDE_PLUGIN_ROOT}/Bin/run.sh", Some((Error, "script-letter-case"))),
+        ("python3 ./bin/plain.py", Some((Error, "script-relative"))),
+        ("cd ${CLAUDE_PLUGIN_ROOT} && python3 bin/plain.py", None),
+        ("./scripts/of-the-project.sh", None),
+    ] {
+        let lab = clean_plugin();
+        lab.write("plugin/hooks/hooks.json", hooks("Stop", command).to_string());
+        assert_finds(&lab, expected, command);
+    }
+}
+
+#[test]
+fn hooks_and_servers() {
+    let mut manifest = hooks("Stop", "${CLAUDE_PLUGIN_ROOT}/bin/run.sh");
+    manifest["name"] = json!("p");
+    let server = json!({"command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/bin/run.sh"]});
+    for (file, json, expected) in [
+        ("plugin/hooks/hooks.json", hooks("Stop", "$CLAUDE_PLUGIN_ROOT/bin/run.sh"), Some((Warning, "duplicate-hook"))),
+        ("plugin/hooks/hooks.json", hooks("SessionEnd", "$CLAUDE_PLUGIN_ROOT/bin/run.sh"), None),
+        ("settings.json", hooks("Stop", "LAB/plugin/bin/run.sh"), Some((Warning, "duplicate-hook"))),
+        ("plugin/hooks/hooks.json", hooks("pre_tool_call", "true"), Some((Warning, "unknown-hook-event"))),
+        ("plugin/hooks/hooks.json", json!({"Stop": []}), Some((Error, "invalid-hook"))),
+        (
+            "plugin/hooks/hooks.json",
+            json!({"hooks": {"PreToolUse": [{"command": "x"}]}}),
+            Some((Error, "invalid-hook")),
+        ),
+        ("plugin/.mcp.json", json!({"a": server, "b": server}), Some((Warning, "duplicate-server"))),
+        (
+            "plugin/.mcp.json",
+            json!({"a": {"command": "python3", "args": ["bin/plain.py"]}}),
+            Some((Warning, "script-relative")),
+        ),
+        ("plugin/.mcp.json", json!({"mcpServers": {"a": {"args": []}}}), Some((Error, "invalid-server"))),
+    ] {
+        let lab = clean_plugin();
+        let text = json.to_string().replace("LAB", lab.root().to_str().unwrap());
+        lab.write("plugin/.claude-plugin/plugin.json", manifest.to_string()).write(file, &text);
+        assert_finds(&lab, expected, &text);
+    }
+}
+
+fn rendered(lab: &Lab) -> String {
+    let (suite, findings) = check_with(lab, |_| {});
+    let each: Vec<_> = findings.iter().map(|finding| check::render(&finding.diagnostic, &suite.root)).collect();
+    each.join("\n\n")
+}
+
+#[test]
+fn a_plugin_written_from_a_tutorial_is_explained() {
+    let lab = Lab::new();
+    lab.copy("tests/samples/tutorial-layout", "plugin");
+    insta::assert_snapshot!(anstream::adapter::strip_str(&rendered(&lab)).to_string());
+}
+
+#[test]
+fn hostile_text_stays_text() {
+    let lab = clean_plugin();
+    lab.case("\x1b]0;title\x07\nerror: forged", "---\n\"\\e[2J\u{202e}\":\t1 # \u{202e}\n---\nhi\x1b[2J", OK);
+    let text = rendered(&lab);
+    assert!(text.contains("unknown-key"), "{text}");
+    assert!(
+        ["\x1b]", "\x1b[2J", "\x07", "\u{202e}", "\nerror: forged"].iter().all(|hostile| !text.contains(hostile)),
+        "{text:?}"
+    );
+}
+
+#[test]
+fn json_gives_each_case_and_a_shared_fault_once() {
+    let lab = clean_plugin();
+    lab.case("a", "hi", OK).case("broken", "hi", &[]).write("plugin/evals/mocks/s/t.md", "---\neror: true\n---");
+    let (suite, findings) = check_with(&lab, |_| {});
+    let json = check::to_json(&suite, &findings);
+
+    assert_eq!(json["cases"][1], json!({"name": "broken", "dir": "evals/broken", "loads": false}));
+    assert_eq!(json["problems"].as_array().unwrap().len(), 2);
+    let shared = json!({
+        "severity": "error", "code": "unknown-key", "file": "evals/mocks/s/t.md", "line": 2, "column": 1,
+        "message": "unknown key `eror`", "help": "did you mean `error`?", "case": "evals/a",
+    });
+    assert_eq!(json["problems"][0], shared);
+}
