@@ -20,6 +20,7 @@ pub use output::{render, to_json};
 use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::settings::Settings;
 use crate::model::suite::{Finding, Suite};
+use crate::os::dirs;
 use crate::os::matcher::Matcher;
 use crate::{plugin, suite};
 use patterns::Patterns;
@@ -36,7 +37,7 @@ pub struct Context {
 
 impl Context {
     pub fn new(settings: &Settings, matcher: Arc<Matcher>) -> Self {
-        let user_settings = suite::config_dir().map(|config| config.join("settings.json"));
+        let user_settings = dirs::claude_config().ok().map(|config| config.join("settings.json"));
         Self { settings: settings.clone(), user_settings, matcher }
     }
 }

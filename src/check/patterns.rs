@@ -33,13 +33,14 @@ pub struct Patterns<'a> {
     names: SkillNames,
     faults: HashMap<(&'a str, &'a str), Option<String>>,
     subjects: HashMap<(&'a [PathBuf], Option<&'a str>), Rc<Subject<'a>>>,
+    init_events: HashMap<&'a [PathBuf], String>,
     in_init_event: HashMap<(&'a [PathBuf], &'a str, &'a str), Option<String>>,
 }
 
 impl<'a> Patterns<'a> {
     pub fn new(suite: &'a Suite, matcher: &'a Matcher) -> Self {
-        let (names, faults, subjects, in_init_event) = Default::default();
-        Self { suite, matcher: Some(matcher), names, faults, subjects, in_init_event }
+        let (names, faults, subjects, init_events, in_init_event) = Default::default();
+        Self { suite, matcher: Some(matcher), names, faults, subjects, init_events, in_init_event }
     }
 
     /// Why a pattern does not compile.
@@ -69,8 +70,8 @@ impl<'a> Patterns<'a> {
             return None;
         }
         let matched = self.in_init_event.entry((&case.plugins, pattern, flags)).or_insert_with(|| {
-            let event = init_event(self.suite, case);
-            let found = self.matcher?.find(pattern, flags, &event, 1).inspect_err(|_| self.matcher = None).ok()?;
+            let event = self.init_events.entry(&case.plugins).or_insert_with(|| init_event(self.suite, case));
+            let found = self.matcher?.find(pattern, flags, event, 1).inspect_err(|_| self.matcher = None).ok()?;
             event.get(found.ranges.first()?.clone()).map(str::to_owned)
         });
         matched.clone()

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::diagnostic::Place;
 use super::grader::{Check, Grader, Role, Source};
 use super::mock::Mocks;
-use super::settings::Ablation;
+use super::settings::{Ablation, Grants, Servers};
 
 /// A case's folder relative to the suite's root. Names may repeat; folders cannot.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -105,6 +105,13 @@ impl Case {
     pub fn has_baseline(&self, ablation: Option<Ablation>) -> bool {
         let wanted = ablation.map_or(self.task.history_file.is_none(), |chosen| chosen == Ablation::WithWithout);
         wanted && !self.plugins.is_empty() && self.origin != Origin::Trigger
+    }
+
+    /// The rules in `allowed_tools` that a grant would bring to life. A mocked tool needs no grant, and any other MCP
+    /// tool exists only on a real server.
+    pub fn ungranted_tools<'a>(&'a self, grants: &'a Grants) -> impl Iterator<Item = &'a String> {
+        let is_usable = |rule: &str| !rule.starts_with("mcp__") || grants.servers != Servers::Mocked;
+        self.task.allowed_tools.iter().filter(move |rule| grants.lacks(rule) && is_usable(rule))
     }
 
     /// The graders that say whether a skill should fire.

@@ -89,6 +89,14 @@ impl Grader {
         matches!(&self.check, Check::ToolUsed { call, .. } if call.tool == SKILL_TOOL)
     }
 
+    /// Whether its `input_match` spells out this name.
+    pub fn mentions(&self, name: &str) -> bool {
+        let Check::ToolUsed { call: CallPattern { input_match: Some(pattern), .. }, .. } = &self.check else {
+            return false;
+        };
+        pattern.contains(name)
+    }
+
     /// A trigger grader that passes only if its skill stays quiet.
     pub fn forbids_firing(&self) -> bool {
         self.is_trigger() && matches!(self.check, Check::ToolUsed { max: Some(0), .. })

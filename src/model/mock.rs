@@ -17,6 +17,11 @@ impl Mocks {
     pub fn all_declared(&self) -> bool {
         !self.servers.is_empty() && self.servers.values().all(|server| server.declared_by.is_some())
     }
+
+    pub fn asks_a_model(&self) -> bool {
+        let mut tools = self.servers.values().flat_map(|server| server.tools.values());
+        tools.any(|tool| matches!(tool.responder, Responder::Agent { .. }))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]

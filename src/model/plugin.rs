@@ -86,6 +86,18 @@ impl Hook {
     pub fn command(&self) -> Option<&str> {
         self.config["command"].as_str()
     }
+
+    /// Whether this hook is among those that run under a name such as `PreToolUse:Write`.
+    pub fn serves(&self, name: &str) -> bool {
+        let (event, subject) = name.split_once(':').unwrap_or((name, ""));
+        let is_list = |matcher: &str| matcher.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '|'));
+        event == self.event
+            && match self.matcher.as_deref().filter(|_| !subject.is_empty()) {
+                None | Some("" | "*") => true,
+                Some(names) if is_list(names) => names.split('|').any(|name| name == subject),
+                Some(pattern) => regex::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(subject)),
+            }
+    }
 }
 
 /// An MCP server that the plugin declares.

@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
 use super::arm::Arm;
 use super::case::CaseId;
 use super::digest::Digest;
+use super::evidence::is_env_file;
 use super::mock::Abort;
 use super::transcript::{Kind, Transcript};
 use super::usage::Usage;
@@ -73,9 +74,21 @@ pub struct Record {
     pub kept_only: Option<BTreeSet<String>>,
 }
 
-impl Record {
+impl RunKey {
     pub fn purpose(&self) -> Purpose {
-        if self.key.stop_rule.is_some() { Purpose::Probe } else { Purpose::Score }
+        if self.stop_rule.is_some() { Purpose::Probe } else { Purpose::Score }
+    }
+}
+
+impl Record {
+    pub fn ended(&self) -> Timestamp {
+        let took = SignedDuration::try_from_secs_f64(self.seconds).unwrap_or_default();
+        self.started.checked_add(took).unwrap_or(self.started)
+    }
+
+    /// Whether the store can say what this workspace path held.
+    pub fn keeps(&self, path: &str) -> bool {
+        !is_env_file(path) && self.kept_only.as_ref().is_none_or(|kept| kept.contains(path))
     }
 }
 

@@ -55,7 +55,7 @@ impl Rate {
 }
 
 /// One arm or revision against another.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Delta {
     pub of: Rate,
     pub against: Rate,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::case::{Case, CaseId};
 use super::diagnostic::Diagnostic;
-use super::plugin::{Component, Plugin};
+use super::plugin::{Component, Plugin, Server};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Suite {
@@ -52,6 +52,13 @@ impl Suite {
 
     pub fn skill(&self, called: &str) -> Option<&Component> {
         self.skills().find(|skill| skill.answers_to(called))
+    }
+
+    /// The servers that the case's plugins declare and for which it has no mock.
+    pub fn unmocked_servers<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = (&'a Plugin, &'a Server)> {
+        let plugins = case.plugins.iter().filter_map(|root| self.plugin(root));
+        let declared = plugins.flat_map(|plugin| plugin.servers.iter().map(move |server| (&**plugin, server)));
+        declared.filter(|(_, server)| !case.mocks.servers.contains_key(&server.name))
     }
 
     /// The selected cases were not all found or not all readable.

@@ -52,6 +52,15 @@ impl Document {
             let message = "the file is not valid UTF-8, so some characters are read as �";
             problems.push(Diagnostic::warning("not-utf8", place, message, help));
         }
+        if document.text.starts_with("---\r") && !document.text.contains('\n') {
+            let message = "the lines end in CR alone, so the frontmatter is not seen";
+            problems.push(Diagnostic::warning(
+                "ignored-frontmatter",
+                document.place(0),
+                message,
+                "save it with LF or CRLF",
+            ));
+        }
         Some(document)
     }
 
@@ -65,14 +74,18 @@ impl Document {
     pub fn yaml(&self, range: Range<usize>) -> Checked<Node> {
         yaml::parse(&self.text[range.clone()], range.start).map_err(|error| {
             let place = self.place(error.at);
-            let help = yaml_remedy(&error.message, self.text.lines().nth(place.line - 1).unwrap_or_default());
+            let line = self.text.lines().nth(place.line - 1).unwrap_or_default();
+            let help = pasting_remedy(&self.text[range]).unwrap_or_else(|| yaml_remedy(&error.message, line));
             Diagnostic::error("invalid-yaml", place, format!("invalid YAML: {}", error.message), help)
         })
     }
 
     pub fn json(&self) -> Checked<Node> {
-        yaml::parse_json(&self.text, 0).map_err(|error| {
-            let help = "JSON needs double quotes, and allows no comment and no comma before `}` or `]`";
+        yaml::parse_json(&self.text).map_err(|error| {
+            let help = pasting_remedy(&self.text).unwrap_or(match self.text.trim() {
+                "" => "the file is empty; write at least `{}`",
+                _ => "JSON needs double quotes, and allows no comment and no comma before `}` or `]`",
+            });
             Diagnostic::error("invalid-json", self.place(error.at), format!("invalid JSON: {}", error.message), help)
         })
     }
@@ -83,11 +96,22 @@ impl Document {
     }
 }
 
+/// Text copied from a web page or a chat fails far from its cause, or for one that cannot be seen.
+fn pasting_remedy(text: &str) -> Option<&'static str> {
+    if text.trim_start().starts_with("```") {
+        return Some("remove the ``` lines around the text");
+    }
+    (text.contains(":\u{a0}") || text.contains("\n\u{a0}"))
+        .then_some("replace the no-break spaces (U+00A0) with spaces")
+}
+
 fn yaml_remedy(message: &str, line: &str) -> &'static str {
     if message.contains("more than") || message.contains("limit") {
         "use fewer aliases and less nesting, or move the data to a file of its own"
     } else if message.contains("second document") {
         "remove this `---`; a file holds one document"
+    } else if message.contains("not indented") {
+        "start the line with two spaces"
     } else if message.contains("escape") || message.contains("hexdecimal") {
         "use single quotes, inside which a backslash is only a backslash"
     } else if line.trim_start_matches(' ').starts_with('\t') {

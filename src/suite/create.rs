@@ -48,10 +48,10 @@ impl NewCase {
         self.graders.push((name.to_owned(), markdown(settings, body)));
     }
 
-    pub fn add_trigger_grader(&mut self, skill: &Component, should_fire: bool) {
+    pub fn add_trigger_grader(&mut self, plugin: &Plugin, skill: &Component, should_fire: bool) {
         let bounds = if should_fire { "" } else { "\nmin: 0\nmax: 0\narm: both" };
         let settings =
-            format!("type: tool_used\ntool: Skill\ninput_match: {}{bounds}", yaml::quote(&call_pattern(skill)));
+            format!("type: tool_used\ntool: Skill\ninput_match: {}{bounds}", yaml::quote(&call_pattern(plugin, skill)));
         self.add_grader(grader_name(should_fire), &settings, "");
     }
 
@@ -144,7 +144,7 @@ pub fn create_trigger_case(suite: &Suite, trigger: &TriggerPrompt, tags: &[&str]
     let mut case = NewCase::new(&trigger.prompt);
     case.set_list("tags", tags);
     case.set_plugin(plugin, suite)?;
-    case.add_trigger_grader(skill, trigger.should_fire);
+    case.add_trigger_grader(plugin, skill, trigger.should_fire);
     let kind = if trigger.should_fire { "" } else { "near miss " };
     case.save(&suite.eval_dir, &format!("{kind}{}", trigger.prompt))
 }

@@ -198,7 +198,8 @@ impl Search<'_> {
 fn inherit(context: &mut Context, dir: &Path, real: &Path, children: &[Child], is_searched: bool) {
     let has = |name: &str| children.iter().any(|child| child.name == name);
     if (has(".claude-plugin") || has(plugin::ROOT_MANIFEST)) && plugin::has_manifest(dir) {
-        context.plugin = Some(real.into());
+        // A plugin is never its own eval folder, whatever it or a folder above it is called.
+        (context.plugin, context.eval_dir) = (Some(real.into()), None);
     }
     if has(SKILL_FILE) {
         context.skill = Some(real.into());

@@ -149,7 +149,7 @@ fn import_eval(entry: Field<'_>, skill: &str, suite: &Suite, notes: &mut Vec<Str
     let mut criteria: Vec<_> =
         expectations.filter_map(|each| criterion(each).map_err(|note| notes.push(note)).ok()).collect();
     if criteria.is_empty() {
-        criteria.extend(outcome.map(|outcome| format!("The run produces this: {outcome}")));
+        criteria.extend(outcome.map(|outcome| format!("Expected: {outcome}")));
     }
     let mut same_prompt = suite.cases().filter(|case| case.task.prompt.trim() == prompt);
     if let Some(twin) =
@@ -167,7 +167,7 @@ fn import_eval(entry: Field<'_>, skill: &str, suite: &Suite, notes: &mut Vec<Str
     outcome.inspect(|outcome| case.set("expected_outcome", outcome));
     // A slash command makes no Skill call.
     if !prompt.starts_with('/') || criteria.is_empty() {
-        case.add_trigger_grader(skill, true);
+        case.add_trigger_grader(plugin, skill, true);
     }
     // skill-creator's judge reads the whole transcript too.
     for (criterion, number) in criteria.iter().zip(1..) {

@@ -1,7 +1,6 @@
 //! Turns a target as typed into a path. A name is looked up in Claude Code's list of installed plugins, and no other
 //! file of the user's is opened.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
@@ -9,6 +8,7 @@ use serde_json::Value;
 
 use crate::model::js;
 use crate::model::text::ticked;
+use crate::os::dirs;
 use crate::os::files;
 use crate::plugin::document::{MAX_FILE_BYTES, children};
 use crate::plugin::{self, MANIFEST};
@@ -20,18 +20,12 @@ pub struct Located {
     pub installed: bool,
 }
 
-/// Where Claude Code keeps the user's settings and plugins.
-pub fn config_dir() -> Option<PathBuf> {
-    let chosen = env::var_os("CLAUDE_CONFIG_DIR").filter(|dir| !dir.is_empty());
-    chosen.map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".claude")))
-}
-
 /// A path that exists, or else an installed plugin's `name` or `name@marketplace`.
 pub fn locate(target: &str) -> Result<Located> {
     if target.contains('/') || Path::new(target).exists() {
         return Ok(Located { path: target.into(), installed: false });
     }
-    find_installed(target, &config_dir().map(|config| installed(&config)).unwrap_or_default())
+    find_installed(target, &dirs::claude_config().map(|config| installed(&config)).unwrap_or_default())
 }
 
 fn find_installed(target: &str, installed: &[(String, PathBuf)]) -> Result<Located> {

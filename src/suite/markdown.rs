@@ -86,9 +86,9 @@ fn misread_by_reference(document: &Document, fences: Fences) -> Option<Diagnosti
 /// Dashes that were surely meant to open frontmatter, since a second set follows.
 fn broken_fence(document: &Document) -> Option<Diagnostic> {
     let rest = document.text.trim_start().strip_prefix("---")?;
-    rest.trim_start_matches('-').contains("---").then(|| {
+    rest.contains("\n---").then(|| {
         let message = "these dashes open no frontmatter, so all of the file is read as text";
-        let help = "start the file with a line that is only `---`, ended by LF or CRLF";
+        let help = "start the file with a line that is only `---`";
         Diagnostic::warning("ignored-frontmatter", document.place(document.text.len() - rest.len() - 3), message, help)
     })
 }

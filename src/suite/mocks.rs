@@ -170,17 +170,14 @@ fn read_server(folder: &Child, server: &mut ServerFiles, problems: &mut Vec<Diag
 }
 
 fn listed_tools(document: &Document) -> Checked<Vec<ListedTool>> {
-    #[derive(Deserialize)]
-    struct Listing {
-        tools: Vec<ListedTool>,
+    // Plain JSON keeps a schema's keys in the order that the model should see.
+    let json: Option<serde_json::Value> = js::parse_json(&document.text).ok();
+    if let Some(tools) = json.and_then(|json| Vec::deserialize(json.get("tools")?).ok()) {
+        return Ok(tools);
     }
-    // Read again as plain JSON, which keeps a schema's keys in the order that the model should see.
-    let node = document.json()?;
-    let listing = serde_json::from_str::<Listing>(&document.text).ok().filter(|_| node.get("tools").is_some());
-    listing.map(|listing| listing.tools).ok_or_else(|| {
-        let help = r#"write `{"tools": [{"name": …, "description": …, "inputSchema": …}]}`"#;
-        Diagnostic::error("invalid-mock", document.place(0), "this is not a saved `tools/list` response", help)
-    })
+    document.json()?;
+    let help = r#"write `{"tools": [{"name": …, "description": …, "inputSchema": …}]}`"#;
+    Err(Diagnostic::error("invalid-mock", document.place(0), "this is not a saved `tools/list` response", help))
 }
 
 /// Every file below a server's folder, but for links that lead out of it.

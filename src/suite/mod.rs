@@ -27,7 +27,7 @@ use std::{panic, thread};
 pub use create::{create_bare, create_trigger_case};
 pub use files::scaffold_place;
 pub use import::{IMPORTED_TAG, Imported, import, read_trigger_set};
-pub use locate::{Located, config_dir, locate};
+pub use locate::{Located, locate};
 pub use paths::scaffold_script;
 pub use scope::LoadError;
 pub use trigger::trigger_case;
@@ -153,5 +153,10 @@ fn hide_declared_eval_dirs(suite: &mut Suite) {
     let real: Vec<_> = suite.eval_dirs.iter().filter_map(|folder| folder.canonicalize().ok()).collect();
     suite.eval_dirs.extend(real);
     suite.eval_dirs.sort();
-    suite.eval_dirs.dedup_by(|inner, outer| inner.starts_with(outer));
+    // A plugin that lies inside an eval folder is still staged, and its own must then be left out.
+    let roots = || suite.plugins.iter().map(|plugin| &plugin.root);
+    suite.eval_dirs.dedup_by(|inner, outer| {
+        inner.starts_with(&outer)
+            && !roots().any(|root| root.starts_with(&outer) && inner.starts_with(root) && inner != outer)
+    });
 }

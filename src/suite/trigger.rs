@@ -20,7 +20,7 @@ pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, Stri
     let prompt = Some(trigger.prompt.trim()).filter(|prompt| !prompt.is_empty()).ok_or("the prompt is empty")?;
     let id = format!("prompts/{}", &Digest::of(&(prompt, &skill.id, trigger.should_fire)).to_string()[..12]);
     let bound = (!trigger.should_fire).then_some(0);
-    let call = CallPattern { tool: SKILL_TOOL.to_owned(), input_match: Some(call_pattern(skill)) };
+    let call = CallPattern { tool: SKILL_TOOL.to_owned(), input_match: Some(call_pattern(plugin, skill)) };
     let grader = Grader {
         name: grader_name(trigger.should_fire).to_owned(),
         weight: 1.0,
@@ -62,12 +62,13 @@ pub fn grader_name(should_fire: bool) -> &'static str {
 }
 
 /// Matches a call of this skill under any name that it answers to, and of no skill whose name merely contains it.
-pub fn call_pattern(skill: &Component) -> String {
+pub fn call_pattern(plugin: &Plugin, skill: &Component) -> String {
     let escape = |name: &str| regex::escape(name).replace(r"\-", "-");
-    let plugin = skill.id.strip_suffix(skill.short_id()).unwrap_or_default();
+    // Without a manifest the plugin is named after its folder, which differs from one checkout to the next.
+    let prefix = if plugin.manifest.is_some() { escape(&plugin.name) } else { r#"[^":]+"#.to_owned() };
     let names = match skill.name.as_deref().filter(|name| *name != skill.short_id()) {
         Some(name) => format!("(?:{}|{})", escape(skill.short_id()), escape(name)),
         None => escape(skill.short_id()),
     };
-    format!(r#""skill":"/?(?:{})?{names}""#, escape(plugin))
+    format!(r#""skill":"/?(?:{prefix}:)?{names}""#)
 }

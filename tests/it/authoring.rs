@@ -125,8 +125,7 @@ fn skill_creator_evals_become_judged_cases_of_a_skill_that_has_no_plugin() {
         Check::Llm { criteria, .. } => Some(criteria.as_str()),
         _ => None,
     });
-    let expected =
-        ["Names the total", "Saves it\npath: \"a.md\"", "The run produces this: A table:\n---", "--- is kept"];
+    let expected = ["Names the total", "Saves it\npath: \"a.md\"", "Expected: A table:\n---", "--- is kept"];
     assert_eq!(criteria.collect::<Vec<_>>(), expected);
 }
 

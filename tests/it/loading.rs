@@ -68,6 +68,7 @@ fn a_refusal_names_the_place_and_the_remedy() {
         ("prompt.md", "---\n\nadd_dirs: []\n---\nhi".into(), "prompt.md:3:1", "in case.yaml, under `context:`"),
         ("prompt.md", "---\r\ntags: smoke\r\n---\r\nhi".into(), "prompt.md:2:1", "write `tags: [smoke]`"),
         ("prompt.md", "\u{feff}---\nname: đủ: x\n---\nhi".into(), "prompt.md:2:9", "in quotes"),
+        ("prompt.md", "---\nruns:\u{a0}1\nname: a\n---\nhi".into(), "prompt.md:3:5", "no-break spaces"),
         ("prompt.md", "---\nruns: 1\nhi".into(), "prompt.md:1:1", "never closed"),
         ("prompt.md", "h\0i\0".into(), "prompt.md:1:2", "save it as UTF-8"),
         ("prompt.md", "x".repeat((1 << 20) + 1), "prompt.md:1:1", "larger than 1 MiB"),
@@ -97,6 +98,7 @@ fn what_the_reference_ignores_or_misreads_is_a_warning() {
         ("a/graders/rubric.md", "It is polite.", "without frontmatter is skipped"),
         ("a/graders/late.md", "\n---\ntype: llm\n---\nx", "misses frontmatter"),
         ("a/graders/cut.md", "---\ntype: regex\npattern: a---b\n---", "ends the frontmatter at this `---`"),
+        ("a/prompt.md", "---\rmax_turns: 3\r---\rhi", "CR alone"),
         ("promptfooconfig.yaml", "prompts: []", "belongs to promptfoo"),
     ] {
         let lab = Lab::new();
@@ -156,6 +158,14 @@ fn answers_are_hidden_whatever_is_selected_and_a_skill_named_evals_is_not() {
     let hidden = ["docs/evals", "evals", "skills/s/evals"].map(|folder| lab.path("plugin").join(folder));
     assert_eq!(load(&lab, "plugin/evals/a").eval_dirs, hidden);
     assert_eq!(load(&lab, "plugin").importable, [lab.path("plugin/skills/s/evals/evals.json")]);
+}
+
+#[test]
+fn a_plugin_inside_a_folder_named_evals_hides_only_its_own_cases() {
+    let lab = Lab::new();
+    lab.case("evals/a", "hi", OK).write("plugin/evals/.claude-plugin/plugin.json", r#"{"name": "p"}"#);
+    assert_eq!(load(&lab, "plugin/evals").eval_dirs, [lab.path("plugin/evals/evals")]);
+    assert!(load(&lab, "plugin").eval_dirs.contains(&lab.path("plugin/evals/evals")));
 }
 
 #[test]

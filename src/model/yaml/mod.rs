@@ -1,17 +1,16 @@
 //! YAML and JSON as a tree that remembers where each value was written. No other module knows the YAML crate.
-//!
-//! The crate gives no spans, but it lends out keys and simple strings as slices of its input, and a slice's address
-//! is its position. So positions cost nothing, and no file is parsed twice.
 
-use std::cell::Cell;
+mod builder;
+mod dialect;
+
 use std::collections::BTreeMap;
-use std::fmt::{self, Write};
+use std::fmt::Write;
 
-use serde::de::{self, DeserializeSeed, EnumAccess, MapAccess, SeqAccess, VariantAccess, Visitor};
+use serde::de::DeserializeSeed;
 
-/// These two count what aliases expand to, which a cap on the file's size does not bound.
-const MAX_VALUES: usize = 100_000;
-const MAX_TEXT_BYTES: usize = 4 << 20;
+use builder::Builder;
+use dialect::Masked;
+
 /// The scanner takes time in proportion to the open brackets for every token, before it checks any depth.
 const MAX_OPEN_BRACKETS: usize = 2_000;
 
@@ -82,24 +81,36 @@ pub fn parse(text: &str, start: usize) -> Result<Node, SyntaxError> {
     if let Some(at) = too_many_brackets(text) {
         return Err(error(at, &format!("more than {MAX_OPEN_BRACKETS} brackets are open")));
     }
-    Builder::new(text, start).deserialize(serde_yaml::Deserializer::from_str(text)).or_else(|fault| {
-        // All JSON is YAML 1.2, but the crate refuses the escaped surrogate pairs that JSON writers emit.
-        parse_json(text, start).map_err(|_| match fault.location() {
-            Some(location) => error(location.index(), without_position(&fault.to_string())),
-            None if fault.to_string().contains("more than one document") => {
-                error(text.rfind("\n---").map_or(0, |newline| newline + 1), "a second document starts here")
+    let node = parse_masked(&Masked::new(text), start).or_else(|fault| match fault.message.contains("Unicode") {
+        true => parse_masked(&Masked::with_surrogates_joined(text), start),
+        false => Err(fault),
+    })?;
+    match dialect::unindented_line(text).filter(|_| matches!(node.value, Value::Map(_))) {
+        Some(at) => Err(error(at, "this line continues a value, but is not indented")),
+        None => Ok(node),
+    }
+}
+
+fn parse_masked(yaml: &Masked<'_>, start: usize) -> Result<Node, SyntaxError> {
+    Builder::new(yaml, start).deserialize(serde_yaml::Deserializer::from_str(&yaml.text)).map_err(|fault| {
+        let message = fault.to_string();
+        let (at, message) = match fault.location() {
+            None if message.contains("more than one document") => {
+                (yaml.text.rfind("\n---").map_or(0, |newline| newline + 1), "a second document starts here")
             }
-            None => error(0, &fault.to_string()),
-        })
+            location => (location.map_or(0, |location| location.index()), without_position(&message)),
+        };
+        SyntaxError { at: start + yaml.original_offset(at), message: message.to_owned() }
     })
 }
 
-pub fn parse_json(text: &str, start: usize) -> Result<Node, SyntaxError> {
+pub fn parse_json(text: &str) -> Result<Node, SyntaxError> {
+    let source = Masked::unchanged(text);
     let mut json = serde_json::Deserializer::from_str(text);
-    let parsed = Builder::new(text, start).deserialize(&mut json).and_then(|node| json.end().map(|()| node));
+    let parsed = Builder::new(&source, 0).deserialize(&mut json).and_then(|node| json.end().map(|()| node));
     parsed.map_err(|fault| {
         let line: usize = text.split_inclusive('\n').take(fault.line().saturating_sub(1)).map(str::len).sum();
-        let at = start + line + fault.column().saturating_sub(1);
+        let at = line + fault.column().saturating_sub(1);
         SyntaxError { at, message: without_position(&fault.to_string()).to_owned() }
     })
 }
@@ -154,133 +165,10 @@ fn too_many_brackets(text: &str) -> Option<usize> {
     })
 }
 
-struct Builder<'de> {
-    source: &'de str,
-    start: usize,
-    /// The offset of the last string that had one.
-    at: Cell<usize>,
-    values: Cell<usize>,
-    text_bytes: Cell<usize>,
-}
-
-impl<'de> Builder<'de> {
-    fn new(source: &'de str, start: usize) -> Self {
-        Self { source, start, at: Cell::new(start), values: Cell::new(0), text_bytes: Cell::new(0) }
-    }
-
-    fn node<E: de::Error>(&self, value: Value) -> Result<Node, E> {
-        self.values.update(|values| values + 1);
-        if let Value::Text(text) = &value {
-            self.text_bytes.update(|bytes| bytes + text.len());
-        }
-        if self.values.get() > MAX_VALUES || self.text_bytes.get() > MAX_TEXT_BYTES {
-            let mebibytes = MAX_TEXT_BYTES >> 20;
-            return Err(E::custom(format!("it expands to more than {MAX_VALUES} values or {mebibytes} MiB of text")));
-        }
-        Ok(Node { at: self.at.get(), value })
-    }
-}
-
-impl<'de> DeserializeSeed<'de> for &Builder<'de> {
-    type Value = Node;
-
-    fn deserialize<D: de::Deserializer<'de>>(self, deserializer: D) -> Result<Node, D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-macro_rules! visit_numbers {
-    ($($method:ident: $number:ty),*) => {$(
-        fn $method<E: de::Error>(self, number: $number) -> Result<Node, E> {
-            self.node(Value::Number(number as f64))
-        }
-    )*};
-}
-
-impl<'de> Visitor<'de> for &Builder<'de> {
-    type Value = Node;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value")
-    }
-
-    visit_numbers!(visit_i64: i64, visit_u64: u64, visit_i128: i128, visit_u128: u128, visit_f64: f64);
-
-    fn visit_unit<E: de::Error>(self) -> Result<Node, E> {
-        self.node(Value::Null)
-    }
-
-    fn visit_none<E: de::Error>(self) -> Result<Node, E> {
-        self.node(Value::Null)
-    }
-
-    fn visit_bool<E: de::Error>(self, flag: bool) -> Result<Node, E> {
-        self.node(Value::Bool(flag))
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Node, E> {
-        self.node(Value::Text(text.to_owned()))
-    }
-
-    fn visit_borrowed_str<E: de::Error>(self, text: &'de str) -> Result<Node, E> {
-        let offset = text.as_ptr().addr().wrapping_sub(self.source.as_ptr().addr());
-        let Some(before) = self.source.get(..offset) else { return self.visit_str(text) };
-        let quoted = before.ends_with(['"', '\'']);
-        self.at.set(self.start + offset - usize::from(quoted));
-        // The crate keeps `010` a string; in the core schema it is ten.
-        let digits = text.bytes().all(|byte| byte.is_ascii_digit());
-        if digits
-            && !quoted
-            && !before.trim_end().ends_with("!!str")
-            && let Ok(number) = text.parse()
-        {
-            return self.visit_f64(number);
-        }
-        self.visit_str(text)
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Node, A::Error> {
-        let at = self.at.get();
-        let mut items = Vec::new();
-        while let Some(item) = list.next_element_seed(self)? {
-            items.push(item);
-        }
-        Ok(Node { at, ..self.node(Value::List(items))? })
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Node, A::Error> {
-        let mut at = None;
-        let mut fields = BTreeMap::new();
-        while let Some(key) = map.next_key_seed(self)? {
-            let name = key.scalar().ok_or_else(|| de::Error::custom("a key must be text"))?;
-            at.get_or_insert(key.at);
-            match map.next_value_seed(self)?.value {
-                Value::List(sources) if name == "<<" => {
-                    sources.into_iter().for_each(|source| merge(source.value, &mut fields));
-                }
-                source @ Value::Map(_) if name == "<<" => merge(source, &mut fields),
-                value => drop(fields.insert(name, Node { at: key.at, value })),
-            }
-        }
-        Ok(Node { at: at.unwrap_or(self.at.get()), ..self.node(Value::Map(fields))? })
-    }
-
-    /// A tag that the schema does not know changes nothing.
-    fn visit_enum<A: EnumAccess<'de>>(self, tagged: A) -> Result<Node, A::Error> {
-        tagged.variant::<de::IgnoredAny>()?.1.newtype_variant_seed(self)
-    }
-}
-
-fn merge(source: Value, fields: &mut BTreeMap<String, Node>) {
-    if let Value::Map(inherited) = source {
-        for (key, node) in inherited {
-            fields.entry(key).or_insert(node);
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
     use serde_json::json;
 
     use super::*;
@@ -296,6 +184,9 @@ mod tests {
             ("x: &x {a: 1, b: 1}\ny: {b: 2, <<: *x}", json!({"x": {"a": 1, "b": 1}, "y": {"a": 1, "b": 2}})),
             ("<<: [{a: 1}, {a: 2, b: 2}]", json!({"a": 1, "b": 2})),
             (r#"{"a": "\ud83d\ude00"}"#, json!({"a": "😀"})),
+            ("a: \"\\ud83d\\ude00\"\nb: |\n  \x1b[0m\u{85}\u{2028}", json!({"a": "😀", "b": "\x1b[0m\u{85}\u{2028}"})),
+            ("a: [\n  b,\n# c\n]", json!({"a": ["b"]})),
+            ("{\n\"a\": [\n1\n]}", json!({"a": [1]})),
             ("# nothing", json!(null)),
         ] {
             assert_eq!(parse(yaml, 0).unwrap().to_json(), expected, "{yaml}");
@@ -309,7 +200,9 @@ mod tests {
         let Value::List(items) = &list.value else { panic!("not a list") };
         assert!(yaml[list.at - 100..].starts_with("\"list\""));
         assert!(yaml[items[0].at - 100..].starts_with("name"));
-        for (yaml, rest) in [("é: đủ\nb: c: d", ": d"), ("a: 1\n---\n", "---\n")] {
+        for (yaml, rest) in
+            [("é: đủ\nb: c: d", ": d"), ("a: 1\n---\n", "---\n"), ("a: \x1b\x1b\nb: c: d", ": d"), ("a: 'b\nc'", "c'")]
+        {
             assert_eq!(&yaml[parse(yaml, 0).unwrap_err().at..], rest);
         }
     }
@@ -320,6 +213,22 @@ mod tests {
         let many_values = format!("a: &a [{}]\nb: [{}]", "1,".repeat(1_000), "*a,".repeat(1_000));
         for yaml in [flat_aliases, many_values, "[".repeat(1 << 20), "- ".repeat(200), "&a [*a]".to_owned()] {
             assert!(parse(&yaml, 0).is_err(), "{}", &yaml[..7]);
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn any_text_is_read_or_refused_in_bounds_and_can_be_quoted(
+            text in r#"(a: |\n|\n  |- |---| #|<<: |&a |\*a|!!str |010|\\ud83d\\ude00|[-'"\\\[\]{}|>!%?,:\t\r\x1b\u{85}\u{feff}é😀a]){0,16}"#
+        ) {
+            for parsed in [parse(&text, 0), parse_json(&text)] {
+                prop_assert!(parsed.map_or_else(|error| error.at, |node| node.at) <= text.len());
+            }
+            let line = format!("a: {}", quote(&text));
+            prop_assert_eq!(parse(&line, 0).unwrap().to_json(), json!({"a": text}));
+            prop_assert!(!line.contains("---") && !line.contains('\n'));
         }
     }
 }
