@@ -6,3 +6,4 @@ pub mod model;
 pub mod os;
 pub mod plugin;
 pub mod suite;
+pub mod workspace;

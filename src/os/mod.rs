@@ -1,7 +1,15 @@
 //! The operating system: files, child processes and git. It knows nothing of cases or runs.
 
+pub mod blobs;
+pub mod dirs;
 pub mod files;
+pub mod git;
 pub mod matcher;
+pub mod memory;
+pub mod parallel;
+pub mod relay;
+pub mod secrets;
+pub mod supervisor;
 
 use std::ffi::OsString;
 use std::io;
@@ -34,9 +42,11 @@ impl Helper {
 
 /// Does the helper job that the arguments name, if they name one.
 pub fn run_helper(arguments: &[OsString]) -> Option<ExitCode> {
-    let [_, mark, job, ..] = arguments else { return None };
-    let done = match job.to_str().filter(|_| mark == HELPER_MARK)? {
-        "match" => matcher::serve().map(|()| ExitCode::SUCCESS),
+    let [_, mark, job, rest @ ..] = arguments else { return None };
+    let done = match (job.to_str().filter(|_| mark == HELPER_MARK)?, rest) {
+        ("match", []) => matcher::serve().map(|()| ExitCode::SUCCESS),
+        ("relay", [socket, name]) => relay::serve(socket, name).map(|()| ExitCode::SUCCESS),
+        ("supervise", [parent, program, arguments @ ..]) => supervisor::serve(parent, program, arguments),
         _ => return None,
     };
     Some(done.unwrap_or_else(|error| {

@@ -1,0 +1,111 @@
+//! A plugin's git repository, which may not be trusted yet. Its config can name programs, so HEAD is read from the
+//! files, and a ref only with plumbing that runs no hook, filter, monitor or fetch.
+
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::files;
+
+#[derive(Clone, Debug)]
+pub struct Repository {
+    pub work_tree: PathBuf,
+    /// This work tree's own folder, which holds HEAD.
+    pub git_dir: PathBuf,
+    /// The folder that linked work trees share, which holds the branches.
+    pub common_dir: PathBuf,
+}
+
+impl Repository {
+    pub fn around(folder: &Path) -> Option<Self> {
+        let work_tree = folder.ancestors().find(|folder| folder.join(".git").exists())?.to_owned();
+        let pointer = read(&work_tree.join(".git"));
+        let git_dir =
+            work_tree.join(pointer.as_deref().and_then(|text| text.strip_prefix("gitdir: ")).unwrap_or(".git"));
+        let common_dir = read(&git_dir.join("commondir")).map_or_else(|| git_dir.clone(), |path| git_dir.join(path));
+        Some(Self { work_tree, git_dir, common_dir })
+    }
+
+    /// Changes whenever HEAD moves: by a checkout, commit, reset or pull.
+    pub fn head(&self) -> Option<String> {
+        let head = read(&self.git_dir.join("HEAD"))?;
+        let Some(branch) = head.strip_prefix("ref: ").filter(|name| !name.contains("..")) else { return Some(head) };
+        let packed = || {
+            let refs = read(&self.common_dir.join("packed-refs"))?;
+            refs.lines().find_map(|line| Some(line.strip_suffix(branch)?.strip_suffix(' ')?.to_owned()))
+        };
+        let in_reftable = || read(&self.common_dir.join("reftable/tables.list"));
+        let commit = read(&self.common_dir.join(branch)).or_else(packed).or_else(in_reftable);
+        Some(format!("{branch} {}", commit.unwrap_or_default()))
+    }
+
+    /// A checkout or the like is rewriting the work tree just now.
+    pub fn is_busy(&self) -> bool {
+        self.git_dir.join("index.lock").exists()
+    }
+}
+
+fn read(path: &Path) -> Option<String> {
+    Some(String::from_utf8_lossy(&files::read(path, 64 << 20).ok()?).trim().to_owned())
+}
+
+/// One path of a commit, relative to the folder that was asked for.
+pub struct Tracked {
+    pub path: String,
+    pub executable: bool,
+    /// `None` for a link or a submodule.
+    pub contents: Option<Vec<u8>>,
+}
+
+pub fn commit_of(folder: &Path, name: &str) -> io::Result<String> {
+    let found = git(folder, &["rev-parse", "--verify", "--end-of-options", &format!("{name}^{{commit}}")], b"")?;
+    Ok(String::from_utf8_lossy(&found).trim().to_owned())
+}
+
+/// The wanted files below `folder` as they are in `commit`.
+pub fn files_at(folder: &Path, commit: &str, wanted: impl Fn(&str) -> bool) -> io::Result<Vec<Tracked>> {
+    let listing = git(folder, &["ls-tree", "-r", "-z", commit], b"")?;
+    let listing = String::from_utf8_lossy(&listing);
+    let entries = listing.split('\0').filter_map(|entry| {
+        let (fields, path) = entry.split_once('\t').filter(|(_, path)| wanted(path))?;
+        Some((fields.split(' ').next()?, fields.rsplit(' ').next()?, path))
+    });
+    let is_file = |mode: &str| mode.starts_with("100");
+    let objects: String = entries.clone().filter(|entry| is_file(entry.0)).flat_map(|entry| [entry.1, "\n"]).collect();
+    let batch = git(folder, &["cat-file", "--batch=%(objectsize)"], objects.as_bytes())?;
+    let mut rest = batch.as_slice();
+    let mut next_object = || {
+        let (size, after) = rest.split_at(rest.iter().position(|&byte| byte == b'\n')?);
+        let (contents, after) = after[1..].split_at_checked(str::from_utf8(size).ok()?.parse().ok()?)?;
+        rest = after.get(1..)?;
+        Some(contents.to_vec())
+    };
+    let tracked = |(mode, _, path): (&str, &str, &str)| {
+        let missing = || io::Error::other(format!("the clone lacks {path}; fetch the ref in full"));
+        let contents = is_file(mode).then(|| next_object().ok_or_else(missing)).transpose()?;
+        Ok(Tracked { path: path.to_owned(), executable: mode == "100755", contents })
+    };
+    entries.map(tracked).collect()
+}
+
+fn git(folder: &Path, arguments: &[&str], input: &[u8]) -> io::Result<Vec<u8>> {
+    let mut child = Command::new("git")
+        .args(["-c", "core.fsmonitor=false", "-C"])
+        .arg(folder)
+        .args(arguments)
+        .envs([("GIT_NO_LAZY_FETCH", "1"), ("GIT_ALLOW_PROTOCOL", "")])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
+    let mut stdin = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input));
+        child.wait_with_output()
+    })?;
+    if output.status.success() {
+        Ok(output.stdout)
+    } else {
+        Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned()))
+    }
+}
