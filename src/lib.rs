@@ -1,6 +1,7 @@
 //! A terminal explorer for Claude Code plugin evals. `docs/architecture.md` has the map.
 
 pub mod check;
+pub mod claude;
 pub mod engine;
 pub mod model;
 pub mod os;

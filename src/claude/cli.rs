@@ -1,0 +1,99 @@
+//! The runner that drives a real `claude`.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use futures_util::future::BoxFuture;
+use tokio_util::sync::CancellationToken;
+
+use super::environment::Environment;
+use super::oneshot::Pool;
+use super::preflight::{Program, Ready};
+use super::{Answer, Ask, Job, Oracle, Played, Runner, agent};
+use crate::model::identity::Identity;
+use crate::model::run::Loss;
+use crate::os::{Helper, lock};
+
+pub struct Cli {
+    /// `None` to look on `PATH`.
+    chosen: Option<PathBuf>,
+    helper: Helper,
+    ready: Mutex<Option<Arc<Ready>>>,
+    pool: Arc<Pool>,
+}
+
+impl Cli {
+    pub fn new(chosen: Option<PathBuf>, helper: Helper) -> Self {
+        Self { chosen, helper, ready: Mutex::default(), pool: Arc::default() }
+    }
+
+    /// Checks again only if the program or the user's settings changed.
+    async fn check(&self) -> Result<Arc<Ready>, String> {
+        let environment = Environment::of_this_process()?;
+        let program = Program::find(self.chosen.as_deref(), &environment)?;
+        if let Some(ready) = self.checked().filter(|ready| ready.program == program && ready.environment == environment)
+        {
+            return Ok(ready);
+        }
+        let ready = Arc::new(Ready::check(program, environment, self.helper.clone()).await?);
+        *lock(&self.ready) = Some(ready.clone());
+        Ok(ready)
+    }
+
+    fn checked(&self) -> Option<Arc<Ready>> {
+        lock(&self.ready).clone()
+    }
+
+    /// As last checked, so that a batch keeps the environment that its runs are keyed by.
+    async fn ready(&self) -> Result<Arc<Ready>, Loss> {
+        match self.checked() {
+            Some(ready) => Ok(ready),
+            None => self.check().await.map_err(Loss::Blocked),
+        }
+    }
+}
+
+impl Runner for Cli {
+    fn identify(&self) -> BoxFuture<'_, Result<Identity, String>> {
+        Box::pin(async { Ok(self.check().await?.identity.clone()) })
+    }
+
+    fn run(&self, job: Job) -> BoxFuture<'_, Played> {
+        Box::pin(async {
+            let ready = match self.ready().await {
+                Ok(ready) => ready,
+                Err(loss) => return loss.into(),
+            };
+            let played = agent::run(ready.clone(), job).await.unwrap_or_else(Played::from);
+            // A version manager's shim can hide an upgrade from the file's time.
+            if played.evidence.transcript.init().is_some_and(|init| init.version != ready.identity.cli_version) {
+                lock(&self.ready).take();
+            }
+            played
+        })
+    }
+
+    fn expect(&self, ask: &Ask, calls: usize) {
+        if let Some(ready) = self.checked() {
+            self.pool.prepare(&ready, ask, calls);
+        }
+    }
+
+    fn rest(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            self.pool.drain().await;
+            lock(&self.ready).take();
+        })
+    }
+}
+
+impl Oracle for Cli {
+    fn ask<'a>(&'a self, ask: &'a Ask, cancel: &'a CancellationToken) -> BoxFuture<'a, Answer> {
+        Box::pin(async move {
+            match self.ready().await {
+                Ok(ready) => self.pool.ask(&ready, ask, cancel).await,
+                Err(loss) => loss.into(),
+            }
+        })
+    }
+}

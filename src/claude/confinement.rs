@@ -1,0 +1,157 @@
+//! Which tools a run is offered, and what they may touch.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value, json};
+
+use super::Job;
+use super::environment::Environment;
+use crate::model::grader::SKILL_TOOL;
+use crate::model::mock::tool_name;
+use crate::model::settings::tool_of;
+use crate::os::dirs;
+use crate::workspace::RunFolder;
+
+const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', ']'];
+
+pub(super) struct Confinement<'a> {
+    job: &'a Job,
+    folder: &'a RunFolder,
+    /// The case's `add_dirs`, both where the author has them and in the frozen copy.
+    added: Vec<PathBuf>,
+}
+
+impl<'a> Confinement<'a> {
+    pub fn new(job: &'a Job, folder: &'a RunFolder) -> Self {
+        let added = job.case.task.add_dirs.iter().flat_map(|dir| [job.case.dir.join(dir), folder.case.join(dir)]);
+        Self { job, folder, added: added.filter_map(|dir| dir.canonicalize().ok()).collect() }
+    }
+
+    fn lists(&self, tools: &[&str]) -> bool {
+        let rules = self.job.case.task.allowed_tools.iter().chain(&self.job.grants.tools);
+        rules.map(|rule| tool_of(rule)).any(|tool| tools.contains(&tool))
+    }
+
+    fn reads(&self) -> bool {
+        self.lists(&["Read", "Glob", "Grep"])
+    }
+
+    /// The tools that `claude plugin eval` offers for the same case and grants.
+    pub fn tools(&self) -> String {
+        let grants = &self.job.grants;
+        let mut tools = vec!["Agent", "Read", SKILL_TOOL, "TaskStop", "TaskOutput", "ToolSearch"];
+        if !grants.offers("Bash") || self.reads() || !self.added.is_empty() {
+            tools.extend(["Glob", "Grep"]);
+        }
+        tools.extend(
+            ["Write", "Edit", "NotebookEdit", "Bash", "WebFetch", "WebSearch"]
+                .iter()
+                .filter(|tool| grants.offers(tool)),
+        );
+        if self.lists(&["TodoWrite", "TaskCreate"]) || self.job.model.as_deref().is_some_and(is_older_model) {
+            tools.extend(["TaskCreate", "TaskGet", "TaskList", "TaskUpdate"]);
+        }
+        tools.join(",")
+    }
+
+    pub fn settings(&self, environment: &Environment) -> Map<String, Value> {
+        let mut settings = Map::new();
+        settings.insert("autoMemoryDirectory".into(), json!(self.folder.root.join("config/memory").to_string_lossy()));
+        settings.insert("permissions".into(), json!({"allow": self.allowed(), "deny": self.denied()}));
+        if self.job.grants.offers("Bash") {
+            settings.insert("sandbox".into(), self.sandbox(environment));
+        }
+        settings
+    }
+
+    fn bulk(&self) -> impl Iterator<Item = &PathBuf> {
+        self.job.plugins.iter().flat_map(|plugin| plugin.bulk())
+    }
+
+    fn allowed(&self) -> Vec<String> {
+        let RunFolder { home, cwd, tmp, plugins, .. } = self.folder;
+        let mut rules: Vec<String> = self.added.iter().map(|dir| rule("Read", dir)).collect();
+        if self.reads() {
+            rules.extend([home, tmp].into_iter().chain(plugins).chain(self.bulk()).map(|dir| rule("Read", dir)));
+        }
+        for granted in &self.job.grants.tools {
+            match granted.trim() {
+                // Bare, these would open the whole disk.
+                "Write" | "Edit" | "NotebookEdit" => rules.extend([cwd, tmp].map(|dir| rule("Edit", dir))),
+                "Read" | "Glob" | "Grep" => {}
+                other => rules.push(other.replacen("Write(", "Edit(", 1)),
+            }
+        }
+        let listed = self.job.case.task.allowed_tools.iter();
+        rules.extend(listed.filter(|rule| tool_of(rule) == SKILL_TOOL).cloned());
+        for (server, tools) in self.job.stand_ins.iter().flat_map(|stand_ins| stand_ins.servers()) {
+            rules.extend(tools.iter().map(|tool| tool_name(&server, tool)));
+        }
+        rules
+    }
+
+    /// Everything not allowed is refused anyway. These rules also hold against a hook that approves calls, and
+    /// against `@path` in a skill.
+    fn denied(&self) -> Vec<String> {
+        let closed = self.closed();
+        let opened = || self.added.iter().chain(self.bulk()).chain([&self.folder.root]);
+        // A deny rule beats any allow rule below it.
+        let unreadable = closed.iter().filter(|dir| !opened().any(|open| open.starts_with(dir)));
+        let unwritable = closed.iter().filter(|dir| !self.folder.root.starts_with(dir)).chain(&self.folder.plugins);
+        let paths = unreadable.map(|dir| rule("Read", dir)).chain(unwritable.map(|dir| rule("Edit", dir)));
+        let withheld = self.job.case.task.disallowed_tools.iter().chain(&self.job.grants.withheld).cloned();
+        paths.chain([rule("Read", Path::new("/proc"))]).chain(withheld).collect()
+    }
+
+    fn closed(&self) -> Vec<PathBuf> {
+        let personal =
+            [dirs::home(), dirs::claude_config()].into_iter().filter_map(|dir| dir.ok()?.canonicalize().ok());
+        let personal = personal.filter(|dir| dir.parent().is_some());
+        personal.chain(self.job.hidden.iter().cloned()).chain([self.job.scratch.blobs.dir.clone()]).collect()
+    }
+
+    fn sandbox(&self, environment: &Environment) -> Value {
+        let RunFolder { root, home, tmp, plugins, .. } = self.folder;
+        let texts =
+            |paths: Vec<&Path>| paths.iter().map(|path| path.to_string_lossy().into_owned()).collect::<Vec<_>>();
+        let domains =
+            self.job.grants.tools.iter().filter_map(|rule| rule.strip_prefix("WebFetch(domain:")?.strip_suffix(')'));
+        let mut closed = self.closed();
+        closed.extend(["/tmp".into(), "/var/tmp".into(), self.job.scratch.dir().to_owned()]);
+        let bin = root.join("bin");
+        let readable = [home, tmp, &bin].into_iter().chain(plugins).chain(&self.added).chain(self.bulk());
+        let credentials = environment.credential_names().map(|name| json!({"name": name, "mode": "deny"}));
+        json!({
+            "enabled": true,
+            "failIfUnavailable": true,
+            "allowUnsandboxedCommands": false,
+            "autoAllowBashIfSandboxed": false,
+            "network": {"allowedDomains": domains.collect::<Vec<_>>()},
+            "filesystem": {
+                "allowWrite": texts(vec![home, tmp]),
+                "denyRead": texts(closed.iter().map(|dir| literal_ancestor(dir)).collect()),
+                "allowRead": texts(readable.map(PathBuf::as_path).collect()),
+            },
+            "credentials": {"envVars": credentials.collect::<Vec<_>>()},
+        })
+    }
+}
+
+/// A permission rule for all below an absolute path. Rules are gitignore patterns.
+fn rule(tool: &str, dir: &Path) -> String {
+    let mut escaped = String::new();
+    for c in dir.to_string_lossy().chars() {
+        escaped.extend((GLOB_CHARACTERS.contains(&c) || c == '\\').then_some('\\').into_iter().chain([c]));
+    }
+    format!("{tool}(/{escaped}/**)")
+}
+
+/// The sandbox reads a path with glob characters as a pattern and has no escape, so close a folder further up.
+fn literal_ancestor(dir: &Path) -> &Path {
+    dir.ancestors().find(|dir| !dir.to_string_lossy().contains(GLOB_CHARACTERS)).unwrap_or(dir)
+}
+
+/// Models before the fifth generation get the task tools without asking.
+fn is_older_model(model: &str) -> bool {
+    model.split(['-', '.']).find_map(|part| part.parse::<u32>().ok()).is_some_and(|generation| generation < 5)
+}

@@ -1,0 +1,255 @@
+//! The variables and settings that a child gets: enough to reach the user's provider, and nothing personal.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Map, Value};
+
+use crate::model::digest::Digest;
+use crate::model::js;
+use crate::os::secrets::{Secrets, is_secret_name};
+use crate::os::{dirs, files};
+use crate::workspace::RunFolder;
+
+/// How this machine works, rather than what a run is asked.
+const MACHINE: [&str; 15] = [
+    "PATH",
+    "SHELL",
+    "USER",
+    "LOGNAME",
+    "TERM",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+    "ALL_PROXY",
+    "NO_PROXY",
+    "NODE_EXTRA_CA_CERTS",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "CURL_CA_BUNDLE",
+    "REQUESTS_CA_BUNDLE",
+    "API_TIMEOUT_MS",
+];
+const SHAPING: [&str; 5] = ["TZ", "LANG", "LANGUAGE", "AWS_REGION", "MAX_THINKING_TOKENS"];
+const SHAPING_PREFIXES: [&str; 5] = ["LC_", "EVAL_", "ANTHROPIC_", "CLAUDE_CODE_", "DISABLE_PROMPT_CACHING"];
+const PROVIDER_PREFIXES: [&str; 7] = ["AWS_", "GOOGLE_", "GCLOUD_", "CLOUDSDK_", "CLOUD_ML_", "VERTEX_", "AZURE_"];
+
+/// Parts of the names with which an enclosing terminal or Claude Code session talks to its children, or that would
+/// undo the isolation.
+const OF_ANOTHER_SESSION: [&str; 11] = [
+    "LC_TERMINAL",
+    "_CODE_ENTRYPOINT",
+    "_CODE_EXECPATH",
+    "_CODE_SSE_PORT",
+    "_CODE_SESSION",
+    "_CODE_CHILD",
+    "_CODE_MESSAGING",
+    "_CODE_PLUGIN_",
+    "_CODE_SIMPLE",
+    "_CODE_DISABLE_ATTACHMENTS",
+    "_FILE_DESCRIPTOR",
+];
+
+const PROVIDERS: [(&str, &str); 3] = [
+    ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"),
+    ("CLAUDE_CODE_USE_VERTEX", "Google Vertex AI"),
+    ("CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry"),
+];
+
+/// In the CLI's order of precedence.
+const KEYS: [(&str, &str); 3] = [
+    ("ANTHROPIC_AUTH_TOKEN", "token"),
+    ("ANTHROPIC_API_KEY", "API key"),
+    ("CLAUDE_CODE_OAUTH_TOKEN", "subscription token"),
+];
+
+/// User settings that fetch or refresh a login.
+const LOGIN_SETTINGS: [&str; 4] = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
+
+const DEFAULT_HOST: &str = "api.anthropic.com";
+
+#[derive(Clone, Default, PartialEq)]
+pub(super) struct Environment {
+    forwarded: BTreeMap<String, String>,
+    /// The user's own `HOME` and `CLAUDE_CONFIG_DIR`, for a child that must find a stored login by itself.
+    user_dirs: BTreeMap<String, String>,
+    /// To be carried into the child's settings.
+    pub login_settings: Map<String, Value>,
+}
+
+impl Environment {
+    pub fn of_this_process() -> Result<Self, String> {
+        let variables =
+            std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let file = dirs::claude_config().map_err(|error| error.to_string())?.join("settings.json");
+        let settings = user_settings(&file).map_err(|error| {
+            format!("cannot read {} ({error}), which may say where prompts go; mend or remove it", file.display())
+        })?;
+        Ok(Self::new(variables.collect(), &settings))
+    }
+
+    /// An isolated child reads no user settings, so the provider that they choose is carried over.
+    fn new(mut variables: BTreeMap<String, String>, settings: &Value) -> Self {
+        let user_dirs = variables.extract_if(.., |name, _| name == "HOME" || name == "CLAUDE_CONFIG_DIR").collect();
+        for (name, value) in settings["env"].as_object().into_iter().flatten() {
+            let routes =
+                ["ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_SKIP_", "CLAUDE_CODE_CLIENT_", "CLAUDE_CODE_OAUTH_"];
+            let is_network = !MACHINE[..5].contains(&name.as_str()) && MACHINE.contains(&name.to_uppercase().as_str());
+            if is_network || starts_with_any(name, &routes) || starts_with_any(name, &PROVIDER_PREFIXES) {
+                variables.insert(name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+            }
+        }
+        let carried = |key: &&str| Some(((*key).to_owned(), settings.get(key)?.clone()));
+        let login_settings = LOGIN_SETTINGS.iter().filter_map(carried).collect();
+        let mut environment = Self { forwarded: variables, user_dirs, login_settings };
+        let has_provider = environment.provider().is_some();
+        environment.forwarded.retain(|name, _| {
+            let wanted = MACHINE.contains(&name.to_uppercase().as_str())
+                || SHAPING.contains(&name.as_str())
+                || starts_with_any(name, &SHAPING_PREFIXES)
+                || (has_provider && starts_with_any(name, &PROVIDER_PREFIXES));
+            wanted && !OF_ANOTHER_SESSION.iter().any(|part| name.contains(part))
+        });
+        environment
+    }
+
+    pub fn get(&self, name: &str) -> Option<&str> {
+        self.forwarded.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    fn provider(&self) -> Option<&'static str> {
+        let is_on = |switch| self.get(switch).is_some_and(|value| !["0", "false"].contains(&value));
+        PROVIDERS.iter().find(|(switch, _)| is_on(switch)).map(|(_, name)| *name)
+    }
+
+    /// The login, in words, if the environment alone provides it. Then the child needs nothing of the user's home.
+    pub fn key(&self) -> Option<&'static str> {
+        let key = KEYS.iter().find(|(name, _)| self.get(name).is_some()).map(|(_, words)| *words);
+        key.filter(|_| self.provider().is_none() && self.login_settings.is_empty())
+    }
+
+    pub fn host(&self) -> String {
+        self.provider().or(self.base_url().map(|(host, _)| host)).unwrap_or(DEFAULT_HOST).to_owned()
+    }
+
+    pub fn is_gateway(&self) -> bool {
+        self.host() != DEFAULT_HOST
+    }
+
+    /// The host with its port, and the path.
+    fn base_url(&self) -> Option<(&str, &str)> {
+        let url = self.get("ANTHROPIC_BASE_URL")?;
+        let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+        Some((authority.rsplit('@').next()?, path))
+    }
+
+    /// A key's value is left out, since rotating it changes no answer. So is the port of a gateway on this machine,
+    /// which is often picked at random each time it starts.
+    pub fn digest(&self) -> Digest {
+        let shaping = self.forwarded.iter().filter(|(name, _)| !MACHINE.contains(&name.to_uppercase().as_str()));
+        let shaping = shaping.map(|(name, value)| match self.base_url().filter(|_| name == "ANTHROPIC_BASE_URL") {
+            Some((host, path)) if starts_with_any(host, &["127.0.0.1:", "localhost:", "[::1]:"]) => (name, path),
+            _ if is_secret_name(name) && !name.starts_with("EVAL_") && !name.ends_with("_HEADERS") => (name, ""),
+            _ => (name, value.as_str()),
+        });
+        Digest::of(&shaping.collect::<Vec<_>>())
+    }
+
+    /// The absolute folders on `PATH`. A relative one would find programs in the plugin that is being looked at.
+    pub fn search_path(&self) -> impl Iterator<Item = PathBuf> {
+        std::env::split_paths(self.get("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute())
+    }
+
+    pub fn secrets(&self) -> Secrets {
+        Secrets::in_variables(self.forwarded.clone())
+    }
+
+    /// The variables that sandboxed commands must not see. `EVAL_*` ones are meant for them.
+    pub fn credential_names(&self) -> impl Iterator<Item = &String> {
+        self.forwarded.keys().filter(|name| is_secret_name(name) && !name.starts_with("EVAL_"))
+    }
+
+    pub fn for_child(&self, folder: &RunFolder) -> BTreeMap<String, PathBuf> {
+        let RunFolder { root, home, tmp, .. } = folder;
+        let throwaway = [
+            ("HOME", home.clone()),
+            ("CLAUDE_CONFIG_DIR", root.join("config")),
+            ("TMPDIR", tmp.clone()),
+            ("CLAUDE_CODE_TMPDIR", tmp.clone()),
+            ("XDG_CONFIG_HOME", home.join(".config")),
+            ("XDG_CACHE_HOME", home.join(".cache")),
+            ("GIT_CONFIG_GLOBAL", home.join(".gitconfig")),
+            ("CLAUDE_CODE_PLUGIN_CACHE_DIR", root.join("config/plugins")),
+            ("CLAUDE_CODE_DISABLE_CLAUDE_MDS", "1".into()),
+            ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
+            ("ENABLE_CLAUDEAI_MCP_SERVERS", "false".into()),
+            ("DISABLE_AUTOUPDATER", "1".into()),
+        ];
+        let owned = |(name, value): (&String, &String)| (name.clone(), PathBuf::from(value));
+        let mut variables: BTreeMap<_, _> = self.forwarded.iter().map(owned).collect();
+        variables.extend(throwaway.map(|(name, value)| (name.to_owned(), value)));
+        if self.key().is_none() {
+            variables.remove("CLAUDE_CONFIG_DIR");
+            variables.extend(self.user_dirs.iter().map(owned));
+        }
+        variables
+    }
+}
+
+fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
+}
+
+fn user_settings(file: &Path) -> io::Result<Value> {
+    match files::read(file, 16 << 20).map(|bytes| js::decode(&bytes)) {
+        Ok(text) if !text.trim().is_empty() => Ok(serde_json::from_str(&text)?),
+        Err(error) if error.kind() != io::ErrorKind::NotFound => Err(error),
+        _ => Ok(Value::Null),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn environment(variables: &[(&str, &str)], settings: &Value) -> Environment {
+        Environment::new(variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(), settings)
+    }
+
+    #[test]
+    fn only_listed_variables_are_forwarded() {
+        let kept = ["ANTHROPIC_MODEL", "EVAL_WORD", "LC_ALL", "PATH", "https_proxy"];
+        let dropped = ["AWS_SECRET_ACCESS_KEY", "CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "GITHUB_TOKEN", "NODE_OPTIONS"];
+        let all: Vec<_> = kept.iter().chain(&dropped).map(|name| (*name, "x")).collect();
+        assert_eq!(environment(&all, &Value::Null).forwarded.keys().collect::<Vec<_>>(), kept);
+    }
+
+    #[test]
+    fn the_provider_in_the_users_settings_is_carried_over() {
+        let settings = json!({"apiKeyHelper": "key.sh", "env": {"ANTHROPIC_BASE_URL": "https://me:pw@gateway.invalid/v1", "EVAL_X": "1"}});
+        let carried = environment(&[("ANTHROPIC_API_KEY", "k")], &settings);
+        assert_eq!((carried.host().as_str(), carried.key(), carried.get("EVAL_X")), ("gateway.invalid", None, None));
+        assert_eq!(carried.login_settings["apiKeyHelper"], "key.sh");
+
+        let bedrock = environment(&[("AWS_PROFILE", "work")], &json!({"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}));
+        assert_eq!((bedrock.host().as_str(), bedrock.get("AWS_PROFILE")), ("Amazon Bedrock", Some("work")));
+    }
+
+    #[test]
+    fn only_what_can_shape_a_run_changes_the_digest() {
+        for (name, before, after, same) in [
+            ("ANTHROPIC_API_KEY", "one", "two", true),
+            ("TERM", "xterm", "tmux", true),
+            ("ANTHROPIC_BASE_URL", "http://127.0.0.1:1", "http://127.0.0.1:2", true),
+            ("ANTHROPIC_BASE_URL", "http://a.invalid:1", "http://a.invalid:2", false),
+            ("ANTHROPIC_MODEL", "a", "b", false),
+            ("EVAL_KEY", "a", "b", false),
+        ] {
+            let digest = |value| environment(&[(name, value)], &Value::Null).digest();
+            assert_eq!(digest(before) == digest(after), same, "{name}");
+        }
+    }
+}

@@ -1,0 +1,171 @@
+//! Calls without tools. A child is cleared and used again, which costs a tenth of starting one.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use futures_util::future::join_all;
+use serde_json::json;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+use super::preflight::Ready;
+use super::process::{INTERRUPT_GRACE, Process};
+use super::{Answer, Ask, ending};
+use crate::model::run::Loss;
+use crate::model::transcript::{Finish, Kind, Line, Transcript};
+use crate::os::lock;
+use crate::workspace::RunFolder;
+
+const TIME_LIMIT: Duration = Duration::from_secs(300);
+
+/// An idle child holds about 130 MB.
+const IDLE_LIMIT: Duration = Duration::from_secs(60);
+const MAX_IDLE: usize = 16;
+
+#[derive(Default)]
+pub(super) struct Pool {
+    idle: Mutex<Vec<Idle>>,
+}
+
+struct Idle {
+    child: Child,
+    since: Instant,
+}
+
+struct Child {
+    process: Process,
+    ready: Arc<Ready>,
+    model: Option<String>,
+    system: String,
+    /// It was told `/clear`, and the result of that is still to be read.
+    clearing: bool,
+    folder: RunFolder,
+}
+
+impl Pool {
+    pub async fn ask(self: &Arc<Self>, ready: &Arc<Ready>, ask: &Ask, cancel: &CancellationToken) -> Answer {
+        let mut child = match self.take(ready, ask).await.map_or_else(|| Child::start(ready, ask), Ok) {
+            Ok(child) => child,
+            Err(error) => return Loss::Blocked(format!("claude could not be started: {error}")).into(),
+        };
+        let image = ask.image.iter().map(|image| {
+            let source =
+                json!({"type": "base64", "media_type": image.media_type, "data": BASE64_STANDARD.encode(&image.bytes)});
+            json!({"type": "image", "source": source})
+        });
+        child.process.say(image.chain([json!({"type": "text", "text": ask.text})]).collect());
+
+        let mut transcript = Transcript::default();
+        let loss = match cancel.run_until_cancelled(timeout(TIME_LIMIT, child.result(&mut transcript))).await {
+            Some(Ok(Ok(Some(finish)))) => {
+                child.process.say(json!("/clear"));
+                self.keep(Child { clearing: true, ..child });
+                let text = if finish.is_error { Err(ending::loss(&finish, &transcript)) } else { Ok(finish.text) };
+                return Answer { text, usage: finish.usage };
+            }
+            Some(Ok(Ok(None))) => return child.process.end().await.loss().into(),
+            Some(Ok(Err(loss))) => loss,
+            Some(Err(_)) => Loss::Api(format!("no answer in {} s", TIME_LIMIT.as_secs())),
+            None => Loss::Interrupted,
+        };
+        child.process.interrupt();
+        let _ = timeout(INTERRUPT_GRACE, child.result(&mut transcript)).await;
+        child.end().await;
+        Answer { text: Err(loss), usage: transcript.finish().map(|finish| finish.usage).unwrap_or_default() }
+    }
+
+    /// Starts one more child if fewer than `calls` are waiting.
+    pub fn prepare(self: &Arc<Self>, ready: &Arc<Ready>, ask: &Ask, calls: usize) {
+        let waiting = lock(&self.idle).iter().filter(|idle| idle.child.suits(ready, ask)).count();
+        if waiting < calls.min(MAX_IDLE)
+            && let Ok(child) = Child::start(ready, ask)
+        {
+            self.keep(child);
+        }
+    }
+
+    pub async fn drain(&self) {
+        let idle = std::mem::take(&mut *lock(&self.idle));
+        join_all(idle.into_iter().map(|idle| idle.child.end())).await;
+    }
+
+    /// A waiting child that remembers nothing of its last call.
+    async fn take(&self, ready: &Arc<Ready>, ask: &Ask) -> Option<Child> {
+        loop {
+            let mut child = lock(&self.idle).extract_if(.., |idle| idle.child.suits(ready, ask)).next()?.child;
+            if !std::mem::take(&mut child.clearing) {
+                return Some(child);
+            }
+            let cleared = timeout(5 * INTERRUPT_GRACE, child.result(&mut Transcript::default())).await;
+            if matches!(cleared, Ok(Ok(Some(Finish { is_error: false, .. })))) {
+                return Some(child);
+            }
+            child.end().await;
+        }
+    }
+
+    fn keep(self: &Arc<Self>, child: Child) {
+        let mut idle = lock(&self.idle);
+        idle.push(Idle { child, since: Instant::now() });
+        if idle.len() > MAX_IDLE {
+            tokio::spawn(idle.remove(0).child.end());
+        }
+        let pool = Arc::downgrade(self);
+        tokio::spawn(async move {
+            sleep(IDLE_LIMIT).await;
+            let Some(pool) = pool.upgrade() else { return };
+            for idle in lock(&pool.idle).extract_if(.., |idle| idle.since.elapsed() >= IDLE_LIMIT) {
+                tokio::spawn(idle.child.end());
+            }
+        });
+    }
+}
+
+impl Child {
+    fn start(ready: &Arc<Ready>, ask: &Ask) -> io::Result<Self> {
+        let folder = RunFolder::bare(&ready.scratch, false)?;
+        let system = folder.root.join("system.txt");
+        fs::write(&system, &ask.system)?;
+        let mut command = ready.command(&folder, serde_json::Map::new())?;
+        // Without the first, an `@path` in graded text would attach that file.
+        command.envs([("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"), ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")]);
+        command
+            .env("MAX_THINKING_TOKENS", "0")
+            .args(["--tools", "", "--max-turns", "1", "--system-prompt-file"])
+            .arg(system);
+        command.args(ask.model.iter().map(|model| format!("--model={model}")));
+        let process = Process::spawn(command, ready.secrets.clone())?;
+        Ok(Self {
+            process,
+            ready: ready.clone(),
+            model: ask.model.clone(),
+            system: ask.system.clone(),
+            clearing: false,
+            folder,
+        })
+    }
+
+    fn suits(&self, ready: &Arc<Ready>, ask: &Ask) -> bool {
+        Arc::ptr_eq(&self.ready, ready) && self.model == ask.model && self.system == ask.system
+    }
+
+    /// Reads up to the next result; `None` if the child exits first.
+    async fn result(&mut self, transcript: &mut Transcript) -> Result<Option<Finish>, Loss> {
+        while let Some(json) = self.process.line().await? {
+            for event in transcript.push(Line { at_ms: 0, json }) {
+                match &event.kind {
+                    Kind::Finish(finish) => return Ok(Some(finish.clone())),
+                    other => ending::hopeless(other).map_or(Ok(()), Err)?,
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    async fn end(self) {
+        self.process.end().await;
+        self.ready.tidy(&self.folder);
+    }
+}

@@ -1,0 +1,173 @@
+//! Finds the CLI, and makes sure that it is new enough and logged in before anything is spent.
+
+use std::ffi::OsStr;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+use std::{fs, io};
+
+use serde_json::Value;
+use tokio::process::Command;
+
+use super::environment::Environment;
+use crate::model::digest::Digest;
+use crate::model::identity::Identity;
+use crate::model::text::one_line;
+use crate::os::secrets::Secrets;
+use crate::os::{Helper, supervisor};
+use crate::workspace::{RunFolder, Scratch};
+
+const OLDEST_VERSION: [u32; 3] = [2, 1, 269];
+const PATIENCE: Duration = Duration::from_secs(15);
+
+/// A program as it is on disk. An upgrade changes its real path or its time.
+#[derive(Clone, PartialEq)]
+pub(super) struct Program {
+    path: PathBuf,
+    real: PathBuf,
+    modified: Option<SystemTime>,
+}
+
+impl Program {
+    pub fn find(chosen: Option<&Path>, environment: &Environment) -> Result<Self, String> {
+        let runnable = |path: PathBuf| {
+            let file = path.metadata().ok().filter(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)?;
+            Some(Self {
+                real: path.canonicalize().ok()?,
+                path: std::path::absolute(path).ok()?,
+                modified: file.modified().ok(),
+            })
+        };
+        match chosen {
+            Some(path) => runnable(path.to_owned())
+                .ok_or_else(|| format!("{} is not a program; give --claude the path of Claude Code", path.display())),
+            None => environment.search_path().find_map(|folder| runnable(folder.join("claude"))).ok_or_else(|| {
+                "claude is not on PATH; install Claude Code or pass --claude PATH (`skilldelta demo` needs neither)"
+                    .into()
+            }),
+        }
+    }
+}
+
+/// A CLI that is fit to run.
+pub(super) struct Ready {
+    pub program: Program,
+    pub environment: Environment,
+    pub identity: Identity,
+    pub secrets: Secrets,
+    pub helper: Helper,
+    pub scratch: Arc<Scratch>,
+    /// Where a child with a stored login leaves a folder for its workspace.
+    projects_dir: Option<PathBuf>,
+}
+
+impl Ready {
+    pub async fn check(program: Program, environment: Environment, helper: Helper) -> Result<Self, String> {
+        let scratch = Arc::new(Scratch::create().map_err(|error| format!("cannot make a temporary folder: {error}"))?);
+        let search_path: Vec<_> = environment.search_path().filter_map(|folder| folder.canonicalize().ok()).collect();
+        let identity = Identity {
+            host: environment.host(),
+            is_gateway: environment.is_gateway(),
+            environment: environment.digest(),
+            search_path: Digest::of_bytes(format!("{search_path:?}")),
+            ..Identity::default()
+        };
+        let secrets = environment.secrets();
+        let mut ready = Self { program, environment, identity, secrets, helper, scratch, projects_dir: None };
+        let (version, status) = tokio::join!(ready.version(), ready.login());
+        ready.identity.cli_version = version?;
+        let (login, status) = status?;
+        ready.identity.login = login;
+        ready.secrets = std::mem::take(&mut ready.secrets).and(status["email"].as_str().map(str::to_owned));
+        ready.projects_dir = status["configDirectory"].as_str().map(|dir| Path::new(dir).join("projects"));
+        Ok(ready)
+    }
+
+    /// The CLI in `folder`, blind to the user's settings but for those in `settings` and the login's.
+    pub fn command(&self, folder: &RunFolder, mut settings: serde_json::Map<String, Value>) -> io::Result<Command> {
+        settings.extend(self.environment.login_settings.clone());
+        let file = folder.root.join("settings.json");
+        fs::write(&file, Value::from(settings).to_string())?;
+        let mut command = self.bare_command(folder);
+        command.args(["--setting-sources", "", "--settings"]).arg(file);
+        Ok(command)
+    }
+
+    fn bare_command(&self, folder: &RunFolder) -> Command {
+        let mut command = supervisor::command(&self.helper, &self.program.path);
+        command.envs(self.environment.for_child(folder)).current_dir(&folder.cwd);
+        command
+    }
+
+    /// Removes what a child in `folder` left in the user's own config folder.
+    pub fn tidy(&self, folder: &RunFolder) {
+        let Some(projects) = &self.projects_dir else { return };
+        for path in [&folder.cwd, &folder.home] {
+            let slug = path.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+            let _ = fs::remove_dir_all(projects.join(slug));
+        }
+    }
+
+    async fn version(&self) -> Result<String, String> {
+        let printed = self.output(&["--version"], |folder| Ok(self.bare_command(folder))).await?;
+        let version = printed.split_whitespace().next().unwrap_or_default();
+        let numbers: Vec<u32> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
+        let (path, [major, minor, patch]) = (self.program.path.display(), OLDEST_VERSION);
+        if numbers.len() < 3 {
+            Err(format!(
+                "{path} is not Claude Code: --version printed \"{}\"; pass --claude PATH",
+                one_line(&printed, 80)
+            ))
+        } else if numbers[..] < OLDEST_VERSION[..] {
+            Err(format!(
+                "Claude Code {version} is too old: {major}.{minor}.{patch} or later is needed; run `claude update`"
+            ))
+        } else {
+            Ok(version.to_owned())
+        }
+    }
+
+    /// The login in words, and what the CLI says of it. A key in the environment needs no asking.
+    async fn login(&self) -> Result<(String, Value), String> {
+        if let Some(key) = self.environment.key() {
+            return Ok((key.to_owned(), Value::Null));
+        }
+        let printed = self.output(&["auth", "status"], |folder| self.command(folder, serde_json::Map::new())).await?;
+        let status: Value = serde_json::from_str(&printed).unwrap_or_default();
+        let login = match status["authMethod"].as_str().filter(|_| status["loggedIn"] == true) {
+            None => {
+                return Err("Claude Code is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY".into());
+            }
+            Some("claude.ai") => "subscription".to_owned(),
+            Some(method) => method.replace("api_key", "API key").replace('_', " "),
+        };
+        Ok((login, status))
+    }
+
+    /// What the CLI prints for `arguments`. `auth status` exits 1 when logged out, so any output is an answer.
+    async fn output(
+        &self,
+        arguments: &[&str],
+        base: impl Fn(&RunFolder) -> io::Result<Command>,
+    ) -> Result<String, String> {
+        let ask = async {
+            let folder = RunFolder::bare(&self.scratch, false)?;
+            let mut command = base(&folder)?;
+            command.args(arguments.iter().map(OsStr::new)).stdin(Stdio::null());
+            supervisor::output(&mut command, PATIENCE).await
+        };
+        let why = match ask.await {
+            Ok(output) if output.status.success() || output.stdout.starts_with(b"{") => {
+                return Ok(self.secrets.masked_text(output.stdout));
+            }
+            Ok(output) => {
+                format!("{}: {}", output.status, self.secrets.masked_text([output.stderr, output.stdout].concat()))
+            }
+            Err(error) => error.to_string(),
+        };
+        let (path, arguments) = (self.program.path.display(), arguments.join(" "));
+        Err(format!("`{path} {arguments}` failed ({}); make sure that it runs in this shell", one_line(&why, 300)))
+    }
+}

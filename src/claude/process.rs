@@ -1,0 +1,112 @@
+//! One `claude -p` child that speaks `stream-json` both ways.
+
+use std::io;
+use std::process::Stdio;
+use std::time::Duration;
+
+use futures_util::StreamExt;
+use serde_json::{Value, json};
+use tokio::io::AsyncWriteExt;
+use tokio::process::{ChildStdout, Command};
+use tokio::sync::mpsc;
+use tokio::task::JoinHandle;
+use tokio::time::timeout;
+use tokio_util::codec::{AnyDelimiterCodec, FramedRead};
+
+use crate::model::run::Loss;
+use crate::model::text::one_line;
+use crate::os::files;
+use crate::os::secrets::Secrets;
+use crate::os::supervisor::{self, NOT_STARTED, Supervised};
+
+const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// How long an interrupted child gets to report its cost.
+pub(super) const INTERRUPT_GRACE: Duration = Duration::from_secs(2);
+
+pub(super) struct Process {
+    child: Supervised,
+    /// Written by a task of its own, so that a long prompt cannot deadlock against unread output.
+    input: Option<mpsc::UnboundedSender<String>>,
+    lines: FramedRead<ChildStdout, AnyDelimiterCodec>,
+    stderr: JoinHandle<Vec<u8>>,
+    secrets: Secrets,
+}
+
+/// How a child ended.
+pub(super) struct Exit {
+    pub code: Option<i32>,
+    pub stderr: String,
+}
+
+impl Exit {
+    /// For a child that ended without a result.
+    pub fn loss(&self) -> Loss {
+        let said = self.stderr.lines().rfind(|line| !line.trim().is_empty()).map(|line| one_line(line, 300));
+        let said = said.map(|line| format!(": {line}")).unwrap_or_default();
+        match self.code {
+            Some(code) if code == i32::from(NOT_STARTED) => Loss::Blocked(format!("claude could not be started{said}")),
+            Some(code) => Loss::Crash(format!("claude exited with {code} and no result{said}")),
+            None => Loss::Crash(format!("claude was killed{said}")),
+        }
+    }
+}
+
+impl Process {
+    pub fn spawn(mut command: Command, secrets: Secrets) -> io::Result<Self> {
+        command.args(["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]);
+        command.args(["--strict-mcp-config", "--no-session-persistence"]);
+        let mut child = Supervised::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
+        let (mut stdin, stdout) = child.0.stdin.take().zip(child.0.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let (input, mut pending) = mpsc::unbounded_channel::<String>();
+        tokio::spawn(async move {
+            while let Some(line) = pending.recv().await
+                && stdin.write_all(line.as_bytes()).await.is_ok()
+            {}
+        });
+        let codec = AnyDelimiterCodec::new_with_max_length(b"\n".to_vec(), Vec::new(), MAX_LINE_BYTES);
+        let stderr = tokio::spawn(supervisor::tail(child.0.stderr.take()));
+        Ok(Self { child, input: Some(input), lines: FramedRead::new(stdout, codec), stderr, secrets })
+    }
+
+    /// A string may be a slash command; a list of blocks never is.
+    pub fn say(&self, content: Value) {
+        self.send(&json!({"type": "user", "message": {"role": "user", "content": content}}));
+    }
+
+    /// Stops the child in the way that still reports the cost.
+    pub fn interrupt(&mut self) {
+        self.send(&json!({"type": "control_request", "request_id": "1", "request": {"subtype": "interrupt"}}));
+        self.close();
+    }
+
+    /// The child exits once it has finished what it was asked.
+    pub fn close(&mut self) {
+        self.input = None;
+    }
+
+    pub fn terminate(&self) {
+        self.child.terminate();
+    }
+
+    fn send(&self, message: &Value) {
+        if let Some(input) = &self.input {
+            // A child that no longer reads has exited, which its output will show.
+            let _ = input.send(format!("{message}\n"));
+        }
+    }
+
+    /// The next line, with secrets masked, or `None` at the end. Safe to cancel.
+    pub async fn line(&mut self) -> Result<Option<String>, Loss> {
+        let too_long = |_| Loss::Crash(format!("claude printed a line of over {}", files::size(MAX_LINE_BYTES as u64)));
+        let line = self.lines.next().await.transpose().map_err(too_long)?;
+        Ok(line.map(|line| self.secrets.masked_text(line)))
+    }
+
+    /// Ends the child's process tree, if it is still there.
+    pub async fn end(mut self) -> Exit {
+        let code = self.child.end().await.ok().and_then(|status| status.code());
+        let stderr = timeout(INTERRUPT_GRACE, self.stderr).await.ok().and_then(Result::ok).unwrap_or_default();
+        Exit { code, stderr: self.secrets.masked_text(stderr) }
+    }
+}
