@@ -3,8 +3,11 @@
 pub mod check;
 pub mod claude;
 pub mod engine;
+pub mod grade;
+pub mod mock;
 pub mod model;
 pub mod os;
 pub mod plugin;
+pub mod store;
 pub mod suite;
 pub mod workspace;

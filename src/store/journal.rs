@@ -1,0 +1,97 @@
+//! The list of runs and verdicts: one JSON line each, only ever appended to, so that opening reads one file.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::Store;
+use crate::model::digest::Digest;
+use crate::model::run::{Record, RunId};
+use crate::model::verdict::Verdict;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Entry {
+    Run(Arc<Record>),
+    Verdict { run: RunId, check: Digest, verdict: Arc<Verdict> },
+}
+
+impl Entry {
+    pub fn run(&self) -> RunId {
+        match self {
+            Self::Run(record) => record.id,
+            Self::Verdict { run, .. } => *run,
+        }
+    }
+}
+
+/// A reader that follows the journal, and so sees what other processes add.
+pub struct Journal {
+    path: PathBuf,
+    /// Kept open, so that its inode cannot be given to the file that replaces it.
+    file: Option<File>,
+    offset: u64,
+}
+
+impl Journal {
+    /// Whether the journal was pruned or cleared, which makes the next `read` start over.
+    pub fn was_replaced(&mut self) -> bool {
+        let inode = |file: io::Result<std::fs::Metadata>| file.map(|file| file.ino()).ok();
+        let replaced = self.file.as_ref().is_some_and(|open| inode(open.metadata()) != inode(self.path.metadata()));
+        if replaced {
+            self.rewind();
+        }
+        replaced
+    }
+
+    pub fn rewind(&mut self) {
+        (self.file, self.offset) = (None, 0);
+    }
+
+    /// Passes on each entry since the last call. A damaged line is skipped; an unfinished one waits.
+    pub fn read(&mut self, mut each: impl FnMut(Entry)) -> io::Result<()> {
+        if self.file.is_none() && self.path.exists() {
+            self.file = Some(File::open(&self.path)?);
+        }
+        let Some(mut lines) = self.file.as_ref().map(BufReader::new) else { return Ok(()) };
+        lines.seek(SeekFrom::Start(self.offset))?;
+        let mut line = Vec::new();
+        while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
+            self.offset += line.len() as u64;
+            serde_json::from_slice(&line).into_iter().for_each(&mut each);
+            line.clear();
+        }
+        Ok(())
+    }
+}
+
+impl Store {
+    pub fn journal(&self) -> Journal {
+        Journal { path: self.journal_path(), file: None, offset: 0 }
+    }
+
+    pub(super) fn journal_path(&self) -> PathBuf {
+        self.dir.join("journal.jsonl")
+    }
+
+    pub fn put_verdict(&self, run: RunId, check: Digest, verdict: Arc<Verdict>) -> io::Result<()> {
+        let _writing = self.writing()?;
+        self.append(&Entry::Verdict { run, check, verdict })
+    }
+
+    /// One write, so that two processes cannot interleave. The caller holds the lock.
+    pub(super) fn append(&self, entry: &Entry) -> io::Result<()> {
+        let mut file = File::options().create(true).read(true).append(true).open(self.journal_path())?;
+        let mut last = [b'\n'];
+        if let Some(end) = file.metadata()?.len().checked_sub(1) {
+            file.read_exact_at(&mut last, end)?;
+        }
+        // A line torn by a kill or a full disk must not take this one with it.
+        let fresh_line = if last == [b'\n'] { "" } else { "\n" };
+        file.write_all(format!("{fresh_line}{}\n", serde_json::to_string(entry)?).as_bytes())
+    }
+}
