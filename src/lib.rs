@@ -10,4 +10,5 @@ pub mod os;
 pub mod plugin;
 pub mod store;
 pub mod suite;
+pub mod watch;
 pub mod workspace;

@@ -47,7 +47,7 @@ impl Board {
             Event::History(history) => self.history = history.clone(),
             Event::Question(question) => self.question.clone_from(question),
             Event::Finished(halt) => self.halt.clone_from(halt),
-            Event::Output(..) | Event::Notice(_) => {}
+            Event::Output(..) | Event::Notice(_) | Event::Reverted(_) => {}
         }
     }
 
@@ -70,6 +70,11 @@ impl Board {
     /// The with-arm against another, over the cases that have both.
     pub fn delta(&self, against: &Arm) -> Option<Delta> {
         Delta::across(self.rows().filter_map(|row| row.delta(against)))
+    }
+
+    /// Dollars are then only a guess, so tokens are shown too.
+    pub fn is_behind_gateway(&self) -> bool {
+        matches!(&self.identity, Some(Ok(identity)) if identity.is_gateway)
     }
 
     pub fn revision(&self, id: Digest) -> Option<&Revision> {

@@ -25,6 +25,8 @@ pub enum Command {
     Stop,
     /// Other runs, models, arms, prompts, grants or concurrency. Starts nothing by itself.
     Configure(Box<Settings>),
+    /// Withdraws the grants given in answers, now and earlier. It takes effect with the next `Configure`.
+    ForgetGrants,
     /// Sets the budget in dollars.
     Budget(f64),
     /// Whether saves start paid reruns.

@@ -10,6 +10,7 @@ use crate::model::digest::Digest;
 use crate::model::identity::Identity;
 use crate::model::revision::Revision;
 use crate::model::run::RunId;
+use crate::model::settings::{Grants, Settings};
 use crate::model::suite::{Finding, Suite};
 use crate::model::text::counted;
 use crate::model::transcript::Output;
@@ -35,6 +36,8 @@ pub enum Event {
     /// The question that holds up a batch, or `None` once it is answered or withdrawn.
     Question(Option<Question>),
     Notice(String),
+    /// The last `Configure` could not be carried out, so these settings stay.
+    Reverted(Box<Settings>),
     /// Nothing is left to run or judge; if that is early, why.
     Finished(Option<Halt>),
 }
@@ -49,6 +52,8 @@ pub struct Status {
     pub progress: Option<Progress>,
     pub watching: Watching,
     pub revision: Digest,
+    /// Those in the settings, and those that the user gave when asked.
+    pub grants: Grants,
     /// The model that the latest run of the with-arm reported.
     pub model: Option<String>,
 }

@@ -1,15 +1,34 @@
 //! Plans which runs are missing, schedules them and keeps the budget: commands in, events out.
 
+mod archive;
 mod board;
+mod cells;
+mod changes;
 mod command;
+mod conductor;
+mod consent;
 mod diagnosis;
+mod estimates;
 mod event;
 mod firing;
+mod flight;
+mod grading;
+mod history;
+mod ledger;
+mod message;
+mod pace;
+mod plan;
+mod project;
 mod row;
+mod session;
+mod wallet;
 
+pub use archive::Archive;
 pub use board::Board;
 pub use command::{Batch, CONFIRMATION_RUNS, Command, Mode, Picks};
 pub use diagnosis::Diagnosis;
 pub use event::{Event, Forecast, Grant, Halt, Progress, Question, Save, Status, Watching};
 pub use firing::{Count, Firing, Instead, SkillFiring};
 pub use row::{Cell, Grade, Row, Run, Slot};
+pub use session::{Audience, Handle, Services, Session, start};
+pub use wallet::{Metered, Wallet};

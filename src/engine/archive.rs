@@ -1,0 +1,43 @@
+//! What readers may look up in the store. Every call blocks.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::grade::{self, Exhibit};
+use crate::model::digest::Digest;
+use crate::model::evidence::Evidence;
+use crate::model::grader::Check;
+use crate::model::revision::FileChange;
+use crate::model::run::RunId;
+use crate::model::transcript::Transcript;
+use crate::os::matcher::Matcher;
+use crate::store::Store;
+
+#[derive(Clone)]
+pub struct Archive {
+    pub(super) store: Arc<Store>,
+    pub(super) matcher: Arc<Matcher>,
+}
+
+impl Archive {
+    pub fn dir(&self) -> &Path {
+        self.store.dir()
+    }
+
+    pub fn evidence(&self, run: RunId) -> io::Result<Evidence> {
+        self.store.evidence(run, None)
+    }
+
+    pub fn transcript(&self, run: RunId) -> io::Result<Transcript> {
+        self.store.transcript(run)
+    }
+
+    pub fn exhibit(&self, check: &Check, evidence: &Evidence) -> Exhibit {
+        grade::exhibit(check, evidence, &self.matcher)
+    }
+
+    pub fn changes(&self, from: Digest, to: Digest) -> io::Result<Vec<FileChange>> {
+        self.store.changes(from, to)
+    }
+}

@@ -1,0 +1,221 @@
+//! One run in flight: starts it, reports on it, and stores what it leaves.
+
+use std::collections::BTreeSet;
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::mpsc::Sender;
+use std::time::Instant;
+
+use jiff::Timestamp;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::archive::Archive;
+use super::event::Event;
+use super::message::Message;
+use super::pace::Stage;
+use super::plan::Setup;
+use super::wallet::{Metered, Reservation};
+use crate::claude::{Job, Observer, Played, Runner, StandIns, StopRule};
+use crate::grade;
+use crate::mock::{Backing, Cast};
+use crate::model::evidence::{Evidence, File};
+use crate::model::run::{Activity, Ending, Loss, Record, RunId, Series};
+use crate::model::settings::Servers;
+use crate::model::transcript::{Kind, Output};
+use crate::model::usage::Usage;
+use crate::workspace::{Inputs, Scratch};
+
+/// The engine's side of a run.
+pub(super) struct Flight {
+    pub setup: Arc<Setup>,
+    pub series: Series,
+    pub since: Timestamp,
+    pub started: Instant,
+    pub stage: Stage,
+    pub cancel: CancellationToken,
+    /// A save made it pointless, and it is being stopped.
+    pub outdated: bool,
+}
+
+/// What tasks need to run and grade.
+#[derive(Clone)]
+pub(super) struct Crew {
+    pub runner: Arc<dyn Runner>,
+    pub oracle: Arc<Metered>,
+    pub archive: Archive,
+    pub scratch: Arc<Scratch>,
+    pub judge: String,
+    pub keep_temp: bool,
+    pub inbox: Sender<Message>,
+    pub events: UnboundedSender<Event>,
+}
+
+/// The task's side of a run.
+pub(super) struct Launch {
+    pub id: RunId,
+    pub setup: Arc<Setup>,
+    pub series: Series,
+    pub since: Timestamp,
+    pub hidden: Vec<PathBuf>,
+    pub cancel: CancellationToken,
+}
+
+pub(super) struct Landing {
+    pub record: Arc<Record>,
+    pub stored: io::Result<()>,
+    pub fresh: Fresh,
+}
+
+/// What a run's first grading inherits from it.
+pub(super) struct Fresh {
+    pub evidence: Arc<Evidence>,
+    pub _room_for_judges: Reservation,
+}
+
+struct Reporter {
+    id: RunId,
+    inbox: Sender<Message>,
+    events: UnboundedSender<Event>,
+}
+
+impl Observer for Reporter {
+    /// Output goes straight to the readers, so that no token waits for the engine.
+    fn heard(&self, output: Output, kinds: &mut dyn Iterator<Item = &Kind>) {
+        let _ = self.events.send(Event::Output(self.id, output));
+        for kind in kinds {
+            let _ = self.inbox.send(match kind {
+                Kind::Requesting => Message::Reached(self.id, Stage::Requested),
+                Kind::Responding => Message::Reached(self.id, Stage::Answered),
+                Kind::Retry { status: Some(429 | 529), .. } => Message::Throttled,
+                _ => continue,
+            });
+        }
+    }
+}
+
+impl Crew {
+    pub async fn fly(self, launch: Launch, mut reservation: Reservation) {
+        let Launch { id, ref setup, series, since, .. } = launch;
+        let started = Instant::now();
+        let cast = self.cast(&launch);
+        let mut played = match &setup.inputs {
+            Ok(inputs) => self.runner.run(self.job(&launch, inputs.clone(), cast.clone())).await,
+            Err(fault) => Loss::Setup(fault.clone()).into(),
+        };
+        let seconds = started.elapsed().as_secs_f64();
+        let mut usage = played.usage.unwrap_or(Usage { usd: reservation.usd(), tokens: 0 });
+        reservation.charge(usage);
+        if let Some(performance) = cast.map(|cast| cast.performance(&played.evidence.transcript)) {
+            usage += performance.usage;
+            played.evidence.mock_calls = Some(performance.calls);
+            played.ending = performance.ending.unwrap_or(played.ending);
+        }
+        if let Some(folder) = &played.kept {
+            let _ = self.events.send(Event::Notice(format!(
+                "kept {} ({}, {})",
+                folder.display(),
+                setup.case.name,
+                setup.arm
+            )));
+        }
+
+        let Played { ending, evidence, opened, .. } = played;
+        let init = evidence.transcript.init();
+        let cli_version = init.map_or(&setup.cli_version, |init| &init.version).clone();
+        let record = Arc::new(Record {
+            id,
+            case: setup.case.id.clone(),
+            arm: setup.arm.clone(),
+            key: setup.key.clone(),
+            series,
+            revision: setup.revision,
+            started: since,
+            seconds,
+            ending: checked(ending, setup, &cli_version),
+            usage,
+            model: init.map(|init| init.model.clone()),
+            cli_version,
+            activity: activity(setup, &evidence, opened),
+            kept_only: kept_only(setup, &evidence),
+        });
+        spawn_blocking(move || {
+            let stored = self.archive.store.put_run(&record, &evidence);
+            let fresh = Fresh { evidence: Arc::new(evidence), _room_for_judges: reservation };
+            let _ = self.inbox.send(Message::Landed(Landing { record, stored, fresh }));
+        });
+    }
+
+    fn cast(&self, launch: &Launch) -> Option<Arc<Cast>> {
+        let Setup { case, plugins, grants, inputs, .. } = &*launch.setup;
+        let loaded: Vec<&str> = plugins.iter().map(|snapshot| snapshot.plugin.name.as_str()).collect();
+        let backing = Backing {
+            oracle: self.oracle.clone(),
+            model: self.judge.clone(),
+            matcher: self.archive.matcher.clone(),
+            cancel: launch.cancel.clone(),
+        };
+        Cast::new(case.clone(), &loaded, backing).filter(|_| grants.servers != Servers::Real && inputs.is_ok())
+    }
+
+    fn job(&self, launch: &Launch, inputs: Arc<Inputs>, cast: Option<Arc<Cast>>) -> Job {
+        let Setup { case, key, plugins, grants, .. } = &*launch.setup;
+        let stop_rule = key.stop_rule.map(|_| -> StopRule {
+            let (case, matcher) = (case.clone(), self.archive.matcher.clone());
+            Arc::new(move |inputs| grade::triggers_decided(&case, inputs, &matcher))
+        });
+        Job {
+            case: case.clone(),
+            inputs,
+            plugins: plugins.clone(),
+            model: key.model.clone(),
+            grants: grants.clone(),
+            hidden: launch.hidden.clone(),
+            stand_ins: cast.map(|cast| cast as Arc<dyn StandIns>),
+            stop_rule,
+            scratch: self.scratch.clone(),
+            keep_temp: self.keep_temp,
+            observer: Box::new(Reporter { id: launch.id, inbox: self.inbox.clone(), events: self.events.clone() }),
+            cancel: launch.cancel.clone(),
+        }
+    }
+}
+
+/// A run on another version of the CLI does not belong with its series.
+fn checked(ending: Ending, setup: &Setup, cli_version: &str) -> Ending {
+    if cli_version == setup.cli_version || ending.loss().is_some() {
+        return ending;
+    }
+    Ending::Lost(Loss::Blocked(format!(
+        "Claude Code changed from {} to {cli_version} during the batch; run it again",
+        setup.cli_version
+    )))
+}
+
+/// With skills under their ids, however the model or the prompt spelled them.
+fn activity(setup: &Setup, evidence: &Evidence, opened: BTreeSet<String>) -> Activity {
+    let id_of = |called: &str| {
+        let skills = || setup.plugins.iter().flat_map(|snapshot| snapshot.plugin.skills());
+        skills()
+            .find(|skill| skill.id == called)
+            .or_else(|| skills().find(|skill| skill.answers_to(called)))
+            .map(|skill| skill.id.clone())
+    };
+    let mut activity = Activity { touched: opened, ..Activity::of(&evidence.transcript) };
+    for (called, _) in &mut activity.fired {
+        if let Some(id) = id_of(called) {
+            activity.touched.insert(id.clone());
+            *called = id;
+        }
+    }
+    let commands = setup.case.task.prompt.split_whitespace().filter(|word| word.starts_with('/'));
+    activity.touched.extend(commands.filter_map(id_of));
+    activity
+}
+
+fn kept_only(setup: &Setup, evidence: &Evidence) -> Option<BTreeSet<String>> {
+    let is_whole = !evidence.files.entries.values().any(|file| *file == File::NotKept);
+    (!is_whole).then(|| setup.case.graders.iter().filter_map(|grader| grader.check.file()).map(str::to_owned).collect())
+}
