@@ -1,0 +1,233 @@
+//! Reads the engine's events for a command: shows progress, asks about trust, and turns a signal into a stop.
+
+use std::fs::File;
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
+use std::{env, future, thread};
+
+use anyhow::{Context, Result, bail};
+use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+
+use super::Exit;
+use super::console::{self, BOLD, DIM, PLAIN, Stream, Styled};
+use super::meter::Meter;
+use super::notices::Notices;
+use crate::engine::{self, Audience, Batch, Board, Command, Event, Halt, Question, Services, Session};
+use crate::model::run::{Purpose, RunId};
+use crate::model::settings::Settings;
+use crate::model::text::one_line;
+use crate::model::transcript::{Kind, Line, Output, Transcript};
+
+/// All that a headless command needs to start the engine.
+pub struct Job {
+    pub services: Services,
+    pub settings: Settings,
+    pub logging: Logging,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Logging {
+    /// Tell each reply and tool call on stderr.
+    pub verbose: bool,
+    /// Write every line from the CLI here.
+    pub file: Option<PathBuf>,
+}
+
+pub struct Driver {
+    pub session: Session,
+    pub settings: Settings,
+    purpose: Purpose,
+    meter: Meter,
+    notices: Notices,
+    verbose: bool,
+    log: Option<File>,
+    signals: [(SignalKind, Signal); 3],
+    /// The first one decides the exit code.
+    signal: Option<u8>,
+    /// Started only when needed, because reading the terminal suspends a background job.
+    keyboard: Option<UnboundedReceiver<String>>,
+}
+
+/// What happened, after the driver has done its own part about it.
+#[expect(clippy::large_enum_variant, reason = "nearly every step is an event")]
+pub enum Step {
+    Event(Event),
+    /// Enter, pressed with no question open.
+    Enter,
+    Signal,
+}
+
+impl Driver {
+    pub fn start(Job { services, settings, logging }: Job) -> Result<Self> {
+        let listen = |kind| signal(kind).map(|signal| (kind, signal)).context("cannot listen for signals");
+        let signals =
+            [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?];
+        let create = |path: PathBuf| File::create(&path).with_context(|| format!("cannot write {}", path.display()));
+        let log = logging.file.map(create).transpose()?;
+        let session = engine::start(services, settings.clone(), Audience::Script)?;
+        let mut notices = Notices::default();
+        notices.tell_of_suite(&session.board.suite, &settings);
+        let (purpose, meter, verbose) = (Purpose::default(), Meter::default(), logging.verbose);
+        Ok(Self { session, settings, purpose, meter, notices, verbose, log, signals, signal: None, keyboard: None })
+    }
+
+    pub fn board(&self) -> &Board {
+        &self.session.board
+    }
+
+    pub fn send(&self, command: Command) {
+        self.session.handle.send(command);
+    }
+
+    pub fn was_signalled(&self) -> bool {
+        self.signal.is_some()
+    }
+
+    /// Runs a batch to its end, which a signal brings forward.
+    pub async fn run(&mut self, batch: Batch) -> Result<()> {
+        self.purpose = batch.purpose;
+        self.send(Command::Run(batch));
+        while !matches!(self.step().await?, Step::Event(Event::Finished(_))) {}
+        Ok(())
+    }
+
+    /// An error if the batch could not start at all, which leaves nothing to report.
+    pub fn refusal(&self) -> Result<()> {
+        let mut cells = self.board().rows().flat_map(|row| &row.cells);
+        match &self.board().halt {
+            Some(halt @ (Halt::Untrusted(_) | Halt::Unusable(_)))
+                if cells.all(|cell| cell.runs().all(|run| run.reused)) =>
+            {
+                Err(halt.clone().into())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Waits until no child or scratch folder is left. A signal outranks whatever else happened.
+    pub async fn close(mut self, exit: Result<Exit>) -> Result<Exit> {
+        self.meter.clear();
+        self.send(Command::Quit);
+        while let Some(event) = self.session.events.recv().await {
+            if let Event::Notice(notice) = event {
+                console::note(notice);
+            }
+        }
+        let Some(signal) = self.signal else { return exit };
+        exit.err().into_iter().for_each(console::error);
+        Ok(Exit::Signal(signal))
+    }
+
+    /// From now on Enter is reported, if someone is there to press it.
+    pub fn listen_to_keyboard(&mut self) -> bool {
+        let is_attended = io::stdin().is_terminal() && io::stderr().is_terminal() && env::var_os("CI").is_none();
+        if is_attended && self.keyboard.is_none() {
+            let (sender, lines) = unbounded_channel();
+            // Not a task: the runtime could not shut down while one waits for a line.
+            thread::spawn(move || io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line)));
+            self.keyboard = Some(lines);
+        }
+        is_attended
+    }
+
+    pub async fn step(&mut self) -> Result<Step> {
+        loop {
+            let typed = async {
+                match &mut self.keyboard {
+                    Some(lines) => lines.recv().await,
+                    None => future::pending().await,
+                }
+            };
+            let signal = async {
+                let signals = self.signals.iter_mut();
+                let signals = signals.map(|(kind, signal)| Box::pin(async { signal.recv().await.map(|()| *kind) }));
+                futures_util::future::select_all(signals).await.0
+            };
+            tokio::select! {
+                biased;
+                Some(kind) = signal => {
+                    self.stop(kind);
+                    return Ok(Step::Signal);
+                }
+                event = self.session.events.recv() => {
+                    let Some(event) = event else { bail!("the engine stopped unexpectedly") };
+                    self.session.board.apply(&event);
+                    self.show(&event);
+                    return Ok(Step::Event(event));
+                }
+                line = typed => {
+                    if line.is_none() {
+                        self.keyboard = None;
+                    }
+                    if self.board().question.is_some() {
+                        let answer = line.unwrap_or_default().trim().to_lowercase();
+                        self.send(Command::Answer(matches!(answer.as_str(), "y" | "yes")));
+                    } else if line.is_some() {
+                        return Ok(Step::Enter);
+                    }
+                }
+            }
+        }
+    }
+
+    fn stop(&mut self, kind: SignalKind) {
+        if self.signal.is_none() && self.board().status.progress.is_some() {
+            self.meter.above(|| console::note("stopping the runs in flight"));
+        }
+        self.signal = self.signal.or(kind.as_raw_value().try_into().ok());
+        self.send(Command::Stop);
+    }
+
+    fn show(&mut self, event: &Event) {
+        let board = &self.session.board;
+        match event {
+            Event::Planned { suite, rows } => {
+                self.meter.above(|| self.notices.tell_of_suite(suite, &self.settings));
+                rows.iter().for_each(|row| self.meter.show_runs(row, self.purpose));
+            }
+            Event::Row(_, row) => self.meter.show_runs(row, self.purpose),
+            Event::Findings(findings) => self.meter.above(|| self.notices.tell_of_findings(findings)),
+            Event::Status(_) => {
+                self.notices.tell_of_batch(board, &self.settings);
+                self.meter.show_status(board);
+            }
+            Event::Output(run, Output::Line(line)) => self.trace(*run, line),
+            Event::Notice(notice) => self.meter.above(|| console::note(notice)),
+            Event::Question(Some(question)) => self.ask(question),
+            Event::Finished(_) => self.meter.clear(),
+            _ => {}
+        }
+    }
+
+    fn ask(&mut self, question: &Question) {
+        self.meter.clear();
+        let (Question::Trust { subject, code, again }, true) = (question, self.listen_to_keyboard()) else {
+            return self.send(Command::Answer(false));
+        };
+        let why = if *again { "git has moved to other code in" } else { "Evals run code as you, from" };
+        Stream::Err.line(Styled::from(why).and(BOLD, format!(" {subject}")));
+        code.iter().for_each(|line| Stream::Err.line(format!("  {}", one_line(line, 500))));
+        Stream::Err.print(&Styled::new(BOLD, "Do you trust it? [y/N] "));
+    }
+
+    fn trace(&mut self, run: RunId, line: &Line) {
+        if let Some(Err(error)) =
+            self.log.as_mut().map(|log| log.write_all(format!("{run} {}\n", line.json).as_bytes()))
+        {
+            self.log = None;
+            self.meter.above(|| console::warning(format_args!("the debug file ends here: {error}")));
+        }
+        if !self.verbose {
+            return;
+        }
+        for event in Transcript::default().push(line.clone()) {
+            let text = match &event.kind {
+                Kind::Text(text) => one_line(text, 200),
+                Kind::Call(call) => one_line(&format!("{} {}", call.tool, call.input), 200),
+                _ => continue,
+            };
+            self.meter.above(|| Stream::Err.line(Styled::new(DIM, format!("  {} ", run.0.short())).and(PLAIN, text)));
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! A batch's progress: a bar on a terminal, and a line for each run in a log.
+
+use std::collections::HashSet;
+use std::io::{self, IsTerminal};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use jiff::Timestamp;
+
+use super::console::{DIM, PLAIN, Stream, Styled};
+use crate::engine::{Board, Row, Run};
+use crate::model::arm::Arm;
+use crate::model::case::{Case, CaseId};
+use crate::model::run::{Ending, Purpose, RunId};
+use crate::model::text::one_line;
+use crate::model::usage::dollars;
+use crate::model::verdict::Outcome;
+use crate::report::Standing;
+
+const TICK: Duration = Duration::from_millis(100);
+
+#[derive(Default)]
+pub struct Meter {
+    bar: Option<ProgressBar>,
+    told: HashSet<(CaseId, Arm, RunId)>,
+}
+
+impl Meter {
+    /// Prints without tearing the bar.
+    pub fn above(&self, print: impl FnOnce()) {
+        match &self.bar {
+            Some(bar) => bar.suspend(print),
+            None => print(),
+        }
+    }
+
+    pub fn show_status(&mut self, board: &Board) {
+        let Some(progress) = board.status.progress.filter(|_| board.question.is_none()) else { return self.clear() };
+        if self.bar.is_none() && io::stderr().is_terminal() {
+            let style = ProgressStyle::with_template("{spinner:.cyan} {bar:20.cyan/dim} {pos}/{len} {wide_msg}");
+            let bar = ProgressBar::no_length().with_style(style.expect("a valid template").progress_chars("━╸─"));
+            self.bar = Some(bar).filter(|bar| !bar.is_hidden()).inspect(|bar| bar.enable_steady_tick(TICK));
+        }
+        let Some(bar) = &self.bar else { return };
+        let mut message = board.status.spent.shown(board.is_behind_gateway());
+        message.extend(board.status.budget_usd.map(|budget| format!(" of {}", dollars(budget))));
+        message.extend(progress.due.map(|due| format!(" · about {} left", time_until(due))));
+        bar.set_length((progress.ended + progress.running + progress.queued) as u64);
+        bar.set_position(progress.ended as u64);
+        bar.set_message(format!("· {message} · {} running", progress.running));
+    }
+
+    /// Tells of the row's new runs. Under a bar, only of those that need attention.
+    pub fn show_runs(&mut self, row: &Row, purpose: Purpose) {
+        let Some(case) = row.case() else { return };
+        for cell in row.cells.iter().filter(|cell| cell.purpose == purpose) {
+            for run in cell.runs().filter(|run| !run.reused && !run.grading) {
+                let is_news = self.told.insert((case.id.clone(), cell.arm.clone(), run.record.id));
+                let standing = standing(run, purpose);
+                let is_notable = standing == Standing::Error || (standing == Standing::Fail && cell.arm == Arm::With);
+                if is_news && (is_notable || self.bar.is_none()) {
+                    self.above(|| Stream::Err.line(run_line(case, &cell.arm, run, standing)));
+                }
+            }
+        }
+    }
+
+    pub fn clear(&mut self) {
+        self.bar.take().inspect(|bar| bar.finish_and_clear());
+    }
+}
+
+fn standing(run: &Run, purpose: Purpose) -> Standing {
+    let is_known = if purpose == Purpose::Probe { run.fired_as_expected().is_some() } else { run.score().is_some() };
+    Standing::of(is_known, run.passed())
+}
+
+fn run_line(case: &Case, arm: &Arm, run: &Run, standing: Standing) -> Styled {
+    let score = run.score().filter(|_| standing != Standing::Error).map(|score| format!(" {score:.2}"));
+    let failed = run.grades.iter().filter(|grade| grade.outcome() == Some(Outcome::Fail));
+    let failed: Vec<_> = failed.map(|grade| case.graders[grade.grader].name.as_str()).collect();
+    let remark = match (&run.record.ending, run.error(case)) {
+        (Ending::Aborted(abort), _) => format!(": a mock aborted it: {}", abort.reason),
+        (_, Some(error)) => format!(": {error}"),
+        _ if !failed.is_empty() => format!(": fails {}", failed.join(", ")),
+        _ => String::new(),
+    };
+    let what = format!("{} ({arm}){}{remark}", one_line(&case.name, 80), score.unwrap_or_default());
+    let cost = format!("  {:.1} s, {}", run.record.seconds, dollars(run.usage().usd));
+    Styled::mark(standing).and(PLAIN, ' ').and(PLAIN, one_line(&what, 500)).and(DIM, cost)
+}
+
+fn time_until(due: Timestamp) -> String {
+    match due.duration_since(Timestamp::now()).as_secs().max(1) {
+        seconds @ ..100 => format!("{seconds} s"),
+        seconds => format!("{} min", (seconds + 30) / 60),
+    }
+}

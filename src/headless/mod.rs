@@ -1,0 +1,50 @@
+//! The engine without a screen: progress and notices on stderr, results on stdout, and an exit code.
+
+pub mod console;
+mod driver;
+mod meter;
+mod notices;
+mod run;
+mod summary;
+mod table;
+mod triggers;
+
+use std::process::ExitCode;
+
+pub use driver::{Driver, Job, Logging};
+pub use run::{RunOptions, conclude, run};
+pub use table::Table;
+pub use triggers::triggers;
+
+use crate::report::{Objection, PartialReason};
+
+/// How a command ends. Scripts rely on the codes, which are those of `claude plugin eval`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Success,
+    Failure,
+    /// Work was left undone for want of money or a login.
+    Partial,
+    Signal(u8),
+}
+
+impl Exit {
+    fn of(objections: &[Objection]) -> Self {
+        let exit = |objection: &Objection| match objection {
+            Objection::Partial { reason, .. } if *reason != PartialReason::CannotRun => Self::Partial,
+            _ => Self::Failure,
+        };
+        objections.iter().map(exit).max().unwrap_or(Self::Success)
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        Self::from(match exit {
+            Exit::Success => 0,
+            Exit::Failure => 1,
+            Exit::Partial => 2,
+            Exit::Signal(number) => 128 + number,
+        })
+    }
+}

@@ -1,0 +1,108 @@
+//! What a user should know before the results come. Each thing is said once, for as long as it holds.
+
+use std::collections::{BTreeMap, HashSet};
+use std::env;
+
+use super::console::{self, BOLD, DIM, PLAIN, Stream, Styled};
+use crate::check;
+use crate::engine::Board;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::settings::{Servers, Settings, tool_of};
+use crate::model::suite::{Finding, Suite};
+use crate::model::text::{counted, one_line};
+use crate::report::ADVISORY;
+
+/// How many cases a notice names.
+const NAMED: usize = 3;
+
+#[derive(Default)]
+pub struct Notices {
+    load_problems: HashSet<Diagnostic>,
+    findings: HashSet<Diagnostic>,
+    notes: Vec<String>,
+    introduced: bool,
+}
+
+impl Notices {
+    pub fn tell_of_suite(&mut self, suite: &Suite, settings: &Settings) {
+        let of_plugins = suite.plugins.iter().flat_map(|plugin| &plugin.problems);
+        let of_cases = suite.entries.iter().flat_map(|entry| &entry.problems);
+        self.load_problems = tell(of_plugins.chain(&suite.problems).chain(of_cases), &self.load_problems);
+        let notes = notes(suite, settings);
+        notes.iter().filter(|note| !self.notes.contains(note)).for_each(console::note);
+        self.notes = notes;
+    }
+
+    /// Only the lints that foretell wasted runs; advice is for `check`.
+    pub fn tell_of_findings(&mut self, findings: &[Finding]) {
+        let lints =
+            findings.iter().map(|finding| &finding.diagnostic).filter(|lint| !self.load_problems.contains(lint));
+        self.findings = tell(lints.filter(|lint| lint.is_error() || lint.code == ADVISORY), &self.findings);
+    }
+
+    /// Before the first batch that costs something: how much, and where the prompts go.
+    pub fn tell_of_batch(&mut self, board: &Board, settings: &Settings) {
+        let (Some(progress), Some(Ok(identity)), false) = (board.status.progress, &board.identity, self.introduced)
+        else {
+            return;
+        };
+        let runs = progress.ended + progress.running + progress.queued;
+        self.introduced = runs > 0;
+        if self.introduced {
+            let terms = format!(
+                " · Claude Code {} · {} at {} · model {}, judge {}",
+                identity.cli_version,
+                identity.login,
+                identity.host,
+                settings.model.as_deref().unwrap_or("as each case says"),
+                settings.judge(),
+            );
+            let pace = format!(", up to {} at once", settings.concurrency());
+            Stream::Err.line(Styled::new(BOLD, counted(runs, "run")).and(PLAIN, pace).and(DIM, terms));
+        }
+    }
+}
+
+/// Prints those not told before, and returns all.
+fn tell<'a>(problems: impl Iterator<Item = &'a Diagnostic>, told: &HashSet<Diagnostic>) -> HashSet<Diagnostic> {
+    let here = env::current_dir().unwrap_or_default();
+    let mut all = HashSet::new();
+    for problem in problems.filter(|problem| all.insert((*problem).clone()) && !told.contains(problem)) {
+        Stream::Err.print(&Styled::rendered(check::render(problem, &here) + "\n\n"));
+    }
+    all
+}
+
+fn notes(suite: &Suite, Settings { grants, selection, prompts, .. }: &Settings) -> Vec<String> {
+    let mut wants: BTreeMap<String, Vec<&str>> = BTreeMap::new();
+    for case in suite.cases().filter(|_| prompts.is_empty()) {
+        let tools = case.ungranted_tools(grants).map(|rule| {
+            let flag = shlex::try_quote(rule).unwrap_or_default();
+            format!("{} is not granted; pass --allow-tools {flag}", tool_of(rule))
+        });
+        let scaffold = case.task.scaffold_script.iter().filter(|_| !grants.scaffold);
+        let scaffold = scaffold.map(|_| "scaffold scripts are skipped; pass --scaffold to run them as you".to_owned());
+        let servers = suite.unmocked_servers(case).filter(|_| grants.servers == Servers::Mocked).map(|(_, server)| {
+            format!("the server {} has no mock and is not started; add one, or pass --allow-real-servers", server.name)
+        });
+        for want in tools.chain(scaffold).chain(servers) {
+            wants.entry(want).or_default().push(&case.name);
+        }
+    }
+    let mut notes: Vec<_> =
+        wants.into_iter().map(|(want, cases)| format!("{want} (for {})", some_of(&cases))).collect();
+    if suite.entries.is_empty() && prompts.is_empty() {
+        let root = suite.root.display();
+        notes.push(if selection.name.is_some() || !selection.tags.is_empty() {
+            format!("no case in {root} matches --case and --tag")
+        } else {
+            format!("no case was found in {root}; start one with `skilldelta init --bare NAME`")
+        });
+    }
+    notes
+}
+
+fn some_of(cases: &[&str]) -> String {
+    let names = cases.iter().take(NAMED).map(|name| one_line(name, 60)).collect::<Vec<_>>().join(", ");
+    if cases.len() > NAMED { format!("{names} and {} more", cases.len() - NAMED) } else { names }
+}

@@ -1,0 +1,100 @@
+//! `skilldelta run`: one batch and its reports, or with `--watch` one after each save.
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::console::{self, DIM, Json, PLAIN, Stream, Styled};
+use super::driver::{Driver, Job, Step};
+use super::{Exit, summary};
+use crate::engine::{Batch, Cell, Command, Event, Picks, Watching};
+use crate::model::arm::Arm;
+use crate::report::{Destinations, Report, Saved, Terms};
+use crate::watch;
+
+pub struct RunOptions {
+    pub terms: Terms,
+    pub to: Destinations,
+    pub json: Json,
+    pub watch: bool,
+    /// Leaves out the runs without the plugin, and scores the others as ever.
+    pub skip_baseline: bool,
+}
+
+pub async fn run(job: Job, mut options: RunOptions) -> Result<Exit> {
+    let mut driver = Driver::start(job)?;
+    if options.skip_baseline {
+        driver.send(Command::Pick(Picks { skipped_arms: [Arm::Without].into(), ..Picks::default() }));
+    }
+    let exit = if options.watch { follow(&mut driver, &mut options).await } else { once(&mut driver, &options).await };
+    driver.close(exit).await
+}
+
+async fn once(driver: &mut Driver, options: &RunOptions) -> Result<Exit> {
+    let cases = options.terms.shard.map(|shard| shard.cases(&driver.board().suite));
+    driver.run(Batch { cases, ..Batch::default() }).await?;
+    report(driver, options)
+}
+
+/// Ends only on a signal, or when nothing more can be run.
+async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
+    watch::spawn(&driver.session.handle);
+    let has_keyboard = driver.listen_to_keyboard();
+    let how_to_run = if has_keyboard { "press Enter" } else { "start again" };
+    driver.send(Command::Run(Batch::default()));
+    // A save that needs no run starts no batch, so only the cells tell when its regrading is over.
+    let mut is_regrading = false;
+    loop {
+        let mut is_finished = false;
+        match driver.step().await? {
+            Step::Event(Event::Finished(_)) => is_finished = true,
+            Step::Event(Event::Saved(save)) => {
+                Stream::Err.line(format!("\n{save}"));
+                options.terms.started = Timestamp::now();
+                is_regrading = save.forecast.runs + save.forecast.judgements == 0;
+                match &driver.board().status.watching {
+                    _ if save.rerunning || is_regrading => {}
+                    Watching::Paused(why) => console::note(format_args!("{why}; {how_to_run} to run")),
+                    _ => console::note(format_args!("this change starts no run by itself; {how_to_run} to run")),
+                }
+            }
+            Step::Enter => {
+                options.terms.started = Timestamp::now();
+                driver.send(Command::Run(Batch::default()));
+            }
+            Step::Signal if driver.board().status.progress.is_none() => return Ok(Exit::Success),
+            Step::Signal | Step::Event(_) => {}
+        }
+        let board = driver.board();
+        let is_idle =
+            || board.status.progress.is_none() && board.rows().flat_map(|row| &row.cells).all(Cell::is_settled);
+        if is_finished || (is_regrading && is_idle()) {
+            is_regrading = false;
+            let exit = report(driver, options)?;
+            if board.halt.is_some() || driver.was_signalled() {
+                return Ok(exit);
+            }
+            Stream::Err.line(Styled::new(DIM, "\nWatching for saves. Ctrl-C quits."));
+        }
+    }
+}
+
+fn report(driver: &Driver, options: &RunOptions) -> Result<Exit> {
+    driver.refusal()?;
+    let mut report = Report::new(driver.board(), &driver.settings, &options.terms);
+    let saved = report.save(driver.board(), &driver.session.archive, &driver.settings, &options.to);
+    conclude(&report, &saved, &options.json)
+}
+
+/// Prints a report and where its files went.
+pub fn conclude(report: &Report, saved: &Saved, json: &Json) -> Result<Exit> {
+    json.other_stream().print(&summary::of(report));
+    saved.warnings.iter().for_each(console::warning);
+    saved.errors.iter().for_each(console::error);
+    for (title, path) in [("New mock recordings: ", &saved.recordings), ("Report: ", &saved.html)] {
+        if let Some(path) = path {
+            Stream::Err.line(Styled::new(DIM, title).and(PLAIN, console::near(path)));
+        }
+    }
+    let exit = Exit::of(&report.objections()).max(if saved.errors.is_empty() { Exit::Success } else { Exit::Failure });
+    json.deliver(report).map(|()| exit)
+}

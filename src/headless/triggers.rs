@@ -1,0 +1,124 @@
+//! `skilldelta triggers`: probes each prompt, and prints which skills fired.
+
+use anyhow::Result;
+
+use super::Exit;
+use super::console::{DIM, Json, PLAIN, Styled, WARN};
+use super::driver::{Driver, Job};
+use super::summary::{self, NAME_LIMIT};
+use super::table::Table;
+use crate::engine::{Batch, Board};
+use crate::model::case::Origin;
+use crate::model::run::Purpose;
+use crate::model::text::{counted, one_line};
+use crate::model::usage::Usage;
+use crate::report::{FiringRate, ListingReport, PromptReport, Standing, Tally, Terms, TriggerReport};
+
+/// With prompts in the settings it probes those alone, and otherwise the cases that have a trigger grader.
+pub async fn triggers(job: Job, terms: &Terms, json: &Json) -> Result<Exit> {
+    let from_set = !job.settings.prompts.is_empty();
+    let mut driver = Driver::start(job)?;
+    let cases = driver.board().rows().filter_map(|row| row.case());
+    let cases = cases.filter(|case| (case.origin == Origin::Trigger) == from_set);
+    let probed: Vec<_> =
+        cases.filter(|case| case.trigger_graders().next().is_some()).map(|case| case.id.clone()).collect();
+    driver.run(Batch { cases: Some(probed.clone()), purpose: Purpose::Probe, ..Batch::default() }).await?;
+    let exit = driver.refusal().and_then(|()| {
+        let report = TriggerReport::new(driver.board(), &driver.settings, &probed, terms);
+        json.other_stream().print(&render(&report, driver.board()));
+        json.deliver(&report).map(|()| Exit::of(&report.objections()))
+    });
+    driver.close(exit).await
+}
+
+fn render(report: &TriggerReport, board: &Board) -> Styled {
+    let mut text = Styled::default();
+    if !report.prompts.is_empty() {
+        text = text.and(PLAIN, '\n').then(prompts_table(&report.prompts).render());
+    }
+    if !report.skills.is_empty() {
+        text = text.and(PLAIN, '\n').then(skills_table(report).render()).then(listing(&report.listing));
+    }
+    let troubled: Vec<_> = report.prompts.iter().filter(|prompt| prompt.standing() != Standing::Pass).collect();
+    text = text.and(PLAIN, if troubled.is_empty() { "" } else { "\n" });
+    for prompt in troubled {
+        text = text.then(summary::remark(Styled::mark(prompt.standing()), &prompt.case, &trouble(prompt)));
+    }
+    let totals = format!(
+        "{} of {} passed · {} s · {}",
+        report.prompts.iter().filter(|prompt| prompt.passed).count(),
+        counted(report.prompts.len(), "prompt"),
+        report.duration_seconds,
+        Usage { usd: report.cost_usd, tokens: report.tokens }.shown(board.is_behind_gateway()),
+    );
+    text.then(summary::verdict(&totals, &report.objections()))
+}
+
+fn prompts_table(prompts: &[PromptReport]) -> Table {
+    let mut table = Table::new(["  prompt", "wants", "correct", "95% interval", "fired"]);
+    let cells = |tally: &Tally| {
+        let fired = tally.fired.iter().map(|(skill, times)| format!("{} {times}/{}", short(skill), tally.runs));
+        [
+            format!("{}/{}", tally.correct, tally.runs).into(),
+            Styled::new(DIM, tally.interval.map(|interval| interval.to_string()).unwrap_or_default()),
+            one_line(&fired.collect::<Vec<_>>().join(", "), 2 * NAME_LIMIT).into(),
+        ]
+    };
+    for prompt in prompts {
+        let forbidden = prompt.must_not_fire.iter().map(|skill| format!("not {}", short(skill)));
+        let wants: Vec<_> = prompt.should_fire.iter().map(|skill| short(skill).to_owned()).chain(forbidden).collect();
+        let name = Styled::mark(prompt.standing()).and(PLAIN, ' ').and(PLAIN, one_line(&prompt.case, NAME_LIMIT));
+        table.row([name, one_line(&wants.join(", "), NAME_LIMIT).into()].into_iter().chain(cells(&prompt.with)));
+        for (arm, tally) in &prompt.arms {
+            let arm = Styled::new(DIM, format!("    {}", one_line(arm, NAME_LIMIT)));
+            table.row([arm, Styled::default()].into_iter().chain(cells(tally)));
+        }
+    }
+    table
+}
+
+fn skills_table(report: &TriggerReport) -> Table {
+    let mut table = Table::new(["  skill", "arm", "recall", "false fires"]);
+    let rate = |rate: &FiringRate| match rate.interval {
+        Some(interval) => Styled::from(format!("{}/{}", rate.fired, rate.runs)).and(DIM, format!(" ({interval})")),
+        None => Styled::new(DIM, "–"),
+    };
+    for skill in &report.skills {
+        let (name, arm) = (one_line(short(&skill.skill), NAME_LIMIT), one_line(&skill.arm, NAME_LIMIT));
+        table.row([format!("  {name}").into(), arm.into(), rate(&skill.recall), rate(&skill.false_fires)]);
+    }
+    table
+}
+
+fn listing(listing: &ListingReport) -> Styled {
+    let title =
+        format!("\n  as the model is shown them, in a list of {} of {} characters\n", listing.length, listing.budget);
+    listing.lines.iter().fold(Styled::new(DIM, title), |text, skill| {
+        let meter = format!("{}/{}", skill.length, listing.description_limit);
+        let (style, meter) = match skill.crowded_out {
+            true => (WARN, "crowded out of the list".to_owned()),
+            false if skill.length > listing.description_limit => (WARN, format!("{meter}, cut")),
+            false => (DIM, meter),
+        };
+        text.and(PLAIN, format!("  {} ", skill.line)).and(style, format!("({meter})")).and(PLAIN, '\n')
+    })
+}
+
+fn trouble(prompt: &PromptReport) -> String {
+    let instead =
+        prompt.with.instead.iter().map(|(what, times)| format!("Claude {what} in {}", counted(*times, "run")));
+    let errors = [&prompt.with].into_iter().chain(prompt.arms.values()).filter(|tally| tally.errors > 0).map(|tally| {
+        format!(
+            "{} gave no answer: {}",
+            counted(tally.errors, "run"),
+            tally.first_error.as_deref().unwrap_or("aborted")
+        )
+    });
+    Some(instead.chain(errors).collect::<Vec<_>>().join("; "))
+        .filter(|text| !text.is_empty())
+        .unwrap_or("not run".into())
+}
+
+fn short(skill: &str) -> &str {
+    skill.split_once(':').map_or(skill, |(_, name)| name)
+}

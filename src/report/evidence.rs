@@ -1,0 +1,158 @@
+//! What a report takes from the stored runs: traces, what graders read, and what the mocks did.
+
+use std::collections::HashMap;
+use std::io;
+use std::path::Path;
+
+use super::document::{
+    Excerpt, MockCalls, MockReport, MockServerReport, MockToolReport, Replay, Report, RunReport, UnmockedCalls,
+};
+use super::recordings::Recorded;
+use super::save::write_trace;
+use super::steps;
+use crate::engine::{Archive, Board, Run};
+use crate::grade::Exhibit;
+use crate::model::arm::Arm;
+use crate::model::case::Case;
+use crate::model::evidence::Evidence;
+use crate::model::grader::Check;
+use crate::model::mock::{AnsweredBy, MockCall, MockServer, Responder, server_id, tool_name};
+use crate::model::settings::{Servers, Settings};
+use crate::os::parallel;
+
+/// The bytes that an excerpt shows on each side of its match.
+const EXCERPT_BYTES: usize = 400;
+
+pub(super) struct Sources<'a> {
+    pub board: &'a Board,
+    pub archive: &'a Archive,
+    pub settings: &'a Settings,
+}
+
+impl Sources<'_> {
+    /// Completes every run, writes its trace into `folder` if there is one, and returns the agent mocks' answers.
+    /// Transcripts can be large, so each is dropped before its thread opens the next.
+    pub fn attach(&self, report: &mut Report, folder: Option<&Path>) -> Vec<io::Result<Vec<Recorded>>> {
+        let mut known = HashMap::new();
+        for row in self.board.rows() {
+            for cell in &row.cells {
+                known.extend(
+                    cell.runs().filter_map(|run| Some(((&row.entry.id, run.record.id), (row.case()?, &cell.arm, run)))),
+                );
+            }
+        }
+        let allowance = steps::allowance(report.runs().count());
+        let cases = report.cases.iter_mut().flat_map(|case| {
+            let id = &case.dir;
+            case.arms.runs_mut().map(move |run| (id, run))
+        });
+        parallel::map(cases.collect(), 1, |(id, report)| {
+            let (case, arm, run) = known[&(id, report.id)];
+            let evidence = match self.archive.evidence(report.id) {
+                Ok(evidence) => evidence,
+                // A run that never started left nothing.
+                Err(_) if !run.record.ending.is_graded() => return Ok(Vec::new()),
+                Err(error) => return Err(error),
+            };
+            report.steps = steps::of(&evidence.transcript, allowance);
+            self.show_exhibits(report, case, run, &evidence);
+            let calls = evidence.mock_calls.as_deref();
+            report.mocks = calls.map(|calls| self.mocks(case, arm, run, calls, &evidence));
+            if let Some(folder) = folder {
+                write_trace(report, folder, &evidence.transcript)?;
+            }
+            Ok(Recorded::among(calls.unwrap_or_default(), case, &run.record))
+        })
+    }
+
+    fn show_exhibits(&self, report: &mut RunReport, case: &Case, run: &Run, evidence: &Evidence) {
+        for (verdict, grade) in report.graders.iter_mut().zip(&run.grades) {
+            let check = &case.graders[grade.grader].check;
+            if matches!(check, Check::Llm { .. }) && !verdict.judge_votes.is_empty() {
+                verdict.evidence = Some(self.archive.exhibit(check, evidence).text);
+            } else if verdict.graded && !verdict.passed && !check.is_judged() {
+                verdict.excerpt = Some(excerpt(self.archive.exhibit(check, evidence)));
+            }
+        }
+    }
+
+    fn mocks(&self, case: &Case, arm: &Arm, run: &Run, calls: &[MockCall], evidence: &Evidence) -> MockReport {
+        let has_plugin = *arm != Arm::Without;
+        let served = || case.mocks.servers.iter().filter(|(_, server)| has_plugin || server.declared_by.is_none());
+        let mut servers: Vec<_> = served().map(|(name, server)| server_report(name, server)).collect();
+        let mut warnings = Vec::new();
+        let withholds = has_plugin && self.settings.grants.servers == Servers::Mocked;
+        for (plugin, server) in self.board.suite.unmocked_servers(case).filter(|_| withholds) {
+            let id = server_id(Some(&plugin.name), &server.name);
+            warnings.push(format!("{id} has no mock and was not started"));
+            let (server, kind) = (id.replace(':', "_"), "shadow".to_owned());
+            servers.push(MockServerReport {
+                server,
+                kind,
+                replay_pinned: None,
+                withheld: Some(true),
+                tools: Vec::new(),
+            });
+        }
+        let mut unmocked = Vec::new();
+        for (name, server) in served() {
+            let bare = server.tools.iter().filter(|(_, tool)| tool.input_schema.is_none());
+            let bare: Vec<_> = bare.map(|(tool, _)| tool.as_str()).collect();
+            if !bare.is_empty() {
+                warnings.push(format!("{name}: _tools.json does not describe {}", bare.join(", ")));
+            }
+            let id = server_id(server.declared_by.as_deref(), name);
+            for (called, &count) in &run.record.activity.tools {
+                let tool = called.strip_prefix(&tool_name(&id, ""));
+                let tool = tool.filter(|_| !server.tools.keys().any(|mocked| tool_name(&id, mocked) == *called));
+                unmocked.extend(tool.map(|tool| UnmockedCalls { tool: format!("{name}/{tool}"), count }));
+            }
+        }
+        let answered = |by| calls.iter().filter(|call| call.answered_by == by).count();
+        let replay = Replay { hits: answered(AnsweredBy::Recording), misses: answered(AnsweredBy::Model) };
+        // A run is charged for its agent and its mocks together.
+        let agent = evidence.transcript.finish().filter(|_| replay.misses > 0);
+        let cost_usd = agent.map_or(0.0, |agent| (run.record.usage.usd - agent.usage.usd).max(0.0));
+        let errors = calls.iter().filter(|call| call.is_error).count();
+        MockReport { servers, warnings, calls: MockCalls { total: calls.len(), errors, unmocked, cost_usd, replay } }
+    }
+}
+
+fn server_report(name: &str, server: &MockServer) -> MockServerReport {
+    let mut pinned = 0;
+    let mut tools = Vec::new();
+    for (tool, mock) in &server.tools {
+        let responder = match &mock.responder {
+            Responder::Fixed { .. } => "fixed",
+            Responder::Agent { recordings, .. } => {
+                pinned += recordings.len();
+                "agent"
+            }
+        };
+        tools.push(MockToolReport { tool: tool.clone(), responder: responder.to_owned() });
+    }
+    MockServerReport {
+        server: name.to_owned(),
+        kind: if server.declared_by.is_some() { "shadow" } else { "standalone" }.to_owned(),
+        replay_pinned: (pinned > 0).then_some(pinned),
+        withheld: None,
+        tools,
+    }
+}
+
+fn excerpt(Exhibit { title, text, marks }: Exhibit) -> Excerpt {
+    let Some(mark) = marks.into_iter().next() else {
+        let before = steps::shorten(&text, 2 * EXCERPT_BYTES);
+        return Excerpt { title, before, marked: String::new(), after: String::new() };
+    };
+    let start = text.floor_char_boundary(mark.start.saturating_sub(EXCERPT_BYTES));
+    let mark_end = text.floor_char_boundary(mark.end.min(mark.start + EXCERPT_BYTES));
+    let end = text.floor_char_boundary(if mark_end < mark.end { mark_end } else { mark_end + EXCERPT_BYTES });
+    let ellipsis = |is_cut| if is_cut { "…" } else { "" };
+    Excerpt {
+        title,
+        before: format!("{}{}", ellipsis(start > 0), &text[start..mark.start]),
+        marked: text[mark.start..mark_end].to_owned(),
+        after: format!("{}{}", &text[mark_end..end], ellipsis(end < text.len())),
+    }
+}

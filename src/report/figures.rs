@@ -1,0 +1,171 @@
+//! Each arm's score and cost, and the plugin's lead over it, with intervals.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::document::{CaseAggregates, CaseReport, SuiteAggregates};
+use crate::engine::{Cell, Row};
+use crate::model::arm::Arm;
+use crate::model::stats::{Delta, Interval, Rate};
+
+/// One arm of a case or of the suite. Arms stand side by side and are never pooled.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ArmFigures {
+    pub arm: String,
+    pub runs: usize,
+    pub runs_counted: usize,
+    pub runs_passed: usize,
+    pub cost_usd: f64,
+    pub tokens: u64,
+    /// Absent if no run counts.
+    pub score: Option<Estimate>,
+    /// The with-arm minus this one.
+    pub delta: Option<Difference>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Estimate {
+    #[serde(flatten)]
+    pub rate: Rate,
+    #[serde(flatten)]
+    pub interval: Interval,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Difference {
+    pub value: f64,
+    #[serde(flatten)]
+    pub interval: Interval,
+    pub reading: String,
+    #[serde(flatten)]
+    pub between: Delta,
+}
+
+impl From<Rate> for Estimate {
+    fn from(rate: Rate) -> Self {
+        Self { rate, interval: rate.interval() }
+    }
+}
+
+impl From<Delta> for Difference {
+    fn from(between: Delta) -> Self {
+        Self { value: between.value(), interval: between.interval(), reading: between.reading().to_string(), between }
+    }
+}
+
+/// `+0.50 (-0.06 to 0.94)`.
+impl fmt::Display for Difference {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} ({})", self.between, self.interval)
+    }
+}
+
+/// `0.67 (0.21 to 0.94)`.
+impl fmt::Display for Estimate {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:.2} ({})", self.rate.mean, self.interval)
+    }
+}
+
+impl ArmFigures {
+    fn of(row: &Row, cell: &Cell) -> Self {
+        let usage = cell.usage();
+        Self {
+            arm: cell.arm.to_string(),
+            runs: cell.runs().count(),
+            runs_counted: cell.runs().filter(|run| run.score().is_some()).count(),
+            runs_passed: cell.runs().filter(|run| run.passed()).count(),
+            cost_usd: usage.usd,
+            tokens: usage.tokens,
+            score: cell.score().map(Estimate::from),
+            delta: row.delta(&cell.arm).filter(|_| cell.arm != Arm::With).map(Difference::from),
+        }
+    }
+
+    fn across(arm: &str, cases: &[CaseReport]) -> Self {
+        let each = || cases.iter().filter_map(|case| case.figures(arm));
+        Self {
+            arm: arm.to_owned(),
+            runs: each().map(|case| case.runs).sum(),
+            runs_counted: each().map(|case| case.runs_counted).sum(),
+            runs_passed: each().map(|case| case.runs_passed).sum(),
+            cost_usd: each().map(|case| case.cost_usd).sum(),
+            tokens: each().map(|case| case.tokens).sum(),
+            score: Rate::across(each().filter_map(|case| Some(case.score?.rate))).map(Estimate::from),
+            delta: Delta::across(each().filter_map(|case| Some(case.delta.as_ref()?.between))).map(Difference::from),
+        }
+    }
+
+    /// `0.67`, or a dash if no run counts.
+    pub fn mean(&self) -> String {
+        self.score.map_or_else(|| "–".to_owned(), |score| format!("{:.2}", score.rate.mean))
+    }
+
+    /// Neither the plugin as it is nor the baseline.
+    pub fn is_comparison(&self) -> bool {
+        ![Arm::With, Arm::Without].iter().any(|arm| arm.to_string() == self.arm)
+    }
+}
+
+impl CaseAggregates {
+    /// Takes the row's scored cells that have runs.
+    pub(super) fn of(row: &Row, cells: &[&Cell]) -> Self {
+        let cell = |arm: Arm| cells.iter().find(|cell| cell.arm == arm);
+        let pass_rate = |cell: &&Cell| mean(cell.pass_rate());
+        Self {
+            score: mean(row.score(&Arm::With)),
+            pass_rate: cell(Arm::With).map_or(0.0, pass_rate),
+            score_without: row.score(&Arm::Without).map(|rate| rate.mean),
+            pass_rate_without: cell(Arm::Without).map(pass_rate),
+            delta: row.delta(&Arm::Without).map(Delta::value),
+            by_arm: cells.iter().map(|cell| ArmFigures::of(row, cell)).collect(),
+        }
+    }
+}
+
+impl SuiteAggregates {
+    pub(super) fn of(cases: &[CaseReport]) -> Self {
+        let mut arms: Vec<&ArmFigures> = cases.iter().flat_map(|case| &case.aggregates.by_arm).collect();
+        arms.sort_by_cached_key(|figures| (figures.is_comparison(), figures.arm.clone()));
+        arms.dedup_by(|a, b| a.arm == b.arm);
+        let measured = || cases.iter().filter(|case| case.with().is_some_and(|with| with.score.is_some()));
+        Self {
+            cases_total: cases.len(),
+            cases_passed: cases.iter().filter(|case| case.passed).count(),
+            overall_score: mean(Rate::of(measured().map(|case| case.aggregates.score))),
+            overall_pass_rate: mean(Rate::of(measured().map(|case| case.aggregates.pass_rate))),
+            mean_delta: Rate::of(cases.iter().filter_map(|case| case.aggregates.delta)).map(|delta| delta.mean),
+            by_arm: arms.iter().map(|figures| ArmFigures::across(&figures.arm, cases)).collect(),
+        }
+    }
+
+    pub fn figures(&self, arm: &str) -> Option<&ArmFigures> {
+        self.by_arm.iter().find(|figures| figures.arm == arm)
+    }
+
+    pub fn with(&self) -> Option<&ArmFigures> {
+        self.figures(&Arm::With.to_string())
+    }
+
+    /// The arms that the plugin is compared with, the baseline first.
+    pub fn rivals(&self) -> impl Iterator<Item = &ArmFigures> {
+        self.by_arm.iter().filter(|figures| figures.arm != Arm::With.to_string())
+    }
+}
+
+impl CaseReport {
+    pub fn figures(&self, arm: &str) -> Option<&ArmFigures> {
+        self.aggregates.by_arm.iter().find(|figures| figures.arm == arm)
+    }
+
+    pub fn with(&self) -> Option<&ArmFigures> {
+        self.figures(&Arm::With.to_string())
+    }
+}
+
+/// The format has no way to say "not measured" here; `byArm` does.
+fn mean(rate: Option<Rate>) -> f64 {
+    rate.map_or(0.0, |rate| rate.mean)
+}

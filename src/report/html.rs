@@ -1,0 +1,127 @@
+//! `report.html`: one page with no script and no request. The templates are in `assets/report`.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use anyhow::Result;
+use askama::Template;
+use askama::filters::{Escaper, Html};
+
+use super::document::{CaseReport, GraderReport, Report, RunReport, VerdictReport};
+use super::figures::Difference;
+use super::outcome::{Objection, Standing};
+use super::steps::{self, StepKind};
+use crate::model::stats::Reading;
+use crate::model::text::{counted, printable};
+
+/// So many cases that do not pass start unfolded.
+const OPEN_CASES: usize = 5;
+const PROMPT_BYTES: usize = 8_000;
+
+#[derive(Template)]
+#[template(path = "report.html", config = "assets/askama.toml")]
+struct Page<'a> {
+    report: &'a Report,
+    objections: Vec<Objection>,
+    /// The indices of the cases that start unfolded.
+    open: Vec<usize>,
+    /// The most that is shown of what one judge read.
+    evidence_bytes: usize,
+}
+
+pub(super) fn render(report: &Report) -> Result<String> {
+    let troubled = report.cases.iter().enumerate().filter(|(_, case)| case.standing() != Standing::Pass);
+    let page = Page {
+        report,
+        objections: report.objections(),
+        open: troubled.map(|(index, _)| index).take(OPEN_CASES).collect(),
+        evidence_bytes: steps::allowance(report.runs().map(|run| run.graders.len()).sum()) / 2,
+    };
+    Ok(page.render()?)
+}
+
+/// Every value in a template passes through this.
+#[derive(Clone, Copy)]
+pub(super) struct AsText;
+
+impl Escaper for AsText {
+    fn write_escaped_str<W: fmt::Write>(&self, page: W, text: &str) -> fmt::Result {
+        Html.write_escaped_str(page, &printable(text))
+    }
+}
+
+impl Page<'_> {
+    fn models(&self) -> String {
+        let models: BTreeSet<_> = self.report.runs().filter_map(|run| run.model.as_deref()).collect();
+        Vec::from_iter(models).join(", ")
+    }
+
+    fn reused(&self) -> usize {
+        self.report.runs().filter(|run| run.reused).count()
+    }
+}
+
+impl Difference {
+    /// Where the interval's ends and the value lie on a scale from −1 to +1, as CSS variables.
+    fn plot(&self) -> String {
+        let [low, value, high] = [self.interval.low, self.value, self.interval.high].map(|at| (at + 1.0) * 50.0);
+        format!("--low:{low:.1}%;--value:{value:.1}%;--high:{high:.1}%")
+    }
+
+    fn tone(&self) -> &'static str {
+        match self.between.reading() {
+            Reading::LikelyBetter => "pass",
+            Reading::LikelyWorse => "fail",
+            Reading::WithinNoise => "noise",
+            Reading::BothPass | Reading::BothFail => "level",
+        }
+    }
+}
+
+impl CaseReport {
+    fn prompt(&self) -> String {
+        steps::shorten(&self.prompt_markdown, PROMPT_BYTES)
+    }
+}
+
+impl GraderReport {
+    /// What it asks for.
+    fn rule(&self) -> String {
+        let keys = self.config.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != "");
+        let keys =
+            keys.map(|(key, value)| format!("{key}: {}", value.as_str().map_or(value.to_string(), str::to_owned)));
+        steps::shorten(&keys.collect::<Vec<_>>().join("\n"), PROMPT_BYTES)
+    }
+
+    fn is_indicator(&self, case: &CaseReport) -> bool {
+        case.arms.runs().filter_map(|run| run.verdict(self)).any(|verdict| !verdict.scored)
+    }
+}
+
+impl RunReport {
+    fn verdict(&self, grader: &GraderReport) -> Option<&VerdictReport> {
+        self.graders.iter().find(|verdict| verdict.name == grader.name)
+    }
+
+    fn standing(&self) -> Standing {
+        Standing::of(self.counted, self.passed)
+    }
+}
+
+impl VerdictReport {
+    fn standing(&self) -> Standing {
+        Standing::of(self.graded, self.passed)
+    }
+}
+
+impl StepKind {
+    fn class(self) -> &'static str {
+        match self {
+            Self::Reply => "reply",
+            Self::Skill => "skill",
+            Self::Call => "call",
+            Self::FailedCall => "call failed",
+            Self::Aside => "aside",
+        }
+    }
+}

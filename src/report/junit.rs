@@ -1,0 +1,86 @@
+//! JUnit XML: a test for each case, and one for each other reason why the suite fails.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::document::{CaseReport, LoadError, Report};
+use super::outcome::{Objection, Standing};
+use crate::model::text::{one_line, printable};
+
+const LINE_LIMIT: usize = 1000;
+
+pub(super) fn render(report: &Report) -> Result<String> {
+    let mut suite = TestSuite::new(line(&report.title()));
+    suite.add_test_cases(report.cases.iter().map(|case| case_test(case, report.suite.threshold)));
+    suite.add_test_cases(report.load_errors.iter().map(load_test));
+    suite.add_test_cases(report.objections().iter().filter_map(|objection| {
+        let (name, kind) = match objection {
+            Objection::Partial { .. } | Objection::NothingRan(_) => ("the suite runs", NonSuccessKind::Error),
+            Objection::Gate { .. } => ("the minimum Δ is met", NonSuccessKind::Failure),
+            Objection::LoadErrors(_) | Objection::BelowThreshold { .. } | Objection::Uncounted(_) => return None,
+        };
+        Some(test(name, "suite", failure(kind, &objection.to_string(), "")))
+    }));
+    let mut junit = quick_junit::Report::new("skilldelta");
+    junit.set_time(Duration::from_secs(report.duration_seconds)).add_test_suite(suite);
+    Ok(junit.to_string()?)
+}
+
+fn case_test(case: &CaseReport, threshold: f64) -> TestCase {
+    let trouble = case.trouble().unwrap_or_default();
+    let status = match case.standing() {
+        Standing::Pass => TestCaseStatus::success(),
+        Standing::Error => failure(NonSuccessKind::Error, &trouble, &setbacks(case)),
+        Standing::Fail => {
+            let message = format!("scored {:.2}, below {threshold}: {trouble}", case.aggregates.score);
+            failure(NonSuccessKind::Failure, &message, &setbacks(case))
+        }
+    };
+    let figures = case.aggregates.by_arm.iter().map(|arm| {
+        let delta = arm.delta.as_ref().map(|delta| format!(", Δ {delta}, {}", delta.reading)).unwrap_or_default();
+        line(&format!("{}: {}, {}/{} passed{delta}", arm.arm, arm.mean(), arm.runs_passed, arm.runs_counted))
+    });
+    let mut test = test(&case.name, case.dir.as_str(), status);
+    test.set_time(Duration::from_secs(case.arms.runs().map(|run| run.duration_seconds).sum()));
+    test.set_system_out(figures.collect::<Vec<_>>().join("\n"));
+    test
+}
+
+/// Each error, and each grader that the plugin failed.
+fn setbacks(case: &CaseReport) -> String {
+    let mut lines = Vec::new();
+    for (arm, runs) in case.arms.iter() {
+        for (number, run) in (1..).zip(runs) {
+            let aborted = run.aborted.as_ref().map(|abort| format!("aborted by a mock: {}", abort.reason));
+            let failed = run.graders.iter().filter(|verdict| verdict.graded && !verdict.passed && arm == "with");
+            let failed = failed.map(|verdict| format!("{}: {}", verdict.name, verdict.explanation));
+            let setbacks = run.error.clone().into_iter().chain(aborted).chain(failed);
+            lines.extend(setbacks.map(|setback| line(&format!("{arm}, run {number}: {setback}"))));
+        }
+    }
+    lines.join("\n")
+}
+
+fn load_test(error: &LoadError) -> TestCase {
+    let place = format!("{}:{}:{}", error.file.display(), error.line, error.column);
+    let status = failure(NonSuccessKind::Error, &error.message, &format!("{place}\n{}", error.help));
+    test(error.case.as_deref().unwrap_or("the suite loads"), &error.file.to_string_lossy(), status)
+}
+
+fn test(name: &str, class: &str, status: TestCaseStatus) -> TestCase {
+    let mut test = TestCase::new(line(name), status);
+    test.set_classname(line(class));
+    test
+}
+
+fn failure(kind: NonSuccessKind, message: &str, details: &str) -> TestCaseStatus {
+    let mut status = TestCaseStatus::non_success(kind);
+    status.set_message(line(message)).set_description(printable(details));
+    status
+}
+
+fn line(text: &str) -> String {
+    one_line(text, LINE_LIMIT)
+}

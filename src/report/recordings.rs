@@ -1,0 +1,69 @@
+//! The answers that a model gave for agent mocks, as files that an author can adopt into `.replay`.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use super::save::write;
+use crate::model::case::Case;
+use crate::model::digest::Digest;
+use crate::model::mock::{AnsweredBy, MockCall};
+use crate::model::run::Record;
+
+pub(super) const FOLDER: &str = "mock-recordings";
+
+pub(super) struct Recorded {
+    /// `SERVER/TOOL-HASH.json`.
+    file: PathBuf,
+    contents: Value,
+    /// The folder that replays it.
+    home: PathBuf,
+}
+
+impl Recorded {
+    pub fn among(calls: &[MockCall], case: &Case, run: &Record) -> Vec<Self> {
+        let recorded = |call: &MockCall| {
+            let mock = case.mocks.servers.get(&call.server)?.tools.get(&call.tool)?;
+            // The format's names have 64 digits. Runs that make the same call share one recording.
+            let hash = format!("{}{}", Digest::of(&(&mock.template, &mock.fixtures)), Digest::of(&call.input));
+            let recorded_at = format!("{:.3}", run.started);
+            Some(Self {
+                file: Path::new(&call.server).join(format!("{}-{hash}.json", call.tool)),
+                contents: json!({
+                    "input": call.input, "output": call.output, "verdict": "ok",
+                    "recordedAt": recorded_at, "model": null,
+                }),
+                home: mocks_folder(case, call).join(".replay").join(&call.server),
+            })
+        };
+        let answered = calls.iter().filter(|call| call.answered_by == AnsweredBy::Model && !call.is_error);
+        answered.filter(|_| run.ending.is_graded()).filter_map(recorded).collect()
+    }
+}
+
+/// The one whose mock answered: the nearest with the tool's own file, or else with a file for the whole server.
+fn mocks_folder(case: &Case, call: &MockCall) -> PathBuf {
+    let layers = || case.dir.ancestors().map(|folder| folder.join("mocks"));
+    let with = |file: &str| layers().find(|mocks| mocks.join(&call.server).join(file).exists());
+    with(&format!("{}.md", call.tool)).or_else(|| with("_server.md")).unwrap_or_else(|| case.dir.join("mocks"))
+}
+
+/// Returns the file that says where each belongs, if there are any.
+pub(super) fn save(recordings: impl Iterator<Item = Recorded>, results: &Path) -> Result<Option<PathBuf>> {
+    let folder = results.join(FOLDER);
+    let distinct: BTreeMap<_, _> = recordings.map(|recording| (folder.join(&recording.file), recording)).collect();
+    if distinct.is_empty() {
+        return Ok(None);
+    }
+    let mut guide = "To replay an answer without a model call, copy its file into the folder after it.\n\n".to_owned();
+    for (file, Recorded { contents, home, .. }) in &distinct {
+        write(file, format!("{contents:#}\n"))?;
+        writeln!(guide, "{}\n    -> {}/", file.display(), home.display())?;
+    }
+    let path = folder.join("ADOPT.txt");
+    write(&path, guide)?;
+    Ok(Some(path))
+}

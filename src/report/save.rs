@@ -1,0 +1,159 @@
+//! Where a report's files go.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::build::Terms;
+use super::document::{Report, RunReport};
+use super::evidence::Sources;
+use super::{html, junit, markdown, recordings, to_json};
+use crate::engine::{Archive, Board};
+use crate::model::settings::Settings;
+use crate::model::transcript::Transcript;
+use crate::os::files;
+
+pub(super) const DOCUMENT: &str = "aggregate-result.json";
+const RESULTS: &str = "results";
+const PAGE: &str = "report.html";
+const TRACES: &str = "traces";
+
+/// The folder for the document, the page, the traces and the recordings.
+#[derive(Clone, Debug)]
+pub enum Results {
+    /// A folder named after the time, in `results/` of this eval folder.
+    Below(PathBuf),
+    /// `--output-dir`.
+    At(PathBuf),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Destinations {
+    /// By default, below the suite's eval folder.
+    pub results: Option<Results>,
+    /// Moves the page.
+    pub html: Option<PathBuf>,
+    pub junit: Option<PathBuf>,
+    pub markdown: Option<PathBuf>,
+}
+
+impl Destinations {
+    /// All that is written outside an eval folder. The results folder itself may hold other files.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let inside = self.results.iter().flat_map(|results| match results {
+            Results::Below(eval_dir) => vec![eval_dir.join(RESULTS)],
+            Results::At(folder) => [DOCUMENT, PAGE, TRACES, recordings::FOLDER].map(|name| folder.join(name)).into(),
+        });
+        inside.chain([&self.html, &self.junit, &self.markdown].into_iter().flatten().cloned()).collect()
+    }
+}
+
+/// The runs are paid for, so one file that cannot be written holds back no other.
+#[derive(Debug, Default)]
+pub struct Saved {
+    pub html: Option<PathBuf>,
+    /// The list of new recordings.
+    pub recordings: Option<PathBuf>,
+    /// About files that nobody asked for by name, as in a read-only plugin.
+    pub warnings: Vec<anyhow::Error>,
+    pub errors: Vec<anyhow::Error>,
+}
+
+/// Writes what the board shows to a new results folder, and returns the page's path. It blocks.
+pub fn export(board: &Board, archive: &Archive, settings: &Settings) -> Result<PathBuf> {
+    let mut report = Report::new(board, settings, &Terms::strict());
+    let Saved { html, warnings, errors, .. } = report.save(board, archive, settings, &Destinations::default());
+    let cause = errors.into_iter().chain(warnings).next();
+    html.ok_or_else(|| cause.unwrap_or_else(|| anyhow::anyhow!("there are no results to report yet")))
+}
+
+impl Report {
+    /// Completes the report from the stored runs and writes it.
+    pub fn save(&mut self, board: &Board, archive: &Archive, settings: &Settings, to: &Destinations) -> Saved {
+        let mut saved = Saved::default();
+        let results = to.results.clone().unwrap_or_else(|| Results::Below(board.suite.eval_dir.clone()));
+        let folder = saved.open(&results, self);
+        let attached = Sources { board, archive, settings }.attach(self, folder.as_deref());
+        let (recorded, failed): (Vec<_>, Vec<_>) = attached.into_iter().partition(Result::is_ok);
+        let failure = failed.into_iter().find_map(Result::err);
+        saved.warnings.extend(failure.map(|error| anyhow::Error::new(error).context("some transcripts are missing")));
+        if let Some(folder) = &folder {
+            let guide = recordings::save(recorded.into_iter().flatten().flatten(), folder);
+            saved.recordings = saved.keep(guide).flatten();
+        }
+        saved.write_all(self, folder.as_deref(), to);
+        saved
+    }
+}
+
+impl Saved {
+    /// Makes the results folder, unless it would be an unasked one for an empty report.
+    pub(super) fn open(&mut self, results: &Results, report: &Report) -> Option<PathBuf> {
+        match results {
+            Results::At(folder) => self.keep(create(folder, !folder.exists())),
+            Results::Below(_) if report.cases.is_empty() => None,
+            Results::Below(eval_dir) => {
+                let made = create(&eval_dir.join(RESULTS), true)
+                    .and_then(|all| create(&all.join(stamp(report.started_at)), false));
+                made.map_err(|error| self.warnings.push(error.context("no report is kept; use --output-dir"))).ok()
+            }
+        }
+    }
+
+    pub(super) fn write_all(&mut self, report: &Report, folder: Option<&Path>, to: &Destinations) {
+        if let Some(folder) = folder {
+            self.keep(to_json(report).map_err(Into::into).and_then(|json| write(&folder.join(DOCUMENT), json)));
+        }
+        if let Some(path) = to.html.clone().or(folder.map(|folder| folder.join(PAGE))) {
+            self.html = self.keep(html::render(report).and_then(|page| write(&path, page))).map(|()| path);
+        }
+        if let Some(path) = &to.junit {
+            self.keep(junit::render(report).and_then(|xml| write(path, xml)));
+        }
+        if let Some(path) = &to.markdown {
+            self.keep(write(path, markdown::render(report)));
+        }
+    }
+
+    fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| self.errors.push(error)).ok()
+    }
+}
+
+/// Transcripts can hold private text, so a folder that is ours is kept out of git.
+fn create(folder: &Path, is_ours: bool) -> Result<PathBuf> {
+    let made = fs::create_dir_all(folder).and_then(|()| {
+        match is_ours.then(|| File::create_new(folder.join(".gitignore"))?.write_all(b"*\n")) {
+            Some(Err(error)) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
+            _ => std::path::absolute(folder),
+        }
+    });
+    made.with_context(|| format!("cannot create {}", folder.display()))
+}
+
+/// `2027-01-01T07-23-12-782Z`.
+fn stamp(time: Timestamp) -> String {
+    format!("{time:.3}").replace([':', '.'], "-")
+}
+
+pub(super) fn write(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    files::write(path, contents).with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Relative to the results folder.
+pub(super) fn trace_file(run: &RunReport) -> PathBuf {
+    Path::new(TRACES).join(format!("{}.jsonl", run.id))
+}
+
+pub(super) fn write_trace(run: &mut RunReport, folder: &Path, transcript: &Transcript) -> io::Result<()> {
+    let trace = transcript.trace();
+    if !trace.is_empty() {
+        let path = folder.join(trace_file(run));
+        files::write(&path, trace + "\n")?;
+        run.trace_path = path;
+    }
+    Ok(())
+}
