@@ -13,5 +13,6 @@ pub mod plugin;
 pub mod report;
 pub mod store;
 pub mod suite;
+pub mod tui;
 pub mod watch;
 pub mod workspace;

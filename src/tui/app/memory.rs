@@ -1,0 +1,51 @@
+//! The picks and the layout, kept for the next time that this plugin is opened.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::App;
+use crate::model::arm::Arm;
+use crate::model::case::CaseId;
+use crate::tui::action::{Tab, View};
+use crate::tui::cases::{Arrangement, Cases};
+use crate::tui::context::Context;
+
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Memory {
+    skipped_cases: BTreeSet<CaseId>,
+    /// Of with and without. Other arms last only as long as the explorer.
+    skipped_arms: BTreeSet<Arm>,
+    focus: Option<CaseId>,
+    tab: Tab,
+    view: View,
+    arrangement: Arrangement,
+}
+
+impl Memory {
+    pub(super) fn restore(self, cx: &mut Context) -> Cases {
+        (cx.picks.skipped_cases, cx.picks.skipped_arms) = (self.skipped_cases, self.skipped_arms);
+        (cx.focus, cx.view) = (self.tab.panes()[0], self.view);
+        Cases::new(self.arrangement, self.focus)
+    }
+}
+
+impl App {
+    pub fn memory(&self) -> Memory {
+        let picks = &self.cx.picks;
+        Memory {
+            skipped_cases: picks.skipped_cases.clone(),
+            skipped_arms: picks
+                .skipped_arms
+                .iter()
+                .filter(|arm| matches!(arm, Arm::With | Arm::Without))
+                .cloned()
+                .collect(),
+            focus: picks.focus.clone(),
+            tab: self.cx.focus.tab(),
+            view: self.cx.view,
+            arrangement: self.screens.cases.outline.arrangement.clone(),
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! The explorer without a terminal: input and the time go in, effects come out, and a frame can be drawn at any time.
+
+mod commands;
+mod keys;
+mod memory;
+mod news;
+
+use crossterm::event::Event as TerminalEvent;
+use jiff::Timestamp;
+use ratatui::buffer::Buffer;
+use ratatui::layout::{Constraint, Layout, Rect};
+
+pub use self::memory::Memory;
+use super::action::{Action, Tab};
+use super::cases::Cases;
+use super::context::Context;
+use super::history::History;
+use super::job::{Done, Job};
+use super::plugin::Plugin;
+use super::screen::Screen;
+use super::triggers::Triggers;
+use super::widgets::canvas::Canvas;
+use super::widgets::field::Field;
+use super::widgets::text::span;
+use super::widgets::theme;
+use super::{Tour, chrome, status};
+use crate::engine::{Board, Command, Event};
+use crate::model::diagnostic::Place;
+use crate::model::settings::Settings;
+
+pub enum Input {
+    Terminal(TerminalEvent),
+    /// All that the engine has said since the last input.
+    Engine(Vec<Event>),
+    Done(Done),
+    /// Time has passed, which shows only while runs are under way.
+    Tick,
+}
+
+#[derive(Debug)]
+pub enum Effect {
+    Engine(Command),
+    Start(Job),
+    Edit(Place),
+    Copy(String),
+    Bell,
+    /// Something else has written on the terminal.
+    Redraw,
+    Suspend,
+    Quit,
+}
+
+pub struct App {
+    cx: Context,
+    screens: Screens,
+    tour: Option<Tour>,
+    /// The filter or search that is being typed.
+    query: Option<Field>,
+    /// What a click meant in the last frame.
+    spots: Vec<(Rect, Action)>,
+    batch_started: Option<Timestamp>,
+    is_dirty: bool,
+}
+
+struct Screens {
+    cases: Cases,
+    triggers: Triggers,
+    history: History,
+    plugin: Plugin,
+}
+
+impl Screens {
+    fn current(&mut self, cx: &Context) -> &mut dyn Screen {
+        match cx.focus.tab() {
+            Tab::Cases => &mut self.cases,
+            Tab::Triggers => &mut self.triggers,
+            Tab::History => &mut self.history,
+            Tab::Plugin => &mut self.plugin,
+        }
+    }
+}
+
+impl App {
+    /// The effects of opening come with the first update.
+    pub fn new(board: Board, settings: Settings, memory: Memory, tour: Option<Tour>, now: Timestamp) -> Self {
+        let mut cx = Context::new(board, settings, now);
+        let cases = memory.restore(&mut cx);
+        let screens =
+            Screens { cases, triggers: Triggers::default(), history: History::default(), plugin: Plugin::default() };
+        let mut app = Self { cx, screens, tour, query: None, spots: Vec::new(), batch_started: None, is_dirty: true };
+        app.refresh();
+        app
+    }
+
+    pub fn update(&mut self, input: Input, now: Timestamp) -> Vec<Effect> {
+        self.cx.now = now;
+        match input {
+            Input::Terminal(event) => self.on_terminal(&event),
+            Input::Engine(events) => self.on_engine(events),
+            Input::Done(done) => self.on_done(done),
+            Input::Tick => self.is_dirty = true,
+        }
+        self.cx.send_picks();
+        std::mem::take(&mut self.cx.effects)
+    }
+
+    /// Whether a frame drawn now could differ from the last.
+    pub fn is_dirty(&self) -> bool {
+        self.is_dirty
+    }
+
+    /// Whether spinners and clocks are on the screen.
+    pub fn is_animated(&self) -> bool {
+        self.cx.board.status.progress.is_some() && self.cx.board.question.is_none()
+    }
+
+    pub fn board(&self) -> &Board {
+        &self.cx.board
+    }
+
+    pub fn draw(&mut self, buffer: &mut Buffer) {
+        let (area, scopes) = (buffer.area, self.scopes());
+        let cx = &mut self.cx;
+        let remarks = status::lines(cx, self.tour.as_ref(), area.width);
+        let heights = [
+            Constraint::Length(1),
+            Constraint::Fill(1),
+            Constraint::Length((remarks.len() as u16).min(area.height / 4)),
+            Constraint::Length(1),
+        ];
+        let [header, body, status, footer] = area.layout(&Layout::vertical(heights));
+
+        let mut canvas = Canvas::new(buffer, cx.overlays.is_empty().then_some(cx.focus));
+        chrome::header(cx, self.tour.is_some(), &mut canvas, header);
+        self.screens.current(cx).draw(cx, &mut canvas, body);
+        if let Some(mut overlay) = cx.overlays.pop() {
+            overlay.draw(cx, &mut canvas, body);
+            cx.overlays.push(overlay);
+        }
+        canvas.lines(status, remarks);
+        match &mut self.query {
+            Some(query) => {
+                let [slash, field] = footer.layout(&Layout::horizontal([Constraint::Length(2), Constraint::Fill(1)]));
+                canvas.lines(slash, [span(" /", theme::KEY).into()]);
+                query.draw(&mut canvas, field, true);
+            }
+            None => chrome::footer(&scopes, cx, &mut canvas, footer),
+        }
+        (self.spots, self.is_dirty) = (canvas.spots, false);
+    }
+
+    fn refresh(&mut self) {
+        self.screens.current(&self.cx).refresh(&mut self.cx);
+        self.is_dirty = true;
+    }
+}

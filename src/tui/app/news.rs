@@ -1,0 +1,113 @@
+//! Takes in what the engine says and what jobs bring back.
+
+use jiff::SignedDuration;
+
+use super::{App, Effect};
+use crate::engine::{Command, Event, Halt, Question};
+use crate::model::text::counted;
+use crate::plugin::DescriptionError;
+use crate::tui::job::Done;
+use crate::tui::overlay::{Ask, Describe, Overlay, Reader};
+
+/// Long enough for the user to have turned to something else.
+const LONG_BATCH: SignedDuration = SignedDuration::from_secs(20);
+
+impl App {
+    pub(super) fn on_engine(&mut self, events: Vec<Event>) {
+        let mut board_changed = false;
+        for event in events {
+            if let Event::Output(run, output) = event {
+                self.is_dirty |= self.cx.library.hear(run, output);
+                continue;
+            }
+            self.react(&event);
+            self.cx.board.apply(&event);
+            board_changed = true;
+        }
+        if board_changed {
+            self.cx.library.follow(&self.cx.board);
+            self.refresh();
+        }
+    }
+
+    /// The board is still as it was before the event.
+    fn react(&mut self, event: &Event) {
+        let cx = &mut self.cx;
+        match event {
+            Event::Notice(text) => cx.warn(text),
+            Event::Reverted(settings) => cx.settings = (**settings).clone(),
+            Event::Identified(Err(text)) => cx.warn(text),
+            Event::Saved(save) => {
+                cx.say(save.to_string());
+                // The status line has a fuller account of the last save.
+                cx.news = None;
+            }
+            Event::Question(question) => self.pose(question.as_ref()),
+            Event::Status(status) => {
+                self.batch_started = status.progress.map(|progress| progress.started).or(self.batch_started)
+            }
+            Event::Finished(halt) => {
+                match halt {
+                    Some(Halt::Stopped) => cx.say("Stopped. The runs that had ended are kept."),
+                    Some(Halt::Untrusted(_)) => cx.say("Nothing was run."),
+                    Some(halt) => cx.warn(crate::tui::status::explain_halt(halt)),
+                    None => {}
+                }
+                if self.batch_started.take().is_some_and(|started| cx.now.duration_since(started) >= LONG_BATCH) {
+                    cx.effects.push(Effect::Bell);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// A question waits beneath a form, so that a `y` in the middle of a word cannot answer it.
+    fn pose(&mut self, question: Option<&Question>) {
+        let overlays = &mut self.cx.overlays;
+        overlays.retain(|overlay| !matches!(overlay, Overlay::Ask(ask) if ask.is_the_engines()));
+        let place = if self.query.is_some() { Some(0) } else { overlays.iter().position(Overlay::is_typing) };
+        if let Some(question) = question {
+            overlays.insert(place.unwrap_or(overlays.len()), Ask::of(question));
+        }
+    }
+
+    pub(super) fn on_done(&mut self, done: Done) {
+        let cx = &mut self.cx;
+        match done {
+            Done::Transcript(run, reading) => cx.library.loaded(run, *reading),
+            Done::Evidence(blocks) => self.screens.cases.evidence.arrive(blocks),
+            Done::Files(blocks) => cx.open(Reader::files(blocks)),
+            Done::Changes(blocks) => self.screens.history.changes.arrive(blocks),
+            Done::Loaded(init) => self.screens.plugin.loaded = init,
+            Done::Described => cx.send(Command::Reload),
+            Done::NotDescribed { skill, text, why } => {
+                let next = if matches!(why, DescriptionError::Changed) {
+                    ". Enter puts this description into the new file."
+                } else {
+                    ""
+                };
+                cx.open(Describe::with(*skill, &text, Some(format!("{why}{next}"))));
+            }
+            Done::Created(case, prompt) => {
+                cx.say(format!("Made {case}. Press r to run it, or e to edit it."));
+                cx.awaited = Some(case);
+                if cx.settings.prompts.contains(&prompt) {
+                    cx.configure(|settings| settings.prompts.retain(|typed| *typed != prompt));
+                }
+                cx.send(Command::Reload);
+            }
+            Done::Imported(imported) => {
+                imported.left_out.iter().for_each(|note| cx.warn(note));
+                let rest = match imported.left_out.len() {
+                    0 => String::new(),
+                    notes => format!(" Press m for {} on what was left out.", counted(notes, "note")),
+                };
+                cx.say(format!("Imported {}.{rest}", counted(imported.created.len(), "case")));
+                cx.send(Command::Reload);
+            }
+            Done::Exported(page) => cx.say(format!("Wrote {}", page.display())),
+            Done::Failed(error) => cx.warn(format!("{error:#}")),
+        }
+        self.refresh();
+    }
+}

@@ -1,0 +1,119 @@
+//! What a grader looked at, with what it matched highlighted. It follows the grader as that is edited.
+
+use std::io;
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use super::graders::Verdict;
+use crate::engine::Archive;
+use crate::model::grader::{CallPattern, Check};
+use crate::model::run::RunId;
+use crate::model::verdict::Vote;
+use crate::tui::action::{Action, Pane};
+use crate::tui::attempt::tick;
+use crate::tui::context::Context;
+use crate::tui::job::Job;
+use crate::tui::keymap::offer;
+use crate::tui::screen::Fetched;
+use crate::tui::widgets::block::{Block, Landmark};
+use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::pager::Pager;
+use crate::tui::widgets::text::{Line, bold, dim, join, line, plain, wrap};
+use crate::tui::widgets::theme;
+
+#[derive(Default)]
+pub struct Evidence(Fetched<Request>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Request {
+    run: RunId,
+    check: Check,
+    votes: Vec<Vote>,
+}
+
+impl Evidence {
+    pub fn refresh(&mut self, verdict: Verdict, cx: &mut Context) {
+        if let Some(request) = Request::of(&verdict).filter(|request| self.0.needs(request)) {
+            cx.start(Job::Evidence(request));
+        }
+    }
+
+    pub fn arrive(&mut self, blocks: Vec<Block>) {
+        self.0.arrive(blocks);
+        self.0.pager.opening = Some(Landmark::Match);
+    }
+
+    pub fn pager(&mut self) -> &mut Pager {
+        &mut self.0.pager
+    }
+
+    pub fn draw(&mut self, verdict: Option<Verdict>, canvas: &mut Canvas, area: Rect) {
+        let aside = verdict.as_ref().map(|verdict| dim(format!("{} {}", verdict.arm, verdict.index + 1)));
+        let title =
+            verdict.as_ref().map_or("Evidence".to_owned(), |verdict| format!("Evidence · {}", verdict.grader.name));
+        let inner = canvas.pane(Pane::Evidence, area, plain(title), aside.unwrap_or_default());
+        let Some(verdict) = verdict else { return canvas.paragraphs(inner, [offer(Action::Back, "goes back")]) };
+        canvas.footnote(area, join([offer(Action::Sideways(1), "next run  "), offer(Action::Edit, "edit grader")]));
+        let heading = [
+            line([bold(verdict.grader.check.kind()), dim(format!(" {}", rule(&verdict.grader.check)))]),
+            verdict.reason(),
+        ];
+        let mut heading: Vec<Line> =
+            heading.into_iter().flat_map(|text| wrap(text, inner.width.saturating_sub(2).into())).collect();
+        heading.truncate(usize::from(inner.height / 2));
+        let [top, rest] =
+            inner.layout(&Layout::vertical([Constraint::Length(heading.len() as u16 + 1), Constraint::Fill(1)]));
+        canvas.paragraphs(top, heading);
+        if Request::of(&verdict).is_some() {
+            self.0.pager.draw(canvas, rest, true);
+        }
+    }
+}
+
+impl Request {
+    fn of(verdict: &Verdict) -> Option<Self> {
+        let votes = verdict.grade.as_ref()?.verdict.as_ref().map(|verdict| verdict.votes.clone()).unwrap_or_default();
+        Some(Self { run: verdict.attempt.id()?, check: verdict.grader.check.clone(), votes })
+    }
+
+    pub fn page(&self, archive: &Archive) -> io::Result<Vec<Block>> {
+        let mut blocks = Vec::new();
+        if let Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } = &self.check {
+            blocks.push(Block::line(bold("Rubric")));
+            blocks.extend(Block::text(criteria, theme::PLAIN));
+            blocks.push(Block::gap());
+            for (index, vote) in self.votes.iter().enumerate() {
+                let mut lead = tick(Some(vote.passed));
+                lead.content = format!("{} vote {}: ", lead.content, index + 1).into();
+                let reason = Some(vote.reason.as_str()).filter(|reason| !reason.is_empty());
+                blocks.extend(Block::bullet(lead, reason.unwrap_or("no reason given"), theme::PLAIN));
+            }
+            blocks.push(Block::gap());
+        }
+        let exhibit = archive.exhibit(&self.check, &archive.evidence(self.run)?);
+        blocks.push(Block::line(bold(&exhibit.title)));
+        blocks.extend(exhibit.text.trim().is_empty().then(|| Block::line(dim("(nothing)"))));
+        blocks.extend(Block::marked(&exhibit.text, theme::PLAIN, &exhibit.marks));
+        Ok(blocks)
+    }
+}
+
+/// What the grader asks for, in its own terms.
+fn rule(check: &Check) -> String {
+    let call = |call: &CallPattern| match &call.input_match {
+        Some(pattern) => format!("{} /{pattern}/", call.tool),
+        None => call.tool.clone(),
+    };
+    match check {
+        Check::Regex { pattern, flags, expect, target } => format!("{target} {expect} /{pattern}/{flags}"),
+        Check::ToolUsed { call: wanted, min, max: None } => format!("{}, at least {}", call(wanted), min.unwrap_or(1)),
+        Check::ToolUsed { call: wanted, min, max: Some(max) } => {
+            format!("{}, {} to {max} times", call(wanted), min.unwrap_or(1))
+        }
+        Check::ToolOrder { before, after } => format!("{} before {}", call(before), call(after)),
+        Check::FileExists { path, exists: true } => format!("{path} is created"),
+        Check::FileExists { path, exists: false } => format!("{path} is not created"),
+        Check::Llm { focus, .. } => format!("a judge reads {focus}"),
+        Check::Baseline { baseline_file, .. } => format!("a judge compares the run with {baseline_file}"),
+    }
+}

@@ -1,0 +1,226 @@
+//! The grid of one case's verdicts, a grader to a row and a run to a column, with the reason for the one in focus.
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use crate::engine::{Grade, Row, Run};
+use crate::model::arm::Arm;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::grader::Grader;
+use crate::model::run::Purpose;
+use crate::model::verdict::Outcome;
+use crate::tui::action::{Action, Pane};
+use crate::tui::attempt::{Attempt, tick};
+use crate::tui::context::Context;
+use crate::tui::keymap::offer;
+use crate::tui::plugin::explain;
+use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::cursor::{Cursor, cycle};
+use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, plain, span, spread};
+use crate::tui::widgets::{figures, theme};
+
+const NAME_WIDTH: usize = 16;
+const REASON_ROWS: u16 = 3;
+
+#[derive(Default)]
+pub struct Grid {
+    cursor: Cursor,
+    /// `None` for the with-arm.
+    arm: Option<Arm>,
+    pub run: usize,
+}
+
+/// One grader on one run.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Verdict {
+    pub grader: Grader,
+    pub arm: Arm,
+    pub index: usize,
+    pub attempt: Attempt,
+    pub grade: Option<Grade>,
+}
+
+impl Verdict {
+    pub fn reason(&self) -> Line {
+        let why = match (self.attempt.run(), self.grade.as_ref().map(|grade| &grade.verdict)) {
+            (_, Some(Some(verdict))) => return line([outcome(verdict.outcome), plain(" "), plain(&verdict.reason)]),
+            (None, _) if self.attempt == Attempt::Missing => {
+                return join([dim("Not run yet. ").into(), offer(Action::Run, "runs it.")]);
+            }
+            (None, _) => "The run has not ended yet.",
+            (Some(run), Some(None)) if run.grading => "Being graded…",
+            (Some(_), Some(None)) => {
+                return join([dim("The judge has not been asked. ").into(), offer(Action::Run, "asks it.")]);
+            }
+            (Some(run), None) if run.record.ending.is_graded() => "This grader does not apply in this arm.",
+            (Some(_), None) => "The run ended early and was not graded.",
+        };
+        dim(why).into()
+    }
+}
+
+impl Grid {
+    pub fn arm(&self) -> Arm {
+        self.arm.clone().unwrap_or(Arm::With)
+    }
+
+    /// With its frame.
+    pub fn height(row: Option<&Row>) -> u16 {
+        let graders = row.and_then(Row::case).map_or(8, |case| case.graders.len());
+        u16::try_from(graders).unwrap_or(u16::MAX).saturating_add(REASON_ROWS + 2)
+    }
+
+    pub fn verdict(&self, row: &Row) -> Option<Verdict> {
+        let grader = row.case()?.graders.get(self.cursor.index)?.clone();
+        let attempt = row.scored(&self.arm()).map_or(Attempt::Missing, |cell| Attempt::at(cell, self.run));
+        let grade = attempt.run().and_then(|run| grade(run, self.cursor.index)).cloned();
+        Some(Verdict { grader, arm: self.arm(), index: self.run, attempt, grade })
+    }
+
+    /// The with-arm's first verdict that is not a pass, or else its first.
+    pub fn point_at_failure(&mut self, row: &Row) {
+        let failure = |(index, attempt): (usize, Attempt)| {
+            let is_bad = |grade: &&Grade| grade.outcome().is_some_and(|outcome| outcome != Outcome::Pass);
+            Some((attempt.run()?.grades.iter().find(is_bad)?.grader, index))
+        };
+        let found = row.scored(&Arm::With).and_then(|cell| Attempt::all(cell).enumerate().find_map(failure));
+        ((self.cursor.index, self.run), self.arm) = (found.unwrap_or_default(), None);
+    }
+
+    pub fn act(&mut self, action: Action, row: &Row) {
+        let columns = columns(row);
+        let column = match action {
+            Action::Move(motion) => return self.cursor.go(motion, row.case().map_or(0, |case| case.graders.len())),
+            Action::Sideways(step) | Action::NextRun(step) => cycle(self.column(&columns), step, columns.len()),
+            Action::Column(column) => column,
+            _ => return,
+        };
+        if let Some(&(arm, run)) = columns.get(column) {
+            (self.arm, self.run) = (Some(arm.clone()), run);
+        }
+    }
+
+    fn column(&self, columns: &[(&Arm, usize)]) -> usize {
+        columns.iter().position(|&column| column == (&self.arm(), self.run)).unwrap_or_default()
+    }
+
+    pub fn draw(&mut self, row: Option<&Row>, cx: &Context, canvas: &mut Canvas, area: Rect) {
+        let Some((row, case)) = row.and_then(|row| Some((row, row.case()?))) else {
+            let inner = canvas.pane(Pane::Graders, area, plain("Graders"), Line::default());
+            let fault = row.and_then(first_fault).map(|fault| explain(fault, cx));
+            return canvas.paragraphs(inner, fault.unwrap_or_else(|| vec![offer(Action::New, "makes a case")]));
+        };
+        let columns = columns(row);
+        let places = place(&columns, self.column(&columns), usize::from(area.width).saturating_sub(NAME_WIDTH + 4));
+        let grid_width = places.last().map_or(0, |last| last.offset + last.width);
+        let name_width = usize::from(area.width).saturating_sub(grid_width + 4);
+        let headings = places.chunk_by(|a, b| columns[a.column].0 == columns[b.column].0).map(|of_arm| {
+            let name = Some(columns[of_arm[0].column].0)
+                .filter(|arm| **arm != Arm::Without)
+                .map_or("w/out".to_owned(), Arm::to_string);
+            join([blank(1).into(), left(dim(name), of_arm.iter().map(|place| place.width).sum::<usize>() - 1)])
+        });
+        let inner = canvas.pane(Pane::Graders, area, plain("Graders"), join(headings));
+
+        let listed = u16::try_from(case.graders.len())
+            .unwrap_or(u16::MAX)
+            .min(inner.height.saturating_sub(REASON_ROWS - 1).max(1));
+        let [grid, below] = inner.layout(&Layout::vertical([Constraint::Length(listed), Constraint::Fill(1)]));
+        let (focused, chosen) =
+            (canvas.is_focused(Pane::Graders) || canvas.is_focused(Pane::Evidence), self.column(&columns));
+        let attempt =
+            |&(arm, run): &(&Arm, usize)| row.scored(arm).map_or(Attempt::Missing, |cell| Attempt::at(cell, run));
+        let attempts: Vec<_> = places.iter().map(|place| attempt(&columns[place.column])).collect();
+        let indicators = case.indicators(row.scored(&Arm::Without).is_some());
+        canvas.list(grid, &mut self.cursor, case.graders.len(), focused, |index, style| {
+            let grader = &case.graders[index];
+            let note = match grader.weight {
+                _ if indicators[index] => "indicator".to_owned(),
+                1.0 => String::new(),
+                weight => format!("×{weight}"),
+            };
+            let name = span(&grader.name, if style == theme::PLAIN { style } else { theme::BOLD });
+            let has_room = name.width() + note.len() < name_width;
+            let cells = places.iter().zip(&attempts).map(|(place, attempt)| {
+                let mark = attempt.mark(cx.now, |run| mark(run, index, cx));
+                let is_chosen = style == theme::SELECTED && place.column == chosen;
+                left(line([blank(1), if is_chosen { mark.patch_style(style) } else { mark }]), place.width)
+            });
+            join(std::iter::once(spread(name, dim(if has_room { &note } else { "" }), name_width)).chain(cells))
+        });
+        for place in &places {
+            let x = grid.x.saturating_add((1 + name_width + place.offset) as u16);
+            canvas.spot(Rect { x, width: 2, ..grid }.intersection(grid), Action::Column(place.column));
+        }
+        self.draw_reason(row, cx, canvas, below);
+    }
+
+    /// Beneath it come the case's own faults and findings, as far as there is room.
+    fn draw_reason(&self, row: &Row, cx: &Context, canvas: &mut Canvas, area: Rect) {
+        let mut paragraphs = vec![Line::default(); usize::from(area.height > REASON_ROWS)];
+        paragraphs.extend(self.verdict(row).map(|verdict| {
+            let whose = verdict.grade.is_some().then(|| dim(format!("{} {}: ", verdict.arm, verdict.index + 1)));
+            line(whose.into_iter().chain(verdict.reason()))
+        }));
+        let findings = cx.board.findings.iter().filter(|finding| finding.case.as_ref() == Some(&row.entry.id));
+        for finding in findings.take(usize::from(area.height)) {
+            paragraphs.push(Line::default());
+            paragraphs.extend(explain(&finding.diagnostic, cx));
+        }
+        canvas.paragraphs(area, paragraphs);
+    }
+}
+
+/// Where a column of the grid is drawn.
+struct Place {
+    column: usize,
+    offset: usize,
+    width: usize,
+}
+
+/// As many columns as fit in `room`, the chosen one among them. An arm's last column leaves room for the arm's name.
+fn place(columns: &[(&Arm, usize)], chosen: usize, room: usize) -> Vec<Place> {
+    let width = |column: usize| match columns.get(column + 1) {
+        Some(&(_, 1..)) => 2,
+        Some(_) => 7usize.saturating_sub(2 * columns[column].1).max(3),
+        None => 6usize.saturating_sub(2 * columns[column].1).max(2),
+    };
+    let mut used = 0;
+    let fits = |&column: &usize| {
+        used += width(column);
+        used <= room
+    };
+    let first = (0..columns.len().min(chosen + 1)).rev().take_while(fits).last().unwrap_or(chosen);
+    let places = (first..columns.len()).scan(0, |offset, column| {
+        *offset += width(column);
+        Some(Place { column, offset: *offset - width(column), width: width(column) })
+    });
+    places.take_while(|place| place.offset + place.width <= room).collect()
+}
+
+fn columns(row: &Row) -> Vec<(&Arm, usize)> {
+    let cells = row.cells.iter().filter(|cell| cell.purpose == Purpose::Score);
+    cells.flat_map(|cell| (0..cell.slots.len()).map(|run| (&cell.arm, run))).collect()
+}
+
+fn grade(run: &Run, grader: usize) -> Option<&Grade> {
+    run.grades.iter().find(|grade| grade.grader == grader)
+}
+
+fn mark(run: &Run, grader: usize, cx: &Context) -> Span {
+    match grade(run, grader).map(Grade::outcome) {
+        Some(Some(verdict)) => outcome(verdict),
+        Some(None) if run.grading => figures::spinner(cx.now),
+        Some(None) => dim("?"),
+        None if run.record.ending.is_graded() => plain(" "),
+        None => tick(None),
+    }
+}
+
+fn outcome(outcome: Outcome) -> Span {
+    tick((outcome != Outcome::Ungraded).then_some(outcome == Outcome::Pass))
+}
+
+/// Why a case does not load.
+pub fn first_fault(row: &Row) -> Option<&Diagnostic> {
+    row.entry.problems.iter().min_by_key(|problem| problem.severity)
+}

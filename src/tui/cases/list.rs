@@ -1,0 +1,121 @@
+//! The list of cases, each with its runs, its two scores and its Δ.
+
+use ratatui::layout::Rect;
+use ratatui::style::Style;
+
+use super::outline::{Item, Outline};
+use crate::engine::Row;
+use crate::model::arm::Arm;
+use crate::model::stats::{Delta, Rate};
+use crate::tui::action::{Action, Pane};
+use crate::tui::attempt::{self, marks, outdated};
+use crate::tui::context::Context;
+use crate::tui::keymap::offer;
+use crate::tui::remedy::is_failing;
+use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, plain, right, span};
+use crate::tui::widgets::{figures, theme};
+
+const FIGURE: usize = 6;
+/// From this width on, the runs of both arms have their glyphs.
+const ROOM_FOR_BOTH: usize = 54;
+
+struct Columns {
+    name: usize,
+    marks: usize,
+    /// The arms whose runs have glyphs.
+    marked: Vec<Arm>,
+}
+
+pub fn draw(outline: &mut Outline, against: &Arm, cx: &Context, canvas: &mut Canvas, area: Rect) {
+    let other = if *against == Arm::Without { "w/out" } else { "other" };
+    let heading = join([dim("with").into(), right(dim(other), FIGURE), right(dim("Δ"), FIGURE + 1)]);
+    let inner = canvas.pane(Pane::Cases, area, title(outline, cx), heading);
+    if outline.items.is_empty() {
+        let none = if outline.filter.is_empty() { "No case is failing." } else { "No case matches." };
+        return canvas.paragraphs(inner, [dim(none).into(), offer(Action::Back, "lists them all")]);
+    }
+    let width = usize::from(inner.width);
+    let picked = [Arm::With, against.clone()].into_iter().filter(|arm| !cx.picks.skipped_arms.contains(arm));
+    let marked: Vec<_> = picked.take(if width < ROOM_FOR_BOTH { 1 } else { 2 }).collect();
+    let runs = cx.board.rows().flat_map(|row| &row.cells).map(|cell| cell.slots.len()).max().unwrap_or_default();
+    let marks = runs.clamp(3, 6);
+    let columns =
+        Columns { name: width.saturating_sub(4 + marked.len() * (marks + 1) + 3 * FIGURE + 1), marks, marked };
+
+    let Outline { cursor, items, rows, .. } = outline;
+    canvas.list(inner, cursor, items.len(), canvas.is_focused(Pane::Cases), |index, style| {
+        let item = &items[index];
+        let rows: Vec<&Row> = rows[item.rows.clone()].iter().map(|&row| &*cx.board.rows[row]).collect();
+        let picked = rows.iter().filter(|row| !cx.picks.skipped_cases.contains(&row.entry.id)).count();
+        let figures = match item.open {
+            Some(_) => group_figures(&rows, against, &columns),
+            None => case_figures(rows[0], against, &columns, cx),
+        };
+        join([pick(picked, rows.len()).into(), left(name(item, &rows, style), columns.name), figures])
+    });
+    let listed = u16::try_from(items.len()).unwrap_or(u16::MAX);
+    canvas.spot(Rect { width: inner.width.min(3), height: inner.height.min(listed), ..inner }, Action::Pick);
+}
+
+pub fn pick(picked: usize, of: usize) -> Span {
+    match picked {
+        0 => dim("○ "),
+        _ if picked == of => span("◉ ", theme::ACCENT),
+        _ => span("◐ ", theme::ACCENT),
+    }
+}
+
+fn title(outline: &Outline, cx: &Context) -> Line {
+    let all = cx.board.suite.entries.len();
+    let count = if outline.rows.len() == all { format!(" {all}") } else { format!(" {}/{all}", outline.rows.len()) };
+    let notes = [
+        (!outline.filter.is_empty()).then(|| format!(" /{}", outline.filter)),
+        outline.arrangement.failing_only.then(|| " failing".to_owned()),
+        outline.arrangement.by_delta.then(|| " by Δ".to_owned()),
+    ];
+    line(
+        [plain("Cases"), span(count, theme::DIM.not_bold())]
+            .into_iter()
+            .chain(notes.into_iter().flatten().map(|note| span(note, theme::WARN))),
+    )
+}
+
+fn name(item: &Item, rows: &[&Row], style: Style) -> Line {
+    let indent = blank(2 * item.depth);
+    let Some(open) = item.open else {
+        let style = if is_failing(rows[0]) && style != theme::SELECTED { style.patch(theme::WARN) } else { style };
+        return line([indent, span(&rows[0].entry.name, style)]);
+    };
+    let folder = item.path.rsplit('/').nth(1).unwrap_or_default();
+    let hidden = if open { String::new() } else { format!(" +{}", rows.len()) };
+    line([indent, span(format!("{folder}/"), style.bold()), dim(hidden)])
+}
+
+fn case_figures(row: &Row, against: &Arm, columns: &Columns, cx: &Context) -> Line {
+    if row.case().is_none() {
+        return span(" ✗ does not load", theme::BAD).into();
+    }
+    let glyphs = |arm: &Arm| {
+        let glyphs = row.scored(arm).map(|cell| marks(cell, columns.marks, cx.now)).unwrap_or_default();
+        join([blank(1).into(), left(glyphs, columns.marks)])
+    };
+    let latest = |arm: &Arm| row.scored(arm).and_then(|cell| cell.score().or_else(|| cell.stale_score()));
+    let delta = match (row.delta(against), Delta::between(latest(&Arm::With), latest(against))) {
+        (None, stale @ Some(_)) => outdated(figures::delta(stale)),
+        (delta, _) => figures::delta(delta),
+    };
+    let scores = [&Arm::With, against].map(|arm| attempt::score(row.scored(arm)));
+    join(columns.marked.iter().map(glyphs).chain([numbers(scores, delta)]))
+}
+
+fn group_figures(rows: &[&Row], against: &Arm, columns: &Columns) -> Line {
+    let scores =
+        [&Arm::With, against].map(|arm| figures::score(Rate::across(rows.iter().filter_map(|row| row.score(arm)))));
+    let delta = figures::delta(Delta::across(rows.iter().filter_map(|row| row.delta(against))));
+    join([blank(columns.marked.len() * (columns.marks + 1)).into(), numbers(scores, delta)])
+}
+
+fn numbers([with, other]: [Span; 2], delta: Span) -> Line {
+    join([right(with, FIGURE), right(other, FIGURE), right(delta, FIGURE + 1)])
+}

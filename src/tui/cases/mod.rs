@@ -1,0 +1,254 @@
+//! The Cases screen: the cases, one case's verdicts, two of its runs side by side, and the Δ.
+
+mod delta;
+pub mod evidence;
+mod graders;
+mod list;
+mod outline;
+mod welcome;
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use self::evidence::Evidence;
+use self::graders::Grid;
+pub use self::list::pick;
+pub use self::outline::Arrangement;
+use self::outline::Outline;
+use super::action::{Action, Pane};
+use super::attempt::{Attempt, succeeded};
+use super::context::Context;
+use super::remedy::{is_failing, skill_at_issue};
+use super::screen::{Screen, Subject, is_solo};
+use super::transcript::Side;
+use super::widgets::canvas::Canvas;
+use super::widgets::cursor::cycle;
+use super::widgets::pager::Pager;
+use crate::engine::Row;
+use crate::model::arm::Arm;
+use crate::model::case::CaseId;
+use crate::model::run::Purpose;
+
+/// Narrower than this, the two runs go one above the other.
+const SIDE_BY_SIDE: u16 = 72;
+
+pub struct Cases {
+    pub outline: Outline,
+    pub evidence: Evidence,
+    grid: Grid,
+    /// The Δ is always against the arm of the second.
+    sides: [Side; 2],
+    /// The case that the grid and the sides were last set up for.
+    current: Option<CaseId>,
+}
+
+impl Cases {
+    pub fn new(arrangement: Arrangement, focus: Option<CaseId>) -> Self {
+        Self {
+            outline: Outline::new(arrangement, focus),
+            evidence: Evidence::default(),
+            grid: Grid::default(),
+            sides: [Arm::With, Arm::Without].map(|arm| Side::new(arm, Purpose::Score)),
+            current: None,
+        }
+    }
+
+    /// Puts an arm in the second pane and in the Δ column.
+    pub fn compare_with(&mut self, arm: Arm) {
+        let index = self.sides[1].index;
+        self.sides[1].turn_to(arm, index);
+    }
+
+    fn against(&self) -> &Arm {
+        Some(&self.sides[1].arm).filter(|arm| **arm != Arm::With).unwrap_or(&Arm::Without)
+    }
+
+    /// The side that a key pressed in this pane is about.
+    fn side(&self, pane: Pane) -> usize {
+        let in_grid = matches!(pane, Pane::Graders | Pane::Evidence);
+        usize::from(pane == Pane::RightRun || (in_grid && self.grid.arm() != self.sides[0].arm))
+    }
+
+    /// Shows the run of the verdict under the grid's cursor.
+    fn follow_grid(&mut self) {
+        let side = self.side(Pane::Graders);
+        self.sides[side].turn_to(self.grid.arm(), self.grid.run);
+    }
+
+    fn next_arm(&mut self, pane: Pane, cx: &mut Context) {
+        let side = &mut self.sides[usize::from(pane != Pane::LeftRun)];
+        let arms = cx.board.arms();
+        let next = arms.iter().position(|arm| *arm == side.arm).map_or(0, |at| cycle(at, 1, arms.len()));
+        if let Some(arm) = arms.get(next) {
+            side.turn_to(arm.clone(), side.index);
+        }
+    }
+
+    fn act_on_list(&mut self, action: Action, cx: &mut Context) {
+        let pick_only = |wanted: Vec<CaseId>, cx: &mut Context| {
+            cx.picks.skipped_cases = cx.board.suite.entries.iter().map(|entry| entry.id.clone()).collect();
+            cx.toggle_picks(wanted);
+        };
+        match action {
+            Action::Move(motion) => self.outline.go(motion),
+            Action::Open if self.outline.fold(None) => {}
+            Action::Open => cx.focus = Pane::LeftRun,
+            Action::Sideways(step) if self.outline.fold(Some(step < 0)) => {}
+            Action::Sideways(step) => self.act(Pane::Cases, Action::NextRun(step), cx),
+            Action::Back => self.outline.show_all(),
+            Action::Pick => cx.toggle_picks(self.outline.focused_cases(&cx.board)),
+            Action::PickAll => {
+                let before = cx.picks.skipped_cases.clone();
+                pick_only(self.outline.listed_cases(&cx.board), cx);
+                if cx.picks.skipped_cases == before {
+                    pick_only(Vec::new(), cx);
+                }
+            }
+            Action::PickFailed => {
+                pick_only(cx.board.rows().filter(|row| is_failing(row)).map(|row| row.entry.id.clone()).collect(), cx);
+            }
+            Action::FailingOnly => self.outline.arrangement.failing_only ^= true,
+            Action::Sort => self.outline.arrangement.by_delta ^= true,
+            _ => self.sides[0].act(action, cx),
+        }
+    }
+
+    fn draw_pane(&mut self, pane: Pane, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
+        let row = self.outline.row(&cx.board);
+        match pane {
+            Pane::Graders => self.grid.draw(row.as_deref(), cx, canvas, area),
+            Pane::Evidence => self.evidence.draw(row.and_then(|row| self.grid.verdict(&row)), canvas, area),
+            Pane::LeftRun | Pane::RightRun => self.sides[self.side(pane)].draw(pane, cx, canvas, area),
+            _ => {
+                let against = self.against().clone();
+                list::draw(&mut self.outline, &against, cx, canvas, area);
+            }
+        }
+    }
+}
+
+impl Screen for Cases {
+    fn refresh(&mut self, cx: &mut Context) {
+        cx.picks.purpose = Purpose::Score;
+        if !matches!(self.sides[1].arm, Arm::With | Arm::Without)
+            && !cx.settings.comparisons.contains(&self.sides[1].arm)
+        {
+            self.compare_with(Arm::Without);
+        }
+        let against = self.against().clone();
+        self.outline.arrange(&against, cx);
+        let row = self.outline.row(&cx.board);
+        cx.picks.focus = row.as_ref().map(|row| row.entry.id.clone());
+        if self.current != cx.picks.focus {
+            self.current.clone_from(&cx.picks.focus);
+            let index = row.as_deref().and_then(first_failed_run).unwrap_or_default();
+            self.sides.iter_mut().for_each(|side| side.turn_to(side.arm.clone(), index));
+            self.grid = Grid::default();
+        }
+        self.sides.iter_mut().for_each(|side| side.refresh(row.as_deref(), cx));
+        if let Some(row) = &row {
+            if !matches!(cx.focus, Pane::Graders | Pane::Evidence) {
+                self.grid.point_at_failure(row);
+            }
+            if let Some(verdict) = self.grid.verdict(row).filter(|_| cx.focus == Pane::Evidence) {
+                self.evidence.refresh(verdict, cx);
+            }
+        }
+    }
+
+    fn act(&mut self, pane: Pane, action: Action, cx: &mut Context) {
+        let row = self.outline.row(&cx.board);
+        match (pane, action, row) {
+            (_, Action::NextArm, _) => self.next_arm(pane, cx),
+            (_, Action::Evidence, Some(row)) | (Pane::Graders, Action::Open, Some(row)) => {
+                if action == Action::Evidence {
+                    self.grid.point_at_failure(&row);
+                }
+                self.follow_grid();
+                cx.focus = if row.case().is_some() { Pane::Evidence } else { Pane::Graders };
+            }
+            (
+                Pane::Graders | Pane::Evidence,
+                Action::Move(_) | Action::Sideways(_) | Action::NextRun(_) | Action::Column(_),
+                Some(row),
+            ) => {
+                self.grid.act(action, &row);
+                self.follow_grid();
+            }
+            (Pane::Cases, Action::NextRun(_), _) => {
+                self.sides[0].act(action, cx);
+                let index = self.sides[0].index;
+                self.sides[1].turn_to(self.sides[1].arm.clone(), index);
+            }
+            (Pane::Cases, ..) => self.act_on_list(action, cx),
+            (_, Action::Sideways(step), _) => self.sides[self.side(pane)].act(Action::NextRun(step), cx),
+            _ => self.sides[self.side(pane)].act(action, cx),
+        }
+    }
+
+    fn pager<'a>(&'a mut self, pane: Pane, cx: &'a mut Context) -> Option<&'a mut Pager> {
+        match pane {
+            Pane::LeftRun | Pane::RightRun => self.sides[self.side(pane)].pager(cx),
+            Pane::Evidence => Some(self.evidence.pager()),
+            _ => None,
+        }
+    }
+
+    fn subject(&self, cx: &Context) -> Subject {
+        let cases = self.outline.focused_cases(&cx.board);
+        let Some(row) = self.outline.row(&cx.board) else { return Subject { cases, ..Subject::default() } };
+        let skill = skill_at_issue(&row);
+        let in_grid = matches!(cx.focus, Pane::Graders | Pane::Evidence);
+        let (place, text) = match (row.case(), self.grid.verdict(&row).filter(|_| in_grid)) {
+            (_, Some(verdict)) => (Some(verdict.grader.place.clone()), Some(verdict.reason().to_string())),
+            (Some(case), None) => (Some(case.place.clone()), Some(case.task.prompt.clone())),
+            (None, None) => graders::first_fault(&row).map(|fault| (fault.place.clone(), fault.to_string())).unzip(),
+        };
+        Subject { cases, skill, place, text }
+    }
+
+    fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
+        if cx.board.suite.entries.is_empty() {
+            return welcome::draw(cx, canvas, area);
+        }
+        if is_solo(cx, area) {
+            return self.draw_pane(cx.focus, cx, canvas, area);
+        }
+        let row = self.outline.row(&cx.board);
+        let summary = delta::Summary::of(row.as_deref(), self.against(), cx, area.width);
+        let [body, bottom] = area.layout(&Layout::vertical([
+            Constraint::Fill(1),
+            Constraint::Length(summary.height().min(area.height / 3)),
+        ]));
+        summary.draw(cx, canvas, bottom);
+
+        let left_width = (area.width * 3 / 8).clamp(44.min(area.width * 11 / 20), 76);
+        let [left, right] = body.layout(&Layout::horizontal([Constraint::Length(left_width), Constraint::Fill(1)]));
+        let for_grid = Grid::height(row.as_deref()).min(left.height / 2);
+        let for_list = self.outline.height().max(left.height / 3).min(left.height - for_grid);
+        let [list, grid] = left.layout(&Layout::vertical([Constraint::Length(for_list), Constraint::Fill(1)]));
+        self.draw_pane(Pane::Cases, cx, canvas, list);
+        self.draw_pane(Pane::Graders, cx, canvas, grid);
+
+        let shown = |side: &Side| {
+            side.shown().is_some_and(|shown| shown.attempt.id().is_some() || !cx.picks.skipped_arms.contains(&side.arm))
+        };
+        match (cx.focus, shown(&self.sides[0]), shown(&self.sides[1])) {
+            (Pane::Evidence, ..) => self.draw_pane(Pane::Evidence, cx, canvas, right),
+            (focus, _, false) if focus != Pane::RightRun => self.draw_pane(Pane::LeftRun, cx, canvas, right),
+            (focus, false, true) if focus != Pane::LeftRun => self.draw_pane(Pane::RightRun, cx, canvas, right),
+            _ => {
+                let halves = [Constraint::Fill(1); 2];
+                let layout =
+                    if right.width < SIDE_BY_SIDE { Layout::vertical(halves) } else { Layout::horizontal(halves) };
+                let [first, second] = right.layout(&layout);
+                self.draw_pane(Pane::LeftRun, cx, canvas, first);
+                self.draw_pane(Pane::RightRun, cx, canvas, second);
+            }
+        }
+    }
+}
+
+fn first_failed_run(row: &Row) -> Option<usize> {
+    let failed = |attempt: Attempt| attempt.run().is_some_and(|run| succeeded(run, Purpose::Score) != Some(true));
+    Attempt::all(row.scored(&Arm::With)?).position(failed)
+}

@@ -1,0 +1,52 @@
+//! What a plugin with no cases opens to: the shortest way to a first result.
+
+use ratatui::layout::{Constraint, Rect};
+
+use crate::model::text::one_line;
+use crate::tui::action::{Action, Tab};
+use crate::tui::context::Context;
+use crate::tui::keymap::offer;
+use crate::tui::plugin::explain;
+use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::text::{Line, bold, dim, line, plain, span};
+use crate::tui::widgets::theme;
+
+const LISTED_SKILLS: usize = 5;
+
+pub fn draw(cx: &Context, canvas: &mut Canvas, area: Rect) {
+    let suite = &cx.board.suite;
+    let inner = canvas.panel(area, plain("Cases"), Line::default()).centered_horizontally(Constraint::Max(88));
+    let selection = &cx.settings.selection;
+    let heading = match selection.name.is_some() || !selection.tags.is_empty() {
+        true => "No case matches --case and --tag.".to_owned(),
+        false => format!("No cases in {}/ yet.", cx.short_path(&suite.eval_dir)),
+    };
+    let mut text = vec![Line::default(), bold(heading).into(), Line::default()];
+    if let Some(file) = suite.importable.first() {
+        text.push(offer(Action::Import, &format!("imports the prompts of {}.", cx.short_path(file))));
+    }
+    if suite.skills().next().is_some() {
+        text.push(offer(Action::New, "makes a case: type a prompt that should make Claude pick a skill."));
+        text.push(offer(Action::Run, "then runs it, with the plugin and without."));
+        text.push(offer(Action::Show(Tab::Triggers), "tries prompts without saving them."));
+    } else if suite.plugins.is_empty() {
+        text.push(
+            plain("This folder holds no plugin. Start skilldelta in a plugin's folder, or try `skilldelta demo`.")
+                .into(),
+        );
+    } else {
+        text.push(plain("The plugin has no skill. `skilldelta init --bare NAME` writes a case to fill in.").into());
+    }
+    text.push(offer(Action::Show(Tab::Plugin), "shows what the plugin holds, and its faults."));
+    text.push(Line::default());
+    for skill in suite.skills().take(LISTED_SKILLS) {
+        let room = usize::from(inner.width).saturating_sub(skill.short_id().len() + 6);
+        let description = one_line(skill.description.as_deref().unwrap_or("no description"), room);
+        text.push(line([span(format!("★ {}  ", skill.short_id()), theme::SKILL), dim(description)]));
+    }
+    for problem in suite.problems.iter().take(usize::from(inner.height)) {
+        text.push(Line::default());
+        text.extend(explain(problem, cx));
+    }
+    canvas.paragraphs(inner, text);
+}

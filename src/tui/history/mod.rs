@@ -1,0 +1,206 @@
+//! The History screen: each saved revision of the plugin, what it changed and what that did to the results.
+
+pub mod changes;
+mod trend;
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use self::changes::Comparison;
+use super::action::{Action, Pane};
+use super::app::Effect;
+use super::context::Context;
+use super::job::Job;
+use super::keymap::offer;
+use super::overlay::Ask;
+use super::screen::{Fetched, Screen, Subject, is_solo};
+use super::widgets::canvas::Canvas;
+use super::widgets::cursor::Cursor;
+use super::widgets::pager::Pager;
+use super::widgets::text::{Line, dim, join, left, line, plain, right, span, spread};
+use super::widgets::{figures, theme};
+use crate::engine::{Board, Command};
+use crate::model::arm::Arm;
+use crate::model::digest::Digest;
+use crate::model::revision::{Flips, Revision};
+
+/// From this width on, the changes go beside the list and not beneath it.
+const WIDE: u16 = 140;
+const FIGURE: usize = 7;
+
+#[derive(Default)]
+pub struct History {
+    pub changes: Fetched<Comparison>,
+    /// Newest first.
+    cursor: Cursor,
+    /// `None` stays on the newest revision as more are saved.
+    chosen: Option<Digest>,
+    /// What to compare with, in place of each revision's parent.
+    base: Option<Digest>,
+}
+
+impl History {
+    fn revision<'a>(&self, board: &'a Board) -> Option<&'a Revision> {
+        board.history.iter().nth_back(self.cursor.index)
+    }
+
+    fn earlier<'a>(&self, revision: &Revision, board: &'a Board) -> Option<&'a Revision> {
+        board.revision(self.base.filter(|&base| base != revision.id).or(revision.parent)?)
+    }
+
+    fn draw_list(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+        let board = &cx.board;
+        let heading = join([
+            dim("score").into(),
+            right(dim("fires"), FIGURE),
+            right(dim("Δ"), FIGURE),
+            right(dim("cost"), FIGURE + 1),
+        ]);
+        let title = line([plain("Revisions"), span(format!(" {}", board.history.len()), theme::DIM.not_bold())]);
+        let inner = canvas.pane(Pane::Revisions, area, title, heading);
+        if board.history.is_empty() {
+            return canvas.paragraphs(
+                inner,
+                [
+                    dim("Each save of the plugin will be listed here.").into(),
+                    offer(Action::Describe, "edits a description"),
+                ],
+            );
+        }
+        let (base, width) = (self.base, usize::from(inner.width).saturating_sub(4 * FIGURE + 3));
+        canvas.list(
+            inner,
+            &mut self.cursor,
+            board.history.len(),
+            canvas.is_focused(Pane::Revisions),
+            |index, style| {
+                let revision = &board.history[board.history.len() - 1 - index];
+                let role = match Some(revision.id) {
+                    id if id == base => span("base", theme::WARN),
+                    id if id == Some(board.status.revision) => span("now", theme::ACCENT),
+                    _ => plain(""),
+                };
+                let age = left(dim(figures::age(revision.saved, cx.now)), 12);
+                let what = join([left(role, 5), age, span(changes::summary(revision), style).into()]);
+                let parent = revision.parent.and_then(|parent| board.revision(parent));
+                let flips = parent.map(|parent| tally(&revision.against(parent))).unwrap_or_default();
+                let figures = [
+                    figures::score(revision.score()),
+                    figures::score(revision.triggers()),
+                    figures::delta(revision.delta()),
+                ];
+                let cost = right(dim(figures::dollars(revision.spent_usd)), FIGURE + 1);
+                join(
+                    [spread(what, flips, width)]
+                        .into_iter()
+                        .chain(figures.map(|figure| right(figure, FIGURE)))
+                        .chain([cost]),
+                )
+            },
+        );
+    }
+
+    fn draw_changes(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+        let revision = self.revision(&cx.board);
+        let title = match (revision, revision.and_then(|revision| self.earlier(revision, &cx.board))) {
+            (Some(revision), Some(earlier)) => format!("{} against {}", revision.id.short(), earlier.id.short()),
+            (Some(revision), None) => revision.id.short(),
+            (None, _) => "Changes".to_owned(),
+        };
+        let inner = canvas.pane(Pane::Changes, area, plain(title), Line::default());
+        match revision {
+            Some(_) => self.changes.pager.draw(canvas, inner, false),
+            None => canvas.paragraphs(inner, [offer(Action::Run, "gives the first results to compare edits with")]),
+        }
+    }
+}
+
+impl Screen for History {
+    fn refresh(&mut self, cx: &mut Context) {
+        let history = &cx.board.history;
+        let kept = history.iter().rev().position(|revision| Some(revision.id) == self.chosen);
+        self.cursor.select(kept.unwrap_or_default(), history.len());
+        let Some(revision) = self.revision(&cx.board) else { return };
+        let comparison = Comparison { revision: revision.clone(), earlier: self.earlier(revision, &cx.board).cloned() };
+        if self.changes.needs(&comparison) {
+            cx.start(Job::Changes(Box::new(comparison)));
+        }
+    }
+
+    fn act(&mut self, _: Pane, action: Action, cx: &mut Context) {
+        let Some(revision) = self.revision(&cx.board) else { return };
+        let id = revision.id;
+        match action {
+            Action::Move(motion) => {
+                self.cursor.go(motion, cx.board.history.len());
+                self.chosen = self.revision(&cx.board).map(|revision| revision.id).filter(|_| self.cursor.index > 0);
+            }
+            Action::Open => cx.focus = Pane::Changes,
+            Action::Pick => self.base = Some(id).filter(|_| self.base != Some(id)),
+            Action::Back => self.base = None,
+            Action::Restore | Action::AddArm if id == cx.board.status.revision => {
+                cx.object("This is the plugin as it is now. Move to another revision first.");
+            }
+            Action::Restore => {
+                let text = format!(
+                    "Write the plugin's files back as they were {}? The present ones stay in the history as {}, so restoring that undoes it.",
+                    figures::age(revision.saved, cx.now),
+                    cx.board.status.revision.short()
+                );
+                cx.open(Ask::before(&format!("Restore {}", id.short()), &text, Effect::Engine(Command::Restore(id))));
+            }
+            Action::AddArm => super::overlay::add_arm(Arm::Revision(id), cx),
+            _ => {}
+        }
+    }
+
+    fn pager<'a>(&'a mut self, pane: Pane, _: &'a mut Context) -> Option<&'a mut Pager> {
+        (pane == Pane::Changes).then_some(&mut self.changes.pager)
+    }
+
+    fn subject(&self, cx: &Context) -> Subject {
+        let Some(revision) = self.revision(&cx.board) else { return Subject::default() };
+        let earlier = self.earlier(revision, &cx.board);
+        let is_changed = |(skill, text): &(&String, &String)| {
+            earlier.is_none_or(|earlier| earlier.descriptions.get(*skill) != Some(text))
+        };
+        let (skill, text) =
+            revision.descriptions.iter().find(is_changed).map(|(skill, text)| (skill.clone(), text.clone())).unzip();
+        let place = skill.as_ref().and_then(|skill| cx.board.suite.skill(skill)).map(|skill| skill.place.clone());
+        Subject { cases: Vec::new(), skill, place, text }
+    }
+
+    fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
+        let (list, chart, changes);
+        match (is_solo(cx, area), area.width >= WIDE) {
+            (true, _) if cx.focus == Pane::Changes => return self.draw_changes(cx, canvas, area),
+            (true, _) => return self.draw_list(cx, canvas, area),
+            (false, true) => {
+                let left;
+                [left, changes] = area.layout(&Layout::horizontal([Constraint::Fill(5), Constraint::Fill(4)]));
+                [list, chart] = left.layout(&Layout::vertical([Constraint::Fill(2), Constraint::Fill(1)]));
+            }
+            (false, false) => {
+                let (height, rest) =
+                    (u16::try_from(cx.board.history.len().max(3) + 2).unwrap_or(u16::MAX), Constraint::Fill(1));
+                let below;
+                [list, below] =
+                    area.layout(&Layout::vertical([Constraint::Length(height.min(area.height * 2 / 5)), rest]));
+                [changes, chart] = below.layout(&Layout::horizontal([Constraint::Fill(7), Constraint::Fill(3)]));
+            }
+        }
+        self.draw_list(cx, canvas, list);
+        self.draw_changes(cx, canvas, changes);
+        trend::draw(&cx.board.history, cx.board.history.len().saturating_sub(self.cursor.index + 1), canvas, chart);
+    }
+}
+
+/// `2 fixed 1 broke`.
+pub fn tally(flips: &Flips) -> Line {
+    let parts = [(flips.fixed.len(), "fixed", theme::GOOD), (flips.broke.len(), "broke", theme::BAD)];
+    line(
+        parts
+            .into_iter()
+            .filter(|(count, ..)| *count > 0)
+            .map(|(count, word, style)| span(format!(" {count} {word}"), style)),
+    )
+}

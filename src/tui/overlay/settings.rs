@@ -1,0 +1,85 @@
+//! The form that changes runs, models, concurrency, the budget and grants without a restart.
+
+use std::ops::RangeInclusive;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::Overlay;
+use super::form::{Entry, Form};
+use crate::engine::Command;
+use crate::model::settings::{DEFAULT_JUDGE, Grants, MAX_JOBS, Servers};
+use crate::tui::chrome;
+use crate::tui::context::Context;
+use crate::tui::widgets::field::Field;
+
+const MAX_RUNS: usize = 50;
+const SCAFFOLDS: [&str; 2] = ["do not run", "run as you"];
+const SERVERS: [(Servers, &str); 3] = [
+    (Servers::Mocked, "mocks only"),
+    (Servers::RealWhereUnmocked, "real where there is no mock"),
+    (Servers::Real, "all real"),
+];
+
+impl Form {
+    pub fn settings(cx: &Context) -> Overlay {
+        let (settings, grants) = (&cx.settings, &cx.board.status.grants);
+        let entry = |label, value: Option<String>, default: &str| {
+            Entry::text(label, Field::new(&value.unwrap_or_default()).or(default))
+        };
+        let servers = SERVERS.iter().position(|(servers, _)| *servers == grants.servers).unwrap_or_default();
+        let entries = vec![
+            entry("Runs", settings.runs.map(|runs| runs.to_string()), "each case's own number"),
+            entry("Model", settings.model.clone(), "each case's own, or Claude Code's default"),
+            entry("Judge", settings.judge_model.clone(), DEFAULT_JUDGE),
+            entry("At once", settings.jobs.map(|jobs| jobs.to_string()), &settings.concurrency().to_string()),
+            entry("Budget, $", cx.board.status.budget_usd.map(|usd| usd.to_string()), "unchanged"),
+            entry("Allowed tools", Some(grants.tools.join(", ")), "such as Write, Bash(npm test *)"),
+            Entry::choice("Scaffolds", SCAFFOLDS, grants.scaffold.into()),
+            Entry::choice("MCP servers", SERVERS.map(|(_, name)| name), servers),
+        ];
+        Form::overlay("Settings", entries, format!("In use: {}", chrome::identity(cx)), Box::new(apply))
+    }
+}
+
+fn apply(values: &[String], cx: &mut Context) -> Result<(), String> {
+    let [runs, model, judge, jobs, budget, tools, scaffolds, servers] = values else { return Ok(()) };
+    let (runs, jobs) = (whole("Runs", runs, 1..=MAX_RUNS)?, whole("At once", jobs, 1..=MAX_JOBS)?);
+    let amount =
+        |text: String| text.trim_start_matches('$').parse().ok().filter(|usd: &f64| usd.is_finite() && *usd >= 0.0);
+    let budget =
+        given(budget).map(|text| amount(text).ok_or("the budget must be an amount such as 12.50")).transpose()?;
+    if let Some(usd) = budget.filter(|_| budget != cx.board.status.budget_usd) {
+        cx.send(Command::Budget(usd));
+    }
+    let grants = Grants {
+        tools: rules(tools),
+        withheld: cx.settings.grants.withheld.clone(),
+        scaffold: scaffolds == SCAFFOLDS[1],
+        servers: SERVERS.iter().find(|(_, name)| name == servers).map_or(Servers::Mocked, |(servers, _)| *servers),
+    };
+    if grants != cx.board.status.grants {
+        cx.send(Command::ForgetGrants);
+        cx.settings.grants = grants;
+    }
+    cx.configure(|settings| {
+        (settings.runs, settings.jobs) = (runs.map(|runs| runs as u32), jobs);
+        (settings.model, settings.judge_model) = (given(model), given(judge));
+    });
+    Ok(())
+}
+
+fn given(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+fn whole(label: &str, text: &str, range: RangeInclusive<usize>) -> Result<Option<usize>, String> {
+    let refusal = || format!("{label} must be a whole number from {} to {}", range.start(), range.end());
+    given(text).map(|text| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(refusal)).transpose()
+}
+
+/// Rules are parted by commas or spaces, except within brackets.
+fn rules(text: &str) -> Vec<String> {
+    static RULE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[^\s,(]+(\([^)]*\))?").expect("the pattern is valid"));
+    RULE.find_iter(text).map(|rule| rule.as_str().to_owned()).collect()
+}

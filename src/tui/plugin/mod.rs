@@ -1,0 +1,196 @@
+//! The Plugin screen: what the plugin holds, what Claude Code made of it, and the faults found without a run.
+
+mod inventory;
+
+use std::sync::Arc;
+
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use self::inventory::Part;
+use super::action::{Action, Pane};
+use super::context::Context;
+use super::job::Job;
+use super::keymap::offer;
+use super::screen::{Screen, Subject, is_solo};
+use super::widgets::canvas::Canvas;
+use super::widgets::cursor::Cursor;
+use super::widgets::pager::Pager;
+use super::widgets::text::{Line, Span, bold, dim, join, left, line, plain, right, span, spread};
+use super::widgets::theme;
+use crate::model::arm::Arm;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::run::RunId;
+use crate::model::text::{counted, one_line};
+use crate::model::transcript::Init;
+
+/// From this width on, the findings go beside the parts and not beneath them.
+const WIDE: u16 = 140;
+const DETAIL_ROWS: u16 = 6;
+
+#[derive(Default)]
+pub struct Plugin {
+    /// What Claude Code loaded in the latest run of the plugin as it is now.
+    pub loaded: Option<Arc<Init>>,
+    /// The run that `loaded` was asked of.
+    witness: Option<RunId>,
+    parts: Vec<Part>,
+    part: Cursor,
+    findings: Vec<Diagnostic>,
+    finding: Cursor,
+}
+
+impl Plugin {
+    fn finding_in_focus(&self, cx: &Context) -> Option<&Diagnostic> {
+        self.findings.get(self.finding.index).filter(|_| cx.focus == Pane::Findings)
+    }
+
+    fn draw_parts(&mut self, canvas: &mut Canvas, area: Rect) {
+        let heading = join([left(dim("loaded"), 13), right(dim("used"), 5), right(dim("covered by"), 12)]);
+        let inner = canvas.pane(Pane::Parts, area, plain("Parts"), heading);
+        if self.parts.is_empty() {
+            return canvas.paragraphs(
+                inner,
+                [dim("There is no plugin in this folder.").into(), offer(Action::NextPane(1), "goes to the findings")],
+            );
+        }
+        let width = usize::from(inner.width).saturating_sub(42);
+        canvas.list(inner, &mut self.part, self.parts.len(), canvas.is_focused(Pane::Parts), |index, style| {
+            let part = &self.parts[index];
+            let cases = match part.cases.len() {
+                0 => span("! no case", theme::WARN),
+                count => plain(counted(count, "case")),
+            };
+            let uses = if part.uses == 0 { dim("–") } else { plain(format!("{}×", part.uses)) };
+            let name = left(span(&part.name, style), width);
+            join([
+                left(dim(part.kind), 9),
+                name,
+                plain(" ").into(),
+                left(part.loaded.clone(), 13),
+                right(uses, 5),
+                right(cases, 12),
+            ])
+        });
+    }
+
+    fn draw_findings(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+        let errors = self.findings.iter().filter(|finding| finding.is_error()).count();
+        let counts = format!("{}, {}", counted(errors, "error"), counted(self.findings.len() - errors, "warning"));
+        let inner = canvas.pane(Pane::Findings, area, plain("Findings"), dim(counts));
+        if self.findings.is_empty() {
+            let advice = join([dim("Each save is checked. ").into(), offer(Action::Edit, "opens the part in focus.")]);
+            return canvas.paragraphs(inner, [span("✓ Nothing found.", theme::GOOD).into(), advice]);
+        }
+        let width = usize::from(inner.width).saturating_sub(2);
+        canvas.list(
+            inner,
+            &mut self.finding,
+            self.findings.len(),
+            canvas.is_focused(Pane::Findings),
+            |index, style| {
+                let finding = &self.findings[index];
+                let place = cx.short_place(&finding.place);
+                let tail = &place[place.ceil_char_boundary(place.len().saturating_sub(width / 3))..];
+                let place = dim(if tail.len() < place.len() { format!("…{tail}") } else { place.clone() });
+                spread(line([severity(finding), span(&finding.message, style)]), place, width)
+            },
+        );
+    }
+
+    fn draw_detail(&self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+        let (title, text) = match (self.finding_in_focus(cx), self.parts.get(self.part.index)) {
+            (Some(finding), _) => (finding.code.to_owned(), explain(finding, cx)),
+            (None, Some(part)) => {
+                let cases = match part.cases.is_empty() {
+                    true => join([
+                        span("No case names or uses it. ", theme::WARN).into(),
+                        offer(Action::New, "makes a case for a skill."),
+                    ]),
+                    false => line([bold("Cases: "), plain(one_line(&part.cases.join(", "), 400))]),
+                };
+                let about = plain(one_line(&part.about, usize::from(area.width) * 3 / 2));
+                (
+                    format!("{} {}", part.kind, part.name),
+                    vec![about.into(), dim(cx.short_place(&part.place)).into(), cases],
+                )
+            }
+            (None, None) => (String::new(), Vec::new()),
+        };
+        let inner = canvas.panel(area, plain(title), Line::default());
+        canvas.footnote(area, offer(Action::Edit, "open the file"));
+        canvas.paragraphs(inner, text);
+    }
+}
+
+impl Screen for Plugin {
+    fn refresh(&mut self, cx: &mut Context) {
+        let cells = cx.board.rows().flat_map(|row| &row.cells).filter(|cell| cell.arm == Arm::With);
+        let records =
+            cells.flat_map(|cell| cell.runs()).map(|run| &run.record).filter(|record| record.ending.is_graded());
+        let latest = records.max_by_key(|record| record.started).map(|record| record.id);
+        if std::mem::replace(&mut self.witness, latest) != latest {
+            latest.into_iter().for_each(|run| cx.start(Job::Loaded(run)));
+        }
+        self.parts = inventory::of(&cx.board, self.loaded.as_deref().filter(|_| latest.is_some()));
+        self.findings = cx.board.findings.iter().map(|finding| finding.diagnostic.clone()).collect();
+        self.findings.sort_by_key(|finding| finding.severity);
+    }
+
+    fn act(&mut self, pane: Pane, action: Action, cx: &mut Context) {
+        match (pane, action) {
+            (Pane::Parts, Action::Move(motion)) => self.part.go(motion, self.parts.len()),
+            (_, Action::Move(motion)) => self.finding.go(motion, self.findings.len()),
+            (_, Action::Open) => cx.zoomed ^= true,
+            _ => {}
+        }
+    }
+
+    fn pager<'a>(&'a mut self, _: Pane, _: &'a mut Context) -> Option<&'a mut Pager> {
+        None
+    }
+
+    fn subject(&self, cx: &Context) -> Subject {
+        let part = self.parts.get(self.part.index);
+        let (place, text) = match self.finding_in_focus(cx) {
+            Some(finding) => Some((finding.place.clone(), finding.to_string())),
+            None => part.map(|part| (part.place.clone(), part.about.clone())),
+        }
+        .unzip();
+        let in_that_file =
+            cx.board.suite.skills().find(|skill| place.as_ref().is_some_and(|place| place.file == skill.place.file));
+        Subject { cases: Vec::new(), skill: in_that_file.map(|skill| skill.id.clone()), place, text }
+    }
+
+    fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
+        let [lists, detail] = area.layout(&Layout::vertical([
+            Constraint::Fill(1),
+            Constraint::Length((DETAIL_ROWS + 2).min(area.height / 3)),
+        ]));
+        self.draw_detail(cx, canvas, detail);
+        let [parts, findings] = match (is_solo(cx, area), area.width >= WIDE) {
+            (true, _) if cx.focus == Pane::Findings => return self.draw_findings(cx, canvas, lists),
+            (true, _) => return self.draw_parts(canvas, lists),
+            (false, true) => lists.layout(&Layout::horizontal([Constraint::Fill(1); 2])),
+            (false, false) => {
+                let [parts, findings] = [self.parts.len(), self.findings.len()].map(|len| len.clamp(2, 200) as u16 + 2);
+                let height = parts.min((lists.height / 2).max(lists.height.saturating_sub(findings)));
+                lists.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]))
+            }
+        };
+        self.draw_parts(canvas, parts);
+        self.draw_findings(cx, canvas, findings);
+    }
+}
+
+fn severity(finding: &Diagnostic) -> Span {
+    if finding.is_error() { span("✗ ", theme::BAD) } else { span("! ", theme::WARN) }
+}
+
+/// A fault in three paragraphs: what, where, and the remedy.
+pub fn explain(fault: &Diagnostic, cx: &Context) -> Vec<Line> {
+    vec![
+        line([severity(fault), plain(&fault.message)]),
+        dim(cx.short_place(&fault.place)).into(),
+        line([span("help: ", theme::ACCENT), plain(&fault.help)]),
+    ]
+}

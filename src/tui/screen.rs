@@ -1,0 +1,73 @@
+//! What the four screens have in common.
+
+use ratatui::layout::Rect;
+
+use super::action::{Action, Pane};
+use super::context::Context;
+use super::widgets::block::Block;
+use super::widgets::canvas::Canvas;
+use super::widgets::pager::Pager;
+use crate::model::case::CaseId;
+use crate::model::diagnostic::Place;
+
+/// Below this, panes are shown one at a time.
+const ROOM_FOR_PANES: (u16, u16) = (64, 14);
+
+pub trait Screen {
+    /// Catches up with the board and with its own last action, and asks for what it needs to draw.
+    fn refresh(&mut self, cx: &mut Context);
+
+    /// Takes the actions that do not mean the same everywhere.
+    fn act(&mut self, pane: Pane, action: Action, cx: &mut Context);
+
+    /// The long text in a pane, which is scrolled, searched and copied in the same way on every screen.
+    fn pager<'a>(&'a mut self, pane: Pane, cx: &'a mut Context) -> Option<&'a mut Pager>;
+
+    fn subject(&self, cx: &Context) -> Subject;
+
+    fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect);
+}
+
+/// What is in focus, for the keys that work on any screen.
+#[derive(Default)]
+pub struct Subject {
+    pub cases: Vec<CaseId>,
+    /// By id.
+    pub skill: Option<String>,
+    pub place: Option<Place>,
+    /// What a copy takes.
+    pub text: Option<String>,
+}
+
+/// Whether the pane in focus should have the whole area.
+pub fn is_solo(cx: &Context, area: Rect) -> bool {
+    cx.zoomed || area.width < ROOM_FOR_PANES.0 || area.height < ROOM_FOR_PANES.1
+}
+
+/// A page that a job writes from the store. One job runs at a time, and the old page stays until the new one is there.
+pub struct Fetched<K> {
+    pub pager: Pager,
+    asked: Option<K>,
+    is_waiting: bool,
+}
+
+impl<K> Default for Fetched<K> {
+    fn default() -> Self {
+        Self { pager: Pager::default(), asked: None, is_waiting: false }
+    }
+}
+
+impl<K: PartialEq + Clone> Fetched<K> {
+    /// Whether to start a job for this key now.
+    pub fn needs(&mut self, key: &K) -> bool {
+        let is_due = !self.is_waiting && self.asked.as_ref() != Some(key);
+        if is_due {
+            (self.asked, self.is_waiting) = (Some(key.clone()), true);
+        }
+        is_due
+    }
+
+    pub fn arrive(&mut self, blocks: Vec<Block>) {
+        (self.pager, self.is_waiting) = (Pager::new(blocks), false);
+    }
+}

@@ -1,0 +1,103 @@
+//! The lines above the footer: what just happened, what comes next, and how far the batch is.
+
+use super::action::Action;
+use super::context::Context;
+use super::history::tally;
+use super::keymap::offer;
+use super::tour::Tour;
+use super::widgets::text::{Line, blank, dim, fit, join, line, plain, span, spread, wrap};
+use super::widgets::{figures, theme};
+use crate::engine::{Halt, Progress, Save, Watching};
+use crate::model::run::Purpose;
+use crate::suite::IMPORTED_TAG;
+
+/// A longer message can be read in full among the messages.
+const MAX_ROWS: usize = 3;
+
+pub fn lines(cx: &Context, tour: Option<&Tour>, width: u16) -> Vec<Line> {
+    let width = usize::from(width.saturating_sub(2));
+    let progress = cx.board.status.progress.map(|progress| progress_of(progress, cx)).unwrap_or_default();
+    let mut rows = match trouble(cx) {
+        Some(text) => wrap(text, width.saturating_sub(progress.width() + 1).max(1)),
+        None => vec![outlook(cx)],
+    };
+    if rows.len() > MAX_ROWS {
+        rows.truncate(MAX_ROWS);
+        rows[MAX_ROWS - 1] = spread(rows[MAX_ROWS - 1].clone(), offer(Action::Messages, "reads on"), width);
+    }
+    rows[0] = spread(rows[0].clone(), progress, width);
+    let hint = tour.into_iter().flat_map(|tour| wrap(tour.hint(cx), width));
+    hint.chain(rows).map(|row| join([blank(1).into(), fit(row, width)])).collect()
+}
+
+pub fn explain_halt(halt: &Halt) -> String {
+    match halt {
+        Halt::Budget => format!("Paused: {halt}. Press , to raise it, then r."),
+        Halt::UsageLimit(_) => format!("Paused: {halt}. Press r to go on."),
+        _ => halt.to_string(),
+    }
+}
+
+/// The latest message, or else what keeps runs from starting.
+fn trouble(cx: &Context) -> Option<Line> {
+    let board = &cx.board;
+    Some(match (&cx.news, &board.identity, &board.halt, &board.status.watching) {
+        (Some(news), ..) => span(&news.text, news.style).into(),
+        (_, Some(Err(why)), ..) => span(format!("✗ {why}"), theme::BAD).into(),
+        (_, _, Some(halt), _) if !matches!(halt, Halt::Stopped | Halt::Untrusted(_)) => {
+            span(explain_halt(halt), theme::WARN).into()
+        }
+        (.., Watching::Paused(why)) => {
+            join([span(format!("Reruns are paused: {why}. "), theme::WARN).into(), offer(Action::Run, "runs anyway.")])
+        }
+        _ => return None,
+    })
+}
+
+/// What the last save changed and what follows, or what a run would take.
+fn outlook(cx: &Context) -> Line {
+    let (board, forecast) = (&cx.board, cx.board.status.forecast);
+    let has_work = forecast.runs + forecast.judgements > 0;
+    let run = offer(Action::Run, if cx.picks.purpose == Purpose::Probe { "probes" } else { "runs" });
+    match &board.last_save {
+        Some(save) if board.status.progress.is_some() && save.rerunning => plain(save.to_string()).into(),
+        _ if board.status.progress.is_some() => Line::default(),
+        Some(save) if has_work => join([plain(format!("{}  ", Save { forecast, ..save.clone() })).into(), run]),
+        Some(save) => {
+            let revision = board.revision(board.status.revision).filter(|revision| revision.changes == save.changes);
+            let flips = revision.and_then(|revision| Some(revision.against(board.revision(revision.parent?)?)));
+            join([
+                line([dim("last save: "), plain(save.changes.join(", "))]),
+                flips.as_ref().map(tally).unwrap_or_default(),
+            ])
+        }
+        None => match board.suite.importable.first().filter(|_| !has_imported(cx)) {
+            Some(file) => join([
+                plain(format!("Found skill-creator's {}. ", cx.short_path(file))).into(),
+                offer(Action::Import, "imports it."),
+            ]),
+            None if has_work => join([run, dim(format!(": {forecast}")).into()]),
+            None if forecast.kept + forecast.kept_baseline > 0 => {
+                join([dim("The picked results are up to date. ").into(), offer(Action::RunAfresh, "runs them afresh.")])
+            }
+            None => Line::default(),
+        },
+    }
+}
+
+fn has_imported(cx: &Context) -> bool {
+    cx.board.suite.cases().any(|case| case.tags.iter().any(|tag| tag == IMPORTED_TAG))
+}
+
+fn progress_of(progress: Progress, cx: &Context) -> Line {
+    let Progress { ended, running, queued, due, concurrency, .. } = progress;
+    let total = ended + running + queued;
+    let left = due.map(|due| due.duration_since(cx.now).as_secs()).filter(|&seconds| seconds > 0);
+    let slowed = (queued > 0 && concurrency < cx.settings.concurrency())
+        .then(|| span(format!(" · {concurrency} at once"), theme::WARN));
+    let left = left.map(|seconds| {
+        dim(if seconds < 100 { format!(" · {seconds} s left") } else { format!(" · {} min left", seconds / 60) })
+    });
+    let count = line([plain(format!(" {ended}/{total}"))].into_iter().chain(slowed).chain(left));
+    join([line([figures::spinner(cx.now), blank(1)]), figures::meter(ended, total, 8), count])
+}

@@ -1,0 +1,118 @@
+//! Tool calls and hooks in one line, and in full.
+
+use serde_json::Value;
+
+use crate::model::case::Case;
+use crate::model::grader::SKILL_TOOL;
+use crate::model::mock::{server_id, tool_name};
+use crate::model::suite::Suite;
+use crate::model::text::{counted, one_line};
+use crate::model::transcript::{HookResult, Kind, ToolCall};
+use crate::tui::widgets::block::Block;
+use crate::tui::widgets::text::{Line, Span, bold, dim, line, plain, span};
+use crate::tui::widgets::{diff, theme};
+
+const SUMMARY_CHARACTERS: usize = 240;
+/// The input that says most about a call, for the tools that have one.
+const TELLING_INPUTS: [&str; 8] =
+    ["file_path", "notebook_path", "command", "pattern", "url", "query", "description", "path"];
+
+/// `Write report.md`. Paths are given from `cwd`, the run's workspace.
+pub fn headline(call: &ToolCall, case: &Case, cwd: &str) -> Line {
+    if let Some(skill) = call.skill() {
+        let arguments = one_line(call.input["args"].as_str().unwrap_or_default(), SUMMARY_CHARACTERS);
+        let name = skill.split_once(':').map_or(skill, |(_, name)| name);
+        return line([span(format!("★ Skill {name} "), theme::SKILL), plain(arguments)]);
+    }
+    let server_tool = call.tool.strip_prefix("mcp__").and_then(|name| name.rsplit_once("__")).map(|(_, tool)| tool);
+    let telling = TELLING_INPUTS.iter().find_map(|key| call.input[key].as_str()).filter(|_| server_tool.is_none());
+    let subject = match telling {
+        Some(text) => one_line(text.strip_prefix(&format!("{cwd}/")).unwrap_or(text), SUMMARY_CHARACTERS),
+        None => one_line(&call.input.to_string(), SUMMARY_CHARACTERS),
+    };
+    let name = call.input["subagent_type"].as_str().or(server_tool).unwrap_or(&call.tool);
+    let source = server_tool.map(|_| dim(if is_mocked(&call.tool, case) { " (mock)" } else { " (MCP)" }));
+    line([span("● ", theme::ACCENT), bold(name)].into_iter().chain(source).chain([plain(" "), plain(subject)]))
+}
+
+fn is_mocked(tool: &str, case: &Case) -> bool {
+    case.mocks.servers.iter().any(|(name, server)| {
+        let id = server_id(server.declared_by.as_deref(), name);
+        server.tools.keys().any(|mocked| tool_name(&id, mocked) == tool)
+    })
+}
+
+/// The change that a call makes to a file, as the text before and after.
+fn edit(call: &ToolCall) -> Option<(&str, &str)> {
+    match call.tool.as_str() {
+        "Write" => Some(("", call.input["content"].as_str()?)),
+        "Edit" => call.input["old_string"].as_str().zip(call.input["new_string"].as_str()),
+        _ => None,
+    }
+}
+
+pub fn input(call: &ToolCall) -> Vec<Block> {
+    if let Some((before, after)) = edit(call) {
+        return diff::lines(before, after).into_iter().map(Block::line).collect();
+    }
+    let argument = |(name, value): (&String, &Value)| {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        Block::bullet(dim(format!("{}: ", one_line(name, 20))), &text, theme::PLAIN)
+    };
+    call.input.as_object().into_iter().flatten().flat_map(argument).collect()
+}
+
+/// The size of what a successful call wrote or got back.
+pub fn extent(call: &ToolCall, result: &str) -> Span {
+    dim(counted(edit(call).map_or(result, |(_, after)| after).lines().count(), "line"))
+}
+
+pub fn result(text: &str, is_error: bool) -> Vec<Block> {
+    Block::bullet(dim("⎿ "), text, if is_error { theme::BAD } else { theme::DIM })
+}
+
+/// A probe is stopped by a hook of our own on the Skill tool, which says nothing about the plugin.
+pub fn is_our_hook(kind: &Kind, suite: &Suite) -> bool {
+    let Kind::HookEnded(ran) = kind else { return false };
+    let mut registered = suite.plugins.iter().flat_map(|plugin| &plugin.hooks);
+    ran.name.split_once(':').is_some_and(|(_, tool)| tool == SKILL_TOOL)
+        && (ran.stdout.trim() == r#"{"continue":false}"# || !registered.any(|hook| hook.serves(&ran.name)))
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// It ran, and perhaps said `allow` or `ask`.
+    Passed(Option<String>),
+    Blocked,
+    Failed,
+}
+
+impl Decision {
+    pub fn of(hook: &HookResult) -> Self {
+        let answer: Value = serde_json::from_str(&hook.stdout).unwrap_or_default();
+        let said = answer["hookSpecificOutput"]["permissionDecision"].as_str().or(answer["decision"].as_str());
+        match (hook.exit_code, said) {
+            (Some(2), _) | (_, Some("deny" | "block")) => Self::Blocked,
+            (Some(0) | None, _) if hook.outcome == "success" => Self::Passed(said.map(str::to_owned)),
+            _ => Self::Failed,
+        }
+    }
+
+    pub fn is_trouble(&self) -> bool {
+        !matches!(self, Self::Passed(_))
+    }
+}
+
+/// `PreToolUse:Write`, its decision and its duration, folded over what it printed.
+pub fn hook(hook: &HookResult, milliseconds: u32, flag: Option<Span>) -> Vec<Block> {
+    let decision = match (Decision::of(hook), hook.exit_code) {
+        (Decision::Passed(said), _) => dim(said.as_deref().unwrap_or("ok")),
+        (Decision::Blocked, _) => span("⊘ blocked", theme::BAD),
+        (Decision::Failed, Some(code)) => span(format!("✗ failed ({code})"), theme::BAD),
+        (Decision::Failed, None) => span(format!("✗ {}", hook.outcome), theme::BAD),
+    };
+    let aside = flag.into_iter().chain([decision, dim(format!(" {milliseconds} ms"))]);
+    let head = Block::summary(dim(format!("  ↪ hook {}", hook.name)), line(aside));
+    let printed = [result(&hook.stdout, false), result(&hook.stderr, true)].concat();
+    if printed.is_empty() { vec![head] } else { head.over(printed) }
+}

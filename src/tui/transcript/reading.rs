@@ -1,0 +1,147 @@
+//! One run's transcript, and a page for each view in which it has been read.
+
+use std::collections::HashMap;
+
+use super::audit;
+use super::calls::is_our_hook;
+use super::conversation::{self, Conversation};
+use crate::model::case::Case;
+use crate::model::evidence::Evidence;
+use crate::model::run::{Ending, Record};
+use crate::model::suite::Suite;
+use crate::model::text::counted;
+use crate::model::transcript::{Draft, Event, Kind, Output, Transcript};
+use crate::tui::action::View;
+use crate::tui::widgets::block::Block;
+use crate::tui::widgets::pager::Pager;
+use crate::tui::widgets::text::dim;
+use crate::tui::widgets::{figures, theme};
+
+#[derive(Debug, Default)]
+pub struct Reading {
+    transcript: Transcript,
+    draft: Option<(Draft, String)>,
+    /// How the run ended, once the store has been asked.
+    epilogue: Option<Vec<Block>>,
+    conversation: Conversation,
+    pages: HashMap<View, Page>,
+}
+
+#[derive(Debug)]
+struct Page {
+    pager: Pager,
+    /// How many events, or lines of JSON, it shows.
+    read: usize,
+    /// How many of its blocks are final. Those after them are written again at each change.
+    settled: usize,
+    is_current: bool,
+}
+
+impl Reading {
+    pub fn stored(record: Option<&Record>, evidence: std::io::Result<Evidence>) -> Self {
+        let mut epilogue = record.map(ending).unwrap_or_default();
+        let evidence = evidence.unwrap_or_else(|error| {
+            if record.is_some_and(|record| record.ending.loss().is_none()) {
+                epilogue.extend(conversation::error(&format!("the stored transcript cannot be read: {error}")));
+            }
+            Evidence::default()
+        });
+        for (name, log) in evidence.logs.iter().filter(|(_, log)| !log.trim().is_empty()) {
+            epilogue.extend(conversation::folded(&format!("stderr of {name}"), log));
+        }
+        Self { transcript: evidence.transcript, epilogue: Some(epilogue), ..Self::default() }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.epilogue.is_some()
+    }
+
+    pub fn hear(&mut self, output: Output) {
+        match (output, &mut self.draft) {
+            (Output::Delta(kind, more), Some((open, text))) if kind == *open => text.push_str(&more),
+            (Output::Delta(kind, text), draft) => *draft = Some((kind, text)),
+            (Output::Line(line), draft) => {
+                if self.transcript.push(line).iter().any(ends_draft) {
+                    *draft = None;
+                }
+            }
+        }
+        self.touch();
+    }
+
+    /// Adds the ending to a run that was followed live, and keeps the reader's place.
+    pub fn complete(&mut self, stored: Self) {
+        (self.epilogue, self.draft) = (stored.epilogue, None);
+        self.touch();
+    }
+
+    fn touch(&mut self) {
+        self.pages.values_mut().for_each(|page| page.is_current = false);
+    }
+
+    /// Brings the page up to date, which only those on the screen ever are.
+    pub fn page(&mut self, view: View, case: &Case, suite: &Suite) -> &mut Pager {
+        let page = self.pages.entry(view).or_insert_with(|| {
+            let mut pager =
+                Pager::with_cursor(if view == View::Conversation { Conversation::prompt(case) } else { Vec::new() });
+            pager.following = self.epilogue.is_none();
+            Page { settled: pager.blocks.len(), pager, read: 0, is_current: false }
+        });
+        if std::mem::replace(&mut page.is_current, true) {
+            return &mut page.pager;
+        }
+        let blocks = &mut page.pager.blocks;
+        blocks.truncate(page.settled);
+        let (events, lines) = (self.transcript.events(), self.transcript.lines());
+        match view {
+            View::Conversation => {
+                for event in events[page.read..].iter().filter(|event| !is_our_hook(&event.kind, suite)) {
+                    self.conversation.add(event, case, blocks);
+                }
+            }
+            View::Audit if page.read == events.len() && !blocks.is_empty() => {}
+            View::Audit => *blocks = audit::blocks(&self.transcript, case, suite),
+            View::Raw => {
+                blocks.extend(lines.iter().enumerate().skip(page.read).flat_map(|(index, line)| {
+                    Block::bullet(dim(format!("{:>3} ", index + 1)), &line.json, theme::PLAIN)
+                }))
+            }
+        }
+        (page.read, page.settled) = (if view == View::Raw { lines.len() } else { events.len() }, blocks.len());
+        if view == View::Conversation {
+            blocks.extend(self.draft.iter().flat_map(|(draft, text)| Conversation::draft(draft, text)));
+            blocks.extend(self.epilogue.iter().flatten().cloned());
+        }
+        &mut page.pager
+    }
+}
+
+/// The finished block has come, or the model call starts over. Subagents do not stream.
+fn ends_draft(event: &Event) -> bool {
+    event.parent.is_none()
+        && matches!(
+            event.kind,
+            Kind::Text(_) | Kind::Thinking(_) | Kind::Call(_) | Kind::Requesting | Kind::Retry { .. }
+        )
+}
+
+fn ending(record: &Record) -> Vec<Block> {
+    let mut blocks = vec![Block::gap()];
+    match &record.ending {
+        Ending::Decided => blocks.push(Block::line(dim("The probe stopped here: it had its answer."))),
+        Ending::Aborted(abort) => {
+            blocks
+                .extend(conversation::error(&format!("the mock of {} aborted the run: {}", abort.tool, abort.reason)));
+        }
+        Ending::Lost(loss) => blocks.extend(conversation::error(&format!("this run does not count: {loss}"))),
+        ending => blocks.extend(ending.error().iter().flat_map(|error| conversation::error(error))),
+    }
+    let totals = [
+        counted(record.activity.turns as usize, "turn"),
+        figures::duration(record.seconds),
+        figures::dollars(record.usage.usd),
+        figures::tokens(record.usage.tokens),
+    ];
+    blocks.push(Block::line(dim(totals.into_iter().chain(record.model.clone()).collect::<Vec<_>>().join(" · "))));
+    blocks
+}

@@ -1,0 +1,163 @@
+//! A pane that shows one run: which one, and the keys that act on it.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use ratatui::layout::Rect;
+
+use super::conversation::Conversation;
+use crate::engine::Row;
+use crate::model::arm::Arm;
+use crate::model::case::Case;
+use crate::model::run::Purpose;
+use crate::tui::action::{Action, Pane, View};
+use crate::tui::attempt::Attempt;
+use crate::tui::context::Context;
+use crate::tui::job::Job;
+use crate::tui::keymap::offer;
+use crate::tui::widgets::block::{Block, Landmark};
+use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::cursor::cycle;
+use crate::tui::widgets::pager::Pager;
+use crate::tui::widgets::text::{Line, dim, line, plain, span};
+use crate::tui::widgets::{figures, theme};
+
+#[derive(Debug)]
+pub struct Side {
+    pub arm: Arm,
+    /// Which of the cell's runs.
+    pub index: usize,
+    purpose: Purpose,
+    /// It keeps its run when the focus moves or an edit outdates it.
+    pinned: bool,
+    shown: Option<Shown>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Shown {
+    pub case: Arc<Case>,
+    pub attempt: Attempt,
+    /// How many runs the cell has.
+    of: usize,
+}
+
+impl Side {
+    pub fn new(arm: Arm, purpose: Purpose) -> Self {
+        Self { arm, index: 0, purpose, pinned: false, shown: None }
+    }
+
+    pub fn shown(&self) -> Option<&Shown> {
+        self.shown.as_ref()
+    }
+
+    /// Shows this arm's run, unless the pane is pinned.
+    pub fn turn_to(&mut self, arm: Arm, index: usize) {
+        if !self.pinned {
+            (self.arm, self.index) = (arm, index);
+        }
+    }
+
+    /// Follows the row in focus, and asks for the transcript if it is not in memory.
+    pub fn refresh(&mut self, row: Option<&Row>, cx: &mut Context) {
+        match self.shown.as_mut().filter(|_| self.pinned) {
+            Some(pinned) => {
+                let cells = cx.board.rows().filter(|row| row.entry.id == pinned.case.id).flat_map(|row| &row.cells);
+                let now = cells.flat_map(Attempt::all).find(|attempt| attempt.id() == pinned.attempt.id());
+                // Not on the board any more: as it was last seen.
+                pinned.attempt =
+                    now.or_else(|| pinned.attempt.run().cloned().map(Attempt::Stale)).unwrap_or(Attempt::Missing);
+            }
+            None => self.shown = row.and_then(|row| self.of_row(row)),
+        }
+        if let Some((shown, run)) = self.shown.as_ref().and_then(|shown| Some((shown, shown.attempt.id()?)))
+            && cx.library.want(run)
+        {
+            let (record, suite) = (shown.attempt.run().map(|run| run.record.clone()), cx.board.suite.clone());
+            cx.start(Job::Transcript { run, record, case: shown.case.clone(), suite, view: cx.view });
+        }
+    }
+
+    fn of_row(&mut self, row: &Row) -> Option<Shown> {
+        let cell = row.cell(&self.arm, self.purpose)?;
+        self.index = self.index.min(cell.slots.len().saturating_sub(1));
+        Some(Shown { case: row.case()?.clone(), attempt: Attempt::at(cell, self.index), of: cell.slots.len() })
+    }
+
+    pub fn pager<'a>(&self, cx: &'a mut Context) -> Option<&'a mut Pager> {
+        let shown = self.shown.as_ref()?;
+        Some(cx.library.reading(shown.attempt.id()?)?.page(cx.view, &shown.case, &cx.board.suite))
+    }
+
+    pub fn act(&mut self, action: Action, cx: &mut Context) {
+        let Some(shown) = &self.shown else { return };
+        match action {
+            Action::NextRun(step) => self.turn_to(self.arm.clone(), cycle(self.index, step, shown.of)),
+            Action::Pin => self.pinned = !self.pinned && shown.attempt.id().is_some(),
+            Action::UnfoldAll => self.pager(cx).into_iter().for_each(Pager::toggle_all),
+            Action::Files => match shown.attempt.run() {
+                Some(run) => cx.start(Job::Files(run.record.id)),
+                None => cx.object("A run's files can be browsed once it has ended."),
+            },
+            Action::Jump(landmark) if !self.pager(cx).is_some_and(|pager| pager.jump(landmark)) => {
+                cx.object(if landmark == Landmark::Skill {
+                    "This run has no Skill call."
+                } else {
+                    "This run has no error."
+                });
+            }
+            _ => {}
+        }
+    }
+
+    pub fn draw(&self, pane: Pane, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
+        let Some(shown) = &self.shown else {
+            let inner = canvas.pane(pane, area, plain(self.arm.to_string()), Line::default());
+            let advice = [dim("No run to show here.").into(), offer(Action::Arms, "picks arms")];
+            return canvas.paragraphs(inner, advice);
+        };
+        let inner = canvas.pane(pane, area, self.title(shown, cx), aside(&shown.attempt, cx.now));
+        let is_picked = !cx.picks.skipped_arms.contains(&self.arm) && !cx.picks.skipped_cases.contains(&shown.case.id);
+        let focused = canvas.is_focused(pane);
+        if let Some(pager) = self.pager(cx) {
+            return pager.draw(canvas, inner, focused);
+        }
+        let mut blocks = Conversation::prompt(&shown.case);
+        blocks.push(Block::line(match shown.attempt {
+            Attempt::Missing if !is_picked => line(
+                [dim("Not picked. ")]
+                    .into_iter()
+                    .chain(offer(Action::Pick, "picks a case, "))
+                    .chain(offer(Action::Arms, "an arm.")),
+            ),
+            Attempt::Missing => line([dim("Not run yet. ")].into_iter().chain(offer(Action::Run, "runs it."))),
+            Attempt::Queued => dim("Waiting for its turn.").into(),
+            Attempt::Running { .. } => dim("Starting Claude Code…").into(),
+            Attempt::Ended(_) | Attempt::Stale(_) => Line::default(),
+        }));
+        Pager::new(blocks).draw(canvas, inner, focused);
+    }
+
+    fn title(&self, shown: &Shown, cx: &Context) -> Line {
+        let pinned = if self.pinned { format!("pinned {} · ", shown.case.name) } else { String::new() };
+        let view = match cx.view {
+            View::Conversation => "",
+            View::Audit => " · audit",
+            View::Raw => " · JSON",
+        };
+        let name = plain(format!(" {pinned}{} {}/{}{view}", self.arm, self.index + 1, shown.of));
+        line([shown.attempt.outcome(self.purpose, cx.now), name])
+    }
+}
+
+fn aside(attempt: &Attempt, now: Timestamp) -> Line {
+    match attempt {
+        Attempt::Missing => Line::default(),
+        Attempt::Queued => dim("queued").into(),
+        Attempt::Running { since, .. } => plain(figures::duration(now.duration_since(*since).as_secs_f64())).into(),
+        Attempt::Stale(run) => {
+            line([span("stale", theme::WARN), dim(format!(" · {}", figures::age(run.record.started, now)))])
+        }
+        Attempt::Ended(run) if run.reused => dim(format!("kept · {}", figures::age(run.record.started, now))).into(),
+        Attempt::Ended(run) => dim(figures::duration(run.record.seconds)).into(),
+    }
+}

@@ -1,0 +1,97 @@
+//! Money, time, rates and Δ, written the same way everywhere.
+
+use jiff::Timestamp;
+use ratatui::style::Style;
+
+use super::text::{Line, Span, dim, line, span};
+use super::theme;
+use crate::model::stats::{Delta, Rate, Reading, reaches};
+
+pub const SPINNER_STEP_MS: i64 = 100;
+
+pub fn spinner(now: Timestamp) -> Span {
+    const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
+    span(FRAMES[(now.as_millisecond() / SPINNER_STEP_MS).rem_euclid(10) as usize], theme::ACCENT)
+}
+
+/// With a third decimal where two would round a real cost to nothing.
+pub fn dollars(usd: f64) -> String {
+    if usd > 0.0 && usd < 0.01 { format!("${usd:.3}") } else { format!("${:.2}", usd.abs()) }
+}
+
+pub fn tokens(count: u64) -> String {
+    match count {
+        0..1_000 => format!("{count} tokens"),
+        1_000..1_000_000 => format!("{:.1}k tokens", count as f64 / 1e3),
+        _ => format!("{:.1}M tokens", count as f64 / 1e6),
+    }
+}
+
+pub fn duration(seconds: f64) -> String {
+    match seconds.max(0.0) {
+        seconds @ ..60.0 => format!("{seconds:.1} s"),
+        seconds => format!("{} min {:02} s", seconds as u64 / 60, seconds as u64 % 60),
+    }
+}
+
+pub fn age(then: Timestamp, now: Timestamp) -> String {
+    match now.duration_since(then).as_mins() {
+        ..1 => "just now".to_owned(),
+        minutes @ ..60 => format!("{minutes} min ago"),
+        minutes @ ..2880 => format!("{} h ago", minutes / 60),
+        minutes => format!("{} days ago", minutes / 1440),
+    }
+}
+
+pub fn score(rate: Option<Rate>) -> Span {
+    rate.map_or_else(|| dim("–"), |rate| span(format!("{:.2}", rate.mean), rate_style(rate)))
+}
+
+pub fn rate_style(rate: Rate) -> Style {
+    match rate.mean {
+        mean if reaches(mean, 1.0) => theme::GOOD,
+        0.0 => theme::BAD,
+        _ => theme::WARN,
+    }
+}
+
+pub fn delta(delta: Option<Delta>) -> Span {
+    delta.map_or_else(|| dim("–"), |delta| span(delta.to_string(), delta_style(delta)))
+}
+
+/// Bold only when the interval leaves out zero.
+fn delta_style(delta: Delta) -> Style {
+    match delta.reading() {
+        Reading::LikelyBetter => theme::GOOD.bold(),
+        Reading::LikelyWorse => theme::BAD.bold(),
+        Reading::WithinNoise if delta.value() > 0.0 => theme::GOOD,
+        Reading::WithinNoise => theme::BAD,
+        Reading::BothPass | Reading::BothFail => theme::PLAIN,
+    }
+}
+
+/// `+0.50 within noise (-0.06 to 0.94)`.
+pub fn reading(of: Delta) -> Line {
+    line([delta(Some(of)), span(format!(" {}", of.reading()), theme::PLAIN), dim(format!(" ({})", of.interval()))])
+}
+
+/// A Δ and its interval on the scale from −1 to +1, with `half` columns on each side of zero.
+pub fn gauge(delta: Delta, half: usize) -> Line {
+    let column = |value: f64| ((value + 1.0) * half as f64).round() as usize;
+    let (interval, style) = (delta.interval(), delta_style(delta));
+    let within = column(interval.low)..=column(interval.high);
+    line((0..=2 * half).map(|at| match (at == half, within.contains(&at)) {
+        _ if at == column(delta.value()) => span("●", style),
+        (true, true) => span("┿", style),
+        (false, true) => span("━", style),
+        (true, false) => dim("┼"),
+        (false, false) => dim("─"),
+    }))
+}
+
+/// How much of a limit is used.
+pub fn meter(used: usize, limit: usize, width: usize) -> Line {
+    let filled = (used * width).div_ceil(limit.max(1)).min(width);
+    let style = if used > limit { theme::BAD } else { theme::ACCENT };
+    line([span("━".repeat(filled), style), dim("─".repeat(width - filled))])
+}
