@@ -2,6 +2,7 @@
 
 pub mod check;
 pub mod claude;
+pub mod cli;
 pub mod engine;
 pub mod grade;
 pub mod headless;

@@ -1,0 +1,110 @@
+//! Resolves flags and the config file into `Settings` and `Services`. A flag beats the file.
+
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::config::Config;
+use super::flags::{ArmFlags, EngineFlags, FilterFlags, GrantFlags, LogFlags, PromptFlags, TargetFlags};
+use super::store;
+use crate::engine::{Services, Wallet};
+use crate::headless::{Job, Logging};
+use crate::model::arm::Arm;
+use crate::model::settings::{DEFAULT_BUDGET_USD, Selection, Servers, Settings};
+use crate::os::{Helper, dirs};
+use crate::{claude, suite};
+
+/// A command's choices while they are put together.
+pub struct Choices {
+    pub config: Config,
+    pub settings: Settings,
+    /// The target is an installed plugin, whose folder is not the user's to write in.
+    pub is_installed: bool,
+}
+
+impl Choices {
+    pub fn new(target: &TargetFlags, filter: FilterFlags, grants: GrantFlags) -> Result<Self> {
+        let config = Config::load()?;
+        let (selection, is_installed) = target.locate()?;
+        let name = filter.case.filter(|glob| !glob.is_empty());
+        let grants = grants.over(config.grants_for(&selection.target));
+        let selection = Selection { name, tags: filter.tag, ablation: filter.ablation, ..selection };
+        Ok(Self { config, settings: Settings { selection, grants, ..Settings::default() }, is_installed })
+    }
+
+    /// `open_ended` is for a command that goes on spending as files are saved, and so always has a budget.
+    pub fn services(&mut self, flags: EngineFlags, open_ended: bool) -> Result<Services> {
+        let Self { config, settings, .. } = self;
+        let named = |flag: Option<String>, default: &Option<String>| {
+            [flag, default.clone()].into_iter().flatten().find(|model| !model.is_empty())
+        };
+        settings.runs = flags.runs.or(config.runs);
+        settings.jobs = flags.concurrency.or(config.concurrency.filter(|_| settings.grants.servers == Servers::Mocked));
+        settings.model = named(flags.model, &config.model);
+        settings.judge_model = named(flags.judge_model, &config.judge_model);
+        settings.trusted = flags.trust_plugin;
+        settings.keep_temp = flags.keep_temp;
+        let budget = flags.max_cost_usd.or(open_ended.then(|| config.budget_usd.unwrap_or(DEFAULT_BUDGET_USD)));
+        let program = flags.claude.or(config.claude.as_ref().map(|path| path.0.clone()));
+        let helper = Helper::this_program().context("cannot find this program's own file")?;
+        Ok(Services {
+            runner: Arc::new(claude::Cli::new(program, helper.clone())),
+            helper,
+            wallet: Wallet::new(budget),
+            data_dir: dirs::data()?,
+            store_dir: flags.store.map(path::absolute).transpose()?,
+            store_limit: config.store_limit(),
+        })
+    }
+
+    pub fn compare(&mut self, flags: ArmFlags, services: &Services) -> Result<()> {
+        let arms = &mut self.settings.comparisons;
+        arms.extend(flags.against.map(Arm::GitRef));
+        for id in &flags.against_revision {
+            let store = store::existing(&self.settings.selection, services.store_dir.clone(), &self.config)?;
+            arms.push(Arm::Revision(store::find_revision(store.as_ref(), id)?));
+        }
+        arms.extend(flags.against_model.into_iter().map(Arm::Model));
+        let folder = |folder: &PathBuf| {
+            ensure!(folder.is_dir(), "--with-plugin: there is no folder {}", folder.display());
+            Ok(folder.canonicalize()?)
+        };
+        let neighbours = flags.with_plugin.iter().map(folder).collect::<Result<Vec<_>>>()?;
+        arms.extend((!neighbours.is_empty()).then_some(Arm::Neighbours(neighbours)));
+        arms.sort();
+        arms.dedup();
+        Ok(())
+    }
+
+    pub fn probe(&mut self, flags: PromptFlags) -> Result<()> {
+        let Some(file) = flags.set else { return Ok(()) };
+        let suite = suite::load(&self.settings.selection)?;
+        let only = suite.skills().next().filter(|_| suite.skills().count() == 1).map(|skill| skill.id.clone());
+        let skill = flags.skill.or(only).context("say which skill the set is about, with --skill NAME")?;
+        self.settings.prompts = suite::read_trigger_set(&file, &skill)?;
+        ensure!(!self.settings.prompts.is_empty(), "{} holds no prompt", file.display());
+        for prompt in &self.settings.prompts {
+            suite::trigger_case(prompt, &suite).map_err(anyhow::Error::msg)?;
+        }
+        Ok(())
+    }
+
+    /// So that writing them into the plugin does not count as editing it.
+    pub fn writes<'a>(&mut self, paths: impl IntoIterator<Item = &'a PathBuf>) {
+        self.settings.outputs.extend(paths.into_iter().filter_map(|path| real_path(path)));
+    }
+
+    pub fn job(mut self, services: Services, flags: LogFlags) -> Job {
+        self.writes(&flags.debug_file);
+        Job { services, settings: self.settings, logging: Logging { verbose: flags.verbose, file: flags.debug_file } }
+    }
+}
+
+/// Canonical as far as it exists.
+fn real_path(path: &Path) -> Option<PathBuf> {
+    let path = path::absolute(path).ok()?;
+    path.ancestors().find_map(|folder| {
+        Some(folder.canonicalize().ok()?.components().chain(path.strip_prefix(folder).ok()?.components()).collect())
+    })
+}
