@@ -4,7 +4,12 @@ pub mod support;
 
 mod authoring;
 mod check;
+mod commands;
 mod conformance;
 mod examples;
+mod explorer;
 mod harness;
 mod loading;
+mod pack;
+mod reports;
+mod shards;

@@ -87,6 +87,11 @@ impl Terminal {
         display.screen().rows(0, u16::MAX).collect::<Vec<_>>().join("\n")
     }
 
+    /// Looks at the cells, with their colours.
+    pub fn read<T>(&self, look: impl FnOnce(&vt100::Screen) -> T) -> T {
+        look(lock(&self.display).screen())
+    }
+
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> &mut Self {
         self.wait_until(&format!("{text:?} shows"), |screen| screen.contains(text))

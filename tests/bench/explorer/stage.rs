@@ -1,0 +1,119 @@
+//! A generated plugin, an explorer on it, and what the system says about that process. It reads `/proc`.
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant, SystemTime};
+use std::{env, fs, iter, thread};
+
+use skilldelta::claude::Job;
+use skilldelta::model::settings::Settings;
+use skilldelta::tui::{Options, explore};
+
+use crate::actor::{Actor, Script, Step, author, says, turn};
+use crate::support::{Lab, Terminal};
+
+/// Between two looks at the screen.
+pub const GLANCE: Duration = Duration::from_micros(200);
+const PATIENCE: Duration = Duration::from_secs(900);
+const TOKEN_INTERVAL: Duration = Duration::from_millis(12);
+
+pub struct Stage(Lab);
+
+pub struct Explorer {
+    pub terminal: Terminal,
+    /// When it was started, or was last pressed a key in.
+    pub since: Instant,
+    pid_file: std::path::PathBuf,
+}
+
+pub struct Usage {
+    pub cpu_seconds: f64,
+    pub written: u64,
+    pub megabytes: f64,
+}
+
+impl Stage {
+    pub fn new(cases: usize) -> Self {
+        let lab = Lab::new();
+        lab.plugin("length-guard").skill("word-count", "Counts the words in a draft.", "Count them.");
+        let graders = [
+            ("skill-fired", "type: tool_used\ntool: Skill\ninput_match: word-count"),
+            ("report-written", "type: file_exists\npath: report.md"),
+            ("report-correct", "type: regex\ntarget: {source: file, path: report.md}\npattern: FAIL"),
+            ("says-short", "type: regex\npattern: short"),
+        ];
+        for number in 0..cases {
+            lab.case(&format!("case-{number:04}"), &format!("Draft {number}: count its words."), &graders);
+        }
+        Self(lab)
+    }
+
+    pub fn open(&self, script: &str, runs: u32) -> Explorer {
+        let command =
+            self.0.command(env::current_exe().unwrap().to_str().unwrap(), &format!("explore {script} {runs}"));
+        Explorer { since: Instant::now(), terminal: command.terminal(160, 45), pid_file: self.0.path("pid") }
+    }
+}
+
+impl Explorer {
+    /// In milliseconds.
+    pub fn time_until(&self, text: &str) -> f64 {
+        while !self.terminal.screen().contains(text) {
+            assert!(self.since.elapsed() < PATIENCE, "{text:?} never showed:\n{}", self.terminal.screen());
+            thread::sleep(GLANCE);
+        }
+        self.since.elapsed().as_secs_f64() * 1e3
+    }
+
+    pub fn usage(&self) -> Usage {
+        let process = format!("/proc/{}", fs::read_to_string(&self.pid_file).unwrap());
+        let number = |file: &str, label: &str| -> u64 {
+            let text = fs::read_to_string(file).unwrap();
+            text.split_once(label).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+        };
+        let threads = fs::read_dir(format!("{process}/task")).unwrap().flatten();
+        let nanoseconds: u64 =
+            threads.map(|thread| number(&format!("{}/schedstat", thread.path().display()), "")).sum();
+        Usage {
+            cpu_seconds: nanoseconds as f64 / 1e9,
+            written: number(&format!("{process}/io"), "wchar:"),
+            megabytes: number(&format!("{process}/status"), "VmRSS:") as f64 * 1024.0 / 1e6,
+        }
+    }
+}
+
+/// The other half of [`Stage::open`].
+pub fn explore_if_asked() -> Option<ExitCode> {
+    let [_, _, script, runs] =
+        <[String; 4]>::try_from(Vec::from_iter(env::args())).ok().filter(|words| words[1] == "explore")?;
+    fs::write("pid", std::process::id().to_string()).unwrap();
+    let script = match script.as_str() {
+        "streams" => streams,
+        "long" => long,
+        _ => author,
+    };
+    let mut settings = Settings { trusted: true, runs: runs.parse().ok(), jobs: Some(24), ..Settings::default() };
+    settings.selection.target = "plugin".into();
+    settings.grants.tools = vec!["Write".into()];
+    let services = Actor(script).services(env::current_dir().unwrap().join("data"), 1000.0);
+    tokio::runtime::Runtime::new().unwrap().block_on(explore(services, settings, Options::default())).unwrap();
+    Some(ExitCode::SUCCESS)
+}
+
+pub fn now_micros() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap().as_micros() as u64
+}
+
+fn streams(_: &Job) -> Script {
+    let token = |index: usize| match index % 2 {
+        0 => Step::Wait(TOKEN_INTERVAL),
+        _ => Step::Token(format!("@{};{}", now_micros(), if index % 40 == 1 { "\n\n" } else { " " })),
+    };
+    Box::new(turn(iter::empty()).into_iter().take(2).chain((0..).map(token)))
+}
+
+fn long(_: &Job) -> Script {
+    let message = |number: usize| {
+        says(&(1..=10).map(|line| format!("This is **more** on line {}.\n", 10 * number + line)).collect::<String>())
+    };
+    Box::new(turn((0..10_000).map(message)).into_iter())
+}

@@ -1,0 +1,9 @@
+//! The explorer: its screens in process, on the real engine with an actor for an agent, and the binary on a terminal.
+
+pub mod actor;
+mod desk;
+mod picture;
+mod screens;
+mod sessions;
+mod transcripts;
+mod working;

@@ -1,0 +1,170 @@
+//! The real binary on a real terminal.
+
+use futures_util::FutureExt;
+use skilldelta::model::settings::Settings;
+use skilldelta::tui::{Options, explore};
+
+use super::actor::Actor;
+use super::desk::{SKILL, length_guard};
+use crate::support::{Lab, Signal, Terminal, key, wait_until};
+
+/// Without a `claude`, which is enough to look around.
+fn open(lab: &Lab) -> Terminal {
+    let mut terminal = lab.skilldelta("plugin").terminal(100, 30);
+    terminal.wait_for("no usable claude");
+    terminal
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_save_reruns_the_case_with_no_key_pressed() {
+    let lab = Lab::with_claude();
+    lab.topic("length-guard");
+    let mut terminal = lab.skilldelta("plugin --trust-plugin --allow-tools Write").terminal(120, 30);
+    terminal.wait_for("du-dai-chua").press("jr").wait_for_row(&["◉ du-dai-chua", "✓✓✓", "1.00", "0.50", "+0.50"]);
+    terminal.wait_for("★ Skill kiem-do-dai").wait_for("up to date");
+
+    lab.replace("plugin/skills/kiem-do-dai/SKILL.md", "đủ dài", "ổn");
+    terminal.wait_for_row(&["◉ du-dai-chua", "✗✗✗", "0.50  0.50   0.00"]).wait_for_row(&["skill-fired", "✗ ✗ ✗"]);
+    terminal.wait_for("kiem-do-dai fired in 0 of 3 runs").wait_for("1 broke");
+
+    assert_eq!(terminal.press("q").wait_for_exit(), 0);
+    terminal.assert_restored();
+    assert_eq!(lab.files("tmp"), Vec::<std::path::PathBuf>::new());
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_signal_in_mid_run_ends_the_runs_and_leaves_nothing_behind() {
+    let lab = Lab::with_claude();
+    lab.topic("length-guard").model.play(serde_json::json!({"rules": [{"steps": [{"text": "Late.", "hold": true}]}]}));
+    let mut terminal = lab.skilldelta("plugin").terminal(80, 24);
+    terminal.wait_for("du-dai-chua").press("r").wait_for("Trust this plugin?").press("y").wait_for("Allow Write?");
+    assert!(lab.model.requests().is_empty());
+    terminal.press("y");
+    lab.model.wait_for_count(1);
+
+    assert_eq!(terminal.signal(Signal::TERM).wait_for_exit(), 143);
+    terminal.assert_restored();
+    assert_eq!(lab.files("tmp"), Vec::<std::path::PathBuf>::new());
+}
+
+#[test]
+fn the_demo_walks_from_the_miss_to_its_fix_in_history() {
+    let lab = Lab::new();
+    let mut terminal = lab.skilldelta("demo").terminal(80, 24);
+    terminal.wait_for("replay, no model").wait_for("Demo: r runs").press("r").wait_for("casual-ask misses its skill");
+    terminal.press("2").wait_for_row(&["Is my post long enough", "yes 0/3 ✗"]);
+    terminal
+        .press("d")
+        .wait_for("Description of word-count")
+        .press(" Use when asked if a post is long enough.")
+        .press(key::ENTER);
+    terminal.wait_for_row(&["Is my post long enough", "yes 3/3 ✓"]).wait_for("3 shows the edit");
+    terminal.press("3").wait_for("{+Use when asked").wait_for("✓ fixed casual-ask").wait_for("replay, no model");
+    assert_eq!(terminal.press("q").wait_for_exit(), 0);
+}
+
+#[test]
+fn the_terminal_is_restored_however_it_ends() {
+    let lab = length_guard();
+    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
+        let mut terminal = open(&lab);
+        assert_eq!(terminal.disturbances().len(), 5);
+        assert_eq!(terminal.signal(signal).wait_for_exit(), code);
+        terminal.assert_restored();
+    }
+    for keys in ["q".to_owned(), key::ctrl('c')] {
+        let mut terminal = open(&lab);
+        assert_eq!(terminal.press(&keys).wait_for_exit(), 0);
+        terminal.assert_restored();
+    }
+}
+
+/// The test runs itself on a terminal, with an agent that panics.
+#[test]
+fn a_panic_restores_the_terminal_and_can_be_read() {
+    const PLUGIN: &str = "EXPLORE_AND_PANIC";
+    if let Some(plugin) = std::env::var_os(PLUGIN) {
+        let mut settings = Settings { trusted: true, runs: Some(1), jobs: Some(1), ..Settings::default() };
+        settings.selection.target = plugin.into();
+        let services = Actor(|_| panic!("the agent tripped")).services("data".into(), 10.0);
+        let ending = explore(services, settings, Options::default()).map(Result::unwrap);
+        tokio::runtime::Runtime::new().unwrap().block_on(ending);
+        return;
+    }
+    let lab = length_guard();
+    let this_test = format!("--exact {} --nocapture", std::thread::current().name().unwrap());
+    let program = std::env::current_exe().unwrap();
+    let mut terminal = lab.command(program.to_str().unwrap(), &this_test).env(PLUGIN, "plugin").terminal(200, 50);
+    assert_eq!(terminal.wait_for("casual-ask").press("r").wait_for_exit(), 101);
+    terminal.wait_for("the agent tripped").assert_restored();
+}
+
+#[test]
+fn ctrl_z_hands_the_terminal_to_the_shell_and_fg_takes_it_back() {
+    let lab = length_guard();
+    let mut shell = lab
+        .command("sh", "-i")
+        .env("PS1", "ready> ")
+        .env("PROGRAM", env!("CARGO_BIN_EXE_skilldelta"))
+        .terminal(100, 30);
+    shell.wait_for("ready>").press("\"$PROGRAM\" plugin\r").wait_for("casual-ask");
+    shell.press(&key::ctrl('z')).wait_for("Stopped");
+    assert!(!shell.disturbances().contains(&"alternate screen"));
+    shell.press("fg\r").wait_for("casual-ask").press("j").wait_for("▸◉ count-words");
+    shell
+        .resize(50, 12)
+        .wait_until("one pane is left", |screen| screen.contains("count-words") && !screen.contains("Graders"));
+    assert_eq!(shell.press("q").wait_for("Stopped").press("exit\r").wait_for_exit(), 0);
+}
+
+#[test]
+fn the_editor_gets_the_terminal_and_its_save_shows() {
+    let mut lab = length_guard();
+    lab.write_executable(
+        "bin/vim",
+        "#!/bin/sh\necho \"editing $1\"\nread text\nprintf -- '---\\ndescription: %s\\n---\\n' \"$text\" > \"$2\"\n",
+    );
+    lab.set_env("EDITOR", "vim");
+    let mut terminal = open(&lab);
+    terminal.press("2\te").wait_for("editing +3").assert_restored();
+    terminal.press("Typed in the editor.\r").wait_for("Prompts 4").wait_for("Typed in the");
+    assert!(lab.read(SKILL).contains("Typed in the editor."));
+}
+
+#[test]
+fn an_editor_that_is_missing_is_named() {
+    let mut lab = length_guard();
+    lab.set_env("VISUAL", "no-such-editor");
+    open(&lab).press("e").wait_for("The editor `no-such-editor` failed");
+}
+
+#[test]
+fn a_broken_save_shows_on_its_case_and_the_next_good_one_clears_it() {
+    let lab = length_guard();
+    let mut terminal = open(&lab);
+    let prompt = "plugin/evals/casual-ask/prompt.md";
+    lab.write(prompt, "---\nruns: many\n---\nHello");
+    terminal.wait_for("does not load").wait_for("evals/casual-ask/prompt.md:2");
+    lab.write(prompt, "Mended at last");
+    terminal.wait_for("› Mended at last");
+}
+
+#[test]
+fn picks_and_layout_are_remembered() {
+    let lab = length_guard();
+    open(&lab).press("j jhk4q").wait_for_exit();
+    wait_until("the layout is kept", || lab.files("home").iter().any(|file| file.ends_with("view.json")));
+    lab.skilldelta("plugin")
+        .terminal(100, 30)
+        .wait_for("Findings")
+        .press("1")
+        .wait_for("▸○ count-words")
+        .wait_for("rivals/ +2");
+}
+
+#[test]
+fn without_a_terminal_it_points_to_run() {
+    length_guard().skilldelta("plugin").run().exits(1).says("skilldelta run");
+}

@@ -1,0 +1,223 @@
+//! What an author does in the explorer, and what comes of it.
+
+use skilldelta::model::arm::Arm;
+use skilldelta::model::run::Purpose;
+use skilldelta::tui::{Effect, Input};
+
+use super::actor::author;
+use super::desk::{Desk, FIRES, NARROW, SKILL, WIDE, length_guard};
+use crate::support::Lab;
+
+/// The names of the cases that have current runs.
+fn ran(desk: &Desk, arm: &Arm, purpose: Purpose) -> Vec<String> {
+    let rows = desk.app.board().rows().filter(|row| row.cell(arm, purpose).is_some_and(|cell| cell.runs().count() > 0));
+    rows.map(|row| row.entry.name.clone()).collect()
+}
+
+fn spent(desk: &Desk) -> f64 {
+    desk.app.board().status.spent.usd
+}
+
+fn untrusted() -> Desk {
+    let lab = length_guard();
+    lab.case("casual-ask", "---\nallowed_tools: [Write]\n---\nIs my post long enough?", &[]);
+    Desk::with(lab, author, |settings| (settings.trusted, settings.grants) = Default::default())
+}
+
+#[test]
+fn trust_and_grants_are_asked_before_anything_runs() {
+    let mut desk = untrusted();
+    desk.press("r").wait_for("Trust this plugin?").snapshot("trust", (160, 16)).run("n").shows("Nothing was run.");
+    desk.press("r").wait_for("Trust this plugin?").press("y").wait_for("Allow Write?").snapshot("grant", NARROW);
+    desk.run("\x1b");
+    assert_eq!(spent(&desk), 0.0);
+    desk.press("r").wait_for("Allow Write?").run("y").shows("$0.72 of $10");
+}
+
+#[test]
+fn a_grant_that_was_given_shows_in_the_settings_and_can_be_taken_back() {
+    let mut desk = untrusted();
+    desk.press("r").wait_for("Trust").press("y").wait_for("Allow Write?").run("y");
+    desk.press(",").shows("Allowed tools Write").press("\t\t\t\t\t\x08\x08\x08\x08\x08\n").settle();
+    desk.press("r").wait_for("Allow Write?");
+}
+
+#[test]
+fn typing_cannot_answer_a_question() {
+    let mut desk = untrusted();
+    desk.press("r/").settle().press("yy\x1b").shows("Trust this plugin?").run("n");
+    desk.press("rn").settle().press("yy").shows("New case").press("\x1b").shows("Trust this plugin?");
+}
+
+#[test]
+fn only_the_picked_cases_and_arms_run() {
+    let mut desk = Desk::open(length_guard());
+    desk.press("Ar").shows("There is no case to run.");
+    desk.press("jj aj \x1b").run("r");
+    assert_eq!(ran(&desk, &Arm::With, Purpose::Score), ["right-length", "title"]);
+    assert_eq!(ran(&desk, &Arm::Without, Purpose::Score), [""; 0]);
+    desk.shows("no Δ until without has run");
+}
+
+#[test]
+fn the_list_filters_sorts_folds_and_picks_the_failed() {
+    let lab = length_guard();
+    lab.case("count-words", "---\ntags: [smoke]\n---\nPlease count these words.", &[]);
+    let mut desk = Desk::open(lab);
+    desk.run("r").press("/smke\n").shows("Cases 1/4 /smke").shows("▸◉ count-words");
+    desk.press("\x1bf")
+        .shows("Cases 2/4 failing")
+        .lacks("◉ count-words")
+        .press("\x1bF")
+        .shows("○ count-words")
+        .shows("◐ rivals/");
+    desk.press("gjjh").shows("rivals/ +2").lacks("title").press("sG").shows("by Δ").lacks("rivals/");
+    desk.press("/zzz").shows("No case matches.");
+}
+
+#[test]
+fn the_mouse_selects_picks_and_presses_keys() {
+    let mut desk = Desk::open(length_guard());
+    desk.run("r").click("count-words").shows("▸◉ count-words").click("◉ casual-ask").shows("▸○ casual-ask");
+    desk.click("● Write").shows("+ Looks fine.").click("2 Triggers").shows("Prompts 4").click("? help").shows("Keys");
+}
+
+#[test]
+fn a_description_is_edited_in_place_and_history_shows_what_it_fixed() {
+    let mut desk = Desk::open(length_guard());
+    desk.run("r").shows("word-count fired in 0 of 3 runs").shows("d edit description");
+    desk.run("d Use: if it is long enough #1\n").shows("last save: word-count description 1 fixed");
+    assert!(desk.lab.read(SKILL).ends_with("enough #1\"\n---\nCount them.\n"), "{}", desk.lab.read(SKILL));
+    desk.size = WIDE;
+    desk.press("3").shows("a draft. {+Use: if it is long enough #1+}").shows("✓ fixed casual-ask");
+
+    let paid = spent(&desk);
+    desk.press("ju").shows("Restore").press("y").settle();
+    assert!(desk.lab.read(SKILL).contains("description: Counts the words in a draft.\n"));
+    desk.press("1").shows("word-count fired in 0 of 3 runs");
+    assert_eq!(spent(&desk), paid);
+}
+
+#[test]
+fn a_description_is_not_written_over_a_file_that_changed_meanwhile() {
+    let mut desk = Desk::open(length_guard());
+    desk.press("d Typed here.").lab.replace(SKILL, "Count them.", "Saved elsewhere.");
+    desk.press("\n").shows("the file has changed").shows("Typed here.");
+    assert!(!desk.lab.read(SKILL).contains("Typed here."));
+    desk.press("\n");
+    assert!(desk.lab.read(SKILL).ends_with("Typed here.\n---\nSaved elsewhere.\n"));
+}
+
+#[test]
+fn on_the_triggers_screen_a_save_reruns_only_probes() {
+    let mut desk = Desk::open(length_guard());
+    desk.run("2r").run("d Says if it is long enough.\n").shows("yes 3/3 ✓");
+    assert_eq!(ran(&desk, &Arm::With, Purpose::Probe).len(), 4);
+    assert_eq!(ran(&desk, &Arm::With, Purpose::Score), [""; 0]);
+}
+
+#[test]
+fn a_typed_prompt_is_probed_at_once_and_saved_with_one_key() {
+    let mut desk = Desk::open(length_guard());
+    desk.run("2nLook at my draft\n").shows("unsaved").shows("right in 3/3");
+    assert_eq!(ran(&desk, &Arm::With, Purpose::Probe), ["Look at my draft"]);
+    desk.press("s").settle().lacks("unsaved").shows("Prompts 5").shows("▸◉ Look at my draft");
+    assert!(desk.lab.read("plugin/evals/look-at-my-draft/prompt.md").contains("Look at my draft"));
+}
+
+#[test]
+fn a_plugin_with_no_cases_gets_to_a_first_result() {
+    let lab = Lab::new();
+    lab.plugin("length-guard").skill("word-count", "Counts the words in a draft.", "Count them.");
+    let mut desk = Desk::open(lab);
+    desk.press("n\n")
+        .shows("type a prompt first")
+        .press("Count my words\n")
+        .settle()
+        .run("r")
+        .shows("count-my-words ✓✓✓");
+}
+
+#[test]
+fn a_skill_creator_file_is_offered_for_import() {
+    let lab = length_guard();
+    lab.write("plugin/skills/word-count/evals/evals.json", r#"[{"query": "How many words?", "should_trigger": true}]"#);
+    let mut desk = Desk::open(lab);
+    desk.shows("i imports it").press("i\n").shows("Imported 1 case.").settle().shows("how-many-words");
+    desk.press("j").lacks("i imports it");
+}
+
+#[test]
+fn settings_change_without_a_restart() {
+    let mut desk = Desk::open(length_guard());
+    desk.press(",0\n").shows("Runs must be a whole number from 1 to 50");
+    desk.press("\x081\tsonnet\t\t\t\x08\x082.5\n").run("r").shows("$0.24 of $2.5").shows("sonnet · judge haiku");
+}
+
+#[test]
+fn a_confirmation_shows_its_cost_first_and_the_budget_asks_before_it_is_passed() {
+    let mut desk = Desk::open(length_guard());
+    desk.run("r").press("j>").wait_for("20 runs, about $0.60").run("y").shows("likely better confirmed on 10 runs");
+    desk.press(",\t\t\t\t\x08\x081.5\nR").wait_for("Raise the budget to $3.00?").run("n").shows("$1.32 of $1.5");
+}
+
+#[test]
+fn another_model_is_an_arm_with_its_own_score_and_cost() {
+    let mut desk = Desk::open(length_guard());
+    desk.size = WIDE;
+    desk.press("aGk\nhaiku\n").run("r").shows("vs model haiku").shows("0.88 at $0.03 a run against 0.88 at $0.03");
+    desk.press("c").shows("Δ against model haiku").shows("model haiku 1/3");
+    desk.press("ajjX\x1b").settle().lacks("model haiku");
+}
+
+#[test]
+fn an_arm_that_cannot_be_staged_is_dropped_and_spoils_no_later_setting() {
+    let mut desk = Desk::open(length_guard());
+    desk.press("aGkk\nno-such-ref\n").settle().press("a").lacks("git no-such-ref");
+    desk.press("\x1b,1\n").run("r").shows("$0.24 of $10");
+}
+
+#[test]
+fn e_opens_what_is_in_focus_at_its_line() {
+    let lab = length_guard();
+    lab.case("zz-broken", "---\nruns: 1\nmax_turns: many\n---\nHello", &[FIRES]);
+    let mut desk = Desk::open(lab);
+    desk.press("e\te1Ge2\te4\te");
+    let opened = |effect: &Effect| match effect {
+        Effect::Edit(place) => {
+            format!("{}:{}", place.file.strip_prefix(desk.lab.path("plugin")).unwrap().display(), place.line)
+        }
+        other => format!("{other:?}"),
+    };
+    assert_eq!(
+        desk.effects.iter().map(opened).collect::<Vec<_>>(),
+        [
+            "evals/casual-ask/prompt.md:1",
+            "evals/casual-ask/graders/report-correct.md:4",
+            "evals/zz-broken/prompt.md:3",
+            "skills/word-count/SKILL.md:3",
+            "evals/zz-broken/prompt.md:3"
+        ]
+    );
+}
+
+#[test]
+fn a_report_can_be_exported() {
+    let mut desk = Desk::open(length_guard());
+    desk.run("r").press("E").shows("Wrote ");
+    assert!(desk.lab.files("plugin/evals/results").iter().any(|file| file.ends_with("report.html")));
+}
+
+#[test]
+fn nothing_is_drawn_while_nothing_happens_and_only_a_long_batch_rings() {
+    use skilldelta::engine::{Event, Progress, Status};
+    let mut desk = Desk::open(length_guard());
+    desk.run("r").buffer();
+    assert!(!desk.app.is_dirty() && !desk.app.is_animated() && desk.effects.is_empty());
+
+    let progress = Progress { started: jiff::Timestamp::from_second(-60).unwrap(), ..Progress::default() };
+    desk.feed(Input::Engine(vec![Event::Status(Status { progress: Some(progress), ..Status::default() })]));
+    assert!(desk.app.is_animated());
+    desk.feed(Input::Engine(vec![Event::Status(Status::default()), Event::Finished(None)]));
+    assert!(matches!(desk.effects[..], [Effect::Bell]));
+}

@@ -1,0 +1,134 @@
+//! The files that a run leaves: the JSON document, traces, recordings, HTML, JUnit and Markdown.
+
+use std::fs;
+use std::path::Path;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use serde_json::{Value, json};
+
+use crate::commands::{RUN, greeter};
+use crate::support::Lab;
+
+/// Our document must hold the reference's keys in its order, with its values, apart from times, costs and wording.
+fn assert_extends(ours: &Value, theirs: &Value, path: &str) {
+    const VARYING: &str = "startedAt durationSeconds costUsd judgeCostUsd tracePath explanation evidence reason error \
+        warnings advisories judgeVotes tools";
+    match (ours, theirs) {
+        _ if VARYING.split_whitespace().any(|key| path.ends_with(&format!(".{key}"))) => {
+            assert_eq!(std::mem::discriminant(ours), std::mem::discriminant(theirs), "{path}");
+        }
+        (Value::Object(ours), Value::Object(theirs)) => {
+            assert_eq!(Vec::from_iter(ours.keys().take(theirs.len())), Vec::from_iter(theirs.keys()), "{path}");
+            theirs.iter().for_each(|(key, value)| assert_extends(&ours[key], value, &format!("{path}.{key}")));
+        }
+        (Value::Array(ours), Value::Array(theirs)) => {
+            assert_eq!(ours.len(), theirs.len(), "{path}");
+            for (index, (ours, theirs)) in ours.iter().zip(theirs).enumerate() {
+                assert_extends(ours, theirs, &format!("{path}[{index}]"));
+            }
+        }
+        _ => assert_eq!(ours, theirs, "{path}"),
+    }
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn the_document_extends_that_of_the_reference() {
+    for topic in ["length-guard", "filters", "mocks"] {
+        let lab = Lab::with_claude();
+        let flags = format!("plugin --trust-plugin --runs 1 -j 2 --json {}", lab.topic(topic).read("args"));
+        let theirs = lab.claude("plugin eval").args(&flags).run().json();
+        assert_extends(&lab.skilldelta("run").args(&flags).run().json(), &theirs, topic);
+    }
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn results_go_beside_the_cases_and_out_of_git() {
+    let lab = Lab::with_claude();
+    let printed = greeter(&lab).skilldelta(RUN).arg("--json").run().exits(0);
+    let result = printed.json();
+
+    let folder = format!("plugin/evals/results/{}", result["startedAt"].as_str().unwrap().replace([':', '.'], "-"));
+    assert_eq!(lab.read(format!("{folder}/aggregate-result.json")), printed.stdout);
+    assert!(lab.read(format!("{folder}/report.html")).contains("Ahoy there."));
+    assert_eq!(lab.read("plugin/evals/results/.gitignore"), "*\n");
+    let trace = Path::new(result["cases"][0]["arms"]["with"][0]["tracePath"].as_str().unwrap());
+    assert!(trace.starts_with(lab.path(&folder)));
+    let last: Value = serde_json::from_str(lab.read(trace).lines().last().unwrap()).unwrap();
+    assert_eq!(last["result"], "Ahoy there.");
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_file_that_cannot_be_written_holds_back_no_other() {
+    let lab = Lab::with_claude();
+    greeter(&lab).write("plugin/evals/results", "in the way").write("file", "");
+    let run = |flags: &str| lab.skilldelta(RUN).args("--reuse --json").args(flags).run();
+
+    assert_eq!(run("").exits(0).says("--output-dir").json()["aggregates"]["casesPassed"], 2);
+    run("--junit file/junit.xml --markdown summary.md --report page.html").exits(1).says("cannot write file/junit.xml");
+    assert!(lab.read("summary.md").contains("passed") && lab.read("page.html").contains("Ahoy there."));
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn an_adopted_recording_is_replayed() {
+    let lab = Lab::with_claude();
+    let run = || lab.skilldelta(RUN).args("--case agent --ablation none --output-dir out --json").run().exits(0).json();
+    let replay = |result: Value| result["cases"][0]["arms"]["with"][0]["mocks"]["calls"]["replay"].clone();
+    lab.topic("mocks");
+    assert_eq!(replay(run()), json!({"hits": 0, "misses": 3}));
+
+    let guide = lab.read("out/mock-recordings/ADOPT.txt");
+    for [file, folder] in guide.lines().skip(2).collect::<Vec<_>>().as_chunks().0 {
+        let folder = Path::new(folder.trim_start_matches("    -> "));
+        assert_eq!(folder, lab.path("plugin/evals/mocks/.replay/wiki"));
+        fs::copy(file, folder.join(Path::new(file).file_name().unwrap())).unwrap();
+    }
+    assert_eq!(replay(run()), json!({"hits": 2, "misses": 1}));
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn markup_stays_text_in_every_format() {
+    const MARKUP: &str =
+        "<script>1</script> \"><img src=x> ]]> [a](b) | `c` \u{1b}[31m\u{1b}]0;title\u{7}\u{202e}\u{fffe}";
+    let lab = Lab::with_claude();
+    let graders = json!([
+        {"name": MARKUP, "type": "regex", "pattern": "<script>", "match": "not_contains"},
+        {"name": "judged", "type": "llm", "criteria": MARKUP},
+    ]);
+    let case = json!({"schema_version": "1.0", "name": MARKUP, "tags": [MARKUP], "execution": {"prompt": MARKUP}, "graders": graders});
+    lab.plugin("greeter").write("plugin/evals/<b>&/case.yaml", case.to_string().replace('\u{fffe}', r"\ufffe"));
+    let steps = json!([{"text": MARKUP, "tool": "Read", "input": {"file_path": MARKUP}}, {"text": MARKUP}]);
+    lab.model
+        .play(json!({"rules": [{"tools": false, "steps": [{"text": format!("FAIL\n{MARKUP}")}]}, {"steps": steps}]}));
+
+    let outcome = lab.skilldelta(RUN).args("--verbose --report r.html --junit r.xml --markdown r.md").run().exits(1);
+
+    let [html, xml, markdown] = ["r.html", "r.xml", "r.md"].map(|file| lab.read(file));
+    for text in [&html, &xml, &markdown, &outcome.stdout, &outcome.stderr] {
+        assert!(text.contains("img src=x") && !text.contains(['\u{1b}', '\u{7}', '\u{202e}', '\u{fffe}']), "{text}");
+    }
+    for text in [&html, &xml] {
+        assert!(["<script", "<img", "]]>", "<b>&/"].iter().all(|markup| !text.contains(markup)), "{text}");
+    }
+    let is_live =
+        |event: &Event| matches!(event, Event::Html(_) | Event::InlineHtml(_) | Event::Start(Tag::Link { .. }));
+    assert_eq!(Parser::new_ext(&markdown, Options::ENABLE_TABLES).find(is_live), None);
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn junit_and_markdown_name_each_failure() {
+    let lab = Lab::with_claude();
+    greeter(&lab).case("farewell", "Say goodbye.", &[("bye", "type: regex\npattern: Bye")]);
+    lab.case("broken", "---\nmax_trns: 3\n---\nHello.", &[("any", "type: regex\npattern: .")]);
+
+    lab.skilldelta(RUN).args("--junit junit.xml --markdown summary.md").run().exits(1);
+
+    let varying = regex::Regex::new(r#"\$[\d.]+|[\d.]+(k tokens|M tokens| s\b)|time="[\d.]+""#).unwrap();
+    insta::assert_snapshot!("junit", varying.replace_all(&lab.read("junit.xml"), "…"));
+    insta::assert_snapshot!("markdown", varying.replace_all(&lab.read("summary.md"), "…"));
+}
