@@ -3,6 +3,7 @@
 pub mod check;
 pub mod claude;
 pub mod cli;
+pub mod demo;
 pub mod engine;
 pub mod grade;
 pub mod headless;

@@ -29,6 +29,8 @@ pub struct Config {
     pub concurrency: Option<usize>,
     #[serde(deserialize_with = "dollars")]
     pub budget_usd: Option<f64>,
+    pub bell: Option<bool>,
+    pub mouse: Option<bool>,
     store_limit_mb: Option<NonZero<u32>>,
     grants: Standing,
     plugins: BTreeMap<UserPath, Standing>,

@@ -2,14 +2,20 @@
 
 use std::io::{self, IsTerminal};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
+use clap::builder::PossibleValuesParser;
 
 use super::block_on;
 use super::choices::Choices;
+use super::config::Config;
 use super::flags::{ArmFlags, EngineFlags, FilterFlags, GrantFlags, PromptFlags, TargetFlags};
+use crate::demo::{self, EXAMPLES, Example, Stage};
+use crate::engine::Services;
 use crate::headless::Exit;
-use crate::tui;
+use crate::model::settings::Settings;
+use crate::os::Helper;
+use crate::tui::{self, Options, Tour};
 
 #[derive(Args)]
 pub struct Explore {
@@ -37,8 +43,7 @@ impl Explore {
         let services = choices.services(self.engine, true)?;
         choices.compare(self.arms, &services)?;
         choices.probe(self.prompts)?;
-        let options = tui::Options { watch: self.watch, ..tui::Options::default() };
-        Ok(block_on(tui::explore(services, choices.settings, options))?.map_or(Exit::Success, Exit::Signal))
+        explore(services, choices.settings, Options { watch: self.watch, ..options(&choices.config) })
     }
 }
 
@@ -46,14 +51,28 @@ impl Explore {
 #[derive(Args)]
 #[command(after_help = "Examples:\n  skilldelta demo\n  skilldelta demo support-desk")]
 pub struct Demo {
-    example: Option<String>,
+    #[arg(default_value = EXAMPLES[0].name, value_parser = PossibleValuesParser::new(EXAMPLES.iter().map(|each| each.name)))]
+    example: String,
 }
 
 impl Demo {
     pub fn execute(self) -> Result<Exit> {
         need_terminal()?;
-        bail!("the demo is not part of this build yet")
+        let example = Example::named(&self.example).context("there is no such example")?;
+        let helper = Helper::this_program().context("cannot find this program's own file")?;
+        let Stage { services, settings, scratch: _removed_at_the_end } = example.stage(helper)?;
+        let tour = Tour { rule: demo::RULE, fix: example.fix };
+        explore(services, settings, Options { demo: Some(tour), ..options(&Config::load()?) })
     }
+}
+
+fn options(config: &Config) -> Options {
+    let usual = Options::default();
+    Options { bell: config.bell.unwrap_or(usual.bell), mouse: config.mouse.unwrap_or(usual.mouse), ..usual }
+}
+
+fn explore(services: Services, settings: Settings, options: Options) -> Result<Exit> {
+    Ok(block_on(tui::explore(services, settings, options))?.map_or(Exit::Success, Exit::Signal))
 }
 
 fn need_terminal() -> Result<()> {

@@ -110,7 +110,8 @@ impl Crew {
         reservation.charge(usage);
         if let Some(performance) = cast.map(|cast| cast.performance(&played.evidence.transcript)) {
             usage += performance.usage;
-            played.evidence.mock_calls = Some(performance.calls);
+            // A replay brings the calls that were recorded with it.
+            played.evidence.mock_calls.get_or_insert(performance.calls);
             played.ending = performance.ending.unwrap_or(played.ending);
         }
         if let Some(folder) = &played.kept {

@@ -45,7 +45,7 @@ pub fn header(cx: &Context, is_replay: bool, canvas: &mut Canvas, area: Rect) {
     end.push(part(6, watching(&status.watching), Action::Watch));
     let budget = status.budget_usd.map(|usd| dim(format!(" of ${}", (usd * 100.0).round() / 100.0)));
     end.push(part(1, line([plain(figures::dollars(status.spent.usd))].into_iter().chain(budget)), Action::Settings));
-    if matches!(&cx.board.identity, Some(Ok(identity)) if identity.is_gateway) {
+    if cx.board.is_behind_gateway() {
         end.push(part(7, dim(figures::tokens(status.spent.tokens)), None));
     }
     let next = status.forecast.usd.filter(|&usd| usd > 0.0 && status.progress.is_none());

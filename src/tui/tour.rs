@@ -1,20 +1,55 @@
-//! The demo's hints. Which one shows follows from the results, so the user may stray and come back.
+//! The demo's greeting and hints. Which hint shows follows from the results, so the user may stray and come back.
+
+use ratatui::layout::Rect;
 
 use super::action::{Action, Tab};
 use super::context::Context;
 use super::keymap::offer;
-use super::widgets::text::{Line, bold, join, plain, span};
+use super::overlay::Overlay;
+use super::widgets::canvas::Canvas;
+use super::widgets::text::{Line, bold, dim, join, line, plain, span, wrap};
 use super::widgets::theme;
 use crate::engine::{Diagnosis, Firing, Row};
 use crate::model::arm::Arm;
 
+const GREETING_WIDTH: u16 = 68;
+
 #[derive(Clone, Debug)]
 pub struct Tour {
+    /// How the replay chooses a skill.
+    pub rule: &'static str,
     /// A sentence that fixes the example's miss when it is added to the description.
-    pub words: String,
+    pub fix: &'static str,
 }
 
 impl Tour {
+    /// Lies over the first screen until a key is pressed.
+    pub(super) fn greet(&self, canvas: &mut Canvas, area: Rect) {
+        let paragraphs = [
+            Line::default(),
+            line([
+                bold("Does Claude pick your skill, and does it help? "),
+                plain(
+                    "Each case runs with the plugin and without, and Δ is the difference. One case here misses its skill, and you will fix that.",
+                ),
+            ]),
+            Line::default(),
+            line([
+                span("No model runs. ", theme::WARN.bold()),
+                plain("Replies, tool calls and a judge's votes are scripted, and were recorded through Claude Code. "),
+                plain(self.rule),
+            ]),
+            Line::default(),
+            dim("The plugin is a scratch copy, which is removed when you quit.").into(),
+            Line::default(),
+            join([offer(Action::Run, "run the cases    "), offer(Action::Back, "look around first")]),
+        ];
+        let width = GREETING_WIDTH.min(area.width.saturating_sub(2)).saturating_sub(2);
+        let rows: Vec<_> = paragraphs.into_iter().flat_map(|text| wrap(text, width.into())).collect();
+        let inner = canvas.dialog(area, GREETING_WIDTH, rows.len() as u16 + 1, "The skilldelta demo");
+        canvas.paragraphs(inner, rows);
+    }
+
     pub(super) fn hint(&self, cx: &Context) -> Line {
         let board = &cx.board;
         let says = |text: &str| Line::from(plain(text));
@@ -23,13 +58,17 @@ impl Tour {
             |row: &&Row| matches!(Diagnosis::of(row), Some(Diagnosis::NotFiring { .. } | Diagnosis::Stolen { .. }));
         let in_focus = board.rows().filter(|row| Some(&row.entry.id) == cx.picks.focus.as_ref()).find(misses);
         let hint = match in_focus.or_else(|| board.rows().find(misses)) {
+            _ if matches!(cx.overlays.last(), Some(Overlay::Describe(_))) => {
+                join([says("Add this, then Enter: "), bold(self.fix).into()])
+            }
             _ if board.status.progress.is_some() => says("The runs stream in. ↑ and ↓ choose a case, ← and → a run."),
             _ if !board.rows().any(has_run) => offer(Action::Run, "runs the cases, with the plugin and without."),
             Some(miss) => {
-                let opening =
-                    if in_focus.is_some() { " misses its skill. " } else { " misses its skill. Move to it; " };
-                let edit = offer(Action::Describe, "edits the description. Add: ");
-                join([bold(&miss.entry.name).into(), says(opening), edit, bold(&self.words).into()])
+                let next = match in_focus {
+                    Some(_) => offer(Action::Describe, "edits the skill's description."),
+                    None => says("Move to it with ↑ and ↓."),
+                };
+                join([bold(&miss.entry.name).into(), says(" misses its skill. "), next])
             }
             None if cx.focus.tab() == Tab::History => {
                 says("That is the loop. Now try `skilldelta` in a plugin of your own.")

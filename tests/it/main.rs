@@ -11,5 +11,6 @@ mod explorer;
 mod harness;
 mod loading;
 mod pack;
+mod recordings;
 mod reports;
 mod shards;

@@ -31,7 +31,7 @@ impl App {
     }
 
     fn on_key(&mut self, key: KeyEvent, event: &Event) {
-        self.cx.news = None;
+        (self.cx.news, self.is_untouched) = (None, false);
         match keymap::action(&self.scopes(), key) {
             Some(action) => self.act(self.cx.focus, action),
             None => self.on_text(event),
@@ -56,7 +56,7 @@ impl App {
         let pane = actions.iter().find_map(|action| if let Action::Focus(pane) = action { Some(*pane) } else { None });
         match mouse.kind {
             MouseEventKind::Down(MouseButton::Left) => {
-                self.query = None;
+                (self.query, self.is_untouched, self.is_dirty) = (None, false, true);
                 actions.into_iter().for_each(|action| self.act(self.cx.focus, action));
             }
             MouseEventKind::ScrollUp => self.act(pane.unwrap_or(self.cx.focus), Action::Move(Motion::Wheel(-1))),

@@ -54,6 +54,8 @@ pub struct App {
     cx: Context,
     screens: Screens,
     tour: Option<Tour>,
+    /// No key has been pressed yet.
+    is_untouched: bool,
     /// The filter or search that is being typed.
     query: Option<Field>,
     /// What a click meant in the last frame.
@@ -87,7 +89,16 @@ impl App {
         let cases = memory.restore(&mut cx);
         let screens =
             Screens { cases, triggers: Triggers::default(), history: History::default(), plugin: Plugin::default() };
-        let mut app = Self { cx, screens, tour, query: None, spots: Vec::new(), batch_started: None, is_dirty: true };
+        let mut app = Self {
+            cx,
+            screens,
+            tour,
+            is_untouched: true,
+            query: None,
+            spots: Vec::new(),
+            batch_started: None,
+            is_dirty: true,
+        };
         app.refresh();
         app
     }
@@ -136,6 +147,9 @@ impl App {
         if let Some(mut overlay) = cx.overlays.pop() {
             overlay.draw(cx, &mut canvas, body);
             cx.overlays.push(overlay);
+        }
+        if let Some(tour) = self.tour.as_ref().filter(|_| self.is_untouched) {
+            tour.greet(&mut canvas, body);
         }
         canvas.lines(status, remarks);
         match &mut self.query {

@@ -168,11 +168,12 @@ impl Turn {
 
     fn footer(&self, index: usize, usd: Option<f64>) -> Span {
         let Tokens { input, cache_read, cache_write, output } = self.tokens;
-        let cost = match usd {
-            Some(usd) => format!("≈{}", figures::dollars(usd)),
-            None => figures::tokens(input + cache_read + cache_write + output),
+        let cost = match (usd, input + cache_read + cache_write + output) {
+            (Some(usd), _) => format!(" · ≈{}", figures::dollars(usd)),
+            (None, 0) => String::new(),
+            (None, tokens) => format!(" · {}", figures::tokens(tokens)),
         };
-        dim(format!("turn {} · {} · {cost}", index + 1, figures::duration(self.seconds)))
+        dim(format!("turn {} · {}{cost}", index + 1, figures::duration(self.seconds)))
     }
 }
 

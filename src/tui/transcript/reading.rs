@@ -11,6 +11,7 @@ use crate::model::run::{Ending, Record};
 use crate::model::suite::Suite;
 use crate::model::text::counted;
 use crate::model::transcript::{Draft, Event, Kind, Output, Transcript};
+use crate::model::usage::Usage;
 use crate::tui::action::View;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::pager::Pager;
@@ -136,12 +137,9 @@ fn ending(record: &Record) -> Vec<Block> {
         Ending::Lost(loss) => blocks.extend(conversation::error(&format!("this run does not count: {loss}"))),
         ending => blocks.extend(ending.error().iter().flat_map(|error| conversation::error(error))),
     }
-    let totals = [
-        counted(record.activity.turns as usize, "turn"),
-        figures::duration(record.seconds),
-        figures::dollars(record.usage.usd),
-        figures::tokens(record.usage.tokens),
-    ];
-    blocks.push(Block::line(dim(totals.into_iter().chain(record.model.clone()).collect::<Vec<_>>().join(" · "))));
+    let mut totals = vec![counted(record.activity.turns as usize, "turn"), figures::duration(record.seconds)];
+    totals.extend((record.usage != Usage::default()).then(|| record.usage.shown(record.usage.tokens > 0)));
+    totals.extend(record.model.clone());
+    blocks.push(Block::line(dim(totals.join(" · "))));
     blocks
 }

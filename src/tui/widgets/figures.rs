@@ -6,25 +6,13 @@ use ratatui::style::Style;
 use super::text::{Line, Span, dim, line, span};
 use super::theme;
 use crate::model::stats::{Delta, Rate, Reading, reaches};
+pub use crate::model::usage::{dollars, tokens};
 
 pub const SPINNER_STEP_MS: i64 = 100;
 
 pub fn spinner(now: Timestamp) -> Span {
     const FRAMES: [&str; 10] = ["⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"];
     span(FRAMES[(now.as_millisecond() / SPINNER_STEP_MS).rem_euclid(10) as usize], theme::ACCENT)
-}
-
-/// With a third decimal where two would round a real cost to nothing.
-pub fn dollars(usd: f64) -> String {
-    if usd > 0.0 && usd < 0.01 { format!("${usd:.3}") } else { format!("${:.2}", usd.abs()) }
-}
-
-pub fn tokens(count: u64) -> String {
-    match count {
-        0..1_000 => format!("{count} tokens"),
-        1_000..1_000_000 => format!("{:.1}k tokens", count as f64 / 1e3),
-        _ => format!("{:.1}M tokens", count as f64 / 1e6),
-    }
 }
 
 pub fn duration(seconds: f64) -> String {
