@@ -6,6 +6,7 @@ mod authoring;
 mod check;
 mod commands;
 mod conformance;
+mod engine;
 mod examples;
 mod explorer;
 mod harness;

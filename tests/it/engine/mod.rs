@@ -1,0 +1,8 @@
+//! The engine and the store in process, with an actor for an agent.
+
+mod money;
+mod reuse;
+mod rig;
+mod store;
+mod trust;
+mod watching;

@@ -1,0 +1,255 @@
+//! An engine with a reader that waits for it, and a record of all that it paid for.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde_json::json;
+use skilldelta::claude::{Answer, Ask, Job, Oracle, Played, Runner};
+use skilldelta::engine::{self, Audience, Batch, Board, Cell, Command, Event, Halt, Row, Services, Session};
+use skilldelta::model::arm::Arm;
+use skilldelta::model::digest::Digest;
+use skilldelta::model::identity::Identity;
+use skilldelta::model::settings::Settings;
+use skilldelta::model::usage::Usage;
+use skilldelta::os::lock;
+use skilldelta::workspace::Tree;
+use tokio::runtime::Runtime;
+use tokio_util::sync::CancellationToken;
+
+use crate::explorer::actor::{Actor, Script, calls, returns, says, turn};
+use crate::support::Lab;
+
+/// Only a failing test waits this long.
+const PATIENCE: Duration = Duration::from_secs(60);
+
+pub const APPLES: &str = "plugin/skills/apples/SKILL.md";
+
+pub fn fired(skill: &str) -> String {
+    format!("type: tool_used\ntool: Skill\ninput_match: {skill}")
+}
+
+/// Two skills with a case each, and a case with no trigger grader.
+pub fn orchard() -> Lab {
+    let lab = Lab::new();
+    lab.plugin("orchard").skill("apples", "Knows apples.", "Crisp.").skill("pears", "Knows pears.", "Soft.");
+    lab.case("apple", "Describe apples", &[("fired", &fired("apples")), ("says", "type: regex\npattern: Crisp")]);
+    lab.case("pear", "Describe pears", &[("fired", &fired("pears")), ("kind", "type: llm\ncriteria: It is kind.")]);
+    lab.case("plain", "Say hello", &[("says", "type: regex\npattern: hello")]);
+    lab
+}
+
+/// Fires the first skill whose description holds the prompt's last word, and repeats all that it could then see: the
+/// prompt, the case's files, the skill's files, and the plugin's `notes.txt`.
+pub fn parrot(job: &Job) -> Script {
+    let word = job.case.task.prompt.rsplit(' ').next().unwrap();
+    let read = |tree: &Tree, start: &str| -> Vec<String> {
+        let paths = tree.items.keys().filter(|path| path.starts_with(start));
+        paths.map(|path| tree.text(path, &job.scratch.blobs).unwrap().unwrap()).collect()
+    };
+    let mut seen = vec![job.case.task.prompt.clone(), format!("{:?}", job.model)];
+    seen.extend(job.inputs.frozen.iter().flat_map(|tree| read(tree, "")));
+    let mut steps = Vec::new();
+    for snapshot in &job.plugins {
+        if let Some(skill) = snapshot.plugin.skills().find(|skill| skill.description.as_ref().unwrap().contains(word)) {
+            steps.extend(turn([calls("s", "Skill", json!({"skill": skill.id}))]));
+            steps.push(returns("s", "Launching skill", false));
+            seen.extend(read(&snapshot.staged, &format!("skills/{}/", skill.short_id())));
+            seen.extend(read(&snapshot.staged, "notes.txt"));
+        }
+    }
+    steps.extend(turn([says(&seen.join("\n"))]));
+    Box::new(steps.into_iter())
+}
+
+/// What was paid for.
+#[derive(Debug, Default, PartialEq)]
+pub struct Bill {
+    /// In the order of their starts: `apple` with a plugin, `apple-` without.
+    pub runs: Vec<String>,
+    pub votes: usize,
+}
+
+impl Bill {
+    /// Each cell that had a run, once.
+    pub fn cells(&self) -> String {
+        let cells: std::collections::BTreeSet<&str> = self.runs.iter().map(String::as_str).collect();
+        Vec::from_iter(cells).join(" ")
+    }
+}
+
+struct Billed {
+    actor: Actor,
+    bill: Arc<Mutex<Bill>>,
+}
+
+impl Runner for Billed {
+    fn identify(&self) -> BoxFuture<'_, Result<Identity, String>> {
+        self.actor.identify()
+    }
+
+    fn run(&self, job: Job) -> BoxFuture<'_, Played> {
+        lock(&self.bill).runs.push(format!("{}{}", job.case.name, if job.plugins.is_empty() { "-" } else { "" }));
+        self.actor.run(job)
+    }
+}
+
+/// A judge whose vote turns on every byte that it is shown.
+impl Oracle for Billed {
+    fn ask<'a>(&'a self, ask: &'a Ask, _: &'a CancellationToken) -> BoxFuture<'a, Answer> {
+        lock(&self.bill).votes += 1;
+        let seen = Digest::of(&(&ask.model, &ask.text)).short();
+        let vote = if seen.as_str() < "8" { "PASS" } else { "FAIL" };
+        Box::pin(async move { Answer { text: Ok(format!("{vote}\n{seen}")), usage: Usage { usd: 0.001, tokens: 10 } } })
+    }
+}
+
+/// How an engine is to be started: trusted, reusing, one run a cell, and $100.
+pub struct Setup {
+    pub settings: Settings,
+    pub services: Services,
+    pub audience: Audience,
+    pub script: fn(&Job) -> Script,
+}
+
+pub struct Rig {
+    pub session: Session,
+    pub settings: Settings,
+    pub notices: Vec<String>,
+    bill: Arc<Mutex<Bill>>,
+    runtime: Runtime,
+}
+
+impl Rig {
+    pub fn open(lab: &Lab) -> Self {
+        Self::with(lab, |_| {})
+    }
+
+    pub fn with(lab: &Lab, adjust: impl FnOnce(&mut Setup)) -> Self {
+        let mut settings = Settings { trusted: true, reuse: true, runs: Some(1), ..Settings::default() };
+        settings.selection.target = lab.path("plugin");
+        let services = Actor(parrot).services(lab.path("data"), 100.0);
+        let mut setup = Setup { settings, services, audience: Audience::Explorer, script: parrot };
+        adjust(&mut setup);
+        let Setup { settings, mut services, audience, script } = setup;
+        let (bill, runtime) = (Arc::default(), Runtime::new().unwrap());
+        services.runner = Arc::new(Billed { actor: Actor(script), bill: Arc::clone(&bill) });
+        let session = runtime.block_on(async { engine::start(services, settings.clone(), audience) }).unwrap();
+        let mut rig = Self { session, settings, notices: Vec::new(), bill, runtime };
+        rig.rest();
+        rig
+    }
+
+    pub fn board(&self) -> &Board {
+        &self.session.board
+    }
+
+    pub fn row(&self, case: &str) -> &Row {
+        self.board().rows().find(|row| row.entry.name == case).unwrap()
+    }
+
+    pub fn cell(&self, case: &str) -> &Cell {
+        self.row(case).scored(&Arm::With).unwrap()
+    }
+
+    pub fn send(&mut self, command: Command) -> &mut Self {
+        self.session.handle.send(command);
+        self
+    }
+
+    pub fn watch(&mut self) -> &mut Self {
+        self.runtime.block_on(async { skilldelta::watch::spawn(&self.session.handle) });
+        self
+    }
+
+    #[track_caller]
+    fn next(&mut self) -> Event {
+        let event = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, self.session.events.recv()).await });
+        let Ok(Some(event)) = event else { panic!("the engine fell silent: {:#?}", self.board().status) };
+        self.session.board.apply(&event);
+        if let Event::Notice(text) = &event {
+            self.notices.push(text.clone());
+        }
+        event
+    }
+
+    #[track_caller]
+    pub fn until(&mut self, holds: impl Fn(&Self) -> bool) -> &mut Self {
+        while !holds(self) {
+            self.next();
+        }
+        self
+    }
+
+    /// Waits until the engine has obeyed every command so far and told all that follows at once.
+    pub fn sync(&mut self) -> &mut Self {
+        // The first echo may come in the same round as the commands, and so before that round's status.
+        for _ in 0..2 {
+            self.send(Command::Notify("echo".into()));
+            while !matches!(self.next(), Event::Notice(text) if text == "echo") {}
+            self.notices.pop();
+        }
+        self
+    }
+
+    /// Waits until nothing is under way, or a question holds the batch up.
+    #[track_caller]
+    pub fn rest(&mut self) -> &mut Self {
+        let graded = |cell: &Cell| cell.is_settled() && cell.stale.iter().all(|run| !run.grading);
+        let idle =
+            |board: &Board| board.status.progress.is_none() && board.rows().flat_map(|row| &row.cells).all(graded);
+        self.sync().until(|rig| rig.board().question.is_some() || idle(rig.board())).sync()
+    }
+
+    /// What was paid for since the last call.
+    pub fn bill(&self) -> Bill {
+        std::mem::take(&mut lock(&self.bill))
+    }
+
+    #[track_caller]
+    pub fn run(&mut self) -> Bill {
+        self.send(Command::Run(Batch::default())).rest().bill()
+    }
+
+    #[track_caller]
+    pub fn save(&mut self) -> Bill {
+        self.send(Command::Reload).rest().bill()
+    }
+
+    #[track_caller]
+    pub fn answer(&mut self, yes: bool) -> Bill {
+        self.send(Command::Answer(yes)).rest().bill()
+    }
+
+    pub fn configure(&mut self, change: impl FnOnce(&mut Settings)) -> &mut Self {
+        change(&mut self.settings);
+        self.send(Command::Configure(Box::new(self.settings.clone()))).rest()
+    }
+
+    pub fn halt(&self) -> Option<&Halt> {
+        self.board().halt.as_ref()
+    }
+
+    /// Per scored cell, each run's last message, score and verdicts.
+    pub fn results(&self) -> BTreeMap<String, Vec<String>> {
+        let describe = |run: &engine::Run| {
+            let transcript = self.session.archive.transcript(run.record.id).unwrap();
+            let reasons: Vec<_> =
+                run.grades.iter().map(|grade| grade.verdict.as_ref().map(|each| &each.reason)).collect();
+            format!("{:?} {:?} {reasons:?}", transcript.last_message(), run.score())
+        };
+        let cells = self.board().rows().flat_map(|row| self.board().arms().into_iter().map(move |arm| (row, arm)));
+        let results = |(row, arm): (&Row, Arm)| {
+            Some((format!("{} {arm}", row.entry.name), row.scored(&arm)?.runs().map(describe).collect()))
+        };
+        cells.filter_map(results).collect()
+    }
+}
+
+impl Drop for Rig {
+    fn drop(&mut self) {
+        self.send(Command::Quit);
+        while self.session.events.blocking_recv().is_some() {}
+    }
+}

@@ -1,0 +1,127 @@
+//! Who is asked what before a plugin's code may run.
+
+use skilldelta::engine::{Audience, Grant, Halt, Question, Watching};
+use skilldelta::model::arm::Arm;
+
+use super::rig::{APPLES, Bill, Rig, orchard};
+use crate::commands::git;
+use crate::support::Lab;
+
+fn hook(lab: &Lab, command: &str) {
+    let hooks = serde_json::json!({"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}});
+    lab.write("plugin/hooks/hooks.json", hooks.to_string());
+}
+
+fn commit(lab: &Lab) {
+    git(lab, "add .");
+    git(lab, "commit -qm change");
+}
+
+fn untrusted(lab: &Lab) -> Rig {
+    Rig::with(lab, |setup| setup.settings.trusted = false)
+}
+
+#[test]
+fn trust_is_asked_once_for_a_folder_and_a_flag_is_not_remembered() {
+    let lab = orchard();
+    Rig::open(&lab).run();
+    lab.replace(APPLES, "Knows", "Loves");
+    let mut rig = untrusted(&lab);
+    assert_eq!((rig.run(), rig.answer(false)), Default::default());
+    assert!(matches!(rig.halt(), Some(Halt::Untrusted(_))));
+    rig.run();
+    assert_eq!(rig.answer(true).runs.len(), 3);
+    drop(rig);
+
+    lab.replace(APPLES, "Loves", "Grows");
+    assert_eq!(untrusted(&lab).run().runs.len(), 3);
+}
+
+#[test]
+fn a_checkout_pauses_reruns_and_names_the_code_that_it_changed() {
+    let lab = orchard();
+    git(&lab, "init -qb main");
+    commit(&lab);
+    git(&lab, "switch -qc theirs");
+    hook(&lab, "echo theirs");
+    commit(&lab);
+    git(&lab, "switch -q main");
+    let mut rig = Rig::open(&lab);
+    rig.run();
+
+    git(&lab, "switch -q theirs");
+    assert_eq!(rig.save(), Bill::default());
+    assert!(matches!(rig.board().status.watching, Watching::Paused(_)));
+    assert_eq!(rig.run(), Bill::default());
+    let Some(Question::Trust { code, again: true, .. }) = &rig.board().question else { panic!("nothing was asked") };
+    assert!(code.contains(&"Stop hook: echo theirs".to_owned()), "{code:?}");
+    assert_eq!(rig.answer(true).runs.len(), 3);
+}
+
+#[test]
+fn the_users_own_hook_raises_no_question_when_it_is_committed() {
+    let lab = orchard();
+    git(&lab, "init -qb main");
+    commit(&lab);
+    let mut rig = Rig::open(&lab);
+    rig.run();
+    hook(&lab, "echo mine");
+    rig.save();
+    commit(&lab);
+    lab.replace(APPLES, "Knows", "Loves");
+    assert_eq!(rig.run().runs.len(), 3);
+}
+
+#[test]
+fn a_neighbour_and_a_git_ref_need_trust_of_their_own() {
+    let lab = orchard();
+    lab.write("rival/SKILL.md", "---\ndescription: Knows fruit.\n---\nFruit.");
+    git(&lab, "init -qb main");
+    commit(&lab);
+    lab.replace(APPLES, "Knows", "Loves");
+    for arm in [Arm::Neighbours(vec![lab.path("rival")]), Arm::GitRef("main".into())] {
+        let mut rig = Rig::open(&lab);
+        rig.run();
+        assert_eq!(rig.configure(|settings| settings.comparisons = vec![arm]).run(), Bill::default());
+        assert!(matches!(rig.board().question, Some(Question::Trust { again: false, .. })));
+        assert_eq!(rig.answer(true).runs.len(), 3);
+    }
+}
+
+#[test]
+fn a_grant_given_in_the_explorer_is_remembered_there_and_never_reaches_a_script() {
+    let lab = orchard();
+    lab.case("plain", "---\nallowed_tools: [Write]\n---\nSay hello", &[]);
+    let mut rig = untrusted(&lab);
+    rig.run();
+    rig.answer(true);
+    let question = Question::Grant { grant: Grant::Tools(vec!["Write".into()]), cases: vec!["plain".into()] };
+    assert_eq!(rig.board().question, Some(question));
+    assert_eq!(rig.answer(true).runs.len(), 6);
+    drop(rig);
+
+    assert_eq!(untrusted(&lab).board().status.grants.tools, ["Write"]);
+    assert!(Rig::with(&lab, |setup| setup.audience = Audience::Script).board().status.grants.tools.is_empty());
+}
+
+#[test]
+fn nothing_that_a_repository_names_runs_on_opening_or_on_reading_a_ref() {
+    let lab = orchard();
+    lab.write("plugin/.gitattributes", "* filter=mark diff=mark\n");
+    git(&lab, "init -qb main");
+    commit(&lab);
+    let mark = lab.path("mark");
+    lab.write_executable(&mark, &format!("#!/bin/sh\ntouch {}\n", lab.path("ran").display()));
+    hook(&lab, &mark.to_string_lossy());
+    for key in ["core.fsmonitor", "core.pager", "filter.mark.clean", "filter.mark.smudge", "diff.mark.textconv"] {
+        git(&lab, &format!("config {key} {}", mark.display()));
+    }
+
+    lab.skilldelta("check plugin").run().exits(0);
+    let mut rig = Rig::with(&lab, |setup| {
+        (setup.settings.trusted, setup.settings.comparisons) = (false, vec![Arm::GitRef("main".into())]);
+    });
+    assert_eq!(rig.run(), Bill::default());
+    assert!(rig.row("apple").scored(&Arm::GitRef("main".into())).is_some());
+    assert!(!lab.path("ran").exists());
+}
