@@ -42,8 +42,9 @@ impl History {
         self.revisions.iter().any(|revision| revision.id == id)
     }
 
-    /// Drops the revisions that pruning took, and takes up those of other processes.
+    /// Drops the revisions that pruning took, but for the current one, and takes up those of other processes.
     pub fn resync(&mut self, store: &Store) {
+        self.unsaved.extend(self.current.filter(|id| self.revisions.iter().any(|each| each.id == *id)));
         let unsaved: Vec<_> = self.revisions.extract_if(.., |each| self.unsaved.contains(&each.id)).collect();
         self.revisions = store.revisions();
         self.revisions.retain(|each| !self.unsaved.contains(&each.id));

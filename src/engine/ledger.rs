@@ -67,7 +67,8 @@ impl Ledger {
     }
 
     /// Reads what was stored since the last call. `in_flight` are our own runs, which arrive by another way.
-    pub fn catch_up(&mut self, in_flight: impl Fn(RunId) -> bool) -> io::Result<()> {
+    /// Returns whether the store was pruned or cleared meanwhile.
+    pub fn catch_up(&mut self, in_flight: impl Fn(RunId) -> bool) -> io::Result<bool> {
         let replaced = self.journal.was_replaced();
         let mut entries = Vec::new();
         self.journal.read(|entry| entries.push(entry))?;
@@ -83,7 +84,7 @@ impl Ledger {
                 Entry::Verdict { run, check, verdict } => self.add_verdict(run, check, verdict),
             }
         }
-        Ok(())
+        Ok(replaced)
     }
 
     /// Makes the next `catch_up` bring back the runs that were trimmed.

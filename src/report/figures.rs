@@ -117,7 +117,7 @@ impl CaseAggregates {
         Self {
             score: mean(row.score(&Arm::With)),
             pass_rate: cell(Arm::With).map_or(0.0, pass_rate),
-            score_without: row.score(&Arm::Without).map(|rate| rate.mean),
+            score_without: row.delta(&Arm::Without).map(|delta| delta.against.mean),
             pass_rate_without: cell(Arm::Without).map(pass_rate),
             delta: row.delta(&Arm::Without).map(Delta::value),
             by_arm: cells.iter().map(|cell| ArmFigures::of(row, cell)).collect(),

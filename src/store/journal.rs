@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::os::unix::fs::{FileExt, MetadataExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -54,10 +54,8 @@ impl Journal {
 
     /// Passes on each entry since the last call. A damaged line is skipped; an unfinished one waits.
     pub fn read(&mut self, mut each: impl FnMut(Entry)) -> io::Result<()> {
-        if self.file.is_none() && self.path.exists() {
-            self.file = Some(File::open(&self.path)?);
-        }
-        let Some(mut lines) = self.file.as_ref().map(BufReader::new) else { return Ok(()) };
+        let file = self.file.take().map_or_else(|| open(&self.path), Ok)?;
+        let mut lines = BufReader::new(&*self.file.insert(file));
         lines.seek(SeekFrom::Start(self.offset))?;
         let mut line = Vec::new();
         while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
@@ -67,6 +65,10 @@ impl Journal {
         }
         Ok(())
     }
+}
+
+fn open(path: &Path) -> io::Result<File> {
+    File::options().create(true).read(true).append(true).open(path)
 }
 
 impl Store {
@@ -85,7 +87,7 @@ impl Store {
 
     /// One write, so that two processes cannot interleave. The caller holds the lock.
     pub(super) fn append(&self, entry: &Entry) -> io::Result<()> {
-        let mut file = File::options().create(true).read(true).append(true).open(self.journal_path())?;
+        let mut file = open(&self.journal_path())?;
         let mut last = [b'\n'];
         if let Some(end) = file.metadata()?.len().checked_sub(1) {
             file.read_exact_at(&mut last, end)?;

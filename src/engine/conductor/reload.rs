@@ -158,8 +158,10 @@ impl Conductor {
             self.history.enter(&self.project, &self.crew.archive.store);
             self.follow_git();
         }
-        if let Err(error) = self.ledger.catch_up(|run| self.flights.contains_key(&run)) {
-            self.notice(format!("cannot read the store's journal: {error}"));
+        match self.ledger.catch_up(|run| self.flights.contains_key(&run)) {
+            Ok(false) => {}
+            Ok(true) => self.history.resync(&self.crew.archive.store),
+            Err(error) => self.notice(format!("cannot read the store's journal: {error}")),
         }
         let identity = self.runtime.block_on(identifying).unwrap_or_else(|error| Err(error.to_string()));
         if self.identity.as_ref() != Some(&identity) {

@@ -12,6 +12,8 @@ pub struct Pattern {
     regex: regress::Regex,
     unicode: bool,
     sticky: bool,
+    /// Letter case is ignored by the rules of a pattern without `u`.
+    folds_the_old_way: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,14 +32,19 @@ impl Pattern {
         }
         let unicode = has('u') || has('v');
         let options = regress::Flags { unicode, ..regress::Flags::from(flags) };
-        let units = if unicode { source.chars().map(u32::from).collect() } else { legacy_units(source) };
+        let folds_the_old_way = !unicode && (has('i') || source.contains("(?i"));
+        let units =
+            if unicode { source.chars().map(u32::from).collect() } else { legacy_units(source, folds_the_old_way) };
         let regex = regress::Regex::from_unicode(units.into_iter(), options).map_err(|error| error.to_string())?;
-        Ok(Self { regex, unicode, sticky: has('y') })
+        Ok(Self { regex, unicode, sticky: has('y'), folds_the_old_way })
     }
 
     /// Finds non-overlapping matches, and stops after `limit` of them.
     pub fn find(&self, text: &str, limit: u64) -> Found {
-        let units: Vec<u16> = text.encode_utf16().collect();
+        let mut units: Vec<u16> = text.encode_utf16().collect();
+        if self.folds_the_old_way {
+            units.iter_mut().for_each(|unit| *unit = kept_from_ascii(*unit));
+        }
         let matches: Box<dyn Iterator<Item = regress::Match>> = if self.unicode {
             Box::new(self.regex.find_from_utf16(&units, 0))
         } else {
@@ -60,25 +67,44 @@ impl Pattern {
     }
 }
 
+/// Without `u`, JavaScript folds no other letter onto an ASCII one, but regress does so with `ı`, `ſ` and the kelvin
+/// sign. Each goes in as a caseless neighbour from its own block.
+fn kept_from_ascii(unit: u16) -> u16 {
+    match unit {
+        0x131 => 0x138,
+        0x17f => 0x149,
+        0x212a => 0x2129,
+        other => other,
+    }
+}
+
 /// Without `u`, an escaped surrogate is one unit and `\u{` is a plain `u{`; regress reads both the modern way.
-fn legacy_units(source: &str) -> Vec<u32> {
-    let mut units = Vec::new();
+fn legacy_units(source: &str, folds: bool) -> Vec<u32> {
+    let mut units: Vec<u16> = Vec::new();
+    let mut in_class = false;
     let mut rest = source;
     while let Some(next) = rest.chars().next() {
-        let escaped = rest.strip_prefix("\\u").and_then(|hex| u32::from_str_radix(hex.get(..4)?, 16).ok());
-        let taken = if let Some(surrogate @ 0xd800..=0xdfff) = escaped {
-            units.push(surrogate);
+        let after_dash = units.last() == Some(&u16::from(b'-'));
+        let escaped = rest.strip_prefix("\\u").and_then(|hex| u16::from_str_radix(hex.get(..4)?, 16).ok());
+        let taken = if let Some(unit @ 0x80..) = escaped {
+            units.push(unit);
             6
         } else if rest.starts_with("\\u{") {
             1
         } else {
-            let taken = if rest.starts_with(r"\\") { 2 } else { next.len_utf8() };
-            units.extend(rest[..taken].encode_utf16().map(u32::from));
+            let is_escape = [r"\\", r"\[", r"\]"].iter().any(|escape| rest.starts_with(escape));
+            let taken = if is_escape { 2 } else { next.len_utf8() };
+            units.extend(rest[..taken].encode_utf16());
             taken
         };
         rest = &rest[taken..];
+        in_class = next == '[' || (in_class && next != ']');
+        let bounds_a_range = in_class && (after_dash || rest.starts_with('-'));
+        if let Some(unit) = units.last_mut().filter(|_| folds && !bounds_a_range) {
+            *unit = kept_from_ascii(*unit);
+        }
     }
-    units
+    units.into_iter().map(u32::from).collect()
 }
 
 /// Turns rising UTF-16 offsets into byte offsets in one pass.
@@ -116,6 +142,10 @@ mod tests {
             (r"\ud83d\ude00", "", "é😀", &["😀"]),
             (r"\u{2}", "", "uu", &["uu"]),
             (r"\\u{2}", "", r"\uu", &[r"\uu"]),
+            (r"[a-z]|s|i", "i", "ſıK\u{212a}", &["K"]),
+            (r"s", "iu", "ſ", &["ſ"]),
+            (r"ı-\u017f", "i", "i-s I-S ı-ſ", &["ı-ſ"]),
+            (r"[\u0100-\u017f]+", "i", "ıžſ", &["ıžſ"]),
             (r"a", "y", "aaba", &["a", "a"]),
             (r"", "", "ab", &["", "", ""]),
         ] {

@@ -15,6 +15,10 @@ use super::{Invocation, Model, claude};
 /// The key that commands find in `ANTHROPIC_API_KEY`.
 pub const API_KEY: &str = "sk-ant-dummy-key-for-tests";
 
+/// Those of the made-up subscription in `Lab::log_in`.
+pub const TOKEN: &str = "sk-ant-oat01-dummy-token-for-tests";
+pub const EMAIL: &str = "author@example.invalid";
+
 /// A path in this checkout.
 pub fn repository(path: impl AsRef<Path>) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
@@ -69,6 +73,29 @@ impl Lab {
     pub fn remove_env(&mut self, name: &str) -> &mut Self {
         self.environment.remove(name);
         self
+    }
+
+    /// Swaps the key for a stored login.
+    pub fn log_in(&mut self) -> &mut Self {
+        let scopes = ["user:inference", "user:profile"];
+        let login = json!({"accessToken": TOKEN, "expiresAt": 4e12, "scopes": scopes, "subscriptionType": "max"});
+        self.write("home/.claude/.credentials.json", json!({"claudeAiOauth": login}).to_string());
+        self.write("home/.claude.json", json!({"oauthAccount": {"emailAddress": EMAIL}}).to_string());
+        self.remove_env("ANTHROPIC_API_KEY")
+    }
+
+    /// The command line of each process that works in a folder of this lab.
+    pub fn processes(&self) -> Vec<String> {
+        let all = fs::read_dir("/proc").expect("this test needs Linux").flatten().map(|entry| entry.path());
+        let ours = all.filter(|process| process.join("cwd").read_link().is_ok_and(|cwd| cwd.starts_with(&self.root)));
+        ours.filter_map(|process| fs::read_to_string(process.join("cmdline")).ok()).collect()
+    }
+
+    /// No process and no scratch folder.
+    #[track_caller]
+    pub fn assert_nothing_left(&self) {
+        let scratch: Vec<_> = fs::read_dir(self.path("tmp")).unwrap().collect();
+        assert!(scratch.is_empty() && self.processes().is_empty(), "left: {scratch:?} {:?}", self.processes());
     }
 
     /// All that commands get, for a test that calls the library instead.

@@ -26,7 +26,7 @@ mod terminal;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use lab::{API_KEY, Lab, repository};
+pub use lab::{API_KEY, EMAIL, Lab, TOKEN, repository};
 pub use model::Model;
 pub use process::{Invocation, Outcome, Process};
 pub use rustix::process::Signal;
