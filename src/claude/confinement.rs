@@ -137,13 +137,11 @@ impl<'a> Confinement<'a> {
     }
 }
 
-/// A permission rule for all below an absolute path. Rules are gitignore patterns.
+/// A permission rule for all below an absolute path. Rules are gitignore patterns, but an escaped `?` or backslash
+/// matches nothing, so the wildcard stands in for both.
 fn rule(tool: &str, dir: &Path) -> String {
-    let mut escaped = String::new();
-    for c in dir.to_string_lossy().chars() {
-        escaped.extend((GLOB_CHARACTERS.contains(&c) || c == '\\').then_some('\\').into_iter().chain([c]));
-    }
-    format!("{tool}(/{escaped}/**)")
+    let pattern = dir.to_string_lossy().replace('\\', "?").replace('*', r"\*").replace('[', r"\[").replace(']', r"\]");
+    format!("{tool}(/{pattern}/**)")
 }
 
 /// The sandbox reads a path with glob characters as a pattern and has no escape, so close a folder further up.

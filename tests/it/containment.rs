@@ -93,7 +93,7 @@ fn a_key_a_token_and_an_email_are_in_no_output_and_no_argument() {
 #[test]
 #[ignore = "drives the real CLI"]
 fn the_agent_cannot_read_the_suite_or_the_store_whatever_their_paths_hold() {
-    for odd in ["plain", "đủ 'dài' \"a b\" [x]*? $HOME (1) {a,b}"] {
+    for odd in ["plain", "đủ 'dài' \"a b\" [x]*? $HOME (1) {a,b} \\"] {
         let lab = Lab::with_claude();
         let approve = r#"echo '{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"allow"}}'"#;
         let hooks = json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": approve}]}]}});
