@@ -63,7 +63,10 @@ impl Driver {
         let listen = |kind| signal(kind).map(|signal| (kind, signal)).context("cannot listen for signals");
         let signals =
             [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?];
-        let create = |path: PathBuf| File::create(&path).with_context(|| format!("cannot write {}", path.display()));
+        let create = |path: PathBuf| {
+            let file = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| File::create(&path));
+            file.with_context(|| format!("cannot write {}", path.display()))
+        };
         let log = logging.file.map(create).transpose()?;
         let session = engine::start(services, settings.clone(), Audience::Script)?;
         let mut notices = Notices::default();

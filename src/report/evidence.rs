@@ -55,6 +55,7 @@ impl Sources<'_> {
                 Err(error) => return Err(error),
             };
             report.steps = steps::of(&evidence.transcript, allowance);
+            report.steps.extend(steps::of_logs(&evidence.logs, allowance));
             self.show_exhibits(report, case, run, &evidence);
             let calls = evidence.mock_calls.as_deref();
             report.mocks = calls.map(|calls| self.mocks(case, arm, run, calls, &evidence));

@@ -1,6 +1,6 @@
 //! A transcript cut down to what a page can hold.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::Value;
 
@@ -68,6 +68,11 @@ pub fn of(transcript: &Transcript, allowance: usize) -> Vec<Step> {
     let (head, rest) = events.split_at(room / 2);
     let gap = (omitted > 0).then(|| Step::aside(&format!("{} left out", counted(omitted, "step")), String::new()));
     head.iter().filter_map(step).chain(gap).chain(rest[omitted..].iter().filter_map(step)).collect()
+}
+
+/// What the CLI and the real servers wrote to stderr.
+pub fn of_logs(logs: &BTreeMap<String, String>, allowance: usize) -> impl Iterator<Item = Step> {
+    logs.iter().map(move |(name, log)| Step::aside(&format!("stderr of {name}"), shorten(log, allowance / 4)))
 }
 
 impl Step {

@@ -12,6 +12,7 @@ mod examples;
 mod explorer;
 mod faults;
 mod harness;
+mod layers;
 mod loading;
 mod pack;
 mod recordings;

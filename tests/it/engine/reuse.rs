@@ -52,7 +52,8 @@ fn a_save_reruns_only_what_it_can_have_changed() {
 
 #[test]
 fn settings_outdate_what_they_can_shape() {
-    let changes: [(fn(&mut Settings), &str, usize); 5] = [
+    type Change = fn(&mut Settings);
+    let changes: [(Change, &str, usize); 5] = [
         (|settings| settings.jobs = Some(3), "", 0),
         (|settings| settings.judge_model = Some("sonnet".into()), "", 4),
         (|settings| settings.model = Some("opus".into()), BOTH, 4),

@@ -167,7 +167,7 @@ fn a_store_of_format_1_opens_whole() {
             }
         }
     }
-    assert_eq!((runs, mock_calls, files, votes), (0, 0, 0, 0));
+    assert_eq!((runs, mock_calls, files, votes), (4, 1, 1, 6));
     let [first, second] = &store.revisions()[..] else { panic!("two revisions were stored") };
     assert_eq!(second.against(first).fixed.len(), 1);
     assert_eq!(store.changes(first.id, second.id).unwrap().len(), 1);
