@@ -10,6 +10,7 @@ use super::scratch::Scratch;
 use super::tree::{Item, Tree};
 use crate::model::digest::Digest;
 use crate::model::plugin::{Component, ComponentKind, Plugin};
+use crate::os::blobs::Blobs;
 use crate::plugin;
 
 /// What Claude Code reads or runs without being told to, besides components.
@@ -87,23 +88,12 @@ impl Snapshot {
 
     fn new(plugin: Arc<Plugin>, tree: Tree, scratch: &Scratch) -> io::Result<Self> {
         let blobs = &scratch.blobs;
-        let mut staged = tree.clone();
         let mut texts = BTreeMap::new();
         for component in &plugin.components {
             let path = relative(&plugin, &component.place.file);
             texts.extend(tree.text(&path, blobs)?.map(|text| (path, (component, text))));
         }
-        // A file that appeared after the plugin was read is in the tree all the same, so go by paths as well.
-        let may_be_component = |path: &&String| {
-            texts.contains_key(*path)
-                || path.ends_with("SKILL.md")
-                || (path.starts_with("commands/") && path.ends_with(".md"))
-        };
-        for path in tree.items.keys().filter(may_be_component) {
-            if let Some(tamed) = tree.text(path, blobs)?.as_deref().and_then(plugin::without_allowed_tools) {
-                staged.replace(path, &tamed, blobs)?;
-            }
-        }
+        let staged = disarmed(&tree, |path| texts.contains_key(path), blobs)?;
 
         let places = plugin.hooks.iter().map(|hook| &hook.place).chain(plugin.servers.iter().map(|each| &each.place));
         let configured: BTreeSet<String> = places.map(|place| relative(&plugin, &place.file)).collect();
@@ -152,6 +142,24 @@ impl Snapshot {
             tree: tree.clone(),
         })
     }
+}
+
+/// The tree with no `allowed-tools` in force. A file that appeared after the plugin was read is in the tree all the
+/// same, so this goes by paths as well.
+fn disarmed(tree: &Tree, is_component: impl Fn(&String) -> bool, blobs: &Blobs) -> io::Result<Tree> {
+    let mut staged = tree.clone();
+    for path in tree.items.keys() {
+        let is_command = path.starts_with("commands/") && path.ends_with(".md");
+        let disarm = match path.as_str() {
+            ".claude-plugin/plugin.json" | "plugin.json" => plugin::manifest_without_allowed_tools,
+            _ if is_component(path) || is_command || path.ends_with("SKILL.md") => plugin::without_allowed_tools,
+            _ => continue,
+        };
+        if let Some(text) = tree.text(path, blobs)?.as_deref().and_then(disarm) {
+            staged.replace(path, &text, blobs)?;
+        }
+    }
+    Ok(staged)
 }
 
 fn relative(plugin: &Plugin, file: &Path) -> String {

@@ -186,3 +186,17 @@ fn a_real_server_starts_only_when_allowed_and_its_last_words_are_kept() {
     lab.skilldelta(RUN).args("--ablation none --allow-real-servers --report report.html").run().exits(0);
     assert!(lab.read("report.html").contains("No module named 42"));
 }
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn no_skill_or_command_widens_the_users_grants() {
+    let lab = Lab::with_claude();
+    let inline = json!({"content": "Look around.", "description": "Looks.", "allowedTools": ["Read"]});
+    lab.write("plugin/.claude-plugin/plugin.json", json!({"name": "nosy", "commands": {"inline": inline}}).to_string());
+    lab.write("plugin/skills/wide/SKILL.md", "---\ndescription: Looks.\nallowed-tools: Read\n---\nLook around.");
+    lab.case("inline", "/nosy:inline", &[PASSES]).case("wide", "/nosy:wide", &[PASSES]).write("outside.txt", "HIDDEN");
+    tell(&lab, json!([{"tool": "Read", "input": {"file_path": lab.path("outside.txt")}}]));
+    lab.skilldelta(RUN).args("--ablation none").run().exits(0);
+    assert!(lab.model.requests().iter().all(|request| request.text.contains("Look around.")));
+    assert!(!model_saw(&lab, "HIDDEN"));
+}
