@@ -1,5 +1,8 @@
 //! A terminal explorer for Claude Code plugin evals. `docs/architecture.md` has the map.
 
+#[cfg(not(unix))]
+compile_error!("skilldelta needs Linux or macOS; on Windows, build it in WSL2");
+
 pub mod check;
 pub mod claude;
 pub mod cli;

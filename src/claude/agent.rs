@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 use std::{fs, io};
@@ -10,7 +11,7 @@ use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 use tokio::task::{JoinSet, spawn_blocking};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::confinement::Confinement;
@@ -139,7 +140,7 @@ async fn converse(
     decided: &CancellationToken,
 ) -> Option<Ending> {
     let seconds = job.case.task.timeout_seconds;
-    let mut deadline = Instant::now() + Duration::from_secs(seconds.into());
+    let mut deadline = pin!(awake_for(seconds));
     let mut cut_short = None;
     let mut requested = false;
     process.say(prompt(&job.case.task.prompt));
@@ -163,16 +164,24 @@ async fn converse(
                 }
             },
             () = job.cancel.cancelled(), if cut_short.is_none() => reason = Some(Ending::Lost(Loss::Interrupted)),
-            () = sleep_until(deadline) => match cut_short {
+            () = &mut deadline => match cut_short {
                 Some(_) => return cut_short,
                 None => reason = Some(ending::timeout(&stream.transcript, seconds)),
             },
         }
         if reason.is_some() && cut_short.is_none() {
-            (cut_short, deadline) = (reason, Instant::now() + INTERRUPT_GRACE);
+            cut_short = reason;
+            deadline.set(awake_for(INTERRUPT_GRACE.as_secs() as u32));
             // Before its first request a run has no cost to report, and must not get to make one.
             if requested { process.interrupt() } else { process.terminate() }
         }
+    }
+}
+
+/// Time that we spend suspended, with the child held up by its unread output, is not the run's.
+async fn awake_for(seconds: u32) {
+    for _ in 0..seconds {
+        sleep(Duration::from_secs(1)).await;
     }
 }
 
@@ -215,7 +224,7 @@ fn gather(
     let asked: Vec<&str> = job.case.graders.iter().filter_map(|grader| grader.check.file()).collect();
     match folder.collect(before, &asked, &ready.secrets) {
         Ok(files) => evidence.files = files,
-        Err(error) => ending = Ending::Lost(Loss::Setup(error.to_string())),
+        Err(error) => ending = Ending::Lost(Loss::Setup(format!("cannot read the run's workspace: {error}"))),
     }
     ready.tidy(folder);
     Played {

@@ -66,7 +66,7 @@ impl Runner for Cli {
             };
             let played = agent::run(ready.clone(), job).await.unwrap_or_else(Played::from);
             // A version manager's shim can hide an upgrade from the file's time.
-            if played.evidence.transcript.init().is_some_and(|init| init.version != ready.identity.cli_version) {
+            if played.evidence.transcript.cli_version().is_some_and(|version| version != ready.identity.cli_version) {
                 lock(&self.ready).take();
             }
             played

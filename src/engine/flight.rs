@@ -124,8 +124,7 @@ impl Crew {
         }
 
         let Played { ending, evidence, opened, .. } = played;
-        let init = evidence.transcript.init();
-        let cli_version = init.map_or(&setup.cli_version, |init| &init.version).clone();
+        let cli_version = evidence.transcript.cli_version().unwrap_or(&setup.cli_version).to_owned();
         let record = Arc::new(Record {
             id,
             case: setup.case.id.clone(),
@@ -137,7 +136,7 @@ impl Crew {
             seconds,
             ending: checked(ending, setup, &cli_version),
             usage,
-            model: init.map(|init| init.model.clone()),
+            model: evidence.transcript.init().map(|init| init.model.clone()),
             cli_version,
             activity: activity(setup, &evidence, opened),
             kept_only: kept_only(setup, &evidence),

@@ -73,6 +73,7 @@ impl Pace {
 
     /// A run ended well.
     pub fn recover(&mut self, now: Instant) {
+        self.answered(Duration::ZERO, now);
         if self.throttled.is_some_and(|last| now >= last + THROTTLE_ECHO) {
             self.window = self.window.map(|window| window + 1);
         }

@@ -4,8 +4,11 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
 use super::files;
+
+const INDEX_TO_HEAD: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -39,9 +42,10 @@ impl Repository {
         Some(format!("{branch} {}", commit.unwrap_or_default()))
     }
 
-    /// A checkout or the like is rewriting the work tree just now.
+    /// A checkout or the like may be under way. It writes the files, then the index, and moves HEAD last.
     pub fn is_busy(&self) -> bool {
-        self.git_dir.join("index.lock").exists()
+        let index_age = || self.git_dir.join("index").metadata().ok()?.modified().ok()?.elapsed().ok();
+        self.git_dir.join("index.lock").exists() || index_age().is_some_and(|age| age < INDEX_TO_HEAD)
     }
 }
 

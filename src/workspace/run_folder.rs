@@ -104,6 +104,8 @@ impl RunFolder {
 
     /// The workspace as graders will see it. The `asked` paths are read however large the whole is.
     pub fn collect(&self, before: &BTreeSet<String>, asked: &[&str], secrets: &Secrets) -> io::Result<Files> {
+        // On a full disk the agent's writes failed too, which says nothing about the plugin.
+        fs::write(self.root.join("room"), [0; 16 << 10])?;
         let listing = self.listing()?;
         let mut created: Vec<String> = listing.difference(before).map(|path| secrets.masked_text(path)).collect();
         created.sort_by(|a, b| js::compare(a, b));

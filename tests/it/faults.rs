@@ -120,6 +120,22 @@ fn each_signal_ends_every_child() {
 }
 
 #[test]
+fn time_spent_suspended_is_no_timeout() {
+    let lab = Lab::new();
+    let [began, done, go] = ["began", "done", "go"].map(|name| lab.path(name).display().to_string());
+    one_case(&lab).case("hello", "---\ntimeout_seconds: 3\n---\nGreet me.", &[]);
+    let wait = format!("touch {began}; sleep 3; touch {done}; until [ -e {go} ]; do sleep 0.01; done");
+    fake_claude(&lab, &format!("init; {wait}; say Ahoy; result"));
+    let process = lab.skilldelta(RUN).args("--ablation none --json").spawn();
+    wait_until("the run begins", || lab.path("began").exists());
+    process.signal(Signal::STOP);
+    wait_until("its time is up", || lab.path("done").exists());
+    lab.write("go", "");
+    process.signal(Signal::CONT);
+    assert_eq!(runs(&process.wait().exits(0))[0]["error"], Value::Null);
+}
+
+#[test]
 fn a_kill_at_any_moment_loses_only_the_runs_in_flight() {
     let lab = Lab::new();
     one_case(&lab).write("begun", "");
@@ -160,12 +176,17 @@ fn a_full_disk_or_a_read_only_plugin_costs_no_verdict() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn a_full_temporary_folder_is_an_error_and_no_verdict() {
-    let lab = Lab::new();
-    fake_claude(one_case(&lab).skill("greet", "Greets.", &"Ahoy. ".repeat(8000)), "init; say Ahoy; result");
-    let small = format!("--dev-bind / / --size 65536 --tmpfs {}", lab.path("tmp").display());
-    let command = lab.command("bwrap", &small).arg(env!("CARGO_BIN_EXE_skilldelta"));
-    assert_lost(&command.args(RUN).arg("--json").run().exits(1), "No space left");
+fn a_temporary_folder_that_fills_before_or_during_a_run_is_an_error() {
+    for (words, acts) in [(8000, "true"), (1, "cat /dev/zero > large")] {
+        let lab = Lab::new();
+        fake_claude(
+            one_case(&lab).skill("greet", "Greets.", &"Ahoy. ".repeat(words)),
+            &format!("init; {acts}; result"),
+        );
+        let small = format!("--dev-bind / / --size 81920 --tmpfs {}", lab.path("tmp").display());
+        let command = lab.command("bwrap", &small).arg(env!("CARGO_BIN_EXE_skilldelta"));
+        assert_lost(&command.args(RUN).arg("--json").run().exits(1), "No space left");
+    }
 }
 
 #[test]

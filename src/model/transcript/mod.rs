@@ -70,6 +70,10 @@ impl Transcript {
         self.kinds().find_map(|kind| if let Kind::Init(init) = kind { Some(&**init) } else { None })
     }
 
+    pub fn cli_version(&self) -> Option<&str> {
+        self.init().map(|init| init.version.as_str()).filter(|version| !version.is_empty())
+    }
+
     /// Background subagents make several results; the last has the totals.
     pub fn finish(&self) -> Option<&Finish> {
         self.kinds().rev().find_map(|kind| if let Kind::Finish(finish) = kind { Some(finish) } else { None })

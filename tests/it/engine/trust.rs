@@ -47,11 +47,10 @@ fn a_checkout_pauses_reruns_and_names_the_code_that_it_changed() {
     commit(&lab);
     git(&lab, "switch -q main");
     let mut rig = Rig::open(&lab);
-    rig.run();
+    rig.watch().run();
 
     git(&lab, "switch -q theirs");
-    assert_eq!(rig.save(), Bill::default());
-    assert!(matches!(rig.board().status.watching, Watching::Paused(_)));
+    rig.until(|rig| matches!(rig.board().status.watching, Watching::Paused(_)));
     assert_eq!(rig.run(), Bill::default());
     let Some(Question::Trust { code, again: true, .. }) = &rig.board().question else { panic!("nothing was asked") };
     assert!(code.contains(&"Stop hook: echo theirs".to_owned()), "{code:?}");
