@@ -2,11 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::io;
+use std::panic::AssertUnwindSafe;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::mpsc::Sender;
 use std::time::Instant;
 
+use futures_util::FutureExt;
 use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::spawn_blocking;
@@ -102,7 +104,14 @@ impl Crew {
         let started = Instant::now();
         let cast = self.cast(&launch);
         let mut played = match &setup.inputs {
-            Ok(inputs) => self.runner.run(self.job(&launch, inputs.clone(), cast.clone())).await,
+            Ok(inputs) => {
+                // The engine waits for every run to land, so even one that panics must.
+                let run =
+                    AssertUnwindSafe(async { self.runner.run(self.job(&launch, inputs.clone(), cast.clone())).await });
+                run.catch_unwind()
+                    .await
+                    .unwrap_or_else(|_| Loss::Crash("a fault in skilldelta ended the run".into()).into())
+            }
             Err(fault) => Loss::Setup(fault.clone()).into(),
         };
         let seconds = started.elapsed().as_secs_f64();
