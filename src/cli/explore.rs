@@ -27,7 +27,7 @@ pub struct Explore {
     prompts: PromptFlags,
     #[command(flatten)]
     engine: EngineFlags,
-    /// Start the first batch at once, and so rerun on each save without pressing r first
+    /// Rerun on each save from the start, and not only after the first batch
     #[arg(long, help_heading = "Runs")]
     watch: bool,
     #[command(flatten)]

@@ -32,10 +32,10 @@ pub fn choose<'a>(prompt: &str, skills: impl Iterator<Item = &'a Component>) -> 
     rivals.filter(|choice| choice.shared.len() >= SHARED_WORDS_NEEDED).min_by_key(|choice| Reverse(choice.shared.len()))
 }
 
-/// Whether one prompt is a light edit of the other: they share more than half of their words.
-pub fn are_alike(one: &str, other: &str) -> bool {
+/// The percentage of their words that two prompts share.
+pub fn likeness(one: &str, other: &str) -> usize {
     let (one, other) = (words(one), words(other));
-    2 * one.intersection(&other).count() > one.union(&other).count()
+    100 * one.intersection(&other).count() / one.union(&other).count().max(1)
 }
 
 fn words(text: &str) -> BTreeSet<String> {

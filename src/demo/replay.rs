@@ -19,6 +19,8 @@ use crate::model::usage::Usage;
 
 const FIRST_TOKEN: Duration = Duration::from_millis(300);
 const NEXT_TOKEN: Duration = Duration::from_millis(35);
+/// A prompt that shares more than this percentage of its words with a recorded one gets that one's replies.
+const LIGHT_EDIT: usize = 60;
 const NO_JUDGE: &str = "the demo has no model, and no verdict was recorded for this rubric and reply";
 
 pub struct Replay {
@@ -32,7 +34,11 @@ impl Replay {
 
     fn take(&self, prompt: &str, has_plugin: bool, fired: Option<&str>) -> Option<Take> {
         let mut of_arm = self.takes.iter().filter(|take| take.has_plugin == has_plugin);
-        let fits = |take: &&Take| take.fired.as_deref() == fired && overlap::are_alike(&take.prompt, prompt);
+        let likeness = |take: &&Take| overlap::likeness(&take.prompt, prompt);
+        let nearest = of_arm.clone().max_by_key(likeness).filter(|take| likeness(take) > LIGHT_EDIT);
+        let fits = |take: &&Take| {
+            nearest.is_some_and(|nearest| nearest.prompt == take.prompt) && take.fired.as_deref() == fired
+        };
         of_arm.clone().find(fits).cloned().or_else(|| Some(of_arm.next()?.improvised(fired)))
     }
 

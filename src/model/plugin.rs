@@ -36,6 +36,11 @@ pub enum ComponentKind {
     Agent,
 }
 
+/// A component's id without its plugin.
+pub fn short_id(id: &str) -> &str {
+    id.split_once(':').map_or(id, |(_, rest)| rest)
+}
+
 /// A skill, command or agent: one Markdown file with frontmatter.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Component {
@@ -61,7 +66,7 @@ impl Component {
 
     /// The id without its plugin.
     pub fn short_id(&self) -> &str {
-        self.id.split_once(':').map_or(&self.id, |(_, rest)| rest)
+        short_id(&self.id)
     }
 
     /// Whether a Skill call, a slash command or a flag that says `called` means this one.

@@ -38,13 +38,14 @@ pub fn header(cx: &Context, is_replay: bool, canvas: &mut Canvas, area: Rect) {
         let name = span(tab.name(), if is_current { theme::KEY.underlined() } else { theme::PLAIN });
         let text =
             line([dim(format!("{number} ")), name].into_iter().chain(findings(cx).filter(|_| tab == Tab::Plugin)));
-        start.push(part(if is_current { 2 } else { 4 }, text, Action::Show(tab)));
+        start.push(part(if is_current { 2 } else { 3 }, text, Action::Show(tab)));
     }
 
     let mut end = Vec::from_iter(is_replay.then(|| part(0, span(" replay, no model ", theme::WARN.reversed()), None)));
-    end.push(part(6, watching(&status.watching), Action::Watch));
+    end.push(part(if status.watching == Watching::Waiting { 6 } else { 4 }, watching(&status.watching), Action::Watch));
     let budget = status.budget_usd.map(|usd| dim(format!(" of ${}", (usd * 100.0).round() / 100.0)));
-    end.push(part(1, line([plain(figures::dollars(status.spent.usd))].into_iter().chain(budget)), Action::Settings));
+    let spent = line([plain(figures::dollars(status.spent.usd))].into_iter().chain(budget));
+    end.push(part(if is_replay { 7 } else { 1 }, spent, Action::Settings));
     if cx.board.is_behind_gateway() {
         end.push(part(7, dim(figures::tokens(status.spent.tokens)), None));
     }

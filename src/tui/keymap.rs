@@ -9,6 +9,7 @@ use super::widgets::cursor::Motion;
 use super::widgets::text::{Line, line, plain, span};
 use super::widgets::theme;
 
+#[derive(PartialEq)]
 pub struct Binding {
     /// The first is the one that hints show.
     pub keys: &'static [&'static str],
@@ -19,6 +20,7 @@ pub struct Binding {
 }
 
 /// Keys that apply together.
+#[derive(PartialEq)]
 pub struct Scope {
     pub title: &'static str,
     pub bindings: &'static [Binding],

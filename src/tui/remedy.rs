@@ -11,16 +11,14 @@ use crate::engine::{Diagnosis, Row};
 pub fn advise(diagnosis: &Diagnosis) -> (Span, Line) {
     let (action, what) = match diagnosis {
         Diagnosis::Passes => return (span(format!("✓ {diagnosis}"), theme::GOOD), Line::default()),
-        Diagnosis::Lost { .. } => (Action::Run, "try again"),
+        Diagnosis::Lost { .. } => (Action::Run, "retry"),
         Diagnosis::Stolen { .. } | Diagnosis::NotFiring { .. } | Diagnosis::FalseFire { .. } => {
-            (Action::Describe, "edit description")
+            (Action::Describe, "describe")
         }
-        Diagnosis::Aborted { .. } => (Action::Jump(Landmark::Error), "see the call"),
+        Diagnosis::Aborted { .. } => (Action::Jump(Landmark::Error), "see it"),
         Diagnosis::ToolDenied { .. } => (Action::Settings, "grant it"),
-        Diagnosis::TurnCap { .. } | Diagnosis::TimedOut { .. } | Diagnosis::AddsNothing => {
-            (Action::Edit, "edit the case")
-        }
-        Diagnosis::JudgeSplit { .. } | Diagnosis::FailsGrader { .. } => (Action::Evidence, "see evidence"),
+        Diagnosis::TurnCap { .. } | Diagnosis::TimedOut { .. } | Diagnosis::AddsNothing => (Action::Edit, "edit"),
+        Diagnosis::JudgeSplit { .. } | Diagnosis::FailsGrader { .. } => (Action::Evidence, "evidence"),
     };
     (span(diagnosis.to_string(), theme::WARN), offer(action, what))
 }

@@ -17,9 +17,10 @@ const MAX_ROWS: usize = 3;
 pub fn lines(cx: &Context, tour: Option<&Tour>, width: u16) -> Vec<Line> {
     let width = usize::from(width.saturating_sub(2));
     let progress = cx.board.status.progress.map(|progress| progress_of(progress, cx)).unwrap_or_default();
+    let room = width.saturating_sub(progress.width() + 1).max(1);
     let mut rows = match trouble(cx) {
-        Some(text) => wrap(text, width.saturating_sub(progress.width() + 1).max(1)),
-        None => vec![outlook(cx)],
+        Some(text) => wrap(text, room),
+        None => vec![outlook(cx, room)],
     };
     if rows.len() > MAX_ROWS {
         rows.truncate(MAX_ROWS);
@@ -55,14 +56,17 @@ fn trouble(cx: &Context) -> Option<Line> {
 }
 
 /// What the last save changed and what follows, or what a run would take.
-fn outlook(cx: &Context) -> Line {
+fn outlook(cx: &Context, width: usize) -> Line {
     let (board, forecast) = (&cx.board, cx.board.status.forecast);
     let has_work = forecast.runs + forecast.judgements > 0;
     let run = offer(Action::Run, if cx.picks.purpose == Purpose::Probe { "probes" } else { "runs" });
     match &board.last_save {
-        Some(save) if board.status.progress.is_some() && save.rerunning => plain(save.to_string()).into(),
+        Some(save) if board.status.progress.is_some() && save.rerunning => account(save, width),
         _ if board.status.progress.is_some() => Line::default(),
-        Some(save) if has_work => join([plain(format!("{}  ", Save { forecast, ..save.clone() })).into(), run]),
+        Some(save) if has_work => {
+            let change = account(&Save { forecast, ..save.clone() }, width.saturating_sub(run.width() + 2));
+            join([change, blank(2).into(), run])
+        }
         Some(save) => {
             let revision = board.revision(board.status.revision).filter(|revision| revision.changes == save.changes);
             let flips = revision.and_then(|revision| Some(revision.against(board.revision(revision.parent?)?)));
@@ -76,13 +80,20 @@ fn outlook(cx: &Context) -> Line {
                 plain(format!("Found skill-creator's {}. ", cx.short_path(file))).into(),
                 offer(Action::Import, "imports it."),
             ]),
-            None if has_work => join([run, dim(format!(": {forecast}")).into()]),
+            None if has_work => join([run, plain(" what is missing").into(), dim(format!(": {forecast}")).into()]),
             None if forecast.kept + forecast.kept_baseline > 0 => {
                 join([dim("The picked results are up to date. ").into(), offer(Action::RunAfresh, "runs them afresh.")])
             }
             None => Line::default(),
         },
     }
+}
+
+/// Short of room, a long list of changes gives way to their cost.
+fn account(save: &Save, width: usize) -> Line {
+    let (whole, cost) = (save.to_string(), plain(format!(" changed: {}", save.forecast)));
+    let changes = plain(whole.strip_suffix(&*cost.content).unwrap_or_default());
+    fit(fit(changes, width.saturating_sub(cost.width()).max(width / 3)) + cost, width)
 }
 
 fn has_imported(cx: &Context) -> bool {

@@ -71,7 +71,7 @@ impl Tour {
                 join([bold(&miss.entry.name).into(), says(" misses its skill. "), next])
             }
             None if cx.focus.tab() == Tab::History => {
-                says("That is the loop. Now try `skilldelta` in a plugin of your own.")
+                says("That is the loop. Now run skilldelta in a plugin of your own.")
             }
             None => join([
                 says("The skill fires now. "),

@@ -27,7 +27,8 @@ impl Memory {
     pub(super) fn restore(self, cx: &mut Context) -> Cases {
         (cx.picks.skipped_cases, cx.picks.skipped_arms) = (self.skipped_cases, self.skipped_arms);
         (cx.focus, cx.view) = (self.tab.panes()[0], self.view);
-        Cases::new(self.arrangement, self.focus)
+        cx.picks.focus = self.focus;
+        Cases::new(self.arrangement)
     }
 }
 

@@ -12,6 +12,8 @@ use crate::tui::overlay::{Ask, Describe, Overlay, Reader};
 /// Long enough for the user to have turned to something else.
 const LONG_BATCH: SignedDuration = SignedDuration::from_secs(20);
 
+const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(1);
+
 impl App {
     pub(super) fn on_engine(&mut self, events: Vec<Event>) {
         let mut board_changed = false;
@@ -38,9 +40,10 @@ impl App {
             Event::Reverted(settings) => cx.settings = (**settings).clone(),
             Event::Identified(Err(text)) => cx.warn(text),
             Event::Saved(save) => {
+                // The status line has a fuller account of the save. A message that came with it goes first.
+                let news = cx.news.take().filter(|news| cx.now.duration_since(news.at) < SAME_MOMENT);
                 cx.say(save.to_string());
-                // The status line has a fuller account of the last save.
-                cx.news = None;
+                cx.news = news;
             }
             Event::Question(question) => self.pose(question.as_ref()),
             Event::Status(status) => {

@@ -105,8 +105,9 @@ impl Grid {
 
     pub fn draw(&mut self, row: Option<&Row>, cx: &Context, canvas: &mut Canvas, area: Rect) {
         let Some((row, case)) = row.and_then(|row| Some((row, row.case()?))) else {
-            let inner = canvas.pane(Pane::Graders, area, plain("Graders"), Line::default());
             let fault = row.and_then(first_fault).map(|fault| explain(fault, cx));
+            let title = if fault.is_some() { "Fault" } else { "Graders" };
+            let inner = canvas.pane(Pane::Graders, area, plain(title), Line::default());
             return canvas.paragraphs(inner, fault.unwrap_or_else(|| vec![offer(Action::New, "makes a case")]));
         };
         let columns = columns(row);

@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 
 use super::outline::{Item, Outline};
-use crate::engine::Row;
+use crate::engine::{Board, Row};
 use crate::model::arm::Arm;
 use crate::model::stats::{Delta, Rate};
 use crate::tui::action::{Action, Pane};
@@ -17,6 +17,8 @@ use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, plain,
 use crate::tui::widgets::{figures, theme};
 
 const FIGURE: usize = 6;
+/// The frame, the pick, three runs in each arm and the figures.
+const BESIDE_NAME: usize = 33;
 /// From this width on, the runs of both arms have their glyphs.
 const ROOM_FOR_BOTH: usize = 54;
 
@@ -25,6 +27,13 @@ struct Columns {
     marks: usize,
     /// The arms whose runs have glyphs.
     marked: Vec<Arm>,
+}
+
+/// Three eighths of the screen, and up to half of it where names are long.
+pub fn width(board: &Board, screen: u16) -> u16 {
+    let longest = board.rows().map(|row| row.entry.name.len()).max().unwrap_or_default();
+    let wanted = u16::try_from(longest + BESIDE_NAME).unwrap_or(u16::MAX).min(screen / 2);
+    (screen * 3 / 8).clamp(44.min(screen * 11 / 20), 76).max(wanted)
 }
 
 pub fn draw(outline: &mut Outline, against: &Arm, cx: &Context, canvas: &mut Canvas, area: Rect) {

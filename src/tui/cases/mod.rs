@@ -42,9 +42,9 @@ pub struct Cases {
 }
 
 impl Cases {
-    pub fn new(arrangement: Arrangement, focus: Option<CaseId>) -> Self {
+    pub fn new(arrangement: Arrangement) -> Self {
         Self {
-            outline: Outline::new(arrangement, focus),
+            outline: Outline::new(arrangement),
             evidence: Evidence::default(),
             grid: Grid::default(),
             sides: [Arm::With, Arm::Without].map(|arm| Side::new(arm, Purpose::Score)),
@@ -134,6 +134,9 @@ impl Screen for Cases {
         {
             self.compare_with(Arm::Without);
         }
+        if let Some(chosen_elsewhere) = cx.picks.focus.as_ref().filter(|_| cx.picks.focus != self.current) {
+            self.outline.turn_to(chosen_elsewhere);
+        }
         let against = self.against().clone();
         self.outline.arrange(&against, cx);
         let row = self.outline.row(&cx.board);
@@ -143,6 +146,9 @@ impl Screen for Cases {
             let index = row.as_deref().and_then(first_failed_run).unwrap_or_default();
             self.sides.iter_mut().for_each(|side| side.turn_to(side.arm.clone(), index));
             self.grid = Grid::default();
+        }
+        if row.as_ref().is_some_and(|row| row.case().is_none()) && cx.focus != Pane::Graders {
+            cx.focus = Pane::Cases;
         }
         self.sides.iter_mut().for_each(|side| side.refresh(row.as_deref(), cx));
         if let Some(row) = &row {
@@ -221,8 +227,12 @@ impl Screen for Cases {
         ]));
         summary.draw(cx, canvas, bottom);
 
-        let left_width = (area.width * 3 / 8).clamp(44.min(area.width * 11 / 20), 76);
+        let left_width = list::width(&cx.board, area.width);
         let [left, right] = body.layout(&Layout::horizontal([Constraint::Length(left_width), Constraint::Fill(1)]));
+        if row.as_ref().is_some_and(|row| row.case().is_none()) {
+            self.draw_pane(Pane::Cases, cx, canvas, left);
+            return self.draw_pane(Pane::Graders, cx, canvas, right);
+        }
         let for_grid = Grid::height(row.as_deref()).min(left.height / 2);
         let for_list = self.outline.height().max(left.height / 3).min(left.height - for_grid);
         let [list, grid] = left.layout(&Layout::vertical([Constraint::Length(for_list), Constraint::Fill(1)]));

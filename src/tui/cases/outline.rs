@@ -23,6 +23,7 @@ pub struct Arrangement {
     closed: BTreeSet<String>,
 }
 
+#[derive(Default)]
 pub struct Outline {
     pub arrangement: Arrangement,
     pub filter: String,
@@ -46,22 +47,18 @@ pub struct Item {
 }
 
 impl Outline {
-    pub fn new(arrangement: Arrangement, focus: Option<CaseId>) -> Self {
-        let focus = focus.map(|id| id.to_string());
-        Self {
-            arrangement,
-            filter: String::new(),
-            cursor: Cursor::default(),
-            items: Vec::new(),
-            rows: Vec::new(),
-            focus,
-        }
+    pub fn new(arrangement: Arrangement) -> Self {
+        Self { arrangement, ..Self::default() }
+    }
+
+    pub fn turn_to(&mut self, case: &CaseId) {
+        self.focus = Some(case.to_string());
     }
 
     pub fn arrange(&mut self, against: &Arm, cx: &mut Context) {
         let board = &cx.board;
         if let Some(id) = cx.awaited.take_if(|id| board.suite.entries.iter().any(|entry| entry.id == *id)) {
-            self.focus = Some(id.to_string());
+            self.turn_to(&id);
             self.show_all();
         }
         self.rows = (0..board.suite.entries.len().min(board.rows.len())).collect();

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::engine::Archive;
+use crate::model::plugin::short_id;
 use crate::model::revision::{FileChange, Revision};
 use crate::model::stats::Delta;
 use crate::tui::attempt::tick;
@@ -67,7 +68,7 @@ impl Comparison {
 }
 
 fn heading(skill: &str) -> Block {
-    Block::line(span(format!("★ {}", skill.split_once(':').map_or(skill, |(_, name)| name)), theme::SKILL))
+    Block::line(span(format!("★ {}", short_id(skill)), theme::SKILL))
 }
 
 fn file(change: &FileChange) -> Vec<Block> {

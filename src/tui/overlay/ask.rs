@@ -49,9 +49,10 @@ impl Ask {
             }
             Question::Grant { grant, cases } => {
                 let (what, risk) = match grant {
-                    Grant::Tools(tools) => {
-                        (tools.join(", "), "Claude may then use them in the runs without asking.".to_owned())
-                    }
+                    Grant::Tools(tools) => (
+                        tools.join(", "),
+                        format!("Claude may then use {} in the runs without asking.", tools.join(", ")),
+                    ),
                     Grant::Scaffolds => {
                         ("scaffold scripts".to_owned(), "They run as you, outside any sandbox.".to_owned())
                     }
@@ -60,7 +61,7 @@ impl Ask {
                         format!("With no mock, {} would run as you and act on real data.", servers.join(", ")),
                     ),
                 };
-                let text = format!("{what}\n\n{risk} Needed by {}:", counted(cases.len(), "case"));
+                let text = format!("{risk}\n\nNeeded by {}:", counted(cases.len(), "case"));
                 (format!("Allow {}?", one_line(&what, 50)), text, cases, ["allow", "run without"])
             }
             Question::Budget { forecast, left_usd, raise_to_usd } => {

@@ -14,7 +14,8 @@ use crate::tui::widgets::text::{bold, dim, left, line, plain, span};
 use crate::tui::widgets::{figures, theme};
 
 const WIDTH: u16 = 100;
-const LEGEND: [(&str, &str); 6] = [
+const LEGEND: [(&str, &str); 7] = [
+    ("★", "A skill fired"),
     ("✓ ✗", "Passed, failed"),
     ("!", "An error; the run does not count"),
     ("· ∘", "Not run, queued"),
@@ -29,10 +30,11 @@ pub struct Reader {
 }
 
 impl Reader {
-    /// The keys that apply where the focus is come first.
+    /// The keys that run and edit come first, then the others that apply where the focus is.
     pub fn help(cx: &Context) -> Overlay {
-        let here = keymap::scopes(cx.focus);
-        let elsewhere = keymap::SCOPES.iter().filter(|scope| !here.iter().any(|other| std::ptr::eq(*other, **scope)));
+        let mut here = keymap::scopes(cx.focus);
+        here.sort_by_key(|scope| ![&keymap::RUNNING, &keymap::EDITING].contains(scope));
+        let elsewhere = keymap::SCOPES.iter().filter(|scope| !here.contains(scope));
         let entry = |keys: &str, meaning: &str| {
             Block::line(plain(meaning)).led_by(span(left(plain(keys), 14).to_string(), theme::KEY))
         };

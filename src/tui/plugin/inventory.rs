@@ -185,6 +185,7 @@ impl Survey<'_> {
             let runs = cells.flat_map(|cell| {
                 cell.runs().filter(|run| cell.purpose == Purpose::Score || run.record.key.purpose() == Purpose::Probe)
             });
+            let runs = runs.filter(|run| run.record.ending.loss().is_none());
             let uses: u32 = runs.map(|run| used(&run.record.activity, case)).sum();
             total += uses;
             cases.extend((uses > 0 || names_it(row, case)).then(|| case.name.clone()));

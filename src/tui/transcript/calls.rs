@@ -5,6 +5,7 @@ use serde_json::Value;
 use crate::model::case::Case;
 use crate::model::grader::SKILL_TOOL;
 use crate::model::mock::{server_id, tool_name};
+use crate::model::plugin::short_id;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
 use crate::model::transcript::{HookResult, Kind, ToolCall};
@@ -21,18 +22,28 @@ const TELLING_INPUTS: [&str; 8] =
 pub fn headline(call: &ToolCall, case: &Case, cwd: &str) -> Line {
     if let Some(skill) = call.skill() {
         let arguments = one_line(call.input["args"].as_str().unwrap_or_default(), SUMMARY_CHARACTERS);
-        let name = skill.split_once(':').map_or(skill, |(_, name)| name);
-        return line([span(format!("★ Skill {name} "), theme::SKILL), plain(arguments)]);
+        return line([span(format!("★ Skill {} ", short_id(skill)), theme::SKILL), plain(arguments)]);
     }
-    let server_tool = call.tool.strip_prefix("mcp__").and_then(|name| name.rsplit_once("__")).map(|(_, tool)| tool);
+    let server_tool = server_tool(&call.tool);
     let telling = TELLING_INPUTS.iter().find_map(|key| call.input[key].as_str()).filter(|_| server_tool.is_none());
     let subject = match telling {
         Some(text) => one_line(text.strip_prefix(&format!("{cwd}/")).unwrap_or(text), SUMMARY_CHARACTERS),
         None => one_line(&call.input.to_string(), SUMMARY_CHARACTERS),
     };
-    let name = call.input["subagent_type"].as_str().or(server_tool).unwrap_or(&call.tool);
+    let name = call.input["subagent_type"].as_str().map(short_id).or(server_tool).unwrap_or(&call.tool);
     let source = server_tool.map(|_| dim(if is_mocked(&call.tool, case) { " (mock)" } else { " (MCP)" }));
     line([span("● ", theme::ACCENT), bold(name)].into_iter().chain(source).chain([plain(" "), plain(subject)]))
+}
+
+/// An MCP tool's name on its server.
+fn server_tool(name: &str) -> Option<&str> {
+    Some(name.strip_prefix("mcp__")?.rsplit_once("__")?.1)
+}
+
+/// An error without the CLI's preamble about the hook that raised it.
+pub fn gist(error: &str) -> &str {
+    let after_hook = error.split_once(" hook error: [").and_then(|(_, rest)| rest.split_once("]: "));
+    after_hook.map_or(error, |(_, message)| message)
 }
 
 fn is_mocked(tool: &str, case: &Case) -> bool {
@@ -112,7 +123,8 @@ pub fn hook(hook: &HookResult, milliseconds: u32, flag: Option<Span>) -> Vec<Blo
         (Decision::Failed, None) => span(format!("✗ {}", hook.outcome), theme::BAD),
     };
     let aside = flag.into_iter().chain([decision, dim(format!(" {milliseconds} ms"))]);
-    let head = Block::summary(dim(format!("  ↪ hook {}", hook.name)), line(aside));
+    let short = hook.name.split_once(':').and_then(|(event, tool)| Some(format!("{event}:{}", server_tool(tool)?)));
+    let head = Block::summary(dim(format!("  ↪ hook {}", short.as_ref().unwrap_or(&hook.name))), line(aside));
     let printed = [result(&hook.stdout, false), result(&hook.stderr, true)].concat();
     if printed.is_empty() { vec![head] } else { head.over(printed) }
 }

@@ -8,14 +8,19 @@ use crate::model::case::Case;
 use crate::model::text::{counted, one_line};
 use crate::model::transcript::{Draft, Event, Finish, Init, Kind, Tokens, ToolCall};
 use crate::tui::widgets::block::{Block, Fold, Landmark};
-use crate::tui::widgets::text::{Line, Span, bold, dim, line, span};
+use crate::tui::widgets::text::{Span, bold, dim, line, span};
 use crate::tui::widgets::{figures, theme};
+
+/// How much of an error shows while its call is folded.
+const GIST_CHARACTERS: usize = 120;
 
 #[derive(Debug, Default)]
 pub struct Conversation {
     cwd: String,
     /// The calls that have had no result yet, or whose subagent may still speak.
     calls: HashMap<String, Call>,
+    /// The block of the Skill call that has just returned, whose body comes next.
+    launched: Option<usize>,
     hooks_started: HashMap<String, u32>,
     turns: Vec<Turn>,
     requested_at: u32,
@@ -56,6 +61,7 @@ impl Conversation {
 
     pub fn add(&mut self, event: &Event, case: &Case, blocks: &mut Vec<Block>) {
         let parent = event.parent.as_ref().and_then(|id| self.calls.get(id)).map(|call| call.block);
+        let launched = self.launched.take_if(|_| !matches!(event.kind, Kind::Responded(_)));
         self.has_subagents |= event.parent.is_some();
         let (at, depth) = parent.map_or((blocks.len(), 0), |head| (end_of_call(blocks, head), blocks[head].depth + 1));
         let added = match &event.kind {
@@ -66,7 +72,12 @@ impl Conversation {
             }
             Kind::Text(text) => Block::markdown(text),
             Kind::Thinking(text) => folded("✻ Thinking", text),
-            Kind::Injected(text) => folded("  ↳ added to the conversation", text),
+            // A subagent's prompt, which its call shows.
+            Kind::Injected(_) if parent.is_some_and(|head| at == end_of_details(blocks, head)) => return,
+            Kind::Injected(text) => match launched {
+                Some(head) => return self.add_details(head, Block::text(text, theme::DIM), blocks),
+                None => folded("  ↳ added to the conversation", text),
+            },
             Kind::Call(call) => return self.call(call, case, at, depth, blocks),
             Kind::ToolResult { call, text, is_error } => return self.result(call, text, *is_error, blocks),
             Kind::Denied { call, .. } => {
@@ -75,7 +86,7 @@ impl Conversation {
             Kind::Responded(tokens) => {
                 let seconds = f64::from(event.at_ms.saturating_sub(self.requested_at)) / 1e3;
                 let turn = Turn { block: blocks.len(), seconds, tokens: *tokens };
-                blocks.push(Block::summary(Line::default(), turn.footer(self.turns.len(), None)));
+                blocks.push(Block::remark(turn.footer(self.turns.len(), None)));
                 return self.turns.push(turn);
             }
             Kind::HookStarted { id, .. } => return self.hooks_started.extend([(id.clone(), event.at_ms)]),
@@ -83,7 +94,10 @@ impl Conversation {
                 let started = self.hooks_started.remove(&hook.id).unwrap_or(event.at_ms);
                 let mut added = calls::hook(hook, event.at_ms.saturating_sub(started), None);
                 added[0].landmark = Decision::of(hook).is_trouble().then_some(Landmark::Error);
-                added
+                match self.hooked_call(&hook.name) {
+                    Some(head) => return self.insert(added, end_of_call(blocks, head), blocks[head].depth, blocks),
+                    None => added,
+                }
             }
             Kind::Retry { attempt, of, delay_ms, status } => {
                 let cause = status.map_or_else(|| "no answer".to_owned(), |status| format!("HTTP {status}"));
@@ -91,7 +105,7 @@ impl Conversation {
                 trouble(span("↻ ", theme::WARN), &format!("{cause}; retry {attempt} of {of} in {wait}"))
             }
             Kind::Allowance { exhausted: true, .. } => error("the plan's usage limit is reached"),
-            Kind::Notice(text) => Block::bullet(span("! ", theme::WARN), text, theme::WARN),
+            Kind::Notice(text) => Block::bullet(span("i ", theme::WARN), text, theme::DIM.italic()),
             Kind::Finish(finish) => return self.price_turns(finish, blocks),
             Kind::Responding | Kind::Allowance { .. } => return,
         };
@@ -125,20 +139,30 @@ impl Conversation {
             (false, false) if call.skill().is_none() => blocks[head].set_aside(calls::extent(call, text)),
             (false, false) => {}
         }
-        let is_open = blocks[head].fold == Fold::Head { open: true };
-        let mut added: Vec<_> =
-            calls::result(text, is_error).into_iter().map(|block| block.into_detail(is_open)).collect();
-        if is_error {
-            added.push(
-                Block::summary(span(format!("  {}", one_line(text, 240)), theme::BAD), Line::default())
-                    .at(Landmark::Error),
-            );
-        }
+        self.launched = call.skill().map(|_| head).filter(|_| !is_error);
         if call.input.get("prompt").is_none() {
             self.calls.remove(id);
         }
-        let details = blocks[head + 1..].iter().take_while(|block| block.is_detail()).count();
-        self.insert(added, head + 1 + details, blocks[head].depth, blocks);
+        let gist = one_line(calls::gist(text), GIST_CHARACTERS);
+        if !is_error || gist != text.trim() {
+            self.add_details(head, calls::result(text, is_error), blocks);
+        }
+        if is_error {
+            let gist = Block::line(span(format!("  {gist}"), theme::BAD));
+            self.insert(vec![gist.at(Landmark::Error)], end_of_details(blocks, head), blocks[head].depth, blocks);
+        }
+    }
+
+    /// A hook names only its tool, so it goes with the newest call of that tool that is still open.
+    fn hooked_call(&self, hook: &str) -> Option<usize> {
+        let (_, tool) = hook.split_once(':')?;
+        self.calls.values().filter(|open| open.call.tool == tool).map(|open| open.block).max()
+    }
+
+    fn add_details(&mut self, head: usize, details: Vec<Block>, blocks: &mut Vec<Block>) {
+        let is_open = blocks[head].fold == Fold::Head { open: true };
+        let details = details.into_iter().map(|block| block.into_detail(is_open)).collect();
+        self.insert(details, end_of_details(blocks, head), blocks[head].depth, blocks);
     }
 
     fn insert(&mut self, mut added: Vec<Block>, at: usize, depth: usize, blocks: &mut Vec<Block>) {
@@ -175,6 +199,10 @@ impl Turn {
         };
         dim(format!("turn {} · {}{cost}", index + 1, figures::duration(self.seconds)))
     }
+}
+
+fn end_of_details(blocks: &[Block], head: usize) -> usize {
+    head + 1 + blocks[head + 1..].iter().take_while(|block| block.is_detail()).count()
 }
 
 /// Where a call's details and its subagent's events end.

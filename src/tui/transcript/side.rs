@@ -19,7 +19,7 @@ use crate::tui::widgets::block::{Block, Landmark};
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::cycle;
 use crate::tui::widgets::pager::Pager;
-use crate::tui::widgets::text::{Line, dim, line, plain, span};
+use crate::tui::widgets::text::{Line, dim, join, line, plain, span};
 use crate::tui::widgets::{figures, theme};
 
 #[derive(Debug)]
@@ -112,8 +112,11 @@ impl Side {
     pub fn draw(&self, pane: Pane, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
         let Some(shown) = &self.shown else {
             let inner = canvas.pane(pane, area, plain(self.arm.to_string()), Line::default());
-            let advice = [dim("No run to show here.").into(), offer(Action::Arms, "picks arms")];
-            return canvas.paragraphs(inner, advice);
+            let advice = match self.purpose {
+                Purpose::Score => offer(Action::Arms, "picks arms"),
+                Purpose::Probe => offer(Action::New, "tries a prompt"),
+            };
+            return canvas.paragraphs(inner, [dim("No run to show here.").into(), advice]);
         };
         let inner = canvas.pane(pane, area, self.title(shown, cx), aside(&shown.attempt, cx.now));
         let is_picked = !cx.picks.skipped_arms.contains(&self.arm) && !cx.picks.skipped_cases.contains(&shown.case.id);
@@ -123,13 +126,12 @@ impl Side {
         }
         let mut blocks = Conversation::prompt(&shown.case);
         blocks.push(Block::line(match shown.attempt {
-            Attempt::Missing if !is_picked => line(
-                [dim("Not picked. ")]
-                    .into_iter()
-                    .chain(offer(Action::Pick, "picks a case, "))
-                    .chain(offer(Action::Arms, "an arm.")),
-            ),
-            Attempt::Missing => line([dim("Not run yet. ")].into_iter().chain(offer(Action::Run, "runs it."))),
+            Attempt::Missing if !is_picked => join([
+                dim("Not picked. ").into(),
+                offer(Action::Pick, "picks a case, "),
+                offer(Action::Arms, "an arm."),
+            ]),
+            Attempt::Missing => join([dim("Not run yet. ").into(), offer(Action::Run, "runs it.")]),
             Attempt::Queued => dim("Waiting for its turn.").into(),
             Attempt::Running { .. } => dim("Starting Claude Code…").into(),
             Attempt::Ended(_) | Attempt::Stale(_) => Line::default(),
@@ -145,7 +147,12 @@ impl Side {
             View::Raw => " · JSON",
         };
         let name = plain(format!(" {pinned}{} {}/{}{view}", self.arm, self.index + 1, shown.of));
-        line([shown.attempt.outcome(self.purpose, cx.now), name])
+        let fired = shown.attempt.run().filter(|run| !run.record.activity.fired.is_empty());
+        line(
+            [shown.attempt.outcome(self.purpose, cx.now), name]
+                .into_iter()
+                .chain(fired.map(|_| span(" ★", theme::SKILL))),
+        )
     }
 }
 
@@ -155,9 +162,9 @@ fn aside(attempt: &Attempt, now: Timestamp) -> Line {
         Attempt::Queued => dim("queued").into(),
         Attempt::Running { since, .. } => plain(figures::duration(now.duration_since(*since).as_secs_f64())).into(),
         Attempt::Stale(run) => {
-            line([span("stale", theme::WARN), dim(format!(" · {}", figures::age(run.record.started, now)))])
+            line([span("stale", theme::WARN), dim(format!(" {}", figures::age(run.record.started, now)))])
         }
-        Attempt::Ended(run) if run.reused => dim(format!("kept · {}", figures::age(run.record.started, now))).into(),
+        Attempt::Ended(run) if run.reused => dim(format!("kept {}", figures::age(run.record.started, now))).into(),
         Attempt::Ended(run) => dim(figures::duration(run.record.seconds)).into(),
     }
 }

@@ -115,7 +115,7 @@ fn count(row: &Row, skill: &String, (firing, is_stale): &(Firing, bool)) -> Line
         _ if fired == 0 => return dim("      ·").into(),
         _ => ("     ", None),
     };
-    let mark = tick(is_right);
+    let mark = is_right.map_or_else(|| span("★", theme::WARN), |is_right| tick(Some(is_right)));
     let figure = span(format!("{fired}/{} {}", firing.runs, mark.content), mark.style);
     line([
         dim(wish),

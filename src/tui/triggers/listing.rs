@@ -42,6 +42,7 @@ pub fn blocks(skill: &Component, cx: &Context) -> Vec<Block> {
         blocks.push(rate("recall", recall, recall.fired == recall.runs));
         blocks.push(rate("false fires", false_fires, false_fires.fired == 0));
     }
+    blocks.extend(meters(skill, cx).map(|meter| Block::summary(meter, Line::default())));
     blocks.push(Block::gap());
     let Some(entry) = listing::Line::of(skill) else {
         let why = "The model is not shown this skill: it has no description, or may not be invoked by the model.";
@@ -52,8 +53,6 @@ pub fn blocks(skill: &Component, cx: &Context) -> Vec<Block> {
         true => line([plain(entry.label), span("  (crowded out of the listing: only the name is left)", theme::BAD)]),
         false => line([dim(format!("{}: ", entry.label)), plain(entry.text)]),
     }));
-    blocks.push(Block::gap());
-    blocks.extend(meters(skill, cx).map(|meter| Block::summary(meter, Line::default())));
     blocks
 }
 

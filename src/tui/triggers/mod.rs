@@ -75,9 +75,10 @@ impl Triggers {
     }
 
     /// Turns to the skill that the prompt is about, and to a run in which it went wrong.
-    fn follow_row(&mut self, cx: &Context) {
+    fn follow_row(&mut self, cx: &mut Context) {
         let id = self.row().map(|row| row.entry.id.clone());
         let is_new = std::mem::replace(&mut self.current, id) != self.current;
+        cx.picks.focus.clone_from(&self.current);
         let Some(row) = self.row().filter(|_| is_new).cloned() else { return };
         let at_issue = skill_at_issue(&row);
         self.skill =
@@ -106,11 +107,10 @@ impl Screen for Triggers {
         };
         self.rows = cx.board.rows.iter().filter(is_listed).cloned().collect();
         let find = |id: &Option<CaseId>| self.rows.iter().position(|row| Some(&row.entry.id) == id.as_ref());
-        let (awaited, kept) = (find(&cx.awaited), find(&self.current));
+        let (awaited, kept) = (find(&cx.awaited), find(&cx.picks.focus).or(find(&self.current)));
         cx.awaited.take_if(|_| awaited.is_some());
         self.cursor.select(awaited.or(kept).unwrap_or(self.cursor.index), self.rows.len());
         self.follow_row(cx);
-        cx.picks.focus.clone_from(&self.current);
         self.skill = self.skill.min(cx.board.suite.skills().count().saturating_sub(1));
         self.listing.blocks = self.skill(cx).map(|skill| listing::blocks(skill, cx)).unwrap_or_default();
         self.probe.refresh(self.rows.get(self.cursor.index).map(|row| &**row), cx);

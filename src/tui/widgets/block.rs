@@ -6,11 +6,12 @@ use std::ops::Range;
 
 use ratatui::style::Style;
 
-use super::text::{Line, Span, blank, dim, line, span, spread, wrap};
+use super::text::{Line, Span, blank, dim, line, right, span, spread, wrap};
 use super::theme;
 use crate::model::text::printable;
 
 const MAX_BYTES: usize = 4096;
+const ROOM_FOR_REMARKS: usize = 44;
 const FENCE: &str = "```";
 
 #[derive(Clone, Debug)]
@@ -33,6 +34,8 @@ enum Body {
     Line(Line),
     /// One row, with an aside at its right edge.
     Summary(Line, Line),
+    /// A remark at the right edge, which a narrow pane leaves out.
+    Remark(Line),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,6 +73,10 @@ impl Block {
 
     pub fn summary(text: impl Into<Line>, aside: impl Into<Line>) -> Self {
         Self::new(Body::Summary(text.into(), aside.into()))
+    }
+
+    pub fn remark(text: impl Into<Line>) -> Self {
+        Self::new(Body::Remark(text.into()))
     }
 
     pub fn text(text: &str, style: Style) -> Vec<Self> {
@@ -122,7 +129,7 @@ impl Block {
     }
 
     pub fn set_aside(&mut self, text: impl Into<Line>) {
-        if let Body::Summary(_, aside) = &mut self.body {
+        if let Body::Summary(_, aside) | Body::Remark(aside) = &mut self.body {
             *aside = text.into();
             self.layout = None;
         }
@@ -136,7 +143,7 @@ impl Block {
     pub fn source(&self) -> Cow<'_, str> {
         match &self.body {
             Body::Text(text, ..) | Body::Markdown(text) => text.into(),
-            Body::Line(line) => line.to_string().into(),
+            Body::Line(line) | Body::Remark(line) => line.to_string().into(),
             Body::Summary(text, aside) => format!("{text}  {aside}").into(),
         }
     }
@@ -169,6 +176,7 @@ impl Block {
             Body::Markdown(text) => markdown(text, width),
             Body::Line(text) => wrap(text.clone(), width),
             Body::Summary(text, aside) => vec![spread(text.clone(), aside.clone(), width)],
+            Body::Remark(text) => Vec::from_iter((width >= ROOM_FOR_REMARKS).then(|| right(text.clone(), width))),
         };
         let leads = std::iter::once(self.lead.clone()).chain(std::iter::repeat(blank(self.lead.width())));
         rows.into_iter().zip(leads).map(|(row, lead)| line([margin.clone(), lead].into_iter().chain(row))).collect()

@@ -10,6 +10,8 @@ use super::text::{Line, Span, dim, fit, line, plain, span, wrap};
 use super::theme;
 use crate::tui::action::{Action, Pane};
 
+const SLIVER: u16 = 8;
+
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
     /// `None` beneath an overlay.
@@ -101,8 +103,9 @@ impl<'a> Canvas<'a> {
             Rect::new(within.x + (within.width - width) / 2, within.y + (within.height - height) / 2, width, height);
         self.spots.clear();
         self.buffer.set_style(within, theme::DIM);
-        // A column wider, so that no wide character beneath reaches into the border.
-        Clear.render(area.outer(Margin::new(1, 0)).intersection(within), self.buffer);
+        // A column wider, so that no wide character beneath reaches into the border. Slivers beside it are only noise.
+        let beside = if within.width - width < 2 * SLIVER { SLIVER } else { 1 };
+        Clear.render(area.outer(Margin::new(beside, 0)).intersection(within), self.buffer);
         self.frame(area, true, plain(title).into(), Line::default())
     }
 

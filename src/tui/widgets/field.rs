@@ -6,6 +6,7 @@ use ratatui::widgets::Widget;
 use ratatui_textarea::{CursorMove, TextArea, WrapMode};
 
 use super::canvas::Canvas;
+use super::text::dim;
 use super::theme;
 use crate::model::text::printable;
 
@@ -48,7 +49,9 @@ impl Field {
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool) {
         let area = area.intersection(canvas.buffer.area);
         self.0.set_cursor_style(if focused { theme::SELECTED } else { theme::PLAIN });
-        if !area.is_empty() {
+        if self.0.is_empty() && !focused {
+            canvas.lines(area, [dim(self.0.placeholder_text()).into()]);
+        } else if !area.is_empty() {
             self.0.render(area, canvas.buffer);
         }
     }

@@ -23,7 +23,6 @@ pub enum Step {
     Line(Value),
     /// Streams more of a reply.
     Token(String),
-    #[allow(dead_code, reason = "only the benchmark waits")]
     Wait(Duration),
     /// Until the run is stopped.
     Hold,

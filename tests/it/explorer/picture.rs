@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::support::{Lab, key, repository};
 
 const COLUMNS: u16 = 124;
-const ROWS: u16 = 26;
+const ROWS: u16 = 28;
 /// One cell, in pixels.
 const CELL: (f64, f64) = (8.4, 18.0);
 const BACKGROUND: &str = "#14171c";
@@ -22,10 +22,13 @@ fn the_readme_shows_the_screen_as_it_is() {
     terminal
         .wait_for("Demo: r runs")
         .press("r")
-        .wait_for("misses its skill")
-        .press(key::DOWN)
-        .wait_for("▸◉ count-words");
-    terminal.wait_until("both runs are read to their end", |screen| screen.matches(" tokens").count() == 2);
+        .wait_for("casual-ask misses its skill")
+        .press("d Use when asked if a post is long enough.")
+        .press(key::ENTER)
+        .wait_for("The skill fires now")
+        .wait_for("1 fixed")
+        .wait_for("★ Skill word-count");
+    terminal.wait_until("both runs are read to their end", |screen| screen.matches("s · replay").count() == 2);
     let drawn = terminal.read(svg);
 
     let file = repository("assets/screen.svg");

@@ -58,7 +58,7 @@ fn each_screen_while_runs_stream() {
     let mut desk = Desk::with(length_guard(), stalls, |settings| (settings.jobs, settings.runs) = (Some(2), Some(1)));
     desk.press("jr").until("both arms stream", |desk| desk.screen().matches("Let me count▌").count() == 2).settle();
     desk.snapshot("cases-running", NARROW).snapshot("cases-running-wide", WIDE);
-    desk.press("2j").settle().snapshot("triggers-running", NARROW);
+    desk.press("2").settle().snapshot("triggers-running", NARROW);
     desk.run("x").shows("Stopped.");
 }
 
@@ -68,7 +68,7 @@ fn an_edit_leaves_stale_results_in_view_and_says_what_follows() {
     desk.run("r").press("w").settle().lab.replace(SKILL, "a draft", "a text");
     desk.reload().snapshot("cases-stale", NARROW).snapshot("cases-stale-wide", WIDE);
     desk.lab.replace(SKILL, "a text", "a draft");
-    desk.reload().lacks("~").shows("kept · just now");
+    desk.reload().lacks("~").shows("kept just now");
 }
 
 #[test]
@@ -152,7 +152,7 @@ fn foreign_text_stays_text_and_keeps_its_columns() {
                 screen.lines().filter(|row| row.starts_with('│') && !keys.contains(['?', 'm', 'd', 'O', 'a', ',', 'n']))
             {
                 assert_eq!(row.width(), usize::from(size.0), "{row}\n{screen}");
-                assert!(row.ends_with(['│', '↑', '↓']), "{row}\n{screen}");
+                assert!(row.ends_with(['│', '╮', '╯', '↑', '↓']), "{row}\n{screen}");
             }
         }
         desk.press("\x1b\x1b1");

@@ -1,12 +1,30 @@
 //! The real binary on a real terminal.
 
+use std::fs;
+
 use futures_util::FutureExt;
+use serde_json::json;
 use skilldelta::model::settings::Settings;
 use skilldelta::tui::{Options, explore};
 
 use super::actor::Actor;
 use super::desk::{SKILL, length_guard};
 use crate::support::{Lab, Signal, Terminal, key, wait_until};
+
+const SIGNALS: [(Signal, i32); 3] = [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)];
+
+/// The command lines that name a path in the lab's temporary folder, as those of runs and their helpers do.
+fn processes_in(lab: &Lab) -> Vec<String> {
+    let all = lab.command("ps", "-A -ww -o args=").run().exits(0).stdout;
+    all.lines().filter(|line| line.contains(lab.path("tmp").to_str().unwrap())).map(str::to_owned).collect()
+}
+
+#[track_caller]
+fn assert_nothing_left(lab: &Lab) {
+    assert_eq!(processes_in(lab), [""; 0]);
+    let left: Vec<_> = fs::read_dir(lab.path("tmp")).unwrap().collect();
+    assert!(left.is_empty(), "{left:?}");
+}
 
 /// Without a `claude`, which is enough to look around.
 fn open(lab: &Lab) -> Terminal {
@@ -30,49 +48,57 @@ fn a_save_reruns_the_case_with_no_key_pressed() {
 
     assert_eq!(terminal.press("q").wait_for_exit(), 0);
     terminal.assert_restored();
-    assert_eq!(lab.files("tmp"), Vec::<std::path::PathBuf>::new());
+    assert_nothing_left(&lab);
 }
 
 #[test]
 #[ignore = "drives the real CLI"]
 fn a_signal_in_mid_run_ends_the_runs_and_leaves_nothing_behind() {
-    let lab = Lab::with_claude();
-    lab.topic("length-guard").model.play(serde_json::json!({"rules": [{"steps": [{"text": "Late.", "hold": true}]}]}));
-    let mut terminal = lab.skilldelta("plugin").terminal(80, 24);
-    terminal.wait_for("du-dai-chua").press("r").wait_for("Trust this plugin?").press("y").wait_for("Allow Write?");
-    assert!(lab.model.requests().is_empty());
-    terminal.press("y");
-    lab.model.wait_for_count(1);
+    for (signal, code) in SIGNALS {
+        let lab = Lab::with_claude();
+        lab.topic("length-guard").model.play(json!({"rules": [{"steps": [{"text": "Late.", "hold": true}]}]}));
+        let mut terminal = lab.skilldelta("plugin").terminal(80, 24);
+        terminal.wait_for("du-dai-chua").press("r").wait_for("Trust this plugin?").press("y").wait_for("Allow Write?");
+        assert!(lab.model.requests().is_empty());
+        terminal.press("y");
+        lab.model.wait_for_count(1);
+        assert!(!processes_in(&lab).is_empty());
 
-    assert_eq!(terminal.signal(Signal::TERM).wait_for_exit(), 143);
-    terminal.assert_restored();
-    assert_eq!(lab.files("tmp"), Vec::<std::path::PathBuf>::new());
+        assert_eq!(terminal.signal(signal).wait_for_exit(), code);
+        terminal.assert_restored();
+        assert_nothing_left(&lab);
+    }
 }
 
 #[test]
-fn the_demo_walks_from_the_miss_to_its_fix_in_history() {
-    let lab = Lab::new();
-    let mut terminal = lab.skilldelta("demo").terminal(80, 24);
-    terminal.wait_for("replay, no model").wait_for("Demo: r runs").press("r").wait_for("casual-ask misses its skill");
-    terminal.press("2").wait_for_row(&["Is my post long enough", "yes 0/3 ✗"]);
-    terminal
-        .press("d")
-        .wait_for("Description of word-count")
-        .press(" Use when asked if a post is long enough.")
-        .press(key::ENTER);
-    terminal.wait_for_row(&["Is my post long enough", "yes 3/3 ✓"]).wait_for("3 shows the edit");
-    terminal.press("3").wait_for("{+Use when asked").wait_for("✓ fixed casual-ask").wait_for("replay, no model");
-    assert_eq!(terminal.press("q").wait_for_exit(), 0);
+#[ignore = "drives the real CLI"]
+fn two_explorers_on_one_plugin_share_their_results() {
+    let lab = Lab::with_claude();
+    lab.topic("length-guard");
+    let open =
+        || lab.skilldelta("plugin --trust-plugin --allow-tools Write --runs 1 --case du-dai-chua").terminal(120, 30);
+    let (mut first, mut second) = (open(), open());
+    second.wait_for("what is missing");
+    first.wait_for("what is missing").press("r").wait_for("up to date");
+    let paid_for = lab.model.requests().len();
+
+    second.press("r").wait_for_row(&["◉ du-dai-chua", "+0.50"]).wait_for("up to date");
+    assert_eq!(lab.model.requests().len(), paid_for);
+    assert_eq!(first.press("q").wait_for_exit(), 0);
+    second.press("R").wait_for("x stop").wait_for("up to date").wait_for_row(&["◉ du-dai-chua", "+0.50"]);
+    assert_eq!(second.press("q").wait_for_exit(), 0);
+    assert_nothing_left(&lab);
 }
 
 #[test]
 fn the_terminal_is_restored_however_it_ends() {
     let lab = length_guard();
-    for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
+    for (signal, code) in SIGNALS {
         let mut terminal = open(&lab);
         assert_eq!(terminal.disturbances().len(), 5);
         assert_eq!(terminal.signal(signal).wait_for_exit(), code);
         terminal.assert_restored();
+        assert_nothing_left(&lab);
     }
     for keys in ["q".to_owned(), key::ctrl('c')] {
         let mut terminal = open(&lab);
@@ -99,6 +125,7 @@ fn a_panic_restores_the_terminal_and_can_be_read() {
     let mut terminal = lab.command(program.to_str().unwrap(), &this_test).env(PLUGIN, "plugin").terminal(200, 50);
     assert_eq!(terminal.wait_for("casual-ask").press("r").wait_for_exit(), 101);
     terminal.wait_for("the agent tripped").assert_restored();
+    assert_nothing_left(&lab);
 }
 
 #[test]
@@ -162,6 +189,13 @@ fn picks_and_layout_are_remembered() {
         .press("1")
         .wait_for("▸○ count-words")
         .wait_for("rivals/ +2");
+}
+
+#[test]
+fn the_config_file_can_leave_the_mouse_to_the_terminal() {
+    let lab = length_guard();
+    lab.write("home/.config/skilldelta/config.yaml", "mouse: false\nbell: false\n");
+    assert!(!open(&lab).disturbances().contains(&"mouse reports"));
 }
 
 #[test]

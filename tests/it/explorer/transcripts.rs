@@ -1,5 +1,7 @@
 //! Reading a run.
 
+use std::time::Duration;
+
 use crossterm::event::MouseEventKind;
 use serde_json::json;
 use skilldelta::claude::Job;
@@ -109,7 +111,8 @@ fn a_long_transcript_can_be_scrolled_searched_and_copied() {
 }
 
 fn streams(_: &Job) -> Script {
-    let lines = (1..=60).map(|number| Step::Token(format!("line {number}.\n")));
+    let lines =
+        (1..=60).flat_map(|number| [Step::Token(format!("line {number}.\n")), Step::Wait(Duration::from_millis(1))]);
     Box::new(turn(lines.chain([Step::Hold])).into_iter())
 }
 
@@ -124,14 +127,14 @@ fn a_live_run_is_followed_until_the_reader_scrolls() {
 fn a_pinned_run_stays_beside_its_rerun() {
     let mut desk = Desk::open(length_guard());
     desk.size = WIDE;
-    desk.run("r").press("cp").lab.replace(SKILL, "a draft.", "a draft, and says if it is enough.");
-    desk.press("\t\tp\t").shows("pinned casual-ask · with 1/3");
-    desk.press("\x1b").run("r").press("p").shows("★ Skill word-count").shows("I have put some notes").shows("stale");
+    desk.run("r").press("c\t\t\tp\x1b").shows("pinned casual-ask · with 1/3");
+    desk.lab.replace(SKILL, "a draft.", "a draft, and says if it is enough.");
+    desk.run("r").shows("★ Skill word-count").shows("I have put some notes").shows("stale");
 }
 
 #[test]
 fn a_lost_run_is_an_error_and_never_a_fail() {
     let mut desk =
         Desk::with(length_guard(), |_| Box::new([Step::Lose(Loss::Api("overloaded".into()))].into_iter()), |_| {});
-    desk.run(".").shows("casual-ask     !!!      –     –      –").shows("does not count: overloaded").lacks("0.00");
+    desk.run(".").shows("casual-ask      !!!     –     –      –").shows("does not count: overloaded").lacks("0.00");
 }

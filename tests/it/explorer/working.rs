@@ -1,5 +1,6 @@
 //! What an author does in the explorer, and what comes of it.
 
+use serde_json::json;
 use skilldelta::model::arm::Arm;
 use skilldelta::model::run::Purpose;
 use skilldelta::tui::{Effect, Input};
@@ -85,7 +86,7 @@ fn the_mouse_selects_picks_and_presses_keys() {
 #[test]
 fn a_description_is_edited_in_place_and_history_shows_what_it_fixed() {
     let mut desk = Desk::open(length_guard());
-    desk.run("r").shows("word-count fired in 0 of 3 runs").shows("d edit description");
+    desk.run("r").shows("word-count fired in 0 of 3 runs").shows("d describe");
     desk.run("d Use: if it is long enough #1\n").shows("last save: word-count description 1 fixed");
     assert!(desk.lab.read(SKILL).ends_with("enough #1\"\n---\nCount them.\n"), "{}", desk.lab.read(SKILL));
     desk.size = WIDE;
@@ -117,6 +118,22 @@ fn on_the_triggers_screen_a_save_reruns_only_probes() {
 }
 
 #[test]
+fn the_case_in_focus_follows_from_screen_to_screen() {
+    let mut desk = Desk::open(length_guard());
+    desk.press("j2").shows("▸◉ Please count these words.").press("G1").shows("▸◉   title");
+}
+
+#[test]
+fn an_error_holds_the_reruns_of_a_save_and_says_so() {
+    let mut desk = Desk::open(length_guard());
+    let hook = json!({"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/missing.sh"});
+    desk.run("r").lab.write("plugin/hooks/hooks.json", json!({"hooks": {"Stop": [{"hooks": [hook]}]}}).to_string());
+    let paid = spent(&desk);
+    desk.reload().shows("reruns are held");
+    assert_eq!(spent(&desk), paid);
+}
+
+#[test]
 fn a_typed_prompt_is_probed_at_once_and_saved_with_one_key() {
     let mut desk = Desk::open(length_guard());
     desk.run("2nLook at my draft\n").shows("unsaved").shows("right in 3/3");
@@ -135,7 +152,7 @@ fn a_plugin_with_no_cases_gets_to_a_first_result() {
         .press("Count my words\n")
         .settle()
         .run("r")
-        .shows("count-my-words ✓✓✓");
+        .shows("count-my-words  ✓✓✓");
 }
 
 #[test]
@@ -204,7 +221,7 @@ fn e_opens_what_is_in_focus_at_its_line() {
 #[test]
 fn a_report_can_be_exported() {
     let mut desk = Desk::open(length_guard());
-    desk.run("r").press("E").shows("Wrote ");
+    desk.run("r").press("E").shows("report.html");
     assert!(desk.lab.files("plugin/evals/results").iter().any(|file| file.ends_with("report.html")));
 }
 
