@@ -9,7 +9,7 @@ use super::row::Row;
 use crate::model::digest::Digest;
 use crate::model::identity::Identity;
 use crate::model::revision::Revision;
-use crate::model::run::RunId;
+use crate::model::run::{Loss, RunId};
 use crate::model::settings::{Grants, Settings};
 use crate::model::suite::{Finding, Suite};
 use crate::model::text::counted;
@@ -54,6 +54,8 @@ pub struct Status {
     pub revision: Digest,
     /// Those in the settings, and those that the user gave when asked.
     pub grants: Grants,
+    /// Whether all code that would run was trusted when the files were last read.
+    pub trusted: bool,
     /// The model that the latest run of the with-arm reported.
     pub model: Option<String>,
 }
@@ -173,6 +175,19 @@ pub enum Halt {
     /// The CLI is missing, too old, logged out or refused by its surroundings, or the plugin cannot be staged.
     #[error("{0}")]
     Unusable(String),
+}
+
+impl Halt {
+    /// For a loss that every further call would meet too.
+    pub fn after(loss: &Loss) -> Option<Self> {
+        match loss {
+            Loss::Auth(why) => Some(Self::Auth(why.clone())),
+            Loss::UsageLimit { resets } => Some(Self::UsageLimit(*resets)),
+            Loss::Blocked(why) => Some(Self::Unusable(why.clone())),
+            Loss::Budget => Some(Self::Budget),
+            Loss::Setup(_) | Loss::Api(_) | Loss::Crash(_) | Loss::Interrupted => None,
+        }
+    }
 }
 
 fn resets(at: Timestamp) -> String {

@@ -63,6 +63,7 @@ pub(super) struct Conductor {
     suite: watch::Sender<Arc<Suite>>,
     project: Project,
     subjects: Vec<Subject>,
+    trusted: bool,
     identity: Option<Result<Identity, String>>,
     /// Why the files as they now are cannot be run.
     fault: Option<String>,
@@ -131,6 +132,7 @@ impl Conductor {
             suite,
             project: Project::default(),
             subjects: Vec::new(),
+            trusted: false,
             identity: None,
             fault: None,
             findings: Arc::default(),

@@ -42,6 +42,7 @@ impl Conductor {
         self.emit(Event::History(self.history.revisions()));
         if self.given.trusted {
             self.subjects.iter().for_each(|subject| self.consent.trust_for_now(subject.clone()));
+            self.trusted = true;
         }
         if let Some(ended) = self.ledger.last_run_ended {
             self.pace.answered(Timestamp::now().duration_since(ended).unsigned_abs(), Instant::now());
@@ -201,7 +202,7 @@ impl Conductor {
             self.watching = Watching::Paused("git HEAD moved".to_owned());
         }
         // Keeps up with the user's own edits, so that committing them later raises no question.
-        self.consent.doubt(&self.subjects);
+        self.trusted = self.consent.doubt(&self.subjects).is_none();
     }
 
     fn replan(&mut self, reloaded: &mut Reloaded) {

@@ -200,13 +200,11 @@ impl Conductor {
 
     /// Ends the batch after a loss that every further run would meet too.
     fn give_up(&mut self, loss: &Loss) {
-        let halt = match loss {
-            Loss::Auth(why) => Halt::Auth(why.clone()),
-            Loss::UsageLimit { resets } => Halt::UsageLimit(*resets),
-            Loss::Blocked(why) => Halt::Unusable(why.clone()),
+        let halt = match Halt::after(loss) {
             // Runs in flight are within the budget's rule, and their free graders are still worth having.
-            Loss::Budget => return self.refuse(Halt::Budget),
-            Loss::Setup(_) | Loss::Api(_) | Loss::Crash(_) | Loss::Interrupted => return,
+            Some(Halt::Budget) => return self.refuse(Halt::Budget),
+            Some(halt) => halt,
+            None => return,
         };
         if self.watching == Watching::Armed {
             self.watching = Watching::Paused(halt.to_string());

@@ -55,6 +55,7 @@ impl Conductor {
             watching: self.watching.clone(),
             revision: self.project.revision,
             grants: self.settings.grants.clone(),
+            trusted: self.trusted,
             model: records
                 .filter(|each| each.model.is_some())
                 .max_by_key(|each| each.started)
