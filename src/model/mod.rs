@@ -3,6 +3,7 @@
 pub mod arm;
 pub mod case;
 pub mod diagnostic;
+pub mod diff;
 pub mod digest;
 pub mod evidence;
 pub mod frontmatter;

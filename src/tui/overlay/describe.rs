@@ -4,6 +4,7 @@ use crossterm::event::Event;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
 use super::{Flow, Overlay};
+use crate::model::diff::flat;
 use crate::model::digest::Digest;
 use crate::model::plugin::Component;
 use crate::os::files;
@@ -78,9 +79,4 @@ impl Describe {
             }
         }
     }
-}
-
-/// The model is shown a description on one line.
-fn flat(text: &str) -> String {
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -1,40 +1,19 @@
 //! Differences between two texts, by word or by line.
 
-use std::time::Duration;
+use similar::ChangeTag;
 
-use similar::{ChangeTag, TextDiff, TextDiffConfig};
-
-use super::text::{Line, dim, line, plain, span};
+use super::text::{Line, dim, line, span};
 use super::theme;
-use crate::model::text::printable;
+use crate::model::diff::{self, differ};
 
-/// After this long the diff is still right, only coarser.
-const PATIENCE: Duration = Duration::from_millis(10);
 const CONTEXT_LINES: usize = 2;
 
-fn differ() -> TextDiffConfig {
-    let mut config = TextDiff::configure();
-    config.timeout(PATIENCE);
-    config
-}
-
-/// One paragraph, marked as git marks words: `[-old-]{+new+}`.
 pub fn words(before: &str, after: &str) -> Line {
-    let (before, after) = (printable(before), printable(after));
-    let [before, after] = [&before, &after].map(|text| text.split_whitespace().collect::<Vec<_>>());
-    let mut spans = Vec::new();
-    for op in differ().diff_slices(&before, &after).ops() {
-        let (old, new) = (before[op.old_range()].join(" "), after[op.new_range()].join(" "));
-        if old == new {
-            spans.push(plain(new));
-        } else {
-            spans.extend((!old.is_empty()).then(|| span(format!("[-{old}-]"), theme::REMOVED)));
-            spans.extend((!new.is_empty()).then(|| span(format!("{{+{new}+}}"), theme::ADDED)));
-        }
-        spans.push(plain(" "));
-    }
-    spans.pop();
-    line(spans)
+    line(diff::words(before, after).into_iter().map(|(tag, text)| match tag {
+        ChangeTag::Equal => span(text, theme::PLAIN),
+        ChangeTag::Delete => span(text, theme::REMOVED),
+        ChangeTag::Insert => span(text, theme::ADDED),
+    }))
 }
 
 /// The changed lines with a little context.
