@@ -19,5 +19,6 @@ pub mod report;
 pub mod store;
 pub mod suite;
 pub mod tui;
+pub mod tune;
 pub mod watch;
 pub mod workspace;

@@ -12,6 +12,7 @@ use crate::engine::{Services, Wallet};
 use crate::headless::{Job, Logging};
 use crate::model::arm::Arm;
 use crate::model::settings::{DEFAULT_BUDGET_USD, Selection, Servers, Settings};
+use crate::model::suite::Suite;
 use crate::os::{Helper, dirs};
 use crate::{claude, suite};
 
@@ -80,8 +81,7 @@ impl Choices {
     pub fn probe(&mut self, flags: PromptFlags) -> Result<()> {
         let Some(file) = flags.set else { return Ok(()) };
         let suite = suite::load(&self.settings.selection)?;
-        let only = suite.skills().next().filter(|_| suite.skills().count() == 1).map(|skill| skill.id.clone());
-        let skill = flags.skill.or(only).context("say which skill the set is about, with --skill NAME")?;
+        let skill = skill_or_only(flags.skill, &suite)?;
         self.settings.prompts = suite::read_trigger_set(&file, &skill)?;
         ensure!(!self.settings.prompts.is_empty(), "{} holds no prompt", file.display());
         for prompt in &self.settings.prompts {
@@ -99,6 +99,11 @@ impl Choices {
         self.writes(&flags.debug_file);
         Job { services, settings: self.settings, logging: Logging { verbose: flags.verbose, file: flags.debug_file } }
     }
+}
+
+pub fn skill_or_only(named: Option<String>, suite: &Suite) -> Result<String> {
+    let only = suite.skills().next().filter(|_| suite.skills().count() == 1).map(|skill| skill.id.clone());
+    named.or(only).context("say which skill this is about, with --skill NAME")
 }
 
 /// Canonical as far as it exists.

@@ -84,7 +84,7 @@ pub struct EngineFlags {
     /// The model for judged graders and agent mocks [default: haiku]
     #[arg(long, value_name = "MODEL")]
     pub judge_model: Option<String>,
-    /// Start no run that could pass this spend [default: 10 in the explorer and with --watch, else none]
+    /// Start no run that could pass this spend [default: 10 in the explorer, in tune and with --watch, else none]
     #[arg(long, value_name = "USD", value_parser = unless_empty(values::dollars), default_value = "", hide_default_value = true)]
     pub max_cost_usd: Maybe<f64>,
     /// The Claude Code program [default: claude, from PATH]

@@ -11,6 +11,7 @@ mod pack;
 mod run;
 mod store;
 mod triggers;
+mod tune;
 mod values;
 
 use std::ffi::OsString;
@@ -45,6 +46,7 @@ enum Command {
     Demo(explore::Demo),
     Run(Box<run::Run>),
     Triggers(Box<triggers::Triggers>),
+    Tune(Box<tune::Tune>),
     Check(check::Check),
     Init(init::Init),
     Merge(merge::Merge),
@@ -76,6 +78,7 @@ impl Cli {
             Command::Demo(demo) => demo.execute(),
             Command::Run(run) => run.execute(),
             Command::Triggers(triggers) => triggers.execute(),
+            Command::Tune(tune) => tune.execute(),
             Command::Check(check) => check.execute(),
             Command::Init(init) => init.execute(),
             Command::Merge(merge) => merge.execute(),

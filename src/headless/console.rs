@@ -94,6 +94,10 @@ pub fn error(text: impl Display) {
     Stream::Err.line(Styled::new(BAD.bold(), "error: ").and(PLAIN, format_args!("{text:#}")));
 }
 
+pub fn is_yes(answer: &str) -> bool {
+    matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
+}
+
 /// Relative to the working folder, if it lies there.
 pub fn near(path: &Path) -> impl Display {
     let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());

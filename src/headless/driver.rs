@@ -53,8 +53,9 @@ pub struct Driver {
 #[expect(clippy::large_enum_variant, reason = "nearly every step is an event")]
 pub enum Step {
     Event(Event),
-    /// Enter, pressed with no question open.
-    Enter,
+    /// A line, typed with no question open.
+    Enter(String),
+    EndOfInput,
     Signal,
 }
 
@@ -134,6 +135,24 @@ impl Driver {
         is_attended
     }
 
+    /// Asks a question of the command's own. `None` if nobody is there to answer, or after a signal.
+    pub async fn inquire(&mut self, question: &str) -> Result<Option<String>> {
+        if self.was_signalled() || !self.listen_to_keyboard() {
+            return Ok(None);
+        }
+        Stream::Err.print(&Styled::new(BOLD, question));
+        loop {
+            match self.step().await? {
+                Step::Event(_) => {}
+                Step::Enter(line) => return Ok(Some(line)),
+                Step::EndOfInput | Step::Signal => {
+                    Stream::Err.line("");
+                    return Ok(None);
+                }
+            }
+        }
+    }
+
     pub async fn step(&mut self) -> Result<Step> {
         loop {
             let typed = async {
@@ -164,10 +183,9 @@ impl Driver {
                         self.keyboard = None;
                     }
                     if self.board().question.is_some() {
-                        let answer = line.unwrap_or_default().trim().to_lowercase();
-                        self.send(Command::Answer(matches!(answer.as_str(), "y" | "yes")));
-                    } else if line.is_some() {
-                        return Ok(Step::Enter);
+                        self.send(Command::Answer(line.is_some_and(|line| console::is_yes(&line))));
+                    } else {
+                        return Ok(line.map_or(Step::EndOfInput, Step::Enter));
                     }
                 }
             }

@@ -8,6 +8,8 @@ mod run;
 mod summary;
 mod table;
 mod triggers;
+mod tune;
+mod tune_document;
 
 use std::process::ExitCode;
 
@@ -15,6 +17,7 @@ pub use driver::{Driver, Job, Logging};
 pub use run::{RunOptions, conclude, run};
 pub use table::Table;
 pub use triggers::triggers;
+pub use tune::{TuneOptions, Writing, tune};
 
 use crate::report::{Objection, PartialReason};
 

@@ -57,12 +57,12 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
                     _ => console::note(format_args!("this change starts no run by itself; {how_to_run} to run")),
                 }
             }
-            Step::Enter => {
+            Step::Enter(_) => {
                 options.terms.started = Timestamp::now();
                 driver.send(Command::Run(Batch::default()));
             }
             Step::Signal if driver.board().status.progress.is_none() => return Ok(Exit::Success),
-            Step::Signal | Step::Event(_) => {}
+            Step::Signal | Step::EndOfInput | Step::Event(_) => {}
         }
         let board = driver.board();
         let is_idle =

@@ -30,7 +30,7 @@ pub use import::{IMPORTED_TAG, Imported, import, read_trigger_set};
 pub use locate::{Located, locate};
 pub use paths::scaffold_script;
 pub use scope::LoadError;
-pub use trigger::trigger_case;
+pub use trigger::{find_skill, trigger_case};
 
 use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::js;

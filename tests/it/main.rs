@@ -18,3 +18,4 @@ mod pack;
 mod recordings;
 mod reports;
 mod shards;
+mod tune;

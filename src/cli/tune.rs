@@ -1,0 +1,93 @@
+//! `skilldelta tune`.
+
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
+
+use super::block_on;
+use super::choices::{Choices, skill_or_only};
+use super::flags::{EngineFlags, FilterFlags, GrantFlags, JsonFlag, LogFlags, PromptFlags, TargetFlags};
+use crate::headless::console::Json;
+use crate::headless::{self, Exit, Job, TuneOptions, Writing};
+use crate::suite;
+use crate::tune::{DEFAULT_CANDIDATES, MAX_CANDIDATES, Request};
+
+const EXAMPLES: &str = "\
+The best candidate is compared with the current description on prompts that the proposer never saw. Both \"better\" and
+\"no better\" exit 0. The budget is $10 unless --max-cost-usd or the config file says otherwise.
+
+Examples:
+  skilldelta tune my-plugin --skill word-count
+  skilldelta tune my-plugin --skill word-count --propose-prompts
+  skilldelta tune my-plugin --set queries.json --trust-plugin --yes --write --json tuning.json";
+
+/// Have a model propose descriptions for a skill, and test whether one is better
+#[derive(Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Tune {
+    #[command(flatten)]
+    target: TargetFlags,
+    /// The skill to tune [default: the only one]
+    #[arg(long, value_name = "NAME", help_heading = "Tuning")]
+    skill: Option<String>,
+    /// Also use the prompts of a trigger set: [{"query": …, "should_trigger": …}]
+    #[arg(long, value_name = "FILE", help_heading = "Tuning")]
+    set: Option<PathBuf>,
+    /// How many descriptions to try
+    #[arg(long, value_name = "N", help_heading = "Tuning", default_value_t = DEFAULT_CANDIDATES,
+        value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_CANDIDATES as u64))]
+    candidates: usize,
+    /// The model that proposes [default: that of --model]
+    #[arg(long, value_name = "MODEL", help_heading = "Tuning", value_parser = NonEmptyStringValueParser::new())]
+    proposer_model: Option<String>,
+    /// Propose prompts and near misses to keep as cases, instead of descriptions
+    #[arg(long, help_heading = "Tuning", conflicts_with_all = ["set", "candidates"])]
+    propose_prompts: bool,
+    /// Spend without asking first
+    #[arg(short, long, help_heading = "Tuning")]
+    yes: bool,
+    /// Write a recommended description, or save all proposed prompts, without asking
+    #[arg(long, help_heading = "Tuning")]
+    write: bool,
+    #[command(flatten)]
+    filter: FilterFlags,
+    #[command(flatten)]
+    engine: EngineFlags,
+    /// Count stored runs of the working prompts; held-out prompts always run afresh
+    #[arg(long, help_heading = "Runs")]
+    reuse: bool,
+    #[command(flatten)]
+    grants: GrantFlags,
+    #[command(flatten)]
+    json: JsonFlag,
+    #[command(flatten)]
+    log: LogFlags,
+}
+
+impl Tune {
+    pub fn execute(self) -> Result<Exit> {
+        let json = Json::from(self.json);
+        let mut choices = Choices::new(&self.target, self.filter, self.grants)?;
+        ensure!(
+            !(self.write && choices.is_installed),
+            "--write would change an installed plugin; tune its source folder"
+        );
+        let writing = match (self.write, choices.is_installed) {
+            (true, _) => Writing::Always,
+            (false, true) => Writing::Never,
+            (false, false) => Writing::Ask,
+        };
+        let skill = skill_or_only(self.skill, &suite::load(&choices.settings.selection)?)?;
+        let services = choices.services(self.engine, true)?;
+        choices.probe(PromptFlags { set: self.set, skill: Some(skill.clone()) })?;
+        choices.settings.reuse = self.reuse;
+        choices.writes(json.file());
+        let Job { services, settings, logging } = choices.job(services, self.log);
+        let mut request = Request::new(services, settings, skill, self.candidates);
+        request.proposer = self.proposer_model.or(request.proposer);
+        let options = TuneOptions { propose_prompts: self.propose_prompts, yes: self.yes, writing, json };
+        block_on(headless::tune(request, logging, options))
+    }
+}

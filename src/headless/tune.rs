@@ -1,0 +1,229 @@
+//! `skilldelta tune`: shows the cost, tunes, and writes only what the user accepts.
+
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::json;
+
+use super::Exit;
+use super::console::{self, BAD, BOLD, DIM, GOOD, Json, PLAIN, Stream, Styled, WARN};
+use super::driver::{Driver, Job, Logging};
+use super::tune_document::Document;
+use crate::engine::{Batch, Board, Command, Halt};
+use crate::model::case::TriggerPrompt;
+use crate::model::text::{counted, one_line};
+use crate::plugin;
+use crate::report::PartialReason;
+use crate::tune::{self, Host, MODEL_WRITTEN_TAG, Outcome, Paragraph, Request, Stage, Tone, TooFew, Tuning};
+
+pub struct TuneOptions {
+    /// Propose prompts, not descriptions.
+    pub propose_prompts: bool,
+    /// Spend without asking.
+    pub yes: bool,
+    pub writing: Writing,
+    pub json: Json,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Writing {
+    Never,
+    /// On a terminal.
+    Ask,
+    Always,
+}
+
+pub async fn tune(request: Request, logging: Logging, options: TuneOptions) -> Result<Exit> {
+    let job = Job { services: request.services.clone(), settings: request.settings.clone(), logging };
+    let mut console = Console { driver: Driver::start(job)?, options };
+    let exit = match console.options.propose_prompts {
+        true => console.prompts(&request).await,
+        false => console.descriptions(&request).await,
+    };
+    console.driver.close(exit).await
+}
+
+struct Console {
+    driver: Driver,
+    options: TuneOptions,
+}
+
+impl Console {
+    async fn descriptions(&mut self, request: &Request) -> Result<Exit> {
+        let tuning = tune::tune(self, request).await.map_err(|error| match error.is::<TooFew>() {
+            true => anyhow!("{error}; add cases, pass --set FILE, or have some written with --propose-prompts"),
+            false => error,
+        })?;
+        let spent = request.services.wallet.spent();
+        let cost = Styled::new(DIM, format!("Spent {}.\n", spent.shown(self.board().is_behind_gateway())));
+        self.options.json.other_stream().print(&render(&account(&tuning)).then(cost));
+        let written = self.write(&tuning).await;
+        self.options.json.deliver(&Document::new(&tuning, matches!(written, Ok(true)), spent))?;
+        written?;
+        Ok(match tuning.outcome() {
+            Some(Outcome::Halted(halt)) => exit_for(halt),
+            Some(Outcome::Inconclusive(_)) | None => Exit::Failure,
+            Some(Outcome::Better | Outcome::NoBetter | Outcome::NothingToMend) => Exit::Success,
+        })
+    }
+
+    async fn write(&mut self, tuning: &Tuning) -> Result<bool> {
+        let Some(description) = tuning.recommended() else { return Ok(false) };
+        let file = &tuning.subject.skill.place.file;
+        let shown = console::near(file);
+        let question = format!("Write it to {shown}? [y/N] ");
+        if !self.choice(&question, "yes").await?.is_some_and(|answer| console::is_yes(&answer)) {
+            console::note(format!("nothing was written. The description is:\n{description}"));
+            return Ok(false);
+        }
+        plugin::write_description(file, tuning.subject.opened_as(), description)
+            .map_err(|why| anyhow!("{shown}: {why}. The description is:\n{description}"))?;
+        Stream::Err.line(format!("Wrote {shown}."));
+        Ok(true)
+    }
+
+    async fn prompts(&mut self, request: &Request) -> Result<Exit> {
+        let prompts = match tune::invent(self, request).await {
+            Ok(prompts) => prompts,
+            Err(error) => return error.downcast().inspect(|halt| console::error(halt)).map(|halt| exit_for(&halt)),
+        };
+        for (number, TriggerPrompt { prompt, should_fire, .. }) in (1..).zip(&prompts) {
+            let kind = if *should_fire { "should fire" } else { "near miss" };
+            let line = Styled::new(BOLD, format!("{number:>3} ")).and(DIM, format!("{kind:<12}"));
+            self.options.json.other_stream().line(line.and(PLAIN, one_line(prompt, usize::MAX)));
+        }
+        let picked = loop {
+            let answer = self.choice("Keep which as cases? [all, numbers such as 1 4-7, or none] ", "all").await?;
+            match picks(&answer.unwrap_or_default(), &prompts) {
+                Some(picked) => break picked,
+                None => console::note(format!("the numbers go from 1 to {}", prompts.len())),
+            }
+        };
+        let suite = &self.board().suite;
+        let created = tune::keep(suite, &picked)?;
+        Stream::Err.line(match created.len() {
+            0 => "Nothing was saved.".to_owned(),
+            count => format!(
+                "Saved {} in {}, tagged {MODEL_WRITTEN_TAG}.",
+                counted(count, "case"),
+                console::near(&suite.eval_dir)
+            ),
+        });
+        let listed = prompts.iter().map(|each| json!({"query": each.prompt, "should_trigger": each.should_fire}));
+        self.options.json.deliver(&listed.collect::<Vec<_>>()).map(|()| Exit::Success)
+    }
+
+    /// The answer to a question about writing; with `--write` it is `everything`.
+    async fn choice(&mut self, question: &str, everything: &str) -> Result<Option<String>> {
+        match self.options.writing {
+            Writing::Always if !self.is_stopped() => Ok(Some(everything.to_owned())),
+            Writing::Ask => self.driver.inquire(question).await,
+            Writing::Always | Writing::Never => Ok(None),
+        }
+    }
+}
+
+impl Host for Console {
+    fn board(&self) -> &Board {
+        self.driver.board()
+    }
+
+    fn send(&self, command: Command) {
+        self.driver.send(command);
+    }
+
+    async fn run(&mut self, batch: Batch) -> Result<()> {
+        self.driver.run(batch).await
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.driver.was_signalled()
+    }
+
+    async fn stopped(&mut self) {
+        while !self.is_stopped() && self.driver.step().await.is_ok() {}
+    }
+
+    fn show(&mut self, tuning: &Tuning) {
+        let news = if tuning.stage == Stage::Planned { tuning.offer() } else { vec![tuning.headline()] };
+        Stream::Err.print(&render(&news));
+    }
+
+    async fn approves(&mut self) -> Result<bool> {
+        if self.options.propose_prompts {
+            Stream::Err.line(Styled::new(BOLD, tune::INVENTION_OFFER));
+        }
+        if self.options.yes {
+            return Ok(true);
+        }
+        if !self.driver.listen_to_keyboard() {
+            bail!("nothing was spent; answer the question in a terminal, or pass --yes");
+        }
+        let answer = self.driver.inquire("Go ahead? [y/N] ").await?;
+        answer.filter(|answer| console::is_yes(answer)).map(|_| true).context("nothing was spent")
+    }
+}
+
+fn exit_for(halt: &Halt) -> Exit {
+    if PartialReason::from(halt) == PartialReason::CannotRun { Exit::Failure } else { Exit::Partial }
+}
+
+/// The answer comes last, where the eye ends.
+fn account(tuning: &Tuning) -> Vec<Paragraph> {
+    let candidates = (0..tuning.candidates.len()).map(|index| tuning.candidate_account(index));
+    let ending = [tuning.held_out_account(), tuning.notes_account(), vec![tuning.headline()]];
+    let sections = [tuning.current_account()].into_iter().chain(candidates).chain(ending);
+    sections
+        .filter(|section| !section.is_empty())
+        .flat_map(|section| [vec![Paragraph::default()], section].concat())
+        .collect()
+}
+
+fn render(paragraphs: &[Paragraph]) -> Styled {
+    let style = |tone| match tone {
+        Tone::Plain => PLAIN,
+        Tone::Dim => DIM,
+        Tone::Strong => BOLD,
+        Tone::Good | Tone::Added => GOOD,
+        Tone::Bad | Tone::Removed => BAD,
+        Tone::Warning => WARN,
+    };
+    paragraphs.iter().fold(Styled::default(), |text, Paragraph { is_indented, pieces }| {
+        let text = text.and(PLAIN, if *is_indented { "  " } else { "" });
+        pieces.iter().fold(text, |text, (tone, piece)| text.and(style(*tone), piece)).and(PLAIN, '\n')
+    })
+}
+
+/// `None` if the answer cannot be read.
+fn picks<T: Clone>(answer: &str, offered: &[T]) -> Option<Vec<T>> {
+    let range = |word: &str| match word {
+        "all" => Some(1..=offered.len()),
+        _ => {
+            let (first, last) = word.split_once('-').unwrap_or((word, word));
+            let (first, last) = (first.parse().ok()?, last.parse().ok()?);
+            (1 <= first && first <= last && last <= offered.len()).then_some(first..=last)
+        }
+    };
+    let answer = answer.to_lowercase().replace(',', " ");
+    let ranges: Vec<_> = answer.split_whitespace().filter(|word| *word != "none").map(range).collect::<Option<_>>()?;
+    let picked = (1..).zip(offered).filter(|(number, _)| ranges.iter().any(|range| range.contains(number)));
+    Some(picked.map(|(_, item)| item.clone()).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn picks_are_numbers_and_ranges() {
+        for (answer, expected) in [
+            ("", Some("")),
+            ("none", Some("")),
+            ("All", Some("abcd")),
+            ("4, 1-2 2", Some("abd")),
+            ("0", None),
+            ("3-5", None),
+            ("y", None),
+        ] {
+            assert_eq!(picks(answer, &['a', 'b', 'c', 'd']).map(String::from_iter).as_deref(), expected, "{answer}");
+        }
+    }
+}

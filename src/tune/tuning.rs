@@ -1,0 +1,63 @@
+//! All that one tuning has learned so far.
+
+use super::contest::{Candidate, Results};
+use super::plan::Plan;
+use super::subject::Subject;
+use crate::engine::Halt;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Tuning {
+    pub subject: Subject,
+    pub plan: Plan,
+    pub stage: Stage,
+    /// The current description on the working prompts.
+    pub current: Results,
+    pub candidates: Vec<Candidate>,
+    /// An index into `candidates`.
+    pub winner: Option<usize>,
+    pub held_out: Option<Comparison>,
+    pub notes: Vec<String>,
+}
+
+/// The two descriptions on fresh runs of the held-out prompts.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Comparison {
+    pub current: Results,
+    pub winner: Results,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Stage {
+    /// Nothing has been spent.
+    Planned,
+    Measuring,
+    Proposing,
+    Probing,
+    Comparing,
+    Ended(Outcome),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Outcome {
+    /// The winner is likely better on the held-out prompts.
+    Better,
+    NoBetter,
+    /// The current description gets every working prompt right, so there is nothing to propose from.
+    NothingToMend,
+    /// Errors left a step without the answers that it needs.
+    Inconclusive(String),
+    Halted(Halt),
+}
+
+impl Tuning {
+    pub fn outcome(&self) -> Option<&Outcome> {
+        if let Stage::Ended(outcome) = &self.stage { Some(outcome) } else { None }
+    }
+
+    /// The description that is worth writing, if there is one.
+    pub fn recommended(&self) -> Option<&str> {
+        self.winner
+            .filter(|_| self.outcome() == Some(&Outcome::Better))
+            .map(|index| &*self.candidates[index].description)
+    }
+}
