@@ -18,4 +18,5 @@ mod pack;
 mod recordings;
 mod reports;
 mod shards;
+mod triggers;
 mod tune;
