@@ -22,7 +22,7 @@ pub struct Exhibit {
 /// Blocks while a regex runs.
 pub fn exhibit(check: &Check, evidence: &Evidence, matcher: &Matcher) -> Exhibit {
     let shown =
-        |brief: Brief| Exhibit { title: "what the judge was shown".into(), text: brief.evidence, marks: Vec::new() };
+        |brief: Brief| Exhibit { title: "what the judge was shown".into(), text: brief.shown(), marks: Vec::new() };
     let exhibit = match check {
         Check::Regex { pattern, flags, target, .. } => source::text(target, evidence).map(|text| {
             let marks = matcher.find(pattern, flags, &text, MARKED_MATCHES).unwrap_or_default().ranges;

@@ -28,8 +28,13 @@ const TAIL: usize = 20_000;
 pub struct Brief {
     task: &'static str,
     criteria: String,
-    pub(super) evidence: String,
+    sections: Vec<Section>,
     image: Option<Image>,
+}
+
+struct Section {
+    title: String,
+    text: String,
 }
 
 impl Brief {
@@ -52,7 +57,7 @@ impl Brief {
             _ => &text,
         };
         let task = "Does the evidence meet the criteria?";
-        Ok(Self { task, criteria: criteria.to_owned(), evidence: section(&focus.to_string(), text), image })
+        Ok(Self { task, criteria: criteria.to_owned(), sections: vec![section(&focus.to_string(), text)], image })
     }
 
     pub(super) fn of_baseline(
@@ -69,20 +74,30 @@ impl Brief {
         Ok(Self {
             task: "By the criteria, does the new run do at least as well as the reference?",
             criteria: criteria.to_owned(),
-            evidence: format!("{reference}\n\n{}", section("the new run's transcript", &evidence.transcript.trace())),
+            sections: vec![reference, section("the new run's transcript", &evidence.transcript.trace())],
             image: None,
         })
     }
+
+    /// The evidence, with tags only where there is more than one piece.
+    pub(super) fn shown(&self) -> String {
+        if let [only] = &self.sections[..] { only.text.clone() } else { self.tagged() }
+    }
+
+    fn tagged(&self) -> String {
+        let tagged = |Section { title, text }: &Section| format!("<evidence of=\"{title}\">\n{text}\n</evidence>");
+        self.sections.iter().map(tagged).collect::<Vec<_>>().join("\n\n")
+    }
 }
 
-fn section(title: &str, text: &str) -> String {
-    let length = js::length(text);
+fn section(title: &str, text: &str) -> Section {
+    let (title, length) = (title.to_owned(), js::length(text));
     if length <= HEAD + TAIL {
-        return format!("<evidence of=\"{title}\">\n{text}\n</evidence>");
+        return Section { title, text: text.to_owned() };
     }
     let units: Vec<u16> = text.encode_utf16().collect();
     let (head, tail) = (String::from_utf16_lossy(&units[..HEAD]), String::from_utf16_lossy(&units[length - TAIL..]));
-    format!("<evidence of=\"{title}\">\n{head}\n[{} characters left out]\n{tail}\n</evidence>", length - HEAD - TAIL)
+    Section { title, text: format!("{head}\n[{} characters left out]\n{tail}", length - HEAD - TAIL) }
 }
 
 /// A call to this judge, less its text.
@@ -92,7 +107,8 @@ pub fn judge_call(model: &str) -> Ask {
 
 /// Two votes go out together; a third could not overturn them, so it is asked only after a split.
 pub async fn vote(brief: Brief, model: &str, oracle: &dyn Oracle, cancel: &CancellationToken) -> Verdict {
-    let Brief { task, criteria, evidence, image } = brief;
+    let evidence = brief.tagged();
+    let Brief { task, criteria, image, .. } = brief;
     let text = format!("{task}\n\n<criteria>\n{criteria}\n</criteria>\n\n{evidence}\n\n{FORM}");
     let ask = Ask { text, image, ..judge_call(model) };
     let mut ballots: Vec<_> =
