@@ -11,6 +11,7 @@ use crate::model::plugin::{Component, ComponentKind};
 use crate::model::settings::Settings;
 use crate::model::suite::Suite;
 use crate::model::text::{one_line, ticked};
+use crate::os::matcher::MatchError;
 use crate::suite;
 
 pub fn check<'a>(
@@ -131,7 +132,15 @@ fn always_matches<'a>(grader: &'a Grader, case: &'a Case, patterns: &mut Pattern
         Matches::None => "fails",
         Matches::Exactly(_) => return None,
     };
-    let matched = one_line(&patterns.match_in_init_event(case, pattern, flags)?, 40);
+    let matched = match patterns.match_in_init_event(case, pattern, flags)? {
+        Ok(matched) => one_line(&matched, 40),
+        Err(MatchError::Runaway) => {
+            let message = "this pattern does not finish even on a trace's first event, so it will grade no run";
+            let help = "anchor it, or remove nested repeats such as `(.*)*`";
+            return Some(Diagnostic::warning("runaway-regex", grader.place.clone(), message, help));
+        }
+        Err(_) => return None,
+    };
     let message =
         format!("this grader always {verdict} with the plugin: every trace opens with an event that holds `{matched}`");
     let help = "to see whether a skill or tool was called, use `type: tool_used`";

@@ -1,5 +1,6 @@
 //! Findings as a person or a script reads them.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
@@ -12,8 +13,29 @@ use crate::model::text::printable;
 use crate::os::files;
 use crate::plugin::document::MAX_FILE_BYTES;
 
-/// In rustc's style, with ANSI colours and no final newline. Paths below `base` are shown from there.
-pub fn render(diagnostic: &Diagnostic, base: &Path) -> String {
+/// More findings in one file than this have one cause, and would only bury the others.
+const SHOWN_PER_FILE: usize = 50;
+/// A longer line was written by a program, and is not quoted.
+const QUOTED_LINE_BYTES: usize = 10_000;
+
+/// In rustc's style, with ANSI colours and a blank line after each. Paths below `base` are shown from there.
+pub fn render<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>, base: &Path) -> String {
+    let mut by_file: HashMap<&Path, usize> = HashMap::new();
+    let mut text = String::new();
+    for diagnostic in diagnostics {
+        let count = by_file.entry(&diagnostic.place.file).and_modify(|count| *count += 1).or_insert(1);
+        if *count <= SHOWN_PER_FILE {
+            text += &(snippet(diagnostic, base) + "\n\n");
+        }
+    }
+    let left_out: usize = by_file.values().map(|count| count.saturating_sub(SHOWN_PER_FILE)).sum();
+    if left_out > 0 {
+        text += &format!("{left_out} more in the same files; `skilldelta check --json` lists them all\n\n");
+    }
+    text
+}
+
+fn snippet(diagnostic: &Diagnostic, base: &Path) -> String {
     let Diagnostic { severity, code, place, message, help } = diagnostic;
     let level = if *severity == Severity::Error { Level::ERROR } else { Level::WARNING };
     // A newline in a name must not be able to forge a line of output.
@@ -27,20 +49,24 @@ pub fn render(diagnostic: &Diagnostic, base: &Path) -> String {
             let mark = AnnotationKind::Primary.span(start..start + word);
             title.element(Snippet::source(line).line_start(place.line).path(path).annotation(mark))
         }
-        None => title.element(Origin::path(path)),
+        None if (place.line, place.column) == (1, 1) => title.element(Origin::path(path)),
+        None => title.element(Origin::path(path).line(place.line).char_column(place.column)),
     };
     Renderer::styled().render(&[group.element(Level::HELP.message(one_line(help)))])
 }
 
-/// Each character that does not print becomes one that does, so that columns stay true.
+/// Each character that does not print becomes one that does, so that columns stay true. A link is never quoted,
+/// because a plugin that nobody has trusted yet can point one at a secret.
 fn source_line(place: &Place) -> Option<String> {
-    let text = js::decode(&files::read(&place.file, MAX_FILE_BYTES).ok()?);
+    let file = Some(&place.file).filter(|file| !file.is_symlink())?;
+    let text = js::decode(&files::read(file, MAX_FILE_BYTES).ok()?);
+    let line = text.lines().nth(place.line.checked_sub(1)?).filter(|line| line.len() <= QUOTED_LINE_BYTES)?;
     let visible = |c: char| match c {
         '\t' => ' ',
         _ if printable(c.encode_utf8(&mut [0; 4])).is_empty() => char::REPLACEMENT_CHARACTER,
         _ => c,
     };
-    Some(text.lines().nth(place.line.checked_sub(1)?)?.chars().map(visible).collect())
+    Some(line.chars().map(visible).collect())
 }
 
 /// Paths are relative to `root`.

@@ -13,7 +13,7 @@ use crate::model::js::Pattern;
 use crate::model::plugin::{Component, ComponentKind};
 use crate::model::suite::Suite;
 use crate::model::trigger::SkillNames;
-use crate::os::matcher::Matcher;
+use crate::os::matcher::{MatchError, Matcher};
 
 /// Claude Code's own skills, which a grader may be about.
 const BUNDLED_SKILLS: &str = "batch claude-api code-review dataviz debug doctor fewer-permission-prompts init \
@@ -26,6 +26,9 @@ pub enum Subject<'a> {
     Unknown,
 }
 
+/// The text that a pattern matched.
+type Matched = Result<String, MatchError>;
+
 pub struct Patterns<'a> {
     suite: &'a Suite,
     /// Dropped after its first failure, so that a runaway pattern costs one wait.
@@ -34,7 +37,7 @@ pub struct Patterns<'a> {
     faults: HashMap<(&'a str, &'a str), Option<String>>,
     subjects: HashMap<(&'a [PathBuf], Option<&'a str>), Rc<Subject<'a>>>,
     init_events: HashMap<&'a [PathBuf], String>,
-    in_init_event: HashMap<(&'a [PathBuf], &'a str, &'a str), Option<String>>,
+    in_init_event: HashMap<(&'a [PathBuf], &'a str, &'a str), Option<Matched>>,
 }
 
 impl<'a> Patterns<'a> {
@@ -64,15 +67,15 @@ impl<'a> Patterns<'a> {
     }
 
     /// What a `trace` pattern matches in the event that opens every run.
-    pub fn match_in_init_event(&mut self, case: &'a Case, pattern: &'a str, flags: &'a str) -> Option<String> {
+    pub fn match_in_init_event(&mut self, case: &'a Case, pattern: &'a str, flags: &'a str) -> Option<Matched> {
         // These can depend on what follows the event.
         if ["(?!", "(?<!", "$"].iter().any(|construct| pattern.contains(construct)) {
             return None;
         }
         let matched = self.in_init_event.entry((&case.plugins, pattern, flags)).or_insert_with(|| {
             let event = self.init_events.entry(&case.plugins).or_insert_with(|| init_event(self.suite, case));
-            let found = self.matcher?.find(pattern, flags, event, 1).inspect_err(|_| self.matcher = None).ok()?;
-            event.get(found.ranges.first()?.clone()).map(str::to_owned)
+            let found = self.matcher?.find(pattern, flags, event, 1).inspect_err(|_| self.matcher = None);
+            found.map(|found| event.get(found.ranges.first()?.clone()).map(str::to_owned)).transpose()
         });
         matched.clone()
     }

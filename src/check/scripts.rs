@@ -65,7 +65,7 @@ fn spelled_on_disk(root: &Path, path: &str) -> Option<PathBuf> {
 }
 
 pub fn missing(root: &Path, path: &str, place: &Place) -> Option<Diagnostic> {
-    let Some(real) = spelled_on_disk(root, path) else {
+    let Some(real) = spelled_on_disk(root, path).filter(|real| root.join(real).exists()) else {
         let message = format!("the plugin has no `{path}`");
         return Some(Diagnostic::error("missing-script", place.clone(), message, "add the file, or correct the path"));
     };

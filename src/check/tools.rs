@@ -5,15 +5,9 @@ use crate::model::diagnostic::Diagnostic;
 use crate::model::grader::{CallPattern, Check, Grader};
 use crate::model::mock::{server_id, tool_name};
 use crate::model::plugin::Plugin;
-use crate::model::settings::{Grants, Servers, tool_of};
+use crate::model::settings::{Grants, Servers, built_in_tools, tool_of};
 use crate::model::suite::Suite;
 use crate::model::text::closest;
-
-/// The names under which the model calls Claude Code's own tools.
-const BUILT_IN: &str = "Agent AskUserQuestion Bash CronCreate CronDelete CronList Edit EnterPlanMode EnterWorktree \
-    ExitPlanMode ExitWorktree Glob Grep LSP ListAgents ListMcpResourcesTool Monitor NotebookEdit PowerShell Read \
-    ReadMcpResourceTool ReportFindings ScheduleWakeup SendMessage Skill TaskCreate TaskGet TaskList TaskOutput \
-    TaskStop TaskUpdate TodoWrite ToolSearch WebFetch WebSearch Workflow Write";
 
 pub fn calls(grader: &Grader) -> impl Iterator<Item = &CallPattern> {
     let calls = match &grader.check {
@@ -62,12 +56,12 @@ fn unknown(grader: &Grader, tool: &str, help: String) -> Diagnostic {
 
 /// A ban on a tool that no version has is harmless, unless it is a slip for a real one.
 fn built_in(tool: &str, grader: &Grader, grants: &Grants) -> Option<Diagnostic> {
-    if BUILT_IN.split_whitespace().any(|known| known == tool) {
+    if built_in_tools().any(|known| known == tool) {
         let help = || format!("pass `--allow-tools {tool}`");
         let need = || needs_grant(grader, &format!("`{tool}`, which was not granted"), help());
         return (needs_a_call(grader) && grants.lacks(tool)).then(need);
     }
-    let meant = if tool == "Task" { Some("Agent") } else { closest(tool_of(tool), BUILT_IN.split_whitespace()) };
+    let meant = if tool == "Task" { Some("Agent") } else { closest(tool_of(tool), built_in_tools()) };
     let help = match meant {
         Some(meant) if tool.contains('(') => format!("write `tool: {meant}`, and match its input with `input_match`"),
         Some(meant) => format!("did you mean `{meant}`?"),

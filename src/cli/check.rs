@@ -1,6 +1,5 @@
 //! `skilldelta check`.
 
-use std::env;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -75,9 +74,7 @@ pub fn find(suite: &Suite, settings: &Settings) -> Result<Vec<Finding>> {
 }
 
 pub fn print(findings: &[Finding], stream: Stream) {
-    let here = env::current_dir().unwrap_or_default();
-    let rendered = findings.iter().map(|finding| check::render(&finding.diagnostic, &here) + "\n\n");
-    stream.print(&Styled::rendered(rendered.collect()));
+    stream.print(&Styled::diagnostics(findings.iter().map(|finding| &finding.diagnostic)));
 }
 
 pub fn passes(findings: &[Finding], strict: bool) -> bool {

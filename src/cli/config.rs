@@ -12,6 +12,7 @@ use super::values::{self, Allowed, Withheld};
 use crate::model::js;
 use crate::model::settings::{Grants, Servers};
 use crate::os::{dirs, files};
+use crate::plugin::document::pasting_remedy;
 use crate::store;
 
 const FILE: &str = "config.yaml";
@@ -76,7 +77,9 @@ impl Config {
         serde_yaml::from_str::<Option<Self>>(text).map(Option::unwrap_or_default).map_err(|error| {
             let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
             let message = error.to_string().replace(&format!(" at line {line} column {column}"), "");
-            anyhow!("{}:{line}:{column}: {message}", path.display())
+            let remedy = pasting_remedy(text).or(text.contains("\n\t").then_some("indent with spaces, not tabs"));
+            let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+            anyhow!("{}:{line}:{column}: {message}{remedy}", path.display())
         })
     }
 
@@ -103,7 +106,7 @@ impl Config {
 }
 
 fn runs<'de, D: Deserializer<'de>>(yaml: D) -> Result<Option<u32>, D::Error> {
-    yaml.deserialize_str(AsFlag(values::runs))
+    yaml.deserialize_str(AsFlag(values::exact_runs))
 }
 
 fn jobs<'de, D: Deserializer<'de>>(yaml: D) -> Result<Option<usize>, D::Error> {
@@ -142,6 +145,7 @@ mod tests {
         for (text, start) in [
             ("model: a\nbudget: 5", "config.yaml:2:1: unknown field `budget`, expected one of"),
             ("model: a\nconcurrency: 65", "config.yaml:2:14: concurrency: give a whole number from 1 to 64"),
+            ("runs: 1,000", "config.yaml:1:7: runs: give a whole number"),
             ("model: a\nbudget_usd: -1", "config.yaml:2:13: budget_usd: give a number of dollars"),
             ("grants:\n  scaffold: yes", "config.yaml:2:13: grants.scaffold: invalid type"),
             ("grants:\n  allow_tools: ['*']", "config.yaml:2:16: grants.allow_tools: `*` is too wide"),

@@ -4,15 +4,10 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::model::settings::{MAX_JOBS, tool_of};
+use crate::model::settings::{MAX_JOBS, built_in_tools, tool_of};
 
-pub const MAX_RUNS: u32 = 1000;
+const MAX_RUNS: u32 = 1000;
 
-/// The built-in tools that can be withheld.
-const BUILT_IN: &str = "Agent Artifact AskUserQuestion Bash CronCreate CronDelete CronList Edit EnterPlanMode \
-    EnterWorktree ExitPlanMode ExitWorktree Glob Grep LSP ListMcpResourcesTool Monitor NotebookEdit PowerShell Read \
-    ReadMcpResourceTool SendMessage Skill Task TaskCreate TaskGet TaskList TaskStop TaskUpdate TodoWrite ToolSearch \
-    WebFetch WebSearch Write";
 const NEVER_GRANTED: [&str; 3] = ["Monitor", "EnterWorktree", "ExitWorktree"];
 
 type Parsed<T> = Result<T, String>;
@@ -24,8 +19,13 @@ pub fn unless_empty<T>(parse: fn(&str) -> Parsed<T>) -> impl Fn(&str) -> Parsed<
 
 /// The leading digits count, so `1.5` is 1.
 pub fn runs(text: &str) -> Parsed<u32> {
-    let digits = text.trim_start().trim_start_matches('+').split(|c: char| !c.is_ascii_digit()).next();
-    let runs = digits.and_then(|digits| digits.parse().ok()).filter(|runs| (1..=MAX_RUNS).contains(runs));
+    exact_runs(
+        text.trim_start().trim_start_matches('+').split(|c: char| !c.is_ascii_digit()).next().unwrap_or_default(),
+    )
+}
+
+pub fn exact_runs(text: &str) -> Parsed<u32> {
+    let runs = text.trim().parse().ok().filter(|runs| (1..=MAX_RUNS).contains(runs));
     runs.ok_or_else(|| format!("give a whole number from 1 to {MAX_RUNS}"))
 }
 
@@ -107,7 +107,8 @@ impl TryFrom<String> for Withheld {
 
 pub fn withheld(text: &str) -> Parsed<Withheld> {
     let name = |name: &str| {
-        let known = BUILT_IN.split_whitespace().find(|tool| *tool == name).map(str::to_owned);
+        // `Task` is the older name of `Agent`.
+        let known = built_in_tools().chain(["Task"]).find(|tool| *tool == name).map(str::to_owned);
         known.ok_or_else(|| format!("`{name}` is no built-in tool; use a bare name such as Agent or TaskStop"))
     };
     words(text).map(name).collect::<Parsed<_>>().map(Withheld)

@@ -1,5 +1,6 @@
 //! Writing for a person or a pipe. A reader that has gone away is no fault, and colour follows the terminal.
 
+use std::env;
 use std::fmt::Display;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -8,6 +9,8 @@ use anstyle::{AnsiColor, Style};
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use crate::check;
+use crate::model::diagnostic::Diagnostic;
 use crate::model::text::printable;
 use crate::os::files;
 use crate::report::{Standing, to_json};
@@ -38,9 +41,9 @@ impl Styled {
         self
     }
 
-    /// For the output of a renderer that has cleaned its input and added styles of its own.
-    pub fn rendered(text: String) -> Self {
-        Self(text)
+    /// Each with its source line.
+    pub fn diagnostics<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) -> Self {
+        Self(check::render(diagnostics, &env::current_dir().unwrap_or_default()))
     }
 
     pub fn mark(standing: Standing) -> Self {
@@ -100,7 +103,7 @@ pub fn is_yes(answer: &str) -> bool {
 
 /// Relative to the working folder, if it lies there.
 pub fn near(path: &Path) -> impl Display {
-    let relative = std::env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
+    let relative = env::current_dir().ok().and_then(|here| path.strip_prefix(here).ok());
     relative.filter(|relative| relative.file_name().is_some()).unwrap_or(path).display()
 }
 

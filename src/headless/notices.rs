@@ -1,10 +1,8 @@
 //! What a user should know before the results come. Each thing is said once, for as long as it holds.
 
 use std::collections::{BTreeMap, HashSet};
-use std::env;
 
 use super::console::{self, BOLD, DIM, PLAIN, Stream, Styled};
-use crate::check;
 use crate::engine::Board;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::settings::{Servers, Settings, tool_of};
@@ -49,15 +47,17 @@ impl Notices {
         let runs = progress.ended + progress.running + progress.queued;
         self.introduced = runs > 0;
         if self.introduced {
+            let is_per_case = board.suite.cases().any(|case| case.task.model.is_some());
+            let unchosen = if is_per_case { "each case's model" } else { "the default model" };
             let terms = format!(
-                " · Claude Code {} · {} at {} · model {}, judge {}",
+                " · Claude Code {} · {} at {} · {}, judged by {}",
                 identity.cli_version,
                 identity.login,
                 identity.host,
-                settings.model.as_deref().unwrap_or("as each case says"),
+                settings.model.as_deref().unwrap_or(unchosen),
                 settings.judge(),
             );
-            let pace = format!(", up to {} at once", settings.concurrency());
+            let pace = format!(", {} at a time", settings.concurrency().min(runs));
             Stream::Err.line(Styled::new(BOLD, counted(runs, "run")).and(PLAIN, pace).and(DIM, terms));
         }
     }
@@ -65,11 +65,9 @@ impl Notices {
 
 /// Prints those not told before, and returns all.
 fn tell<'a>(problems: impl Iterator<Item = &'a Diagnostic>, told: &HashSet<Diagnostic>) -> HashSet<Diagnostic> {
-    let here = env::current_dir().unwrap_or_default();
     let mut all = HashSet::new();
-    for problem in problems.filter(|problem| all.insert((*problem).clone()) && !told.contains(problem)) {
-        Stream::Err.print(&Styled::rendered(check::render(problem, &here) + "\n\n"));
-    }
+    let news = problems.filter(|problem| all.insert((*problem).clone()) && !told.contains(problem));
+    Stream::Err.print(&Styled::diagnostics(news));
     all
 }
 

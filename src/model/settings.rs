@@ -12,6 +12,15 @@ pub const DEFAULT_JOBS: usize = 8;
 pub const MAX_JOBS: usize = 64;
 pub const DEFAULT_BUDGET_USD: f64 = 10.0;
 
+/// The names under which the model calls Claude Code's own tools.
+pub fn built_in_tools() -> impl Iterator<Item = &'static str> {
+    "Agent Artifact AskUserQuestion Bash CronCreate CronDelete CronList Edit EnterPlanMode EnterWorktree \
+    ExitPlanMode ExitWorktree Glob Grep LSP ListAgents ListMcpResourcesTool Monitor NotebookEdit PowerShell Read \
+    ReadMcpResourceTool ReportFindings ScheduleWakeup SendMessage Skill TaskCreate TaskGet TaskList TaskOutput \
+    TaskStop TaskUpdate TodoWrite ToolSearch WebFetch WebSearch Workflow Write"
+        .split_whitespace()
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Settings {
     pub selection: Selection,

@@ -22,7 +22,7 @@ pub fn read(kind: ComponentKind, file: &Path, problems: &mut Vec<Diagnostic>) ->
 
 /// A command whose text is in the manifest.
 pub fn inline(content: &str, place: Place) -> Component {
-    let document = Document { path: place.file.clone(), text: content.to_owned() };
+    let document = Document::new(&place.file, content);
     Component { place, ..parse(ComponentKind::Command, &document, &mut Vec::new()) }
 }
 

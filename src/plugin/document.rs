@@ -2,6 +2,7 @@
 
 use std::ops::{Range, RangeInclusive};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fs, io};
 
 use crate::model::diagnostic::{Diagnostic, Place};
@@ -12,6 +13,8 @@ use crate::os::files;
 
 /// The format's own limit for a definition file.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;
+
+const QUOTED_CHARS: usize = 40;
 
 pub type Checked<T> = Result<T, Diagnostic>;
 
@@ -35,12 +38,18 @@ impl Keep for Vec<Diagnostic> {
 pub struct Document {
     pub path: PathBuf,
     pub text: String,
+    /// Where each line after the first starts.
+    line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Document {
+    pub fn new(path: impl Into<PathBuf>, text: impl Into<String>) -> Self {
+        Self { path: path.into(), text: text.into(), line_starts: OnceLock::new() }
+    }
+
     pub fn read(path: &Path, problems: &mut Vec<Diagnostic>) -> Option<Self> {
         let bytes = problems.keep(files::read(path, MAX_FILE_BYTES).map_err(|error| unreadable(path, &error)))?;
-        let document = Self { path: path.to_owned(), text: js::decode(&bytes) };
+        let document = Self::new(path, js::decode(&bytes));
         let help = "save it as UTF-8";
         if let Some(at) = document.text.find('\0') {
             let message = "the file holds NUL bytes, as UTF-16 text does";
@@ -65,10 +74,11 @@ impl Document {
     }
 
     pub fn place(&self, at: usize) -> Place {
-        let before = &self.text[..self.text.floor_char_boundary(at)];
-        let line = before.bytes().filter(|&byte| byte == b'\n').count() + 1;
-        let column = before[before.rfind('\n').map_or(0, |newline| newline + 1)..].chars().count() + 1;
-        Place { file: self.path.clone(), line, column }
+        let at = self.text.floor_char_boundary(at);
+        let starts = self.line_starts.get_or_init(|| self.text.match_indices('\n').map(|(end, _)| end + 1).collect());
+        let passed = &starts[..starts.partition_point(|&start| start <= at)];
+        let column = self.text[passed.last().copied().unwrap_or_default()..at].chars().count() + 1;
+        Place { file: self.path.clone(), line: passed.len() + 1, column }
     }
 
     pub fn yaml(&self, range: Range<usize>) -> Checked<Node> {
@@ -97,7 +107,7 @@ impl Document {
 }
 
 /// Text copied from a web page or a chat fails far from its cause, or for one that cannot be seen.
-fn pasting_remedy(text: &str) -> Option<&'static str> {
+pub fn pasting_remedy(text: &str) -> Option<&'static str> {
     if text.trim_start().starts_with("```") {
         return Some("remove the ``` lines around the text");
     }
@@ -106,7 +116,7 @@ fn pasting_remedy(text: &str) -> Option<&'static str> {
 }
 
 fn yaml_remedy(message: &str, line: &str) -> &'static str {
-    if message.contains("more than") || message.contains("limit") {
+    if ["more than", "too many", "limit"].iter().any(|words| message.contains(words)) {
         "use fewer aliases and less nesting, or move the data to a file of its own"
     } else if message.contains("second document") {
         "remove this `---`; a file holds one document"
@@ -125,6 +135,7 @@ fn yaml_remedy(message: &str, line: &str) -> &'static str {
 
 pub fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
     let help = match error.kind() {
+        io::ErrorKind::NotFound if path.is_symlink() => "the link leads nowhere; mend or remove it",
         io::ErrorKind::FileTooLarge => "shorten it, or move the bulk to a file of its own",
         _ => "make it a readable file or folder, or remove it",
     };
@@ -135,7 +146,7 @@ pub fn file_name(path: &Path) -> String {
     path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
-/// One entry of a folder. A link counts as what it points to, and a dangling one is left out.
+/// One entry of a folder. A link counts as what it points to, and a dangling one as a file.
 pub struct Child {
     pub name: String,
     pub path: PathBuf,
@@ -147,7 +158,7 @@ pub struct Child {
 pub fn children(folder: &Path) -> io::Result<Vec<Child>> {
     let child = |entry: fs::DirEntry| {
         let (kind, path) = (entry.file_type().ok()?, entry.path());
-        let is_dir = if kind.is_symlink() { path.metadata().ok()?.is_dir() } else { kind.is_dir() };
+        let is_dir = kind.is_dir() || (kind.is_symlink() && path.is_dir());
         Some(Child { name: file_name(&path), path, is_dir, is_link: kind.is_symlink() })
     };
     let mut children: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(child).collect();
@@ -286,7 +297,9 @@ impl<'a> Field<'a> {
             }
             Value::Bool(flag) => format!("`{flag}`"),
             Value::Number(number) => format!("the number {number}"),
-            Value::Text(text) => format!("the text \"{}\"", one_line(text, 40)),
+            // With escapes, since the fault may be a character that does not show.
+            Value::Text(text) if text.chars().count() <= QUOTED_CHARS => format!("the text {text:?}"),
+            Value::Text(text) => format!("the text \"{}\"", one_line(text, QUOTED_CHARS)),
             Value::List(_) => "a list".to_owned(),
             Value::Map(_) => "a mapping".to_owned(),
         };

@@ -19,11 +19,11 @@ impl Header {
     /// `None` if Claude Code sees no frontmatter, an error if it sees some and drops it.
     pub fn read(document: &Document) -> Option<Checked<Self>> {
         let range = Fences::find(&document.text)?.as_claude_reads()?;
-        let document = Document { path: document.path.clone(), text: document.text[..range.end].to_owned() };
+        let document = Document::new(&document.path, &document.text[..range.end]);
         if let Ok(fields) = document.yaml(range.clone()) {
             return Some(Ok(Self { fields, document, repaired: false }));
         }
-        let document = Document { text: repair(&document.text), ..document };
+        let document = Document::new(&document.path, repair(&document.text));
         let fields = document.yaml(range.start..document.text.len());
         Some(fields.map(|fields| Self { fields, document, repaired: true }))
     }
@@ -61,7 +61,7 @@ pub fn without_bom(text: &str) -> &str {
 
 /// The fields that Claude Code reads from a file's text.
 pub fn fields(text: &str) -> Option<Node> {
-    let document = Document { path: Default::default(), text: without_bom(text).to_owned() };
+    let document = Document::new("", without_bom(text));
     Header::read(&document)?.ok().map(|header| header.fields)
 }
 

@@ -36,7 +36,7 @@ pub fn load(root: &Path) -> Plugin {
 }
 
 pub fn has_manifest(folder: &Path) -> bool {
-    [MANIFEST, ROOT_MANIFEST].iter().any(|file| folder.join(file).is_file())
+    [MANIFEST, ROOT_MANIFEST].iter().any(|file| folder.join(file).metadata().is_ok_and(|found| !found.is_dir()))
 }
 
 /// Whether a folder is a plugin or a bare skill.

@@ -141,6 +141,8 @@ impl Search<'_> {
             if depth > 0 && SKIPPED.contains(&child.name.as_str()) {
                 self.problems
                     .extend((is_searched && child.name == MOCKS_DIR).then(|| case_in_mocks(&child.path)).flatten());
+            } else if child.path.to_str().is_none() {
+                self.problems.extend(is_searched.then(|| unnameable(&child.path)));
             } else if child.is_link {
                 self.links.push_back((child.path, Context { depth, ..context.clone() }));
             } else {
@@ -219,6 +221,12 @@ fn case_in_mocks(mocks: &Path) -> Option<Diagnostic> {
     let file = [PROMPT_FILE, CASE_FILE].iter().map(|name| mocks.join(name)).find(|file| file.is_file())?;
     let message = format!("`{MOCKS_DIR}` is reserved for mocks, so this case never runs");
     Some(Diagnostic::error("case-in-mocks", Place::start_of(file), message, "rename the folder"))
+}
+
+/// Reports and the store know a case by its path as text.
+fn unnameable(folder: &Path) -> Diagnostic {
+    let message = "this folder's name is not valid UTF-8, so it is not searched for cases";
+    Diagnostic::error("not-utf8", Place::start_of(folder), message, "rename it")
 }
 
 pub fn folder_link(link: &Path) -> Diagnostic {

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::discover::{self, CaseFolder};
 use super::markdown::Markdown;
+use super::paths;
 use crate::model::case::{Case, Origin};
 use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::text::closest;
@@ -88,8 +89,10 @@ impl CaseFiles {
         let mut files = Self::default();
         for child in &folder.children {
             match (child.name.as_str(), child.is_dir) {
-                (PROMPT_FILE, false) => files.prompt = Markdown::read(&child.path, problems),
-                (CASE_FILE, false) => files.yaml = read_yaml(&child.path, problems),
+                (PROMPT_FILE, false) => files.prompt = Markdown::read(child, problems),
+                (CASE_FILE, false) => {
+                    files.yaml = paths::definition(child, problems).and_then(|file| parse_yaml(file, problems))
+                }
                 (GRADERS_DIR, true) => files.graders = read_graders(&child.path, problems),
                 _ => problems.extend(discover::misnamed(child)),
             }
@@ -163,7 +166,9 @@ impl CaseFiles {
 
 /// Where a case names its scaffold. It reads the file again, so it is for reporting a fault.
 pub fn scaffold_place(case: &Case) -> Place {
-    let files = CaseFiles { yaml: read_yaml(&case.dir.join(CASE_FILE), &mut Vec::new()), ..CaseFiles::default() };
+    let problems = &mut Vec::new();
+    let yaml = Document::read(&case.dir.join(CASE_FILE), problems).and_then(|file| parse_yaml(file, problems));
+    let files = CaseFiles { yaml, ..CaseFiles::default() };
     files.get("scaffold_script").map_or_else(|| case.place.clone(), Field::place)
 }
 
@@ -179,8 +184,7 @@ fn defines_anchor(field: Field<'_>) -> bool {
     first.into_iter().chain(lines.take_while(|line| line.starts_with([' ', '-']))).any(|line| line.contains(" &"))
 }
 
-fn read_yaml(path: &Path, problems: &mut Vec<Diagnostic>) -> Option<(Document, Node)> {
-    let document = Document::read(path, problems)?;
+fn parse_yaml(document: Document, problems: &mut Vec<Diagnostic>) -> Option<(Document, Node)> {
     let node = problems.keep(document.yaml(0..document.text.len())).filter(|node| node.value != Value::Null)?;
     problems.keep(document.field(CASE_FILE, &node).mapping())?;
     Some((document, node))
@@ -203,9 +207,9 @@ fn read_graders(folder: &Path, problems: &mut Vec<Diagnostic>) -> Vec<Markdown> 
         ));
     }
     let mut graders = Vec::new();
-    // `._name.md` is the binary side file that macOS leaves on foreign disks.
-    for file in files.into_iter().filter(|file| !file.name.starts_with("._")) {
-        match Markdown::read(&file.path, problems) {
+    // macOS leaves a binary `._name.md` on foreign disks, and Emacs a dangling `.#name.md` while it edits.
+    for file in files.into_iter().filter(|file| !file.name.starts_with("._") && !file.name.starts_with(".#")) {
+        match Markdown::read(file, problems) {
             Some(grader) if grader.has_frontmatter() => graders.push(grader),
             Some(_) if !file.name.eq_ignore_ascii_case("README.md") => {
                 let help = "start it with the lines `---`, `type: llm` and `---`, or with another type";

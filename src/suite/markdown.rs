@@ -1,11 +1,10 @@
 //! A suite's Markdown file: a prompt, a grader or a mock.
 
-use std::path::Path;
-
+use super::paths;
 use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::frontmatter::{self, Fences};
 use crate::model::yaml::{Node, Value};
-use crate::plugin::document::{Checked, Document, Field, Keep};
+use crate::plugin::document::{Checked, Child, Document, Field, Keep};
 
 pub struct Markdown {
     pub document: Document,
@@ -15,8 +14,8 @@ pub struct Markdown {
 }
 
 impl Markdown {
-    pub fn read(path: &Path, problems: &mut Vec<Diagnostic>) -> Option<Self> {
-        let document = Document::read(path, problems)?;
+    pub fn read(file: &Child, problems: &mut Vec<Diagnostic>) -> Option<Self> {
+        let document = paths::definition(file, problems)?;
         let fences = Fences::find(&document.text);
         let header = match fences {
             Some(fences) if fences.opening == 0 => Some(problems.keep(header(&document, fences))?),

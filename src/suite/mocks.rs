@@ -9,6 +9,7 @@ use walkdir::WalkDir;
 
 use super::markdown::Markdown;
 use super::mock_file::{self, NAME_RULE};
+use super::paths;
 use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::js;
 use crate::model::mock::{MockServer, MockTool, Mocks, Recording, Responder, name_segment, server_id};
@@ -147,12 +148,11 @@ fn read_server(folder: &Child, server: &mut ServerFiles, problems: &mut Vec<Diag
     let files = problems.keep(children(&folder.path).map_err(|error| unreadable(&folder.path, &error)));
     for file in files.unwrap_or_default().iter().filter(|file| !file.is_dir && !file.name.starts_with('.')) {
         if file.name == TOOLS_FILE {
-            let listed =
-                Document::read(&file.path, problems).and_then(|document| problems.keep(listed_tools(&document)));
+            let listed = paths::definition(file, problems).and_then(|document| problems.keep(listed_tools(&document)));
             server.listed = listed.into_iter().flatten().map(|tool| (tool.name.clone(), tool)).collect();
         } else if let Some(name) = file.name.strip_suffix(".md")
             && problems.keep(check_name(file, name)).is_some()
-            && let Some(mock) = Markdown::read(&file.path, problems)
+            && let Some(mock) = Markdown::read(file, problems)
         {
             if file.name == SERVER_FILE {
                 server.agent = problems.keep(mock_file::server(&mock));

@@ -19,10 +19,8 @@ mod scope;
 mod trigger;
 
 use std::collections::HashSet;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::{panic, thread};
 
 pub use create::{create_bare, create_trigger_case};
 pub use files::scaffold_place;
@@ -37,6 +35,7 @@ use crate::model::js;
 use crate::model::plugin::Plugin;
 use crate::model::settings::{Ablation, Selection};
 use crate::model::suite::{Entry, Suite};
+use crate::os::parallel;
 use crate::plugin;
 use case::Draft;
 use mocks::MockShelf;
@@ -68,7 +67,9 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
         name_matches.as_ref().is_none_or(|matches| matches(name))
             && (selection.tags.is_empty() || tags.iter().any(|tag| selection.tags.contains(tag)))
     };
-    let drafts = in_parallel(&found.cases, |folder| case::read(folder, &scope.root, &is_selected));
+    let drafts = parallel::map(found.cases.iter().collect(), CASES_PER_THREAD, |folder| {
+        case::read(folder, &scope.root, &is_selected)
+    });
 
     let mut shelf = MockShelf::default();
     for (draft, folder) in drafts.into_iter().zip(&found.cases) {
@@ -81,21 +82,6 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
     warn_of_equal_names(&mut suite.entries);
     hide_declared_eval_dirs(&mut suite);
     Ok(suite)
-}
-
-fn in_parallel<T: Sync, U: Send>(items: &[T], work: impl Fn(&T) -> U + Sync) -> Vec<U> {
-    let threads = thread::available_parallelism().map_or(1, NonZero::get);
-    let mut shares = items.chunks(items.len().div_ceil(threads).max(CASES_PER_THREAD));
-    let own_share = shares.next().unwrap_or_default();
-    let work_through = |share: &[T]| share.iter().map(&work).collect::<Vec<_>>();
-    thread::scope(|scope| {
-        let workers: Vec<_> = shares.map(|share| scope.spawn(|| work_through(share))).collect();
-        let mut done = work_through(own_share);
-        for worker in workers {
-            done.extend(worker.join().unwrap_or_else(|cause| panic::resume_unwind(cause)));
-        }
-        done
-    })
 }
 
 fn plugin_at(suite: &mut Suite, root: &Path) -> Arc<Plugin> {

@@ -1,5 +1,6 @@
-//! The paths that a case names. None may lead out of its folder, by `..` or by a link.
+//! Where a case's files may lie. No path that it names may lead out of its folder, by `..` or by a link.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,9 +10,35 @@ use crate::model::case::Case;
 use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::js;
 use crate::os::files;
-use crate::plugin::document::{Checked, Field};
+use crate::plugin;
+use crate::plugin::document::{Checked, Child, Document, Field, Keep};
 
 const MAX_BASELINE_BYTES: u64 = 10 << 20;
+
+/// A prompt, a grader, a mock or a `case.yaml`.
+pub fn definition(file: &Child, problems: &mut Vec<Diagnostic>) -> Option<Document> {
+    if file.is_link {
+        problems.keep(check_link(&file.path))?;
+    }
+    Document::read(&file.path, problems)
+}
+
+/// The format lets suites share a definition by a link, even across plugins. A link to any other file could send a
+/// key to the model, or quote it in a finding.
+fn check_link(link: &Path) -> Checked<()> {
+    let Ok(real) = link.canonicalize() else { return Ok(()) };
+    let is_hidden = |part: &OsStr| part.as_encoded_bytes().starts_with(b".");
+    let is_shared = real.extension() == link.extension() && !real.file_name().is_some_and(is_hidden);
+    let is_plugins_own = || {
+        let root = link.ancestors().find(|folder| plugin::is_root(folder))?.canonicalize().ok()?;
+        Some(!real.strip_prefix(root).ok()?.iter().any(is_hidden))
+    };
+    if is_shared || is_plugins_own() == Some(true) {
+        return Ok(());
+    }
+    let message = format!("this link leads to {}, which is no part of a suite, and is not followed", real.display());
+    Err(Diagnostic::error("unsafe-link", Place::start_of(link), message, "replace the link with a copy"))
+}
 
 /// The real path of something inside `folder`, or why there is none.
 fn inside(folder: &Path, written: &str) -> Result<PathBuf, String> {

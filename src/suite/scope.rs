@@ -48,6 +48,7 @@ impl Scope {
             folder.pop();
         }
         let real = folder.canonicalize().map_err(unusable)?;
+        real.to_str().ok_or_else(|| unusable(io::Error::other("its path is not valid UTF-8; rename the folder")))?;
         // As typed first: an eval folder may be a link that leads out of its plugin.
         let as_typed = Some(&folder).filter(|folder| !folder.components().any(|part| part == Component::ParentDir));
         let enclosed = as_typed.and_then(|folder| enclosing_plugin(folder)).or_else(|| enclosing_plugin(&real));

@@ -205,8 +205,7 @@ fn hooks_and_servers() {
 
 fn rendered(lab: &Lab) -> String {
     let (suite, findings) = check_with(lab, |_| {});
-    let each: Vec<_> = findings.iter().map(|finding| check::render(&finding.diagnostic, &suite.root)).collect();
-    each.join("\n\n")
+    check::render(findings.iter().map(|finding| &finding.diagnostic), &suite.root)
 }
 
 #[test]

@@ -13,6 +13,7 @@ mod explorer;
 mod faults;
 mod harness;
 mod layers;
+mod limits;
 mod loading;
 mod pack;
 mod recordings;

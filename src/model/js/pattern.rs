@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 /// Enough to highlight; the count goes on past them.
 const KEPT_MATCHES: usize = 100;
 
+/// The compiler recurses once for each alternative, so a far longer pattern would overflow the stack.
+const MAX_PATTERN_CHARS: usize = 10_000;
+
 /// Compiling is safe anywhere. Matching has no step limit, so it belongs in `os::matcher`'s worker process.
 pub struct Pattern {
     regex: regress::Regex,
@@ -29,6 +32,9 @@ impl Pattern {
         let repeated = flags.char_indices().any(|(at, flag)| flags[..at].contains(flag));
         if repeated || (has('u') && has('v')) || !flags.chars().all(|flag| "dgimsuvy".contains(flag)) {
             return Err(format!("the flags \"{flags}\" are not valid"));
+        }
+        if source.chars().count() > MAX_PATTERN_CHARS {
+            return Err(format!("it is longer than {MAX_PATTERN_CHARS} characters"));
         }
         let unicode = has('u') || has('v');
         let options = regress::Flags { unicode, ..regress::Flags::from(flags) };

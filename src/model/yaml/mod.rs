@@ -11,8 +11,8 @@ use serde::de::DeserializeSeed;
 use builder::Builder;
 use dialect::Masked;
 
-/// The scanner takes time in proportion to the open brackets for every token, before it checks any depth.
-const MAX_OPEN_BRACKETS: usize = 2_000;
+/// The scanner visits every open bracket for each token, before it checks any depth. This bounds the product.
+const MAX_BRACKET_VISITS: usize = 100_000_000;
 
 #[derive(Clone, Debug, Default)]
 pub struct Node {
@@ -79,7 +79,7 @@ impl Node {
 pub fn parse(text: &str, start: usize) -> Result<Node, SyntaxError> {
     let error = |at: usize, message: &str| SyntaxError { at: start + at, message: message.to_owned() };
     if let Some(at) = too_many_brackets(text) {
-        return Err(error(at, &format!("more than {MAX_OPEN_BRACKETS} brackets are open")));
+        return Err(error(at, "too many brackets and commas"));
     }
     let node = parse_masked(&Masked::new(text), start).or_else(|fault| match fault.message.contains("Unicode") {
         true => parse_masked(&Masked::with_surrogates_joined(text), start),
@@ -153,15 +153,13 @@ fn without_position(message: &str) -> &str {
     message.split(" at line ").next().and_then(|rest| rest.split(" at position ").next()).unwrap_or(message)
 }
 
+/// Only the scanner knows which brackets are inside quotes, so none counts as closed.
 fn too_many_brackets(text: &str) -> Option<usize> {
-    let mut open = 0_usize;
+    let (mut brackets, mut visits) = (0, 0);
     text.bytes().position(|byte| {
-        match byte {
-            b'[' | b'{' => open += 1,
-            b']' | b'}' => open = open.saturating_sub(1),
-            _ => {}
-        }
-        open > MAX_OPEN_BRACKETS
+        brackets += usize::from(matches!(byte, b'[' | b'{'));
+        visits += if matches!(byte, b'[' | b'{' | b',') { brackets } else { 0 };
+        visits > MAX_BRACKET_VISITS
     })
 }
 
