@@ -22,6 +22,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 pub use cli::Cli;
+pub use preflight::LOGGED_OUT;
 
 use crate::model::case::Case;
 use crate::model::evidence::Evidence;

@@ -19,6 +19,9 @@ use crate::os::secrets::Secrets;
 use crate::os::{Helper, supervisor};
 use crate::workspace::{RunFolder, Scratch};
 
+/// The one reason for an unusable CLI that the reference reports as a failed login.
+pub const LOGGED_OUT: &str = "Claude Code is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY";
+
 const OLDEST_VERSION: [u32; 3] = [2, 1, 269];
 const PATIENCE: Duration = Duration::from_secs(15);
 
@@ -137,9 +140,7 @@ impl Ready {
         let printed = self.output(&["auth", "status"], |folder| self.command(folder, serde_json::Map::new())).await?;
         let status: Value = serde_json::from_str(&printed).unwrap_or_default();
         let login = match status["authMethod"].as_str().filter(|_| status["loggedIn"] == true) {
-            None => {
-                return Err("Claude Code is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY".into());
-            }
+            None => return Err(LOGGED_OUT.into()),
             Some("claude.ai") => "subscription".to_owned(),
             Some(method) => method.replace("api_key", "API key").replace('_', " "),
         };

@@ -13,11 +13,12 @@ use super::Exit;
 use super::console::{self, BOLD, DIM, PLAIN, Stream, Styled};
 use super::meter::Meter;
 use super::notices::Notices;
-use crate::engine::{self, Audience, Batch, Board, Command, Event, Halt, Question, Services, Session};
+use crate::engine::{self, Audience, Batch, Board, Command, Event, Question, Services, Session};
 use crate::model::run::{Purpose, RunId};
 use crate::model::settings::Settings;
 use crate::model::text::one_line;
 use crate::model::transcript::{Kind, Line, Output, Transcript};
+use crate::report::PartialReason;
 
 /// All that a headless command needs to start the engine.
 pub struct Job {
@@ -100,8 +101,9 @@ impl Driver {
     pub fn refusal(&self) -> Result<()> {
         let mut cells = self.board().rows().flat_map(|row| &row.cells);
         match &self.board().halt {
-            Some(halt @ (Halt::Untrusted(_) | Halt::Unusable(_)))
-                if cells.all(|cell| cell.runs().all(|run| run.reused)) =>
+            Some(halt)
+                if PartialReason::from(halt) == PartialReason::CannotRun
+                    && cells.all(|cell| cell.runs().all(|run| run.reused)) =>
             {
                 Err(halt.clone().into())
             }

@@ -13,7 +13,7 @@ use crate::model::arm::Arm;
 use crate::model::case::{Case, CaseId};
 use crate::model::run::{Ending, Purpose, RunId};
 use crate::model::text::one_line;
-use crate::model::usage::dollars;
+use crate::model::usage::{dollars, tokens};
 use crate::model::verdict::Outcome;
 use crate::report::Standing;
 
@@ -42,8 +42,9 @@ impl Meter {
             self.bar = Some(bar).filter(|bar| !bar.is_hidden()).inspect(|bar| bar.enable_steady_tick(TICK));
         }
         let Some(bar) = &self.bar else { return };
-        let mut message = board.status.spent.shown(board.is_behind_gateway());
+        let mut message = dollars(board.status.spent.usd);
         message.extend(board.status.budget_usd.map(|budget| format!(" of {}", dollars(budget))));
+        message.extend(board.is_behind_gateway().then(|| format!(", {}", tokens(board.status.spent.tokens))));
         message.extend(progress.due.map(|due| format!(" · about {} left", time_until(due))));
         bar.set_length((progress.ended + progress.running + progress.queued) as u64);
         bar.set_position(progress.ended as u64);
@@ -59,7 +60,7 @@ impl Meter {
                 let standing = standing(run, purpose);
                 let is_notable = standing == Standing::Error || (standing == Standing::Fail && cell.arm == Arm::With);
                 if is_news && (is_notable || self.bar.is_none()) {
-                    self.above(|| Stream::Err.line(run_line(case, &cell.arm, run, standing)));
+                    self.above(|| Stream::Err.line(run_line(case, &cell.arm, run, purpose)));
                 }
             }
         }
@@ -75,8 +76,8 @@ fn standing(run: &Run, purpose: Purpose) -> Standing {
     Standing::of(is_known, run.passed())
 }
 
-fn run_line(case: &Case, arm: &Arm, run: &Run, standing: Standing) -> Styled {
-    let score = run.score().filter(|_| standing != Standing::Error).map(|score| format!(" {score:.2}"));
+fn run_line(case: &Case, arm: &Arm, run: &Run, purpose: Purpose) -> Styled {
+    let score = run.score().filter(|_| purpose == Purpose::Score).map(|score| format!(" {score:.2}"));
     let failed = run.grades.iter().filter(|grade| grade.outcome() == Some(Outcome::Fail));
     let failed: Vec<_> = failed.map(|grade| case.graders[grade.grader].name.as_str()).collect();
     let remark = match (&run.record.ending, run.error(case)) {
@@ -87,7 +88,7 @@ fn run_line(case: &Case, arm: &Arm, run: &Run, standing: Standing) -> Styled {
     };
     let what = format!("{} ({arm}){}{remark}", one_line(&case.name, 80), score.unwrap_or_default());
     let cost = format!("  {:.1} s, {}", run.record.seconds, dollars(run.usage().usd));
-    Styled::mark(standing).and(PLAIN, ' ').and(PLAIN, one_line(&what, 500)).and(DIM, cost)
+    Styled::mark(standing(run, purpose)).and(PLAIN, ' ').and(PLAIN, one_line(&what, 500)).and(DIM, cost)
 }
 
 fn time_until(due: Timestamp) -> String {

@@ -8,20 +8,17 @@ use super::driver::{Driver, Job};
 use super::summary::{self, NAME_LIMIT};
 use super::table::Table;
 use crate::engine::{Batch, Board};
-use crate::model::case::Origin;
+use crate::model::case::{CaseId, TriggerPrompt};
 use crate::model::run::Purpose;
+use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
 use crate::model::usage::Usage;
 use crate::report::{FiringRate, ListingReport, PromptReport, Standing, Tally, Terms, TriggerReport};
+use crate::suite;
 
-/// With prompts in the settings it probes those alone, and otherwise the cases that have a trigger grader.
 pub async fn triggers(job: Job, terms: &Terms, json: &Json) -> Result<Exit> {
-    let from_set = !job.settings.prompts.is_empty();
     let mut driver = Driver::start(job)?;
-    let cases = driver.board().rows().filter_map(|row| row.case());
-    let cases = cases.filter(|case| (case.origin == Origin::Trigger) == from_set);
-    let probed: Vec<_> =
-        cases.filter(|case| case.trigger_graders().next().is_some()).map(|case| case.id.clone()).collect();
+    let probed = cases_to_probe(&driver.board().suite, &driver.settings.prompts);
     driver.run(Batch { cases: Some(probed.clone()), purpose: Purpose::Probe, ..Batch::default() }).await?;
     let exit = driver.refusal().and_then(|()| {
         let report = TriggerReport::new(driver.board(), &driver.settings, &probed, terms);
@@ -29,6 +26,15 @@ pub async fn triggers(job: Job, terms: &Terms, json: &Json) -> Result<Exit> {
         json.deliver(&report).map(|()| Exit::of(&report.objections()))
     });
     driver.close(exit).await
+}
+
+/// The prompts alone if there are any, and otherwise the cases that have a trigger grader.
+fn cases_to_probe(suite: &Suite, prompts: &[TriggerPrompt]) -> Vec<CaseId> {
+    if prompts.is_empty() {
+        suite.cases().filter(|case| case.trigger_graders().next().is_some()).map(|case| case.id.clone()).collect()
+    } else {
+        prompts.iter().filter_map(|prompt| Some(suite::trigger_case(prompt, suite).ok()?.id)).collect()
+    }
 }
 
 fn render(report: &TriggerReport, board: &Board) -> Styled {

@@ -1,5 +1,6 @@
 //! From the engine's board to the document, apart from what only the stored evidence can tell.
 
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -13,14 +14,14 @@ use super::document::{
 use super::shard::{Shard, ShardStamp};
 use crate::engine::{Board, Diagnosis, Grade, Halt, Row, Run};
 use crate::model::arm::Arm;
-use crate::model::case::Case;
+use crate::model::case::{Case, CaseId};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::grader::{CallPattern, Check, Grader, Role, Source};
 use crate::model::plugin::Plugin;
 use crate::model::run::{Ending, Purpose};
 use crate::model::settings::{Ablation, Settings};
 use crate::model::stats::reaches;
-use crate::model::suite::Suite;
+use crate::model::suite::{Finding, Suite};
 use crate::model::verdict::Outcome;
 
 /// The lint that the format reports as a case's `advisories`.
@@ -49,9 +50,13 @@ impl Terms {
 
 impl Report {
     pub fn new(board: &Board, settings: &Settings, terms: &Terms) -> Self {
-        let share = terms.shard.map(|shard| shard.cases(&board.suite));
+        let share: Option<HashSet<_>> = terms.shard.map(|shard| shard.cases(&board.suite).into_iter().collect());
         let rows = board.rows().filter(|row| share.as_ref().is_none_or(|share| share.contains(&row.entry.id)));
-        let cases: Vec<_> = rows.filter_map(|row| case_report(row, board, terms)).collect();
+        let advisories = advisories_by_case(&board.findings);
+        let cases = rows.filter_map(|row| {
+            case_report(row, advisories.get(&row.entry.id).map_or(&[], Vec::as_slice), board.halt.as_ref(), terms)
+        });
+        let cases: Vec<_> = cases.collect();
         let identity = board.identity.clone().and_then(Result::ok).unwrap_or_default();
         let (suite, selection) = (&board.suite, &settings.selection);
         let has_baseline = suite.cases().any(|case| case.has_baseline(selection.ablation));
@@ -117,7 +122,7 @@ fn load_error(
     LoadError {
         case: case.cloned(),
         code: (*code).to_owned(),
-        file: place.file.strip_prefix(root).unwrap_or(&place.file).to_owned(),
+        file: place.file.strip_prefix(root).unwrap_or(&place.file).to_string_lossy().into_owned(),
         line: place.line,
         column: place.column,
         message: message.clone(),
@@ -126,7 +131,7 @@ fn load_error(
 }
 
 /// `None` for a case of which no run started.
-fn case_report(row: &Row, board: &Board, terms: &Terms) -> Option<CaseReport> {
+fn case_report(row: &Row, advisories: &[&Diagnostic], halt: Option<&Halt>, terms: &Terms) -> Option<CaseReport> {
     let case = row.case()?;
     let scored = row.cells.iter().filter(|cell| cell.purpose == Purpose::Score);
     let cells: Vec<_> = scored.filter(|cell| cell.runs().next().is_some()).collect();
@@ -138,10 +143,8 @@ fn case_report(row: &Row, board: &Board, terms: &Terms) -> Option<CaseReport> {
             Arm::Without => &mut arms.without,
             other => arms.others.entry(other.to_string()).or_default(),
         };
-        runs.extend(cell.runs().map(|run| run_report(run, case, board.halt.as_ref())));
+        runs.extend(cell.runs().map(|run| run_report(run, case, halt)));
     }
-    let findings = board.findings.iter().filter(|finding| finding.case.as_ref() == Some(&case.id));
-    let advisories = findings.map(|finding| &finding.diagnostic).filter(|diagnostic| diagnostic.code == ADVISORY);
     Some(CaseReport {
         name: case.name.clone(),
         dir: case.id.clone(),
@@ -153,12 +156,22 @@ fn case_report(row: &Row, board: &Board, terms: &Terms) -> Option<CaseReport> {
         max_turns: case.task.max_turns,
         graders: case.graders.iter().map(grader_report).collect(),
         arms,
-        advisories: advisories.map(|advisory| advisory_text(advisory, case)).collect(),
+        advisories: advisories.iter().map(|advisory| advisory_text(advisory, case)).collect(),
         aggregates: CaseAggregates::of(row, &cells),
         passed: row.score(&Arm::With).is_some_and(|score| reaches(score.mean, terms.threshold)),
         diagnosis: Diagnosis::of(row).filter(|found| *found != Diagnosis::Passes).map(|found| found.to_string()),
         tags: case.tags.clone(),
     })
+}
+
+fn advisories_by_case(findings: &[Finding]) -> HashMap<&CaseId, Vec<&Diagnostic>> {
+    let mut by_case: HashMap<_, Vec<_>> = HashMap::new();
+    for Finding { case, diagnostic } in findings {
+        if let Some(case) = case.as_ref().filter(|_| diagnostic.code == ADVISORY) {
+            by_case.entry(case).or_default().push(diagnostic);
+        }
+    }
+    by_case
 }
 
 /// The lint points at its grader's file, which a report's reader may not have.

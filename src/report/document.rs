@@ -86,7 +86,7 @@ pub struct LoadError {
     pub case: Option<String>,
     pub code: String,
     /// Relative to the suite's root, if it lies there.
-    pub file: PathBuf,
+    pub file: String,
     pub line: usize,
     pub column: usize,
     pub message: String,

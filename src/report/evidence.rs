@@ -16,7 +16,8 @@ use crate::model::arm::Arm;
 use crate::model::case::Case;
 use crate::model::evidence::Evidence;
 use crate::model::grader::Check;
-use crate::model::mock::{AnsweredBy, MockCall, MockServer, Responder, server_id, tool_name};
+use crate::model::mock::{AnsweredBy, MockServer, Responder, server_id, tool_name};
+use crate::model::run::{Ending, Purpose};
 use crate::model::settings::{Servers, Settings};
 use crate::os::parallel;
 
@@ -35,7 +36,7 @@ impl Sources<'_> {
     pub fn attach(&self, report: &mut Report, folder: Option<&Path>) -> Vec<io::Result<Vec<Recorded>>> {
         let mut known = HashMap::new();
         for row in self.board.rows() {
-            for cell in &row.cells {
+            for cell in row.cells.iter().filter(|cell| cell.purpose == Purpose::Score) {
                 known.extend(
                     cell.runs().filter_map(|run| Some(((&row.entry.id, run.record.id), (row.case()?, &cell.arm, run)))),
                 );
@@ -57,12 +58,11 @@ impl Sources<'_> {
             report.steps = steps::of(&evidence.transcript, allowance);
             report.steps.extend(steps::of_logs(&evidence.logs, allowance));
             self.show_exhibits(report, case, run, &evidence);
-            let calls = evidence.mock_calls.as_deref();
-            report.mocks = calls.map(|calls| self.mocks(case, arm, run, calls, &evidence));
+            report.mocks = Some(self.mocks(case, arm, run, &evidence)).filter(|mocks| !mocks.servers.is_empty());
             if let Some(folder) = folder {
                 write_trace(report, folder, &evidence.transcript)?;
             }
-            Ok(Recorded::among(calls.unwrap_or_default(), case, &run.record))
+            Ok(Recorded::among(evidence.mock_calls.as_deref().unwrap_or_default(), case, &run.record))
         })
     }
 
@@ -77,9 +77,11 @@ impl Sources<'_> {
         }
     }
 
-    fn mocks(&self, case: &Case, arm: &Arm, run: &Run, calls: &[MockCall], evidence: &Evidence) -> MockReport {
+    fn mocks(&self, case: &Case, arm: &Arm, run: &Run, evidence: &Evidence) -> MockReport {
         let has_plugin = *arm != Arm::Without;
-        let served = || case.mocks.servers.iter().filter(|(_, server)| has_plugin || server.declared_by.is_none());
+        let was_served =
+            |server: &MockServer| evidence.mock_calls.is_some() && (has_plugin || server.declared_by.is_none());
+        let served = || case.mocks.servers.iter().filter(|(_, server)| was_served(server));
         let mut servers: Vec<_> = served().map(|(name, server)| server_report(name, server)).collect();
         let mut warnings = Vec::new();
         let withholds = has_plugin && self.settings.grants.servers == Servers::Mocked;
@@ -109,13 +111,24 @@ impl Sources<'_> {
                 unmocked.extend(tool.map(|tool| UnmockedCalls { tool: format!("{name}/{tool}"), count }));
             }
         }
-        let answered = |by| calls.iter().filter(|call| call.answered_by == by).count();
-        let replay = Replay { hits: answered(AnsweredBy::Recording), misses: answered(AnsweredBy::Model) };
-        // A run is charged for its agent and its mocks together.
-        let agent = evidence.transcript.finish().filter(|_| replay.misses > 0);
-        let cost_usd = agent.map_or(0.0, |agent| (run.record.usage.usd - agent.usage.usd).max(0.0));
-        let errors = calls.iter().filter(|call| call.is_error).count();
-        MockReport { servers, warnings, calls: MockCalls { total: calls.len(), errors, unmocked, cost_usd, replay } }
+        MockReport { servers, warnings, calls: calls_report(run, evidence, unmocked) }
+    }
+}
+
+fn calls_report(run: &Run, evidence: &Evidence, unmocked: Vec<UnmockedCalls>) -> MockCalls {
+    let calls = evidence.mock_calls.as_deref().unwrap_or_default();
+    let answered = |by| calls.iter().filter(|call| call.answered_by == by).count();
+    // The call that aborts a run gets no answer, so it is not among the others.
+    let is_aborted = matches!(run.record.ending, Ending::Aborted(_));
+    // A run is charged for its agent and its mocks together.
+    let agent = evidence.transcript.finish().filter(|_| is_aborted || answered(AnsweredBy::Model) > 0);
+    let cost_usd = agent.map_or(0.0, |agent| (run.record.usage.usd - agent.usage.usd).max(0.0));
+    MockCalls {
+        total: calls.len() + usize::from(is_aborted),
+        errors: calls.iter().filter(|call| call.is_error).count(),
+        unmocked,
+        cost_usd,
+        replay: Replay { hits: answered(AnsweredBy::Recording), misses: answered(AnsweredBy::Model) },
     }
 }
 

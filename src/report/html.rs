@@ -73,7 +73,7 @@ impl Difference {
             Reading::LikelyBetter => "pass",
             Reading::LikelyWorse => "fail",
             Reading::WithinNoise => "noise",
-            Reading::BothPass | Reading::BothFail => "level",
+            Reading::BothPass | Reading::BothPassInPart | Reading::BothFail => "level",
         }
     }
 }
@@ -111,6 +111,10 @@ impl RunReport {
 impl VerdictReport {
     fn standing(&self) -> Standing {
         Standing::of(self.graded, self.passed)
+    }
+
+    fn other_reasons(&self) -> impl Iterator<Item = &String> {
+        self.judge_reasons.iter().filter(|reason| !reason.is_empty() && **reason != self.explanation)
     }
 }
 

@@ -64,9 +64,9 @@ fn setbacks(case: &CaseReport) -> String {
 }
 
 fn load_test(error: &LoadError) -> TestCase {
-    let place = format!("{}:{}:{}", error.file.display(), error.line, error.column);
+    let place = format!("{}:{}:{}", error.file, error.line, error.column);
     let status = failure(NonSuccessKind::Error, &error.message, &format!("{place}\n{}", error.help));
-    test(error.case.as_deref().unwrap_or("the suite loads"), &error.file.to_string_lossy(), status)
+    test(error.case.as_deref().unwrap_or("the suite loads"), &error.file, status)
 }
 
 fn test(name: &str, class: &str, status: TestCaseStatus) -> TestCase {

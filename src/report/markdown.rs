@@ -15,9 +15,10 @@ pub(super) fn render(report: &Report) -> String {
     cases.sort_by_key(|case| case.standing());
 
     let troubles = cases.iter().filter_map(|case| Some(format!("- {}: {}", code(&case.name), code(&case.trouble()?))));
-    let load_errors = report.load_errors.iter().map(|error| {
-        format!("- {}: {}", code(&format!("{}:{}", error.file.display(), error.line)), code(&error.message))
-    });
+    let load_errors = report
+        .load_errors
+        .iter()
+        .map(|error| format!("- {}: {}", code(&format!("{}:{}", error.file, error.line)), code(&error.message)));
     let sections = [
         format!("## {} {verdict}", code(&report.title())),
         format!(

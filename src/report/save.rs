@@ -41,10 +41,11 @@ pub struct Destinations {
 }
 
 impl Destinations {
-    /// All that is written outside an eval folder. The results folder itself may hold other files.
+    /// All that is written outside an eval folder. A results folder that exists already may hold other files.
     pub fn paths(&self) -> Vec<PathBuf> {
         let inside = self.results.iter().flat_map(|results| match results {
             Results::Below(eval_dir) => vec![eval_dir.join(RESULTS)],
+            Results::At(folder) if !folder.exists() => vec![folder.clone()],
             Results::At(folder) => [DOCUMENT, PAGE, TRACES, recordings::FOLDER].map(|name| folder.join(name)).into(),
         });
         inside.chain([&self.html, &self.junit, &self.markdown].into_iter().flatten().cloned()).collect()

@@ -1,6 +1,6 @@
 //! The document of `skilldelta triggers`: which skill fired on which prompt.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -108,6 +108,7 @@ pub struct FiringRate {
 impl TriggerReport {
     /// Covers these cases and prompts.
     pub fn new(board: &Board, settings: &Settings, probed: &[CaseId], terms: &Terms) -> Self {
+        let probed: HashSet<_> = probed.iter().collect();
         let rows: Vec<_> = board.rows().filter(|row| probed.contains(&row.entry.id)).collect();
         let arms = board.arms();
         let skills = board.suite.skills().flat_map(|skill| arms.iter().map(move |arm| (&skill.id, arm)));

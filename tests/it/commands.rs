@@ -179,7 +179,7 @@ fn exit_codes_are_those_of_the_reference() {
     assert_eq!(run("--threshold 0").exits(1).json()["cases"][0]["arms"]["with"][0]["counted"], false);
 
     let logged_out = lab.skilldelta(RUN).arg("--json").env("ANTHROPIC_API_KEY", "").run();
-    assert_eq!(logged_out.exits(2).json()["partialReason"], "auth_failed");
+    assert_eq!(logged_out.exits(2).says("claude auth login").json()["partialReason"], "auth_failed");
 
     greeter(&lab).case("broken", "---\nmax_trns: 3\n---\nHello.", &[("any", "type: regex\npattern: .")]);
     let result = run("").exits(1).says("max_turns").json();
@@ -236,8 +236,8 @@ fn trust_is_asked_once_and_only_on_a_terminal() {
 fn a_terminal_gets_a_bar_with_the_spend() {
     let lab = Lab::with_claude();
     greeter(&lab).model.play(json!({"rules": [{"when": ["Add 2"], "steps": [{"text": "4", "hold": true}]}]}));
-    let mut terminal = lab.skilldelta(RUN).args("-j 1 --max-cost-usd 5").terminal(120, 30);
-    terminal.wait_for_row(&["2/4", "tokens of $5.00", "left"]);
+    let mut terminal = lab.skilldelta(RUN).args("-j 1 --ablation none --max-cost-usd 5").terminal(120, 30);
+    terminal.wait_for_row(&["1/2", "of $5.00", "tokens", "left"]);
     lab.model.release();
     assert_eq!(terminal.wait_for_exit(), 1);
     assert!(!terminal.screen().contains("running"), "{}", terminal.screen());

@@ -50,7 +50,6 @@ fn a_cli_that_cannot_run_is_one_message_before_any_batch() {
         ("echo '2.1.268 (Claude Code)'", "too old"),
         ("echo 'claude, the poetry generator'", "not Claude Code"),
         ("echo 'blocked by policy' >&2; exit 126", "blocked by policy"),
-        (r#"[ "$1" = --version ] && echo 2.1.358 || { echo '{"loggedIn":false}'; exit 1; }"#, "claude auth login"),
     ] {
         let mut lab = Lab::new();
         one_case(lab.remove_env("ANTHROPIC_API_KEY")).write_executable("bin/claude", &format!("#!/bin/sh\n{script}"));

@@ -44,13 +44,14 @@ fn the_archive_holds_the_plugin_and_no_secret() {
 #[test]
 #[ignore = "drives the real CLI"]
 fn stored_runs_count_and_the_bytes_repeat() {
-    let [first, second] = [(); 2].map(|()| Lab::with_claude());
+    let [first, mut second] = [(); 2].map(|()| Lab::with_claude());
+    second.set_env("TZ", "Asia/Ho_Chi_Minh");
     greeter(&first).skilldelta(PACK).run().exits(0);
     greeter(&second).skilldelta(RUN).args("--json plugin/result.json").run().exits(0);
     second.model.take_requests();
 
     for _ in 0..2 {
-        second.skilldelta("pack --trust-plugin --runs 1").within("plugin").env("TZ", "Asia/Ho_Chi_Minh").run().exits(0);
+        second.skilldelta("pack --trust-plugin --runs 1").within("plugin").run().exits(0);
     }
 
     assert!(second.model.requests().is_empty());

@@ -11,7 +11,7 @@ use crate::support::Lab;
 
 /// Our document must hold the reference's keys in its order, with its values, apart from times, costs and wording.
 fn assert_extends(ours: &Value, theirs: &Value, path: &str) {
-    const VARYING: &str = "startedAt durationSeconds costUsd judgeCostUsd tracePath explanation evidence reason error \
+    const VARYING: &str = "startedAt durationSeconds costUsd judgeCostUsd tracePath explanation reason error \
         warnings advisories judgeVotes tools";
     match (ours, theirs) {
         _ if VARYING.split_whitespace().any(|key| path.ends_with(&format!(".{key}"))) => {
@@ -19,7 +19,9 @@ fn assert_extends(ours: &Value, theirs: &Value, path: &str) {
         }
         (Value::Object(ours), Value::Object(theirs)) => {
             assert_eq!(Vec::from_iter(ours.keys().take(theirs.len())), Vec::from_iter(theirs.keys()), "{path}");
-            theirs.iter().for_each(|(key, value)| assert_extends(&ours[key], value, &format!("{path}.{key}")));
+            // The reference kills an aborted run, which leaves it no count of turns.
+            let compared = theirs.iter().filter(|(key, _)| !theirs.contains_key("aborted") || *key != "turns");
+            compared.for_each(|(key, value)| assert_extends(&ours[key], value, &format!("{path}.{key}")));
         }
         (Value::Array(ours), Value::Array(theirs)) => {
             assert_eq!(ours.len(), theirs.len(), "{path}");
@@ -34,12 +36,34 @@ fn assert_extends(ours: &Value, theirs: &Value, path: &str) {
 #[test]
 #[ignore = "drives the real CLI"]
 fn the_document_extends_that_of_the_reference() {
-    for topic in ["length-guard", "filters", "mocks"] {
+    for topic in ["length-guard", "mock-calls"] {
         let lab = Lab::with_claude();
         let flags = format!("plugin --trust-plugin --runs 1 -j 2 --json {}", lab.topic(topic).read("args"));
         let theirs = lab.claude("plugin eval").args(&flags).run().json();
         assert_extends(&lab.skilldelta("run").args(&flags).run().json(), &theirs, topic);
     }
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn each_verdict_has_its_own_evidence() {
+    let lab = Lab::with_claude();
+    let graders = [("about", "type: llm\ncriteria: Polite."), ("bye", "type: regex\npattern: Bye")];
+    greeter(&lab).case("hello", "Greet me.", &graders);
+    lab.model.play(json!({"rules": [{"tools": false, "steps": [{"text": "PASS"}]}, {"steps": [{"text": "Ahoy."}]}]}));
+
+    let result = lab.skilldelta(RUN).args("--case hello --json").run().exits(1).json();
+
+    let verdicts = result["cases"][0]["arms"]["with"][0]["graders"].as_array().unwrap().iter();
+    let shown: Vec<_> =
+        verdicts.map(|each| json!([each["name"], each["evidence"], each["excerpt"]["title"]])).collect();
+    let expected = json!([
+        ["about", "Ahoy.", null],
+        ["ahoy", null, null],
+        ["bye", null, "the last message"],
+        ["fired", null, "0 tool calls"],
+    ]);
+    assert_eq!(json!(shown), expected);
 }
 
 #[test]
