@@ -80,7 +80,7 @@ impl<'a> Document<'a> {
             skill: &skill.id,
             file: &skill.place.file,
             outcome,
-            message: tuning.headline().pieces.into_iter().map(|(_, text)| text).collect(),
+            message: tuning.headline().text(),
             recommended: tuning.recommended(),
             written,
             held_out,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::widgets::block::Landmark;
 use super::widgets::cursor::Motion;
+use crate::tune::Errand;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -33,6 +34,7 @@ pub enum Action {
 
     Edit,
     Describe,
+    Propose(Errand),
     New,
     Import,
     Copy,

@@ -55,7 +55,7 @@ pub fn header(cx: &Context, is_replay: bool, canvas: &mut Canvas, area: Rect) {
 }
 
 pub fn footer(scopes: &[&'static Scope], cx: &Context, canvas: &mut Canvas, area: Rect) {
-    let is_running = cx.board.status.progress.is_some();
+    let is_running = cx.is_busy();
     let hints = keymap::hints(scopes).into_iter().filter(|binding| binding.action != Action::Stop || is_running);
     let parts = hints.map(|binding| {
         let rank = match binding.action {

@@ -8,6 +8,7 @@ use ratatui::style::Style;
 
 use super::action::{Pane, View};
 use super::app::Effect;
+use super::errand::Work;
 use super::job::Job;
 use super::overlay::Overlay;
 use super::transcript::Library;
@@ -36,6 +37,7 @@ pub struct Context {
     pub news: Option<Message>,
     /// A case that was just made, which takes the focus when it appears.
     pub awaited: Option<CaseId>,
+    pub work: Option<Work>,
     pub effects: Vec<Effect>,
     /// What the engine was last told.
     sent_picks: Picks,
@@ -63,9 +65,15 @@ impl Context {
             messages: VecDeque::new(),
             news: None,
             awaited: None,
+            work: None,
             effects: Vec::new(),
             sent_picks: Picks::default(),
         }
+    }
+
+    /// Whether there is something to stop.
+    pub fn is_busy(&self) -> bool {
+        self.board.status.progress.is_some() || self.work.as_ref().is_some_and(Work::is_underway)
     }
 
     pub fn send(&mut self, command: Command) {

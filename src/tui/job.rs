@@ -21,7 +21,7 @@ use crate::model::settings::Settings;
 use crate::model::suite::Suite;
 use crate::model::transcript::Init;
 use crate::plugin::{self, DescriptionError};
-use crate::{report, suite};
+use crate::{report, suite, tune};
 
 #[derive(Debug)]
 pub enum Job {
@@ -43,6 +43,8 @@ pub enum Job {
         text: String,
     },
     NewCase(Arc<Suite>, TriggerPrompt),
+    /// Prompts that a model proposed.
+    Keep(Arc<Suite>, Vec<TriggerPrompt>),
     Import {
         file: PathBuf,
         skill: Option<String>,
@@ -61,6 +63,7 @@ pub enum Done {
     Described,
     NotDescribed { skill: Box<Component>, text: String, why: DescriptionError },
     Created(CaseId, TriggerPrompt),
+    Kept(usize),
     Imported(suite::Imported),
     Exported(PathBuf),
     Failed(anyhow::Error),
@@ -100,6 +103,9 @@ impl Job {
             Self::NewCase(suite, prompt) => {
                 let dir = suite::create_trigger_case(&suite, &prompt, &[]).context("The case was not made")?;
                 Done::Created(CaseId::new(dir.strip_prefix(&suite.root).unwrap_or(&dir).to_string_lossy()), prompt)
+            }
+            Self::Keep(suite, prompts) => {
+                Done::Kept(tune::keep(&suite, &prompts).context("Not all cases were made")?.len())
             }
             Self::Import { file, skill, suite } => {
                 Done::Imported(suite::import(&file, skill.as_deref(), &suite).context("Nothing was imported")?)

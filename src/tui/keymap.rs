@@ -8,6 +8,7 @@ use super::widgets::block::Landmark;
 use super::widgets::cursor::Motion;
 use super::widgets::text::{Line, line, plain, span};
 use super::widgets::theme;
+use crate::tune::Errand;
 
 #[derive(PartialEq)]
 pub struct Binding {
@@ -50,6 +51,8 @@ mod table {
         bind(&["e"], Edit, "edit", "Open what is in focus in $VISUAL or $EDITOR"),
         bind(&["d"], Describe, "describe", "Edit the skill's description in place"),
         bind(&["n"], New, "new", "Make a case from a prompt and a skill"),
+        bind(&["t"], Propose(Errand::Descriptions), "", "Tune: have a model propose descriptions, and test them"),
+        bind(&["P"], Propose(Errand::Prompts), "", "Have a model propose prompts and near misses for the skill"),
         bind(&["i"], Import, "", "Import a skill-creator file as cases"),
         bind(&["y"], Copy, "", "Copy what is in focus"),
         bind(&["E"], Export, "", "Export the results as HTML and JSON"),
@@ -148,6 +151,26 @@ mod table {
         bind(&["del", "X"], Remove, "remove", "Remove an added arm"),
     ]};
 
+    pub static TUNING: Scope = Scope { title: "While tuning", bindings: &[
+        bind(&["x"], Stop, "stop", "Stop, and keep what was learned; Esc only hides the dialog"),
+    ]};
+
+    pub static CANDIDATES: Scope = Scope { title: "Candidates", bindings: &[
+        bind(&["enter"], Open, "accept", "Write the candidate as the description"),
+        bind(&["→", "tab"], Sideways(1), "next candidate", "The next candidate"),
+    ]};
+
+    pub static PROPOSING: Scope = Scope { title: "After tuning", bindings: &[
+        bind(&["t"], Propose(Errand::Descriptions), "tune again", "Tune again"),
+        bind(&["P"], Propose(Errand::Prompts), "propose prompts", "Have a model propose more prompts"),
+    ]};
+
+    pub static PROPOSED: Scope = Scope { title: "Proposed prompts", bindings: &[
+        bind(&["space"], Pick, "pick", "Pick the prompt, or leave it out"),
+        bind(&["A"], PickAll, "all or none", "Pick all; again, pick none"),
+        bind(&["enter"], Open, "save", "Save the picked prompts as cases"),
+    ]};
+
     pub static QUESTION: Scope = Scope { title: "Questions", bindings: &[
         bind(&["y"], Answer(true), "yes", "Yes"),
         bind(&["n"], Answer(false), "no", "No"),
@@ -170,7 +193,8 @@ mod table {
     /// In the order of the help and the manual.
     pub static SCOPES: &[&Scope] = &[
         &RUNNING, &EDITING, &SCREENS, &MOVING, &CASES, &VERDICTS, &GRADERS, &RUNS, &TRANSCRIPT, &READING, &PROMPTS,
-        &REVISIONS, &ARMS, &QUESTION, &DIALOG, &FORM, &TYPING, &ALWAYS,
+        &REVISIONS, &ARMS, &TUNING, &CANDIDATES, &PROPOSING, &PROPOSED, &QUESTION,
+        &DIALOG, &FORM, &TYPING, &ALWAYS,
     ];
 }
 

@@ -10,6 +10,7 @@ mod attempt;
 mod cases;
 mod chrome;
 mod context;
+mod errand;
 mod history;
 mod job;
 mod keymap;
@@ -25,6 +26,7 @@ mod triggers;
 mod widgets;
 
 pub use app::{App, Effect, Input, Memory};
+pub use errand::Tasks;
 pub use shell::explore;
 pub use tour::Tour;
 

@@ -20,7 +20,7 @@ pub fn lines(cx: &Context, tour: Option<&Tour>, width: u16) -> Vec<Line> {
     let room = width.saturating_sub(progress.width() + 1).max(1);
     let mut rows = match trouble(cx) {
         Some(text) => wrap(text, room),
-        None => vec![outlook(cx, room)],
+        None => vec![cx.work.as_ref().and_then(|work| work.status(cx)).unwrap_or_else(|| outlook(cx, room))],
     };
     if rows.len() > MAX_ROWS {
         rows.truncate(MAX_ROWS);
@@ -100,7 +100,7 @@ fn has_imported(cx: &Context) -> bool {
     cx.board.suite.cases().any(|case| case.tags.iter().any(|tag| tag == IMPORTED_TAG))
 }
 
-fn progress_of(progress: Progress, cx: &Context) -> Line {
+pub fn progress_of(progress: Progress, cx: &Context) -> Line {
     let Progress { ended, running, queued, due, concurrency, .. } = progress;
     let total = ended + running + queued;
     let left = due.map(|due| due.duration_since(cx.now).as_secs()).filter(|&seconds| seconds > 0);

@@ -25,7 +25,7 @@ pub enum Tone {
     Removed,
 }
 
-/// Empty for a blank line.
+/// The default is a blank line.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Paragraph {
     pub is_indented: bool,
@@ -33,6 +33,10 @@ pub struct Paragraph {
 }
 
 impl Paragraph {
+    pub fn text(&self) -> String {
+        self.pieces.iter().map(|(_, text)| text.as_str()).collect()
+    }
+
     fn new(tone: Tone, text: impl Into<String>) -> Self {
         Self::default().and(tone, text)
     }
@@ -54,9 +58,9 @@ impl Tuning {
         let (runs, candidates) = (counted(plan.runs as usize, "run"), counted(plan.candidates, "candidate"));
         let steps = [
             format!("Probe the current description on {}, {runs} each.", counted(plan.working, "working prompt")),
-            format!("Have a model propose {candidates} from what went wrong, and probe each alike."),
+            format!("Have a model propose {candidates} from the misses, and probe each."),
             format!(
-                "Compare the best with the current one on {}, {} fresh runs each.",
+                "Compare best and current on {}, {} fresh runs each.",
                 counted(plan.held_out, "held-out prompt"),
                 plan.held_out_runs()
             ),

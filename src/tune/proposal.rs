@@ -64,11 +64,11 @@ pub fn items(reply: &str) -> Result<Vec<Value>, String> {
 /// Up to `count` descriptions that could be written, and a note on each that could not.
 pub fn vet(items: &[Value], subject: &Subject, count: usize) -> (Vec<String>, Vec<String>) {
     let (mut fit, mut notes) = (Vec::new(), Vec::new());
-    for (number, item) in (1..).zip(items) {
+    for item in items {
         match fitting(item, subject, &fit) {
             Ok(_) if fit.len() == count => break,
             Ok(description) => fit.push(description.to_owned()),
-            Err(why) => notes.push(format!("Proposal {number} was dropped: {why}.")),
+            Err(why) => notes.push(format!("A proposal was dropped: {why}.")),
         }
     }
     (fit, notes)
@@ -125,7 +125,7 @@ mod tests {
         ] {
             let (fit, notes) = vet(&[json!("Use when: #1"), item, json!("b"), json!("c")], &subject, 2);
             assert_eq!(fit, ["Use when: #1", "b"]);
-            assert!(matches!(&notes[..], [only] if only.starts_with("Proposal 2") && only.contains(note)), "{notes:?}");
+            assert!(matches!(&notes[..], [only] if only.contains(note)), "{notes:?}");
         }
     }
 }

@@ -48,7 +48,7 @@ fn a_winner_that_loses_on_the_held_out_prompts_is_not_recommended() {
 
     let outcome = lab.skilldelta(TUNE).args("--yes --write --json").run().exits(0);
 
-    let result = outcome.says("No better than what you have").says("Proposal 2 was dropped").json();
+    let result = outcome.says("No better than what you have").says("dropped: the description is empty").json();
     assert_eq!(json!([result["outcome"], result["recommended"], result["winner"]]), json!(["no_better", null, 0]));
     assert_eq!(result["candidates"][0]["fixes"], json!(WORKING[..2]));
     assert_eq!(result["heldOut"]["winner"]["breaks"], json!(HELD_OUT[..2]));

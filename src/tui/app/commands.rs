@@ -5,6 +5,7 @@ use crate::engine::{Command, Mode, Watching};
 use crate::model::case::CaseId;
 use crate::model::text::{counted, printable};
 use crate::tui::action::{Action, Pane, View};
+use crate::tui::errand;
 use crate::tui::job::Job;
 use crate::tui::overlay::{Arms, Describe, Form, Overlay, Reader};
 use crate::tui::widgets::cursor::cycle;
@@ -44,7 +45,10 @@ impl App {
             Action::Confirm => self.run(None, Mode::Confirm),
             Action::RunFocused => self.run(Some(subject.cases), Mode::Afresh),
             Action::ConfirmFocused => self.run(Some(subject.cases), Mode::Confirm),
-            Action::Stop => cx.send(Command::Stop),
+            Action::Stop => {
+                cx.send(Command::Stop);
+                errand::stop(cx);
+            }
             Action::Watch => cx.send(Command::Watch(cx.board.status.watching != Watching::Armed)),
             Action::Arms => cx.open(Overlay::Arms(Arms::default())),
             Action::Settings => cx.open(Form::settings(cx)),
@@ -55,6 +59,10 @@ impl App {
             },
             Action::Describe => Describe::open(subject.skill, cx),
             Action::New if pane != Pane::Prompts => Form::new_case(subject.skill, cx),
+            Action::Propose(_) if self.tour.is_some() => {
+                cx.object("Proposals need a model, and the demo is only a replay. Try this on a plugin of your own.")
+            }
+            Action::Propose(errand) => errand::open(errand, subject.skill, cx),
             Action::Import => Form::import(cx),
             Action::Copy => self.copy(&subject.text.unwrap_or_default()),
             Action::Export => cx.start(Job::Export(Box::new((cx.board.clone(), cx.settings.clone())))),

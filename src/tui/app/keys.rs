@@ -25,7 +25,7 @@ impl App {
     pub(super) fn scopes(&self) -> Vec<&'static Scope> {
         match (&self.query, self.cx.overlays.last()) {
             (Some(_), _) => vec![&keymap::TYPING, &keymap::ALWAYS],
-            (None, Some(overlay)) => overlay.scopes(),
+            (None, Some(overlay)) => overlay.scopes(&self.cx),
             (None, None) => keymap::scopes(self.cx.focus),
         }
     }

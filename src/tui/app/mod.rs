@@ -14,6 +14,7 @@ pub use self::memory::Memory;
 use super::action::{Action, Tab};
 use super::cases::Cases;
 use super::context::Context;
+use super::errand::{self, Order, Report};
 use super::history::History;
 use super::job::{Done, Job};
 use super::plugin::Plugin;
@@ -33,6 +34,7 @@ pub enum Input {
     /// All that the engine has said since the last input.
     Engine(Vec<Event>),
     Done(Done),
+    Errand(Report),
     /// Time has passed, which shows only while runs are under way.
     Tick,
 }
@@ -41,6 +43,7 @@ pub enum Input {
 pub enum Effect {
     Engine(Command),
     Start(Job),
+    Errand(Order),
     Edit(Place),
     Copy(String),
     Bell,
@@ -109,6 +112,10 @@ impl App {
             Input::Terminal(event) => self.on_terminal(&event),
             Input::Engine(events) => self.on_engine(events),
             Input::Done(done) => self.on_done(done),
+            Input::Errand(report) => {
+                errand::hear(report, &mut self.cx);
+                self.refresh();
+            }
             Input::Tick => self.is_dirty = true,
         }
         self.cx.send_picks();
@@ -122,7 +129,7 @@ impl App {
 
     /// Whether spinners and clocks are on the screen.
     pub fn is_animated(&self) -> bool {
-        self.cx.board.status.progress.is_some() && self.cx.board.question.is_none()
+        self.cx.is_busy() && self.cx.board.question.is_none()
     }
 
     pub fn board(&self) -> &Board {

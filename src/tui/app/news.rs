@@ -8,6 +8,7 @@ use crate::model::text::counted;
 use crate::plugin::DescriptionError;
 use crate::tui::job::Done;
 use crate::tui::overlay::{Ask, Describe, Overlay, Reader};
+use crate::tune::MODEL_WRITTEN_TAG;
 
 /// Long enough for the user to have turned to something else.
 const LONG_BATCH: SignedDuration = SignedDuration::from_secs(20);
@@ -106,6 +107,10 @@ impl App {
                     notes => format!(" Press m for {} on what was left out.", counted(notes, "note")),
                 };
                 cx.say(format!("Imported {}.{rest}", counted(imported.created.len(), "case")));
+                cx.send(Command::Reload);
+            }
+            Done::Kept(count) => {
+                cx.say(format!("Saved {}, tagged {MODEL_WRITTEN_TAG}.", counted(count, "case")));
                 cx.send(Command::Reload);
             }
             Done::Exported(page) => cx.say(format!("Wrote {}", page.display())),

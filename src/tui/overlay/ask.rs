@@ -25,15 +25,25 @@ pub struct Ask {
     answers: [&'static str; 2],
     /// What yes does. Without it, the engine is asking.
     deed: Option<Effect>,
+    refusal: Option<Box<Effect>>,
 }
 
 impl Ask {
     pub fn before(title: &str, text: &str, deed: Effect) -> Overlay {
         let pager = Pager::new(Block::text(text, theme::PLAIN));
-        Overlay::Ask(Self { title: title.to_owned(), pager, answers: ["yes", "no"], deed: Some(deed) })
+        Overlay::Ask(Self { title: title.to_owned(), pager, answers: ["yes", "no"], deed: Some(deed), refusal: None })
     }
 
     pub fn of(question: &Question) -> Overlay {
+        Overlay::Ask(Self::about(question))
+    }
+
+    /// The question of an errand's engine.
+    pub fn relayed(question: &Question, yes: Effect, no: Effect) -> Overlay {
+        Overlay::Ask(Self { deed: Some(yes), refusal: Some(Box::new(no)), ..Self::about(question) })
+    }
+
+    fn about(question: &Question) -> Self {
         let (title, text, listed, answers): (String, String, &[String], _) = match question {
             Question::Trust { subject, code, again: false } => {
                 let holds = if code.is_empty() { "It has no hooks, scaffolds or servers now." } else { "It holds:" };
@@ -84,7 +94,7 @@ impl Ask {
         let (subject, rest) = text.split_once('\n').unwrap_or((&text, ""));
         let mut blocks = [Block::text(subject, theme::BOLD), Block::text(rest, theme::PLAIN)].concat();
         blocks.extend(listed.iter().flat_map(|item| Block::bullet(dim("• "), item, theme::PLAIN)));
-        Overlay::Ask(Self { title, pager: Pager::new(blocks), answers, deed: None })
+        Self { title, pager: Pager::new(blocks), answers, deed: None, refusal: None }
     }
 
     pub fn is_the_engines(&self) -> bool {
@@ -97,7 +107,9 @@ impl Ask {
             // No would go on without the grant, and spend.
             (Action::Back, true) => cx.send(Command::Stop),
             (Action::Answer(true), false) => cx.effects.extend(self.deed.take()),
-            (Action::Answer(false) | Action::Back, false) => {}
+            (Action::Answer(false) | Action::Back, false) => {
+                cx.effects.extend(self.refusal.take().map(|effect| *effect))
+            }
             _ => return Flow::Stay,
         }
         Flow::Close

@@ -18,6 +18,7 @@ pub use self::form::Form;
 pub use self::reader::Reader;
 use super::action::Action;
 use super::context::Context;
+use super::errand::{Prompts, Suggestions};
 use super::keymap::{self, Scope};
 use super::widgets::canvas::Canvas;
 use super::widgets::pager::Pager;
@@ -27,7 +28,9 @@ pub enum Overlay {
     Ask(Ask),
     Describe(Describe),
     Form(Form),
+    Prompts(Prompts),
     Reader(Reader),
+    Suggestions(Suggestions),
 }
 
 /// Whether an overlay stays open after an action.
@@ -38,13 +41,15 @@ pub enum Flow {
 }
 
 impl Overlay {
-    pub fn scopes(&self) -> Vec<&'static Scope> {
+    pub fn scopes(&self, cx: &Context) -> Vec<&'static Scope> {
         use keymap::*;
         match self {
             Self::Arms(_) => vec![&ARMS, &DIALOG, &MOVING, &ALWAYS],
             Self::Ask(_) => vec![&QUESTION, &DIALOG, &MOVING, &ALWAYS],
             Self::Describe(_) => vec![&TYPING, &ALWAYS],
             Self::Form(_) => vec![&TYPING, &FORM, &ALWAYS],
+            Self::Prompts(_) => vec![&PROPOSED, &DIALOG, &MOVING, &ALWAYS],
+            Self::Suggestions(suggestions) => suggestions.scopes(cx),
             Self::Reader(_) => vec![&READING, &DIALOG, &MOVING, &ALWAYS],
         }
     }
@@ -58,24 +63,27 @@ impl Overlay {
         match self {
             Self::Describe(describe) => describe.input(event),
             Self::Form(form) => form.input(event),
-            Self::Arms(_) | Self::Ask(_) | Self::Reader(_) => {}
+            Self::Arms(_) | Self::Ask(_) | Self::Prompts(_) | Self::Reader(_) | Self::Suggestions(_) => {}
         }
     }
 
     pub fn pager(&mut self) -> Option<&mut Pager> {
         match self {
             Self::Ask(Ask { pager, .. }) | Self::Reader(Reader { pager, .. }) => Some(pager),
-            Self::Arms(_) | Self::Describe(_) | Self::Form(_) => None,
+            Self::Suggestions(suggestions) => Some(&mut suggestions.pager),
+            Self::Arms(_) | Self::Describe(_) | Self::Form(_) | Self::Prompts(_) => None,
         }
     }
 
     pub fn act(&mut self, action: Action, cx: &mut Context) -> Flow {
         match self {
             Self::Ask(ask) => ask.act(action, cx),
+            Self::Suggestions(suggestions) => suggestions.act(action, cx),
             _ if action == Action::Back => Flow::Close,
             Self::Arms(arms) => arms.act(action, cx),
             Self::Describe(describe) => describe.act(action, cx),
             Self::Form(form) => form.act(action, cx),
+            Self::Prompts(prompts) => prompts.act(action, cx),
             Self::Reader(_) => Flow::Stay,
         }
     }
@@ -86,6 +94,8 @@ impl Overlay {
             Self::Ask(ask) => ask.draw(canvas, area),
             Self::Describe(describe) => describe.draw(cx, canvas, area),
             Self::Form(form) => form.draw(canvas, area),
+            Self::Prompts(prompts) => prompts.draw(cx, canvas, area),
+            Self::Suggestions(suggestions) => suggestions.draw(cx, canvas, area),
             Self::Reader(reader) => reader.draw(canvas, area),
         }
     }

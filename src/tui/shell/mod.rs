@@ -22,7 +22,7 @@ use tokio::time::{Instant, sleep_until};
 use self::tty::Tty;
 use super::job::Done;
 use super::widgets::figures::SPINNER_STEP_MS;
-use super::{App, Effect, Input, Memory, Options};
+use super::{App, Effect, Input, Memory, Options, Tasks};
 use crate::engine::{self, Audience, Command, Services, Session};
 use crate::model::diagnostic::Place;
 use crate::model::settings::Settings;
@@ -42,6 +42,7 @@ const EVENTS_PER_UPDATE: usize = 256;
 pub async fn explore(services: Services, mut settings: Settings, options: Options) -> Result<Option<u8>> {
     settings.reuse = true;
     let signals = Signals::new()?;
+    let tasks = Tasks::new(services.clone());
     let session = engine::start(services, settings.clone(), Audience::Explorer)?;
     watch::spawn(&session.handle);
 
@@ -50,11 +51,13 @@ pub async fn explore(services: Services, mut settings: Settings, options: Option
     let memory: Memory = saved.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
     let app = App::new(session.board.clone(), settings, memory, options.demo.clone(), Timestamp::now());
     let (report, reports) = mpsc::unbounded_channel();
-    let mut shell = Shell { app, session, options, signals, tty: None, editor: None, report, reports };
+    let mut shell = Shell { app, session, tasks, options, signals, tty: None, editor: None, report, reports };
 
     tty::restore_on_panic();
     let ending = AssertUnwindSafe(shell.run()).catch_unwind().await;
     shell.tty = None;
+    shell.session.handle.send(Command::Stop);
+    shell.tasks.end().await;
     shell.session.handle.send(Command::Quit);
     while shell.session.events.recv().await.is_some() {}
     // A store that cannot be written has been reported already, and a layout is not worth an error.
@@ -65,6 +68,7 @@ pub async fn explore(services: Services, mut settings: Settings, options: Option
 struct Shell {
     app: App,
     session: Session,
+    tasks: Tasks,
     options: Options,
     signals: Signals,
     /// `None` while the editor has the terminal.
@@ -123,6 +127,7 @@ impl Shell {
             }
             Some(status) = OptionFuture::from(self.editor.as_mut().map(Child::wait)) => self.edited(status?)?,
             Some(done) = self.reports.recv() => Input::Done(done),
+            Some(report) = self.tasks.reports.recv() => Input::Errand(report),
             Some(()) = OptionFuture::from(tick.map(sleep_until)) => Input::Tick,
             count = self.session.events.recv_many(&mut events, EVENTS_PER_UPDATE) => {
                 ensure!(count > 0, "the engine stopped");
@@ -138,6 +143,7 @@ impl Shell {
                 let (archive, report) = (self.session.archive.clone(), self.report.clone());
                 tokio::task::spawn_blocking(move || report.send(job.run(&archive)).ok());
             }
+            (Effect::Errand(order), _) => self.tasks.perform(order),
             (Effect::Edit(place), _) => self.edit(&place)?,
             (Effect::Copy(text), Some(tty)) => tty.copy(&text)?,
             (Effect::Bell, Some(tty)) if self.options.bell => tty.ring()?,

@@ -14,6 +14,7 @@ use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, span};
 use crate::tui::widgets::{figures, theme};
+use crate::tune::Errand;
 
 const LABEL_WIDTH: usize = 12;
 const METER_WIDTH: usize = 12;
@@ -29,7 +30,10 @@ impl Triggers {
         let others = if skills > 1 { format!("← {}/{skills} →", self.skill + 1) } else { String::new() };
         let inner =
             canvas.pane(Pane::Listing, area, span(format!("★ {}", skill.short_id()), theme::SKILL), dim(others));
-        canvas.footnote(area, offer(Action::Describe, "edit description"));
+        canvas.footnote(
+            area,
+            join([offer(Action::Describe, "edit description  "), offer(Action::Propose(Errand::Descriptions), "tune")]),
+        );
         self.listing.draw(canvas, inner, false);
     }
 }

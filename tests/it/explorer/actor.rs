@@ -94,8 +94,11 @@ impl Runner for Actor {
 }
 
 impl Oracle for Actor {
-    fn ask<'a>(&'a self, _: &'a Ask, _: &'a CancellationToken) -> BoxFuture<'a, Answer> {
-        Box::pin(async { Answer { text: Ok("FAIL\nIt never thanks the author.".into()), usage: Usage::default() } })
+    /// Answers with what the question holds between « and », and without that as a judge who is not pleased.
+    fn ask<'a>(&'a self, ask: &'a Ask, _: &'a CancellationToken) -> BoxFuture<'a, Answer> {
+        let dictated = ask.text.split(['«', '»']).nth(1).map(|text| text.replace('\'', "\""));
+        let text = Ok(dictated.unwrap_or("FAIL\nIt never thanks the author.".into()));
+        Box::pin(async { Answer { text, usage: Usage::default() } })
     }
 }
 

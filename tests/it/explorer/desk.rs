@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 use skilldelta::claude::Job;
 use skilldelta::engine::{self, Audience, Command, Session};
 use skilldelta::model::settings::Settings;
-use skilldelta::tui::{App, Effect, Input, Memory};
+use skilldelta::tui::{App, Effect, Input, Memory, Tasks};
 use tokio::runtime::Runtime;
 use unicode_width::UnicodeWidthStr;
 
@@ -48,6 +48,7 @@ pub struct Desk {
     /// Those that only a terminal could carry out.
     pub effects: Vec<Effect>,
     session: Session,
+    tasks: Tasks,
     runtime: Runtime,
     finished_batches: usize,
 }
@@ -65,10 +66,12 @@ impl Desk {
         adjust(&mut settings);
         let runtime = Runtime::new().unwrap();
         let services = Actor(script).services(lab.path("data"), 10.0);
+        let tasks = Tasks::new(services.clone());
         let session =
             runtime.block_on(async { engine::start(services, settings.clone(), Audience::Explorer) }).unwrap();
         let app = App::new(session.board.clone(), settings, Memory::default(), None, Timestamp::UNIX_EPOCH);
-        let mut desk = Self { lab, app, size: NARROW, effects: Vec::new(), session, runtime, finished_batches: 0 };
+        let mut desk =
+            Self { lab, app, size: NARROW, effects: Vec::new(), session, tasks, runtime, finished_batches: 0 };
         desk.until("the suite is planned", |desk| desk.app.board().status.budget_usd.is_some());
         desk
     }
@@ -78,6 +81,7 @@ impl Desk {
             match effect {
                 Effect::Engine(command) => self.session.handle.send(command),
                 Effect::Start(job) => drop(self.feed(Input::Done(job.run(&self.session.archive)))),
+                Effect::Errand(order) => self.runtime.block_on(async { self.tasks.perform(order) }),
                 other => self.effects.push(other),
             }
         }
@@ -154,8 +158,21 @@ impl Desk {
     /// Takes one event. Returns whether it was the echo that `settle` asked for.
     #[track_caller]
     fn hear(&mut self, awaited: &str) -> bool {
-        let event = self.runtime.block_on(async { tokio::time::timeout(PATIENCE, self.session.events.recv()).await });
-        let Ok(Some(event)) = event else { panic!("gave up waiting until {awaited}:\n{}", self.screen()) };
+        let next = async {
+            tokio::select! {
+                Some(event) = self.session.events.recv() => Some(Ok(event)),
+                Some(report) = self.tasks.reports.recv() => Some(Err(report)),
+                () = tokio::time::sleep(PATIENCE) => None,
+            }
+        };
+        let event = match self.runtime.block_on(next) {
+            Some(Ok(event)) => event,
+            Some(Err(report)) => {
+                self.feed(Input::Errand(report));
+                return false;
+            }
+            None => panic!("gave up waiting until {awaited}:\n{}", self.screen()),
+        };
         if matches!(&event, engine::Event::Notice(text) if text.is_empty()) {
             return true;
         }
@@ -216,6 +233,7 @@ impl Desk {
 
 impl Drop for Desk {
     fn drop(&mut self) {
+        self.runtime.block_on(self.tasks.end());
         self.session.handle.send(Command::Quit);
         while self.session.events.blocking_recv().is_some() {}
     }

@@ -7,4 +7,5 @@ mod picture;
 mod screens;
 mod sessions;
 mod transcripts;
+mod tuning;
 mod working;
