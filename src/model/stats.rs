@@ -67,7 +67,7 @@ pub enum Reading {
     LikelyWorse,
     WithinNoise,
     BothPass,
-    BothPassInPart,
+    BothFallShort,
     BothFail,
 }
 
@@ -100,7 +100,7 @@ impl Delta {
         let Interval { low, high } = self.interval();
         match self.value() {
             0.0 if reaches(self.of.mean, 1.0) => Reading::BothPass,
-            0.0 if self.of.mean > 0.0 => Reading::BothPassInPart,
+            0.0 if self.of.mean > 0.0 => Reading::BothFallShort,
             0.0 => Reading::BothFail,
             _ if low > 0.0 => Reading::LikelyBetter,
             _ if high < 0.0 => Reading::LikelyWorse,
@@ -130,7 +130,7 @@ impl fmt::Display for Reading {
             Self::LikelyWorse => "likely worse",
             Self::WithinNoise => "within noise",
             Self::BothPass => "both arms pass",
-            Self::BothPassInPart => "both pass in part",
+            Self::BothFallShort => "both fall short",
             Self::BothFail => "both arms fail",
         })
     }
@@ -162,7 +162,7 @@ mod tests {
             (3, 1, "-0.0586 0.9385", Reading::WithinNoise),
             (0, 3, "-1.0000 -0.2059", Reading::LikelyWorse),
             (3, 3, "-0.5615 0.5615", Reading::BothPass),
-            (2, 2, "-0.5335 0.5335", Reading::BothPassInPart),
+            (2, 2, "-0.5335 0.5335", Reading::BothFallShort),
             (0, 0, "-0.5615 0.5615", Reading::BothFail),
         ] {
             let delta = Delta { of: rate(of, 3), against: rate(against, 3) };

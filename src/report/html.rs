@@ -73,7 +73,7 @@ impl Difference {
             Reading::LikelyBetter => "pass",
             Reading::LikelyWorse => "fail",
             Reading::WithinNoise => "noise",
-            Reading::BothPass | Reading::BothPassInPart | Reading::BothFail => "level",
+            Reading::BothPass | Reading::BothFallShort | Reading::BothFail => "level",
         }
     }
 }

@@ -54,7 +54,7 @@ fn delta_style(delta: Delta) -> Style {
         Reading::LikelyWorse => theme::BAD.bold(),
         Reading::WithinNoise if delta.value() > 0.0 => theme::GOOD,
         Reading::WithinNoise => theme::BAD,
-        Reading::BothPass | Reading::BothPassInPart | Reading::BothFail => theme::PLAIN,
+        Reading::BothPass | Reading::BothFallShort | Reading::BothFail => theme::PLAIN,
     }
 }
 
