@@ -47,7 +47,7 @@ impl Check {
     pub fn execute(self) -> Result<Exit> {
         let Choices { mut settings, config, .. } = Choices::new(&self.target, self.filter, self.grants)?;
         settings.model = self.model.or(config.model);
-        let suite = suite::load(&settings.selection)?;
+        let suite = suite::load_with_every_plugin(&settings.selection)?;
         let findings = find(&suite, &settings)?;
         let json = Json::from(self.json);
         if json != Json::Stdout {

@@ -106,6 +106,8 @@ impl Run {
         choices.compare(self.arms, &services)?;
         choices.settings.reuse = self.reuse || self.watch;
         if choices.is_installed {
+            // As in the reference: installing it let its code run already. That says nothing of another arm's code.
+            choices.settings.trusted |= choices.settings.comparisons.is_empty();
             to.results.get_or_insert(Results::Below(self.target.eval_dir.as_deref().unwrap_or("evals").into()));
         }
         choices.writes(to.paths().iter().chain(json.file()));

@@ -31,11 +31,13 @@ impl Notices {
         self.notes = notes;
     }
 
-    /// Only the lints that foretell wasted runs; advice is for `check`.
+    /// Only the lints that foretell wasted runs; advice is for `check`. A missing grant is named once.
     pub fn tell_of_findings(&mut self, findings: &[Finding]) {
         let lints =
             findings.iter().map(|finding| &finding.diagnostic).filter(|lint| !self.load_problems.contains(lint));
-        self.findings = tell(lints.filter(|lint| lint.is_error() || lint.code == ADVISORY), &self.findings);
+        let mut remedies = HashSet::new();
+        let urgent = lints.filter(|lint| lint.is_error() || (lint.code == ADVISORY && remedies.insert(&lint.help)));
+        self.findings = tell(urgent, &self.findings);
     }
 
     /// Before the first batch that costs something: how much, and where the prompts go.
@@ -57,7 +59,8 @@ impl Notices {
                 settings.model.as_deref().unwrap_or(unchosen),
                 settings.judge(),
             );
-            let pace = format!(", {} at a time", settings.concurrency().min(runs));
+            let pace =
+                if runs > 1 { format!(", {} at a time", settings.concurrency().min(runs)) } else { String::new() };
             Stream::Err.line(Styled::new(BOLD, counted(runs, "run")).and(PLAIN, pace).and(DIM, terms));
         }
     }

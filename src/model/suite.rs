@@ -24,6 +24,8 @@ pub struct Suite {
     pub plugins: Vec<Arc<Plugin>>,
     /// Trigger sets and `evals.json` files, which `init --from` can turn into cases.
     pub importable: Vec<PathBuf>,
+    /// Every plugin and lone skill in the target, whether or not a case loads it.
+    pub plugin_roots: Vec<PathBuf>,
     /// Faults that belong to no one case.
     pub problems: Vec<Diagnostic>,
 }

@@ -24,6 +24,7 @@ pub struct Found {
     pub cases: Vec<CaseFolder>,
     pub eval_dirs: Vec<PathBuf>,
     pub importable: Vec<PathBuf>,
+    pub plugin_roots: Vec<PathBuf>,
 }
 
 pub struct CaseFolder {
@@ -115,7 +116,11 @@ impl Search<'_> {
             Ok(children) => children,
             Err(error) => return self.problems.extend(is_searched.then(|| unreadable(dir, &error))),
         };
+        let was_outside = context.plugin.is_none() && context.skill.is_none() && context.eval_dir.is_none();
         inherit(&mut context, dir, real, &children, is_searched);
+        // A root plugin.json alone may be some other program's.
+        let is_plugin = || context.skill.is_some() || (context.plugin.is_some() && dir.join(plugin::MANIFEST).exists());
+        self.found.plugin_roots.extend((was_outside && is_targeted && is_plugin()).then(|| real.to_owned()));
 
         let leads_to_target = |folder: &Path| scope.target.starts_with(folder);
         let is_case = holds_case(&children) && (is_searched || context.eval_dir.is_some());

@@ -179,7 +179,9 @@ fn meant_by(written: &str) -> Option<(&'static str, Section, bool)> {
 }
 
 fn defines_anchor(field: Field<'_>) -> bool {
-    let mut lines = field.document.text.get(field.node.at..).unwrap_or_default().lines();
+    const NEAR_BYTES: usize = 4_096;
+    let rest = field.document.text.get(field.node.at..).unwrap_or_default();
+    let mut lines = rest[..rest.floor_char_boundary(NEAR_BYTES)].lines();
     let first = lines.next();
     first.into_iter().chain(lines.take_while(|line| line.starts_with([' ', '-']))).any(|line| line.contains(" &"))
 }

@@ -55,6 +55,7 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
         eval_dir: scope.eval_dir.clone(),
         eval_dirs: found.eval_dirs,
         importable: found.importable,
+        plugin_roots: found.plugin_roots,
         problems,
         ..Suite::default()
     };
@@ -81,6 +82,19 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
     suite.problems.extend(shelf.into_warnings());
     warn_of_equal_names(&mut suite.entries);
     hide_declared_eval_dirs(&mut suite);
+    Ok(suite)
+}
+
+/// Also loads the target's plugins and skills that no case uses. Runs have no need of them, but `check` has.
+pub fn load_with_every_plugin(selection: &Selection) -> Result<Suite, LoadError> {
+    let mut suite = load(selection)?;
+    for root in suite.plugin_roots.clone() {
+        plugin_at(&mut suite, &root);
+    }
+    if suite.plugins.is_empty() && suite.entries.is_empty() {
+        let (message, help) = ("no plugin, skill or case was found here", "name the plugin's folder");
+        suite.problems.push(Diagnostic::error("nothing-found", Place::start_of(&suite.root), message, help));
+    }
     Ok(suite)
 }
 

@@ -40,6 +40,7 @@ fn bad_usage_exits_1_and_says_what_is_wanted() {
         ("run plugin --mocks on", "record, off"),
         ("run plugin --allow-tools 'Bash('", "is no rule"),
         ("run plugin --disallow-tools 'Bash(rm *)'", "no built-in tool"),
+        ("run plugin --disallow-tools Workflow Task --claude nowhere", "nowhere is not a program"),
         ("run plugin --no-publish --publish-report", "cannot be used with"),
         ("run plugin --min-delta 0", "--against"),
         ("run plugin --shard 3/2", "K from 1 to N"),
@@ -106,6 +107,20 @@ fn check_fails_on_errors_and_strictly_on_warnings() {
     lab.case("broken", "---\nmax_trns: 3\n---\nHello.", &[("any", "type: regex\npattern: .")]);
     lab.skilldelta("check plugin --json found.json").run().exits(1).says("plugin/evals/broken/prompt.md:2:1");
     assert_eq!(lab.json("found.json")["cases"][0], json!({"name": "broken", "dir": "evals/broken", "loads": false}));
+}
+
+#[test]
+fn check_covers_every_plugin_of_a_repository_and_fails_where_there_is_none() {
+    let lab = Lab::new();
+    lab.write("repo/dashboard/plugin.json", r#"{"id": "another program's"}"#);
+    lab.skilldelta("check repo").run().exits(1).says("nothing-found");
+
+    lab.write("repo/a/.claude-plugin/plugin.json", r#"{"name": "a"}"#);
+    lab.write("repo/a/tests/broken/.claude-plugin/plugin.json", "{").write("repo/a/commands/go.md", "$ARGUMENTS");
+    lab.write("repo/skills/b/SKILL.md", "No description.");
+    let problems = lab.skilldelta("check repo --json").run().exits(0).json()["problems"].take();
+    let files: Vec<_> = problems.as_array().unwrap().iter().map(|problem| &problem["file"]).collect();
+    assert_eq!(files, ["a/commands/go.md", "skills/b/SKILL.md"]);
 }
 
 #[test]
@@ -229,6 +244,41 @@ fn trust_is_asked_once_and_only_on_a_terminal() {
 
     assert_eq!(run().terminal(120, 30).wait_for("[y/N]").press("y\r").wait_for_exit(), 0);
     run().run().exits(0);
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn an_installed_plugin_runs_by_name_and_keeps_its_folder_clean() {
+    let lab = Lab::with_claude();
+    let market =
+        json!({"name": "shop", "owner": {"name": "A"}, "plugins": [{"name": "greeter", "source": "./plugin"}]});
+    greeter(&lab).write(".claude-plugin/marketplace.json", market.to_string());
+    lab.claude("plugin marketplace add ./").run().exits(0);
+    lab.claude("plugin install greeter@shop").run().exits(0);
+    lab.write("rival/SKILL.md", "---\ndescription: Waves.\n---");
+    let run = || lab.skilldelta("run greeter --runs 1 --ablation none --case hello");
+
+    run().run().exits(0).says("Report: evals/results/");
+
+    assert!(!lab.path("plugin/evals/results").exists());
+    run().args("--with-plugin rival").run().exits(1).says("is not trusted");
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_neighbour_can_steal_a_prompt() {
+    let lab = Lab::with_claude();
+    greeter(&lab).write("rival/SKILL.md", "---\ndescription: Waves hello.\n---\nWave.");
+    let calls = |skill| json!([{"tool": "Skill", "input": {"skill": skill}}, {"text": "Done."}]);
+    let rules =
+        [json!({"when": ["Waves hello"], "steps": calls("rival:rival")}), json!({"steps": calls("greeter:greet")})];
+    lab.model.play(json!({"rules": rules}));
+
+    let triggers = lab.skilldelta("triggers plugin --trust-plugin --runs 1 --case hello --with-plugin rival --json");
+    let prompt = triggers.run().exits(0).json()["prompts"][0].take();
+
+    let beside = &prompt["arms"]["beside rival"];
+    assert_eq!(json!([prompt["correct"], beside["correct"], beside["fired"]]), json!([1, 0, {"rival:rival": 1}]));
 }
 
 #[test]
