@@ -58,11 +58,16 @@ impl Attempt {
 }
 
 /// `None` if the run does not count.
-pub fn succeeded(run: &Run, purpose: Purpose) -> Option<bool> {
+fn succeeded(run: &Run, purpose: Purpose) -> Option<bool> {
     match purpose {
         Purpose::Score => run.score().map(|_| run.passed()),
         Purpose::Probe => run.fired_as_expected(),
     }
+}
+
+/// The place of the first run that failed or does not count.
+pub fn first_failure(cell: &Cell) -> Option<usize> {
+    Attempt::all(cell).position(|attempt| attempt.run().is_some_and(|run| succeeded(run, cell.purpose) != Some(true)))
 }
 
 /// An error is neither a pass nor a fail.

@@ -12,6 +12,8 @@ use crate::model::diagnostic::Place;
 
 /// Below this, panes are shown one at a time.
 const ROOM_FOR_PANES: (u16, u16) = (64, 14);
+/// From this width on, details go beside a list and not beneath it.
+const WIDE: u16 = 140;
 
 pub trait Screen {
     /// Catches up with the board and with its own last action, and asks for what it needs to draw.
@@ -42,6 +44,10 @@ pub struct Subject {
 /// Whether the pane in focus should have the whole area.
 pub fn is_solo(cx: &Context, area: Rect) -> bool {
     cx.zoomed || area.width < ROOM_FOR_PANES.0 || area.height < ROOM_FOR_PANES.1
+}
+
+pub fn is_wide(area: Rect) -> bool {
+    area.width >= WIDE
 }
 
 /// A page that a job writes from the store. One job runs at a time, and the old page stays until the new one is there.

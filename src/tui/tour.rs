@@ -30,7 +30,8 @@ impl Tour {
             line([
                 bold("Does Claude pick your skill, and does it help? "),
                 plain(
-                    "Each case runs with the plugin and without, and Δ is the difference. One case here misses its skill, and you will fix that.",
+                    "Each case runs with the plugin and without, and Δ is the difference. One case here \
+                     misses its skill, and you will fix that.",
                 ),
             ]),
             Line::default(),

@@ -8,6 +8,7 @@ use crate::model::text::counted;
 use crate::plugin::DescriptionError;
 use crate::tui::job::Done;
 use crate::tui::overlay::{Ask, Describe, Overlay, Reader};
+use crate::tui::status::explain_halt;
 use crate::tune::MODEL_WRITTEN_TAG;
 
 /// Long enough for the user to have turned to something else.
@@ -52,9 +53,11 @@ impl App {
             }
             Event::Finished(halt) => {
                 match halt {
-                    Some(Halt::Stopped) => cx.say("Stopped. The runs that had ended are kept."),
-                    Some(Halt::Untrusted(_)) => cx.say("Nothing was run."),
-                    Some(halt) => cx.warn(crate::tui::status::explain_halt(halt)),
+                    Some(Halt::Stopped) if self.batch_started.is_some() => {
+                        cx.say("Stopped. The runs that had ended are kept.")
+                    }
+                    Some(Halt::Stopped | Halt::Untrusted(_)) => cx.say("Nothing was run."),
+                    Some(halt) => cx.warn(explain_halt(halt)),
                     None => {}
                 }
                 if self.batch_started.take().is_some_and(|started| cx.now.duration_since(started) >= LONG_BATCH) {

@@ -83,7 +83,7 @@ impl Summary {
 
 impl Scale {
     fn row(&self, label: &str, delta: Delta, note: &str) -> Line {
-        let reading = line([plain(format!("  {}", delta.reading())), dim(format!(" {note}, {}", delta.interval()))]);
+        let reading = line([plain(format!("  {}", delta.reading())), dim(format!(" ({}) {note}", delta.interval()))]);
         let gauge = figures::gauge(delta, self.half);
         join([left(bold(label), self.label), right(figures::delta(Some(delta)), 6), plain("  ").into(), gauge, reading])
     }

@@ -13,7 +13,7 @@ use crate::tui::attempt::{Attempt, tick};
 use crate::tui::context::Context;
 use crate::tui::keymap::offer;
 use crate::tui::plugin::explain;
-use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::{Cursor, cycle};
 use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, plain, span, spread};
 use crate::tui::widgets::{figures, theme};
@@ -66,7 +66,7 @@ impl Grid {
     /// With its frame.
     pub fn height(row: Option<&Row>) -> u16 {
         let graders = row.and_then(Row::case).map_or(8, |case| case.graders.len());
-        u16::try_from(graders).unwrap_or(u16::MAX).saturating_add(REASON_ROWS + 2)
+        cells(graders) + REASON_ROWS + 2
     }
 
     pub fn verdict(&self, row: &Row) -> Option<Verdict> {
@@ -122,9 +122,7 @@ impl Grid {
         });
         let inner = canvas.pane(Pane::Graders, area, plain("Graders"), join(headings));
 
-        let listed = u16::try_from(case.graders.len())
-            .unwrap_or(u16::MAX)
-            .min(inner.height.saturating_sub(REASON_ROWS - 1).max(1));
+        let listed = cells(case.graders.len()).min(inner.height.saturating_sub(REASON_ROWS - 1).max(1));
         let [grid, below] = inner.layout(&Layout::vertical([Constraint::Length(listed), Constraint::Fill(1)]));
         let (focused, chosen) =
             (canvas.is_focused(Pane::Graders) || canvas.is_focused(Pane::Evidence), self.column(&columns));
@@ -141,12 +139,12 @@ impl Grid {
             };
             let name = span(&grader.name, if style == theme::PLAIN { style } else { theme::BOLD });
             let has_room = name.width() + note.len() < name_width;
-            let cells = places.iter().zip(&attempts).map(|(place, attempt)| {
+            let marks = places.iter().zip(&attempts).map(|(place, attempt)| {
                 let mark = attempt.mark(cx.now, |run| mark(run, index, cx));
                 let is_chosen = style == theme::SELECTED && place.column == chosen;
                 left(line([blank(1), if is_chosen { mark.patch_style(style) } else { mark }]), place.width)
             });
-            join(std::iter::once(spread(name, dim(if has_room { &note } else { "" }), name_width)).chain(cells))
+            join(std::iter::once(spread(name, dim(if has_room { &note } else { "" }), name_width)).chain(marks))
         });
         for place in &places {
             let x = grid.x.saturating_add((1 + name_width + place.offset) as u16);
@@ -199,8 +197,8 @@ fn place(columns: &[(&Arm, usize)], chosen: usize, room: usize) -> Vec<Place> {
 }
 
 fn columns(row: &Row) -> Vec<(&Arm, usize)> {
-    let cells = row.cells.iter().filter(|cell| cell.purpose == Purpose::Score);
-    cells.flat_map(|cell| (0..cell.slots.len()).map(|run| (&cell.arm, run))).collect()
+    let scored = row.cells.iter().filter(|cell| cell.purpose == Purpose::Score);
+    scored.flat_map(|cell| (0..cell.slots.len()).map(|run| (&cell.arm, run))).collect()
 }
 
 fn grade(run: &Run, grader: usize) -> Option<&Grade> {

@@ -12,8 +12,8 @@ use crate::tui::attempt::{self, marks, outdated};
 use crate::tui::context::Context;
 use crate::tui::keymap::offer;
 use crate::tui::remedy::is_failing;
-use crate::tui::widgets::canvas::Canvas;
-use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, plain, right, span};
+use crate::tui::widgets::canvas::{Canvas, cells};
+use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, right, span, titled};
 use crate::tui::widgets::{figures, theme};
 
 const FIGURE: usize = 6;
@@ -32,7 +32,7 @@ struct Columns {
 /// Three eighths of the screen, and up to half of it where names are long.
 pub fn width(board: &Board, screen: u16) -> u16 {
     let longest = board.rows().map(|row| row.entry.name.len()).max().unwrap_or_default();
-    let wanted = u16::try_from(longest + BESIDE_NAME).unwrap_or(u16::MAX).min(screen / 2);
+    let wanted = cells(longest + BESIDE_NAME).min(screen / 2);
     (screen * 3 / 8).clamp(44.min(screen * 11 / 20), 76).max(wanted)
 }
 
@@ -63,7 +63,7 @@ pub fn draw(outline: &mut Outline, against: &Arm, cx: &Context, canvas: &mut Can
         };
         join([pick(picked, rows.len()).into(), left(name(item, &rows, style), columns.name), figures])
     });
-    let listed = u16::try_from(items.len()).unwrap_or(u16::MAX);
+    let listed = cells(items.len());
     canvas.spot(Rect { width: inner.width.min(3), height: inner.height.min(listed), ..inner }, Action::Pick);
 }
 
@@ -77,17 +77,13 @@ pub fn pick(picked: usize, of: usize) -> Span {
 
 fn title(outline: &Outline, cx: &Context) -> Line {
     let all = cx.board.suite.entries.len();
-    let count = if outline.rows.len() == all { format!(" {all}") } else { format!(" {}/{all}", outline.rows.len()) };
+    let count = if outline.rows.len() == all { all.to_string() } else { format!("{}/{all}", outline.rows.len()) };
     let notes = [
         (!outline.filter.is_empty()).then(|| format!(" /{}", outline.filter)),
         outline.arrangement.failing_only.then(|| " failing".to_owned()),
         outline.arrangement.by_delta.then(|| " by Δ".to_owned()),
     ];
-    line(
-        [plain("Cases"), span(count, theme::DIM.not_bold())]
-            .into_iter()
-            .chain(notes.into_iter().flatten().map(|note| span(note, theme::WARN))),
-    )
+    titled("Cases", count) + span(notes.into_iter().flatten().collect::<String>(), theme::WARN)
 }
 
 fn name(item: &Item, rows: &[&Row], style: Style) -> Line {

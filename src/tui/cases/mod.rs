@@ -15,15 +15,13 @@ pub use self::list::pick;
 pub use self::outline::Arrangement;
 use self::outline::Outline;
 use super::action::{Action, Pane};
-use super::attempt::{Attempt, succeeded};
+use super::attempt::first_failure;
 use super::context::Context;
 use super::remedy::{is_failing, skill_at_issue};
 use super::screen::{Screen, Subject, is_solo};
 use super::transcript::Side;
 use super::widgets::canvas::Canvas;
-use super::widgets::cursor::cycle;
 use super::widgets::pager::Pager;
-use crate::engine::Row;
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::run::Purpose;
@@ -52,12 +50,6 @@ impl Cases {
         }
     }
 
-    /// Puts an arm in the second pane and in the Δ column.
-    pub fn compare_with(&mut self, arm: Arm) {
-        let index = self.sides[1].index;
-        self.sides[1].turn_to(arm, index);
-    }
-
     fn against(&self) -> &Arm {
         Some(&self.sides[1].arm).filter(|arm| **arm != Arm::With).unwrap_or(&Arm::Without)
     }
@@ -72,15 +64,6 @@ impl Cases {
     fn follow_grid(&mut self) {
         let side = self.side(Pane::Graders);
         self.sides[side].turn_to(self.grid.arm(), self.grid.run);
-    }
-
-    fn next_arm(&mut self, pane: Pane, cx: &mut Context) {
-        let side = &mut self.sides[usize::from(pane != Pane::LeftRun)];
-        let arms = cx.board.arms();
-        let next = arms.iter().position(|arm| *arm == side.arm).map_or(0, |at| cycle(at, 1, arms.len()));
-        if let Some(arm) = arms.get(next) {
-            side.turn_to(arm.clone(), side.index);
-        }
     }
 
     fn act_on_list(&mut self, action: Action, cx: &mut Context) {
@@ -132,7 +115,7 @@ impl Screen for Cases {
         if !matches!(self.sides[1].arm, Arm::With | Arm::Without)
             && !cx.settings.comparisons.contains(&self.sides[1].arm)
         {
-            self.compare_with(Arm::Without);
+            self.sides[1].turn_to(Arm::Without, self.sides[1].index);
         }
         if let Some(chosen_elsewhere) = cx.picks.focus.as_ref().filter(|_| cx.picks.focus != self.current) {
             self.outline.turn_to(chosen_elsewhere);
@@ -143,8 +126,8 @@ impl Screen for Cases {
         cx.picks.focus = row.as_ref().map(|row| row.entry.id.clone());
         if self.current != cx.picks.focus {
             self.current.clone_from(&cx.picks.focus);
-            let index = row.as_deref().and_then(first_failed_run).unwrap_or_default();
-            self.sides.iter_mut().for_each(|side| side.turn_to(side.arm.clone(), index));
+            let index = row.as_ref().and_then(|row| first_failure(row.scored(&Arm::With)?)).unwrap_or_default();
+            self.sides.iter_mut().for_each(|side| side.turn_to_run(index));
             self.grid = Grid::default();
         }
         if row.as_ref().is_some_and(|row| row.case().is_none()) && cx.focus != Pane::Graders {
@@ -164,7 +147,7 @@ impl Screen for Cases {
     fn act(&mut self, pane: Pane, action: Action, cx: &mut Context) {
         let row = self.outline.row(&cx.board);
         match (pane, action, row) {
-            (_, Action::NextArm, _) => self.next_arm(pane, cx),
+            (_, Action::NextArm, _) => self.sides[usize::from(pane != Pane::LeftRun)].next_arm(&cx.board.arms()),
             (_, Action::Evidence, Some(row)) | (Pane::Graders, Action::Open, Some(row)) => {
                 if action == Action::Evidence {
                     self.grid.point_at_failure(&row);
@@ -182,8 +165,7 @@ impl Screen for Cases {
             }
             (Pane::Cases, Action::NextRun(_), _) => {
                 self.sides[0].act(action, cx);
-                let index = self.sides[0].index;
-                self.sides[1].turn_to(self.sides[1].arm.clone(), index);
+                self.sides[1].turn_to_run(self.sides[0].index);
             }
             (Pane::Cases, ..) => self.act_on_list(action, cx),
             (_, Action::Sideways(step), _) => self.sides[self.side(pane)].act(Action::NextRun(step), cx),
@@ -256,9 +238,4 @@ impl Screen for Cases {
             }
         }
     }
-}
-
-fn first_failed_run(row: &Row) -> Option<usize> {
-    let failed = |attempt: Attempt| attempt.run().is_some_and(|run| succeeded(run, Purpose::Score) != Some(true));
-    Attempt::all(row.scored(&Arm::With)?).position(failed)
 }

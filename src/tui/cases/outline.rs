@@ -11,6 +11,7 @@ use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::tui::context::Context;
 use crate::tui::remedy::is_failing;
+use crate::tui::widgets::canvas::cells;
 use crate::tui::widgets::cursor::{Cursor, Motion};
 
 /// The part of the outline that is remembered for the next time.
@@ -124,7 +125,7 @@ impl Outline {
 
     /// With its frame.
     pub fn height(&self) -> u16 {
-        u16::try_from(self.items.len() + 2).unwrap_or(u16::MAX)
+        cells(self.items.len() + 2)
     }
 
     fn select(&mut self, index: usize) {

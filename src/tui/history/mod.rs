@@ -12,19 +12,17 @@ use super::context::Context;
 use super::job::Job;
 use super::keymap::offer;
 use super::overlay::Ask;
-use super::screen::{Fetched, Screen, Subject, is_solo};
-use super::widgets::canvas::Canvas;
+use super::screen::{Fetched, Screen, Subject, is_solo, is_wide};
+use super::widgets::canvas::{Canvas, cells};
 use super::widgets::cursor::Cursor;
 use super::widgets::pager::Pager;
-use super::widgets::text::{Line, dim, join, left, line, plain, right, span, spread};
+use super::widgets::text::{Line, dim, join, left, line, plain, right, span, spread, titled};
 use super::widgets::{figures, theme};
 use crate::engine::{Board, Command};
 use crate::model::arm::Arm;
 use crate::model::digest::Digest;
 use crate::model::revision::{Flips, Revision};
 
-/// From this width on, the changes go beside the list and not beneath it.
-const WIDE: u16 = 140;
 const FIGURE: usize = 7;
 
 #[derive(Default)]
@@ -55,8 +53,7 @@ impl History {
             right(dim("Δ"), FIGURE),
             right(dim("cost"), FIGURE + 1),
         ]);
-        let title = line([plain("Revisions"), span(format!(" {}", board.history.len()), theme::DIM.not_bold())]);
-        let inner = canvas.pane(Pane::Revisions, area, title, heading);
+        let inner = canvas.pane(Pane::Revisions, area, titled("Revisions", board.history.len()), heading);
         if board.history.is_empty() {
             return canvas.paragraphs(
                 inner,
@@ -142,7 +139,8 @@ impl Screen for History {
             }
             Action::Restore => {
                 let text = format!(
-                    "Write the plugin's files back as they were {}? The present ones stay in the history as {}, so restoring that undoes it.",
+                    "Write the plugin's files back as they were {}? The present ones stay in the history as {}, \
+                     so restoring that undoes it.",
                     figures::age(revision.saved, cx.now),
                     cx.board.status.revision.short()
                 );
@@ -171,7 +169,7 @@ impl Screen for History {
 
     fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
         let (list, chart, changes);
-        match (is_solo(cx, area), area.width >= WIDE) {
+        match (is_solo(cx, area), is_wide(area)) {
             (true, _) if cx.focus == Pane::Changes => return self.draw_changes(cx, canvas, area),
             (true, _) => return self.draw_list(cx, canvas, area),
             (false, true) => {
@@ -180,8 +178,7 @@ impl Screen for History {
                 [list, chart] = left.layout(&Layout::vertical([Constraint::Fill(2), Constraint::Fill(1)]));
             }
             (false, false) => {
-                let (height, rest) =
-                    (u16::try_from(cx.board.history.len().max(3) + 2).unwrap_or(u16::MAX), Constraint::Fill(1));
+                let (height, rest) = (cells(cx.board.history.len().max(3) + 2), Constraint::Fill(1));
                 let below;
                 [list, below] =
                     area.layout(&Layout::vertical([Constraint::Length(height.min(area.height * 2 / 5)), rest]));

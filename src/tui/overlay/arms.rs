@@ -11,7 +11,7 @@ use crate::tui::action::Action;
 use crate::tui::cases::pick;
 use crate::tui::context::Context;
 use crate::tui::history::changes::summary;
-use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::Cursor;
 use crate::tui::widgets::field::Field;
 use crate::tui::widgets::figures;
@@ -61,7 +61,7 @@ impl Arms {
     pub fn draw(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
         let arms = listed(cx);
         let len = arms.len() + ADDITIONS.len();
-        let inner = canvas.dialog(area, WIDTH, u16::try_from(len).unwrap_or(u16::MAX), "Arms");
+        let inner = canvas.dialog(area, WIDTH, cells(len), "Arms");
         canvas.list(inner, &mut self.cursor, len, true, |index, style| {
             let (glyph, name, about) = match arms.get(index) {
                 Some(arm) => {

@@ -13,7 +13,7 @@ use crate::tui::action::Action;
 use crate::tui::context::Context;
 use crate::tui::job::Job;
 use crate::tui::triggers::meters;
-use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::field::Field;
 use crate::tui::widgets::text::span;
 use crate::tui::widgets::theme;
@@ -67,7 +67,7 @@ impl Describe {
         let needed = text.chars().count() / usize::from(WIDTH.min(area.width).saturating_sub(12).max(1))
             + text.lines().count()
             + 1;
-        let rows = u16::try_from(needed).unwrap_or(u16::MAX).max(MIN_ROWS).saturating_add(3);
+        let rows = cells(needed).max(MIN_ROWS) + 3;
         let inner = canvas.dialog(area, WIDTH, rows, &format!("Description of {}", self.skill.short_id()));
         let [field, _, remarks] =
             inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(2)]));

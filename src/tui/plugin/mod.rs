@@ -11,7 +11,7 @@ use super::action::{Action, Pane};
 use super::context::Context;
 use super::job::Job;
 use super::keymap::offer;
-use super::screen::{Screen, Subject, is_solo};
+use super::screen::{Screen, Subject, is_solo, is_wide};
 use super::widgets::canvas::Canvas;
 use super::widgets::cursor::Cursor;
 use super::widgets::pager::Pager;
@@ -23,8 +23,6 @@ use crate::model::run::RunId;
 use crate::model::text::{counted, one_line};
 use crate::model::transcript::Init;
 
-/// From this width on, the findings go beside the parts and not beneath them.
-const WIDE: u16 = 140;
 const DETAIL_ROWS: u16 = 6;
 
 #[derive(Default)]
@@ -167,7 +165,7 @@ impl Screen for Plugin {
             Constraint::Length((DETAIL_ROWS + 2).min(area.height / 3)),
         ]));
         self.draw_detail(cx, canvas, detail);
-        let [parts, findings] = match (is_solo(cx, area), area.width >= WIDE) {
+        let [parts, findings] = match (is_solo(cx, area), is_wide(area)) {
             (true, _) if cx.focus == Pane::Findings => return self.draw_findings(cx, canvas, lists),
             (true, _) => return self.draw_parts(canvas, lists),
             (false, true) => lists.layout(&Layout::horizontal([Constraint::Fill(1); 2])),

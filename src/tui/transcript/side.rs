@@ -57,6 +57,16 @@ impl Side {
         }
     }
 
+    /// Turns to the arm after its own.
+    pub fn next_arm(&mut self, arms: &[Arm]) {
+        let next = arms.iter().position(|arm| *arm == self.arm).map_or(0, |at| cycle(at, 1, arms.len()));
+        self.turn_to(arms.get(next).cloned().unwrap_or(Arm::With), self.index);
+    }
+
+    pub fn turn_to_run(&mut self, index: usize) {
+        self.turn_to(self.arm.clone(), index);
+    }
+
     /// Follows the row in focus, and asks for the transcript if it is not in memory.
     pub fn refresh(&mut self, row: Option<&Row>, cx: &mut Context) {
         match self.shown.as_mut().filter(|_| self.pinned) {
@@ -91,7 +101,7 @@ impl Side {
     pub fn act(&mut self, action: Action, cx: &mut Context) {
         let Some(shown) = &self.shown else { return };
         match action {
-            Action::NextRun(step) => self.turn_to(self.arm.clone(), cycle(self.index, step, shown.of)),
+            Action::NextRun(step) => self.turn_to_run(cycle(self.index, step, shown.of)),
             Action::Pin => self.pinned = !self.pinned && shown.attempt.id().is_some(),
             Action::UnfoldAll => self.pager(cx).into_iter().for_each(Pager::toggle_all),
             Action::Files => match shown.attempt.run() {

@@ -17,8 +17,8 @@ use crate::tui::cases::pick;
 use crate::tui::chrome;
 use crate::tui::context::Context;
 use crate::tui::keymap::offer;
-use crate::tui::widgets::canvas::Canvas;
-use crate::tui::widgets::text::{Line, blank, dim, join, left, line, plain, span, spread};
+use crate::tui::widgets::canvas::{Canvas, cells};
+use crate::tui::widgets::text::{Line, blank, dim, join, left, line, plain, span, spread, titled};
 use crate::tui::widgets::theme;
 
 const PROMPT_WIDTH: usize = 30;
@@ -35,12 +35,12 @@ pub fn arms(rows: &[Arc<Row>]) -> Vec<Arm> {
 impl Triggers {
     /// With its frame, its heading and the line about the prompt in focus.
     pub(super) fn grid_height(&self) -> u16 {
-        u16::try_from(self.rows.len().max(2) + 5).unwrap_or(u16::MAX)
+        cells(self.rows.len().max(2) + 5)
     }
 
     pub(super) fn draw_grid(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
         let filter = span(if self.misfires_only { " misfiring" } else { "" }, theme::WARN);
-        let title = line([plain("Prompts"), span(format!(" {}", self.rows.len()), theme::DIM.not_bold()), filter]);
+        let title = titled("Prompts", self.rows.len()) + filter;
         let inner = canvas.pane(Pane::Prompts, area, title, dim("should it fire, and how often it did"));
         canvas.footnote(area, chrome::identity(cx));
         if self.rows.is_empty() {

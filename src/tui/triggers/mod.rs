@@ -9,12 +9,12 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 pub use self::listing::meters;
 use super::action::{Action, Pane};
-use super::attempt::Attempt;
+use super::attempt::first_failure;
 use super::context::Context;
 use super::job::Job;
 use super::overlay::Form;
 use super::remedy::skill_at_issue;
-use super::screen::{Screen, Subject, is_solo};
+use super::screen::{Screen, Subject, is_solo, is_wide};
 use super::transcript::Side;
 use super::widgets::canvas::Canvas;
 use super::widgets::cursor::{Cursor, cycle};
@@ -24,9 +24,6 @@ use crate::model::arm::Arm;
 use crate::model::case::{CaseId, Origin, TriggerPrompt};
 use crate::model::plugin::Component;
 use crate::model::run::Purpose;
-
-/// From this width on, the listing and the probe go beside the grid and not beneath it.
-const WIDE: u16 = 140;
 
 pub struct Triggers {
     /// The rows that can be probed.
@@ -83,9 +80,7 @@ impl Triggers {
         let at_issue = skill_at_issue(&row);
         self.skill =
             cx.board.suite.skills().position(|skill| Some(&skill.id) == at_issue.as_ref()).unwrap_or(self.skill);
-        let misfired = |attempt: Attempt| attempt.run().is_some_and(|run| run.fired_as_expected() != Some(true));
-        let index = row.cell(&self.probe.arm, Purpose::Probe).and_then(|cell| Attempt::all(cell).position(misfired));
-        self.probe.turn_to(self.probe.arm.clone(), index.unwrap_or_default());
+        self.probe.turn_to_run(row.cell(&self.probe.arm, Purpose::Probe).and_then(first_failure).unwrap_or_default());
     }
 
     fn draw_pane(&mut self, pane: Pane, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
@@ -138,11 +133,7 @@ impl Screen for Triggers {
                     cx.configure(|settings| settings.prompts.retain(|other| *other != typed));
                 }
             }
-            (_, Action::NextArm) => {
-                let arms = grid::arms(&self.rows);
-                let next = arms.iter().position(|arm| *arm == self.probe.arm).map_or(0, |at| cycle(at, 1, arms.len()));
-                self.probe.turn_to(arms.get(next).cloned().unwrap_or(Arm::With), self.probe.index);
-            }
+            (_, Action::NextArm) => self.probe.next_arm(&grid::arms(&self.rows)),
             _ => self.probe.act(action, cx),
         }
     }
@@ -171,7 +162,7 @@ impl Screen for Triggers {
         if is_solo(cx, area) {
             return self.draw_pane(cx.focus, cx, canvas, area);
         }
-        let (grid, [listing, probe]) = if area.width >= WIDE {
+        let (grid, [listing, probe]) = if is_wide(area) {
             let [grid, rest] = area.layout(&Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]));
             let height = self.listing.height_at(rest.width - 2, rest.height * 2 / 3) + 2;
             (grid, rest.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)])))

@@ -12,6 +12,11 @@ use crate::tui::action::{Action, Pane};
 
 const SLIVER: u16 = 8;
 
+/// A count as rows or columns. More than any terminal has are cut, with room left to add a frame.
+pub fn cells(count: usize) -> u16 {
+    count.min(10_000) as u16
+}
+
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
     /// `None` beneath an overlay.

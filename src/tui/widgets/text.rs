@@ -1,6 +1,7 @@
 //! Styled text, measured in terminal columns. Every span on the screen is made by [`span`], which is where foreign
 //! text loses its escape sequences.
 
+use std::fmt::Display;
 use std::ops::Range;
 
 use ratatui::style::Style;
@@ -27,6 +28,11 @@ pub fn dim(text: impl AsRef<str>) -> Span {
 
 pub fn bold(text: impl AsRef<str>) -> Span {
     span(text, theme::BOLD)
+}
+
+/// `Cases 5`, for a pane's title.
+pub fn titled(name: &str, count: impl Display) -> Line {
+    line([plain(name), span(format!(" {count}"), theme::DIM.not_bold())])
 }
 
 pub fn line(spans: impl IntoIterator<Item = Span>) -> Line {

@@ -199,6 +199,17 @@ fn the_config_file_can_leave_the_mouse_to_the_terminal() {
 }
 
 #[test]
+fn no_color_leaves_out_colour_and_keeps_the_selection() {
+    let mut lab = length_guard();
+    lab.set_env("NO_COLOR", "1");
+    open(&lab).wait_for("? help").read(|screen| {
+        let cells = || (0..30).flat_map(|row| (0..100).filter_map(move |column| screen.cell(row, column)));
+        assert!(cells().all(|cell| cell.fgcolor() == vt100::Color::Default));
+        assert_eq!(cells().filter(|cell| cell.inverse()).map(|cell| cell.contents()).collect::<String>(), "casual-ask");
+    });
+}
+
+#[test]
 fn without_a_terminal_it_points_to_run() {
     length_guard().skilldelta("plugin").run().exits(1).says("skilldelta run");
 }

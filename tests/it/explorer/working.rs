@@ -30,7 +30,7 @@ fn trust_and_grants_are_asked_before_anything_runs() {
     let mut desk = untrusted();
     desk.press("r").wait_for("Trust this plugin?").snapshot("trust", (160, 16)).run("n").shows("Nothing was run.");
     desk.press("r").wait_for("Trust this plugin?").press("y").wait_for("Allow Write?").snapshot("grant", NARROW);
-    desk.run("\x1b");
+    desk.run("\x1b").shows("Nothing was run.");
     assert_eq!(spent(&desk), 0.0);
     desk.press("r").wait_for("Allow Write?").run("y").shows("$0.72 of $10");
 }
@@ -174,7 +174,12 @@ fn settings_change_without_a_restart() {
 #[test]
 fn a_confirmation_shows_its_cost_first_and_the_budget_asks_before_it_is_passed() {
     let mut desk = Desk::open(length_guard());
-    desk.run("r").press("j>").wait_for("20 runs, about $0.60").run("y").shows("likely better confirmed on 10 runs");
+    desk.run("r")
+        .press("j>")
+        .wait_for("20 runs, about $0.60")
+        .run("y")
+        .shows("likely better (")
+        .shows("confirmed on 10");
     desk.press(",\t\t\t\t\x08\x081.5\nR").wait_for("Raise the budget to $3.00?").run("n").shows("$1.32 of $1.5");
 }
 
