@@ -12,10 +12,8 @@ pub const REMARK_LIMIT: usize = 300;
 
 pub fn of(report: &Report) -> Styled {
     let mut text = Styled::default();
-    let baseline = report.aggregates.rivals().find(|arm| !arm.is_comparison());
-    let comparisons = report.aggregates.rivals().filter(|arm| arm.is_comparison());
-    let main_table = (!report.cases.is_empty()).then_some(baseline);
-    for rival in main_table.into_iter().chain(comparisons.map(Some)) {
+    let is_alone = !report.cases.is_empty() && report.aggregates.rivals().next().is_none();
+    for rival in report.aggregates.rivals().map(Some).chain(is_alone.then_some(None)) {
         text = text.and(PLAIN, '\n').then(table(report, rival).render());
     }
     let troubled: Vec<_> = report.cases.iter().filter_map(|case| Some((case, case.trouble()?))).collect();
