@@ -1,5 +1,6 @@
 //! Each lint, on a plugin that has its fault and on near misses that do not.
 
+use std::fs;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -10,9 +11,10 @@ use skilldelta::model::suite::{Finding, Suite};
 use skilldelta::os::Helper;
 use skilldelta::os::matcher::Matcher;
 use skilldelta::suite;
+use walkdir::WalkDir;
 
 use crate::loading::OK;
-use crate::support::Lab;
+use crate::support::{Lab, repository};
 
 const QUIET: &str = "type: tool_used\ntool: Skill\ninput_match: count\nmin: 0\nmax: 0\narm: both";
 const FIRES: &str = "type: tool_used\ntool: Skill\ninput_match: count";
@@ -213,6 +215,19 @@ fn a_plugin_written_from_a_tutorial_is_explained() {
     let lab = Lab::new();
     lab.copy("tests/samples/tutorial-layout", "plugin");
     insta::assert_snapshot!(anstream::adapter::strip_str(&rendered(&lab)).to_string());
+}
+
+#[test]
+fn the_manual_explains_every_code() {
+    let code = regex::Regex::new(r#"(?:error|warning)\(\s*"([a-z0-9-]+)"|code: "([a-z0-9-]+)""#).unwrap();
+    let sources = ["src/check", "src/suite", "src/plugin"].map(|folder| WalkDir::new(repository(folder)));
+    let source: String =
+        sources.into_iter().flatten().filter_map(|file| fs::read_to_string(file.unwrap().path()).ok()).collect();
+    let codes: Vec<_> = code.captures_iter(&source).map(|found| found.extract::<1>().1[0]).collect();
+    let manual = fs::read_to_string(repository("docs/check.md")).unwrap();
+
+    assert!(codes.contains(&"needs-grant"));
+    assert_eq!(codes.iter().find(|code| !manual.contains(&format!("`{code}`"))), None);
 }
 
 #[test]
