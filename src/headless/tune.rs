@@ -10,6 +10,7 @@ use super::tune_document::Document;
 use crate::engine::{Batch, Board, Command, Halt};
 use crate::model::case::TriggerPrompt;
 use crate::model::text::{counted, one_line};
+use crate::model::usage::Usage;
 use crate::plugin;
 use crate::report::PartialReason;
 use crate::tune::{self, Host, MODEL_WRITTEN_TAG, Outcome, Paragraph, Request, Stage, Tone, TooFew, Tuning};
@@ -53,8 +54,8 @@ impl Console {
             false => error,
         })?;
         let spent = request.services.wallet.spent();
-        let cost = Styled::new(DIM, format!("Spent {}.\n", spent.shown(self.board().is_behind_gateway())));
-        self.options.json.other_stream().print(&render(&account(&tuning)).then(cost));
+        self.options.json.other_stream().print(&render(&account(&tuning)));
+        self.tell_of(spent);
         let written = self.write(&tuning).await;
         self.options.json.deliver(&Document::new(&tuning, matches!(written, Ok(true)), spent))?;
         written?;
@@ -90,6 +91,7 @@ impl Console {
             let line = Styled::new(BOLD, format!("{number:>3} ")).and(DIM, format!("{kind:<12}"));
             self.options.json.other_stream().line(line.and(PLAIN, one_line(prompt, usize::MAX)));
         }
+        self.tell_of(request.services.wallet.spent());
         let picked = loop {
             let answer = self.choice("Keep which as cases? [all, numbers such as 1 4-7, or none] ", "all").await?;
             match picks(&answer.unwrap_or_default(), &prompts) {
@@ -109,6 +111,11 @@ impl Console {
         });
         let listed = prompts.iter().map(|each| json!({"query": each.prompt, "should_trigger": each.should_fire}));
         self.options.json.deliver(&listed.collect::<Vec<_>>()).map(|()| Exit::Success)
+    }
+
+    fn tell_of(&self, spent: Usage) {
+        let spent = spent.shown(self.board().is_behind_gateway());
+        self.options.json.other_stream().line(Styled::new(DIM, format!("Spent {spent}.")));
     }
 
     /// The answer to a question about writing; with `--write` it is `everything`.

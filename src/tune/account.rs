@@ -85,7 +85,10 @@ impl Tuning {
         let (tone, text) = match &self.stage {
             Stage::Planned => (Tone::Plain, "Nothing has been spent.".to_owned()),
             Stage::Measuring => (Tone::Plain, "Probing the current description".to_owned()),
-            Stage::Proposing => (Tone::Plain, "Asking for candidates".to_owned()),
+            Stage::Proposing => {
+                let rest = self.plan.usd().map(|usd| format!("; the rest should cost about {}", dollars(usd)));
+                (Tone::Plain, format!("Asking for candidates{}", rest.unwrap_or_default()))
+            }
             Stage::Probing => (Tone::Plain, format!("Probing {}", counted(self.candidates.len(), "candidate"))),
             Stage::Comparing => (Tone::Plain, format!("Comparing candidate {winner} on the held-out prompts")),
             Stage::Ended(Outcome::Better) => {
@@ -114,9 +117,10 @@ impl Tuning {
         let (Some(index), Some(Comparison { current, winner })) = (self.winner, &self.held_out) else {
             return "no candidate led on the working prompts without taking another skill's".to_owned();
         };
-        let why = match winner.steals(current).next() {
-            Some(_) => "takes a held-out prompt from another skill",
-            None => "did not keep its lead on the held-out prompts",
+        let why = match winner.against(current).overall {
+            _ if winner.steals(current).next().is_some() => "takes a held-out prompt from another skill",
+            Some(lead) if lead.value() > 0.0 => "leads on the held-out prompts, but only within noise",
+            _ => "did not keep its lead on the held-out prompts",
         };
         format!("candidate {} {why}", index + 1)
     }

@@ -63,11 +63,10 @@ pub async fn tune(host: &mut impl Host, request: &Request) -> Result<Tuning> {
     plugin::with_description(&subject.file_text, "any").with_context(|| format!("cannot tune {file}"))?;
     let prompts = host.board().rows().filter_map(|row| Prompt::of(row, &subject.skill.id));
     let split = Split::of(prompts.collect(), &subject.shown())?;
-    let is_unguarded = |side: &[Prompt]| side.iter().all(|prompt| prompt.kind != Kind::Sibling);
-    let unguarded = !subject.siblings.is_empty() && is_unguarded(&split.working) && is_unguarded(&split.held_out);
+    let unguarded = !subject.siblings.is_empty() && split.working.iter().all(|prompt| prompt.kind != Kind::Sibling);
     let note = "No prompt is meant for another skill, so a candidate could take theirs unnoticed.";
     let tuning = Tuning {
-        plan: plan(host.board(), request, &split, request.candidates),
+        plan: plan(host.board(), request, &split),
         subject,
         stage: Stage::Planned,
         current: Results::default(),
@@ -117,7 +116,7 @@ fn batch(prompts: &[Prompt], mode: Mode) -> Batch {
 }
 
 /// What is left to do, by what the engine now knows of costs.
-fn plan(board: &Board, request: &Request, split: &Split, candidates: usize) -> Plan {
+fn plan(board: &Board, request: &Request, split: &Split) -> Plan {
     let rows = board.rows().filter(|row| split.working.iter().any(|prompt| prompt.case == row.entry.id));
     let runs = rows.filter_map(|row| row.cell(&Arm::With, Purpose::Probe)).flat_map(|cell| cell.runs());
     let kept: Vec<_> = runs.map(|run| &run.record).filter(|record| record.ending.loss().is_none()).collect();
@@ -127,7 +126,7 @@ fn plan(board: &Board, request: &Request, split: &Split, candidates: usize) -> P
         working: split.working.len(),
         held_out: split.held_out.len(),
         runs: request.settings.runs.unwrap_or(Case::DEFAULT_RUNS),
-        candidates,
+        candidates: request.candidates,
         kept: kept.len(),
         usd_per_probe: Rate::of(kept.iter().map(|record| record.usage.usd)).map(|rate| rate.mean).or(forecast),
         left_usd: request.services.wallet.left_usd(),
@@ -200,12 +199,13 @@ impl<H: Host> Steps<'_, H> {
     }
 
     async fn propose(&mut self) -> Result<(), Break> {
-        let plan = plan(self.host.board(), self.request, &self.split, self.request.candidates);
+        let plan = plan(self.host.board(), self.request, &self.split);
         let count = plan.affordable();
         self.tuning.notes.extend(plan.shortfall());
         if count == 0 {
             return Err(Halt::Budget.into());
         }
+        self.tuning.plan = Plan { candidates: count, ..plan };
         self.enter(Stage::Proposing);
         let ask = proposal::ask(&self.tuning.subject, &self.tuning.current, count, self.request.proposer.clone());
         let reply = consult(self.host, self.request, &ask).await;

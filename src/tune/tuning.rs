@@ -8,6 +8,7 @@ use crate::engine::Halt;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tuning {
     pub subject: Subject,
+    /// Worked out again once the current description has shown what a probe costs.
     pub plan: Plan,
     pub stage: Stage,
     /// The current description on the working prompts.

@@ -73,7 +73,7 @@ impl Suggestions {
             (Action::Open, _, Some((tuning, index))) => {
                 let (subject, text) = (&tuning.subject, tuning.candidates[index].description.clone());
                 let doubt = (tuning.recommended() != Some(&text))
-                    .then(|| format!("Nothing shows that it is better than what you have.\n\n{text}"));
+                    .then(|| format!("It was not shown to be better than what you have.\n\n{text}"));
                 let job =
                     Job::Describe { skill: Box::new(subject.skill.clone()), opened_as: subject.opened_as(), text };
                 match doubt {

@@ -66,6 +66,13 @@ fn a_file_that_changed_meanwhile_is_not_written_over() {
 }
 
 #[test]
+fn an_edit_of_any_description_ends_it_before_a_model_is_asked() {
+    let mut desk = Desk::open(counter(PROPOSALS));
+    desk.press("t").wait_for("go ahead").lab.replace("plugin/skills/proofread/SKILL.md", "Finds", "Mends");
+    desk.press("y").wait_for("a description was edited meanwhile").lacks("Candidate");
+}
+
+#[test]
 fn it_goes_on_while_hidden_and_a_stop_keeps_what_was_learned() {
     let holds = |job: &Job| -> Script {
         if has_description(job, "sheep") { Box::new([Step::Hold].into_iter()) } else { author(job) }
