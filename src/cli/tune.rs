@@ -15,8 +15,8 @@ use crate::suite;
 use crate::tune::{DEFAULT_CANDIDATES, MAX_CANDIDATES, Request};
 
 const EXAMPLES: &str = "\
-The best candidate is compared with the current description on prompts that the proposer never saw. Both \"better\" and
-\"no better\" exit 0. The budget is $10 unless --max-cost-usd or the config file says otherwise.
+The best candidate is compared with the current description on prompts that the proposer never saw. \
+\"Better\" and \"no better\" both exit 0.
 
 Examples:
   skilldelta tune my-plugin --skill word-count

@@ -155,7 +155,9 @@ impl Tuning {
                 Kind::Sibling | Kind::NearMiss => "another skill went wrong on",
             };
             let times = format!(" in {} of {}", tally.runs - tally.correct, counted(tally.runs, "run"));
-            Paragraph::detail(Tone::Bad, format!("✗ {what} ")).and(Tone::Plain, name(tally)).and(Tone::Dim, times)
+            Paragraph::detail(Tone::Bad, format!("✗ {what} "))
+                .and(Tone::Plain, named(&tally.prompt.name))
+                .and(Tone::Dim, times)
         });
         let text = Paragraph::detail(Tone::Plain, diff::flat(self.subject.description()));
         [title.and(Tone::Warning, errors(&self.current)), text].into_iter().chain(wrong).collect()
@@ -219,20 +221,22 @@ fn flips(new: &Results, current: &Results) -> Vec<Paragraph> {
     let flip = |tone, what: &'static str| {
         move |(name, Delta { of, against }): (String, Delta)| {
             let [before, after] = [against, of].map(|rate| format!("{:.0}/{}", rate.mean * rate.n, rate.n));
-            let paragraph = Paragraph::detail(tone, what).and(Tone::Plain, one_line(&name, NAME_LIMIT));
+            let paragraph = Paragraph::detail(tone, what).and(Tone::Plain, named(&name));
             paragraph.and(Tone::Dim, format!(" {before} → {after}"))
         }
     };
     let stolen: Vec<_> = new.steals(current).collect();
     let broke = flips.broke.into_iter().filter(|(name, _)| stolen.iter().all(|tally| tally.prompt.name != *name));
     let theft = |tally: &&Tally| {
-        let paragraph = Paragraph::detail(Tone::Bad, "✗ takes ").and(Tone::Plain, name(tally));
+        let paragraph = Paragraph::detail(Tone::Bad, "✗ takes ").and(Tone::Plain, named(&tally.prompt.name));
         paragraph.and(Tone::Dim, " from another skill, so it loses")
     };
     let fixed = flips.fixed.into_iter().map(flip(Tone::Good, "✓ fixes "));
     fixed.chain(broke.map(flip(Tone::Bad, "✗ breaks "))).chain(stolen.iter().map(theft)).collect()
 }
 
-fn name(tally: &Tally) -> String {
-    one_line(&tally.prompt.name, NAME_LIMIT)
+/// A trigger set's prompt is named by its words.
+fn named(name: &str) -> String {
+    let name = one_line(name, NAME_LIMIT);
+    if name.contains(' ') { format!("“{name}”") } else { name }
 }

@@ -52,10 +52,10 @@ impl Plan {
         let (usd, left) = (dollars(self.usd()?), dollars(self.left_usd?));
         let room = match self.affordable() {
             all if all == self.candidates => return None,
-            0 => "no candidate; raise the budget or lower the runs".to_owned(),
+            0 => "no candidate".to_owned(),
             some => format!("only {}", counted(some, "candidate")),
         };
-        Some(format!("The rest would cost about {usd} and {left} is left, which has room for {room}."))
+        Some(format!("With {left} left the budget has room for {room}; the whole plan takes about {usd}."))
     }
 }
 

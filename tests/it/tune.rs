@@ -95,7 +95,7 @@ fn a_signal_or_the_budget_keeps_what_was_learned() {
     lab.model.wait_for(|request| request.tools().is_empty());
     process.signal(Signal::INT);
 
-    let result = process.wait().exits(130).says("missed Count my essay").json();
+    let result = process.wait().exits(130).says("missed “Count my essay”").json();
     assert_eq!(json!([result["partialReason"], result["current"]["recall"]["runs"]]), json!(["interrupted", 2]));
     assert_eq!(lab.files("tmp"), Vec::<std::path::PathBuf>::new());
 
