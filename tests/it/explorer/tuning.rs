@@ -3,7 +3,7 @@
 use skilldelta::claude::Job;
 use skilldelta::model::run::Loss;
 
-use super::actor::{Script, Step, author};
+use super::actor::{Script, Step, author, turn};
 use super::desk::{Desk, NARROW};
 use crate::commands::git;
 use crate::support::Lab;
@@ -75,13 +75,13 @@ fn an_edit_of_any_description_ends_it_before_a_model_is_asked() {
 #[test]
 fn it_goes_on_while_hidden_and_a_stop_keeps_what_was_learned() {
     let holds = |job: &Job| -> Script {
-        if has_description(job, "sheep") { Box::new([Step::Hold].into_iter()) } else { author(job) }
+        if has_description(job, "sheep") { Box::new(turn([Step::Hold]).into_iter()) } else { author(job) }
     };
-    let mut desk = Desk::with(counter(PROPOSALS), holds, |settings| settings.jobs = Some(64));
-    tune(&mut desk).wait_for("36/54").press("\x1b").shows("Probing 3 candidates 36/54  t shows it");
+    let mut desk = Desk::with(counter(PROPOSALS), holds, |settings| settings.runs = Some(1));
+    tune(&mut desk).wait_for("12/18").press("\x1b").shows("Probing 3 candidates 12/18  t shows it");
     desk.press("x").wait_for("Stopped, so nothing is recommended. Press t").press("t");
     desk.size = TALL;
-    desk.shows("Candidate 2  18/18").shows("✓ fixes").lacks("held-out");
+    desk.shows("Candidate 2  6/6").shows("✓ fixes").lacks("held-out");
 }
 
 #[test]
@@ -96,7 +96,9 @@ fn errors_and_useless_proposals_give_no_answer() {
         ("«['', 7]»", "no proposal was usable"),
         ("«I would rather not.»", "holds no list of proposals"),
     ] {
-        tune(&mut Desk::with(counter(body), fails, |_| {})).wait_for(answer).lacks("likely better");
+        tune(&mut Desk::with(counter(body), fails, |settings| settings.runs = Some(1)))
+            .wait_for(answer)
+            .lacks("likely better");
     }
 }
 
