@@ -58,6 +58,11 @@ impl Tty {
 
     /// Not by `Terminal::draw`, which takes charge of the cursor and then panics when dropped after a hang-up.
     pub fn draw(&mut self, app: &mut App) -> io::Result<()> {
+        // A panic on another thread waits for this frame, and no later frame covers its message.
+        let _alone = io::stdout().lock();
+        if !IS_TAKEN.load(Ordering::SeqCst) {
+            return Ok(());
+        }
         queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
         self.terminal.autoresize()?;
         let buffer = self.terminal.current_buffer_mut();
@@ -89,6 +94,7 @@ impl Drop for Tty {
 
 /// Errors are ignored: they mean that the terminal is gone.
 fn restore() {
+    let _alone = io::stdout().lock();
     if IS_TAKEN.swap(false, Ordering::SeqCst) {
         let modes = (DisableMouseCapture, DisableFocusChange, DisableBracketedPaste);
         execute!(io::stdout(), EndSynchronizedUpdate, modes.0, modes.1, modes.2, LeaveAlternateScreen, Show).ok();
