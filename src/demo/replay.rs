@@ -21,7 +21,7 @@ const FIRST_TOKEN: Duration = Duration::from_millis(300);
 const NEXT_TOKEN: Duration = Duration::from_millis(35);
 /// A prompt that shares more than this percentage of its words with a recorded one gets that one's replies.
 const LIGHT_EDIT: usize = 60;
-const NO_JUDGE: &str = "the demo has no model, and no verdict was recorded for this rubric and reply";
+const NO_MODEL: &str = "the demo has no model, and no answer to this request was recorded";
 
 pub struct Replay {
     takes: Vec<Take>,
@@ -142,6 +142,6 @@ impl Oracle for Replay {
         let text = ruling.map(|ruling| {
             format!("{}\nScripted: {}", if ruling.vote.passed { "PASS" } else { "FAIL" }, ruling.vote.reason)
         });
-        Box::pin(async { Answer { text: text.ok_or_else(|| Loss::Api(NO_JUDGE.into())), usage: Usage::default() } })
+        Box::pin(async { Answer { text: text.ok_or_else(|| Loss::Api(NO_MODEL.into())), usage: Usage::default() } })
     }
 }

@@ -22,6 +22,8 @@ const KEPT_MESSAGES: usize = 100;
 
 pub struct Context {
     pub board: Board,
+    /// Goes up whenever the board changes.
+    pub edition: u64,
     pub settings: Settings,
     pub picks: Picks,
     pub library: Library,
@@ -54,6 +56,7 @@ impl Context {
     pub fn new(board: Board, settings: Settings, now: Timestamp) -> Self {
         Self {
             board,
+            edition: 0,
             settings,
             picks: Picks::default(),
             library: Library::default(),

@@ -29,6 +29,7 @@ impl App {
             board_changed = true;
         }
         if board_changed {
+            self.cx.edition += 1;
             self.cx.library.follow(&self.cx.board);
             self.refresh();
         }

@@ -15,56 +15,42 @@ use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, right, span, spread};
 use crate::tui::widgets::{figures, theme};
 
+#[derive(Clone)]
 pub struct Summary {
     title: String,
     lines: Vec<Line>,
+    scale: Scale,
 }
 
+#[derive(Clone)]
 struct Scale {
+    width: usize,
     label: usize,
     /// The gauge's columns on each side of zero.
     half: usize,
 }
 
 impl Summary {
-    pub fn of(row: Option<&Row>, against: &Arm, cx: &Context, width: u16) -> Self {
-        let width = usize::from(width.saturating_sub(4));
-        let scale = Scale { label: (width / 7).clamp(12, 24), half: (width.saturating_sub(56) / 6).clamp(4, 20) };
-        let board = &cx.board;
-        let paired = board.rows().filter(|row| row.delta(against).is_some()).count();
-        let mut lines = vec![match board.delta(against) {
-            Some(delta) => scale.row("suite", delta, &format!("on {}", these(paired))),
+    /// The suite against each other arm. It goes over every run, so it is worth keeping between frames.
+    pub fn of_suite(against: &Arm, cx: &Context, width: u16) -> Self {
+        let (board, scale) = (&cx.board, Scale::within(width));
+        let paired: Vec<_> = board.rows().filter_map(|row| row.delta(against)).collect();
+        let mut lines = vec![match Delta::across(paired.iter().copied()) {
+            Some(delta) => scale.row("suite", delta, &format!("on {}", these(paired.len()))),
             None => scale.lacking("suite", against, cx),
         }];
-        lines.extend(
-            board
-                .arms()
-                .iter()
-                .filter(|arm| **arm != Arm::With && *arm != against)
-                .filter_map(|arm| Some(scale.row(&format!("vs {arm}"), board.delta(arm)?, &side_by_side(arm, cx)))),
-        );
-        if let Some(row) = row {
-            let confirmed = row.scored(&Arm::With).is_some_and(|cell| cell.confirms);
-            lines.push(match row.delta(against) {
-                Some(delta) => {
-                    let note = format!(
-                        "{} {}",
-                        if confirmed { "confirmed on" } else { "at" },
-                        counted(delta.of.n as usize, "run")
-                    );
-                    let is_open = delta.reading() == Reading::WithinNoise && !confirmed;
-                    let (text, key) =
-                        (scale.row(&row.entry.name, delta, &note), offer(Action::ConfirmFocused, "confirm"));
-                    if is_open && text.width() + key.width() < width { spread(text, key, width) } else { text }
-                }
-                None => join([left(bold(&row.entry.name), scale.label), dim("     –").into()]),
-            });
-            lines.push(diagnosis(row, width));
+        for arm in board.arms().iter().filter(|arm| **arm != Arm::With && *arm != against) {
+            lines.extend(board.delta(arm).map(|delta| scale.row(&format!("vs {arm}"), delta, &side_by_side(arm, cx))));
         }
-        let is_baseline = *against == Arm::Without;
-        let title =
-            if is_baseline { "Δ".to_owned() } else { format!("Δ against {against}: {}", side_by_side(against, cx)) };
-        Self { title, lines }
+        let title = match against {
+            Arm::Without => "Δ".to_owned(),
+            _ => format!("Δ against {against}: {}", side_by_side(against, cx)),
+        };
+        Self { title, lines, scale }
+    }
+
+    pub fn add_case(&mut self, row: &Row, against: &Arm) {
+        self.lines.extend([self.scale.case(row, against), diagnosis(row, self.scale.width)]);
     }
 
     /// With its frame.
@@ -82,6 +68,22 @@ impl Summary {
 }
 
 impl Scale {
+    fn within(frame: u16) -> Self {
+        let width = usize::from(frame.saturating_sub(4));
+        Self { width, label: (width / 7).clamp(12, 24), half: (width.saturating_sub(56) / 6).clamp(4, 20) }
+    }
+
+    fn case(&self, row: &Row, against: &Arm) -> Line {
+        let Some(delta) = row.delta(against) else {
+            return join([left(bold(&row.entry.name), self.label), dim("     –").into()]);
+        };
+        let confirmed = row.scored(&Arm::With).is_some_and(|cell| cell.confirms);
+        let note = format!("{} {}", if confirmed { "confirmed on" } else { "at" }, counted(delta.of.n as usize, "run"));
+        let is_open = delta.reading() == Reading::WithinNoise && !confirmed;
+        let (text, key) = (self.row(&row.entry.name, delta, &note), offer(Action::ConfirmFocused, "confirm"));
+        if is_open && text.width() + key.width() < self.width { spread(text, key, self.width) } else { text }
+    }
+
     fn row(&self, label: &str, delta: Delta, note: &str) -> Line {
         let reading = line([plain(format!("  {}", delta.reading())), dim(format!(" ({}) {note}", delta.interval()))]);
         let gauge = figures::gauge(delta, self.half);

@@ -9,6 +9,7 @@ mod welcome;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
+use self::delta::Summary;
 use self::evidence::Evidence;
 use self::graders::Grid;
 pub use self::list::pick;
@@ -37,6 +38,8 @@ pub struct Cases {
     sides: [Side; 2],
     /// The case that the grid and the sides were last set up for.
     current: Option<CaseId>,
+    /// With the edition of the board, the arm and the width that it was made for.
+    summary: Option<((u64, Arm, u16), Summary)>,
 }
 
 impl Cases {
@@ -47,6 +50,7 @@ impl Cases {
             grid: Grid::default(),
             sides: [Arm::With, Arm::Without].map(|arm| Side::new(arm, Purpose::Score)),
             current: None,
+            summary: None,
         }
     }
 
@@ -93,6 +97,13 @@ impl Cases {
             Action::Sort => self.outline.arrangement.by_delta ^= true,
             _ => self.sides[0].act(action, cx),
         }
+    }
+
+    fn suite_summary(&mut self, cx: &Context, width: u16) -> Summary {
+        let key = (cx.edition, self.against().clone(), width);
+        let kept = self.summary.take().filter(|(made_for, _)| *made_for == key);
+        let summary = kept.map_or_else(|| Summary::of_suite(&key.1, cx, width), |(_, summary)| summary);
+        self.summary.insert((key, summary)).1.clone()
     }
 
     fn draw_pane(&mut self, pane: Pane, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
@@ -202,7 +213,8 @@ impl Screen for Cases {
             return self.draw_pane(cx.focus, cx, canvas, area);
         }
         let row = self.outline.row(&cx.board);
-        let summary = delta::Summary::of(row.as_deref(), self.against(), cx, area.width);
+        let mut summary = self.suite_summary(cx, area.width);
+        row.iter().for_each(|row| summary.add_case(row, self.against()));
         let [body, bottom] = area.layout(&Layout::vertical([
             Constraint::Fill(1),
             Constraint::Length(summary.height().min(area.height / 3)),

@@ -35,7 +35,9 @@ const MAX_MEMORY_BYTES: u64 = 8 << 20;
 const FRAME: Duration = Duration::from_millis(16);
 const TICK: Duration = Duration::from_millis(SPINNER_STEP_MS as u64);
 /// Few enough that a key never waits long behind them.
-const EVENTS_PER_UPDATE: usize = 256;
+const EVENTS_PER_UPDATE: usize = 512;
+/// Each update goes over the whole board, so the events of a busy engine are left to gather for this long.
+const GATHERING: Duration = Duration::from_millis(8);
 
 /// Runs the explorer until the user quits or a signal ends it. By then the terminal is restored and every child gone.
 /// Returns the number of the signal that ended it, if one did.
@@ -51,7 +53,18 @@ pub async fn explore(services: Services, mut settings: Settings, options: Option
     let memory: Memory = saved.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
     let app = App::new(session.board.clone(), settings, memory, options.demo.clone(), Timestamp::now());
     let (report, reports) = mpsc::unbounded_channel();
-    let mut shell = Shell { app, session, tasks, options, signals, tty: None, editor: None, report, reports };
+    let mut shell = Shell {
+        app,
+        session,
+        tasks,
+        options,
+        signals,
+        tty: None,
+        editor: None,
+        heard: Instant::now(),
+        report,
+        reports,
+    };
 
     tty::restore_on_panic();
     let ending = AssertUnwindSafe(shell.run()).catch_unwind().await;
@@ -74,6 +87,8 @@ struct Shell {
     /// `None` while the editor has the terminal.
     tty: Option<Tty>,
     editor: Option<Child>,
+    /// When the engine was last listened to.
+    heard: Instant,
     /// Tasks send what they have done here.
     report: UnboundedSender<Done>,
     reports: UnboundedReceiver<Done>,
@@ -113,6 +128,10 @@ impl Shell {
     async fn next(&mut self, tick: Option<Instant>) -> Result<ControlFlow<u8, Input>> {
         let mut events = Vec::new();
         let is_editing = self.editor.is_some();
+        let gathered = async {
+            sleep_until(self.heard + GATHERING).await;
+            self.session.events.recv_many(&mut events, EVENTS_PER_UPDATE).await
+        };
         Ok(Continue(tokio::select! {
             biased;
             () = tty::panicked() => bail!("the explorer stopped because of the fault above"),
@@ -129,7 +148,8 @@ impl Shell {
             Some(done) = self.reports.recv() => Input::Done(done),
             Some(report) = self.tasks.reports.recv() => Input::Errand(report),
             Some(()) = OptionFuture::from(tick.map(sleep_until)) => Input::Tick,
-            count = self.session.events.recv_many(&mut events, EVENTS_PER_UPDATE) => {
+            count = gathered => {
+                self.heard = Instant::now();
                 ensure!(count > 0, "the engine stopped");
                 Input::Engine(events)
             }

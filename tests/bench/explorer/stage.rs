@@ -14,6 +14,7 @@ use crate::support::{Lab, Terminal};
 /// Between two looks at the screen.
 pub const GLANCE: Duration = Duration::from_micros(200);
 const PATIENCE: Duration = Duration::from_secs(900);
+const TICKS_PER_SECOND: f64 = 100.0;
 const TOKEN_INTERVAL: Duration = Duration::from_millis(12);
 
 pub struct Stage(Lab);
@@ -70,11 +71,11 @@ impl Explorer {
             let text = fs::read_to_string(file).unwrap();
             text.split_once(label).unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
         };
-        let threads = fs::read_dir(format!("{process}/task")).unwrap().flatten();
-        let nanoseconds: u64 =
-            threads.map(|thread| number(&format!("{}/schedstat", thread.path().display()), "")).sum();
+        let stat = fs::read_to_string(format!("{process}/stat")).unwrap();
+        let user_and_system = stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2);
+        let ticks: f64 = user_and_system.map(|field| field.parse::<f64>().unwrap()).sum();
         Usage {
-            cpu_seconds: nanoseconds as f64 / 1e9,
+            cpu_seconds: ticks / TICKS_PER_SECOND,
             written: number(&format!("{process}/io"), "wchar:"),
             megabytes: number(&format!("{process}/status"), "VmRSS:") as f64 * 1024.0 / 1e6,
         }

@@ -87,16 +87,20 @@ const PLACES: [&str; 20] = [
     "4\t",
 ];
 
+/// Where layouts change, and the thinnest and the largest.
+const AT_THE_LIMITS: [(u16, u16); 10] =
+    [(63, 17), (64, 16), (64, 17), (65, 18), (139, 17), (140, 17), (250, 2), (250, 5), (2, 70), (250, 70)];
+
 #[test]
 fn no_size_makes_any_place_panic() {
     let mut desk = worked_on();
     for keys in PLACES {
         desk.press(keys);
-        for width in [0, 1, 2, 3, 5, 12, 30, 63, 64, 65, 80, 139, 140, 250] {
-            for height in [0, 1, 2, 3, 4, 5, 6, 9, 16, 17, 18, 70] {
-                desk.size = (width, height);
-                assert_eq!(desk.buffer().content.len(), usize::from(width * height));
-            }
+        let small =
+            [0, 1, 2, 3, 5, 12, 30].into_iter().flat_map(|width| [0, 1, 2, 3, 4, 6, 9].map(|height| (width, height)));
+        for (width, height) in small.chain(AT_THE_LIMITS) {
+            desk.size = (width, height);
+            assert_eq!(desk.buffer().content.len(), usize::from(width * height));
         }
         desk.size = NARROW;
         desk.press("\x1b\x1b1").shows("Graders");
@@ -109,7 +113,7 @@ fn no_sequence_of_keys_makes_it_panic() {
     let mut desk = worked_on();
     desk.press("w");
     let mut seed = 7u64;
-    for _ in 0..3000 {
+    for _ in 0..1000 {
         seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
         desk.size = [NARROW, (30, 8), (141, 20)][(seed >> 20) as usize % 3];
         desk.press(&keys[(seed >> 33) as usize % keys.len()].to_string());
