@@ -1,5 +1,6 @@
 //! `skilldelta check`.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -47,7 +48,8 @@ impl Check {
     pub fn execute(self) -> Result<Exit> {
         let Choices { mut settings, config, .. } = Choices::new(&self.target, self.filter, self.grants)?;
         settings.model = self.model.or(config.model);
-        let suite = suite::load_with_every_plugin(&settings.selection)?;
+        // The process is about to end, and need not free a large suite piece by piece first.
+        let suite = ManuallyDrop::new(suite::load_with_every_plugin(&settings.selection)?);
         let findings = find(&suite, &settings)?;
         let json = Json::from(self.json);
         if json != Json::Stdout {

@@ -1,6 +1,7 @@
 //! One walk over the suite's root, which finds the case folders and all that each inherits from above.
 
 use std::collections::{HashSet, VecDeque};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use super::foreign;
 use super::scope::{DEFAULT_EVAL_DIR, Scope};
 use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::js;
+use crate::os::parallel;
 use crate::plugin::document::{Child, children, unreadable};
 use crate::plugin::{self, SKILL_FILE};
 
@@ -17,6 +19,7 @@ pub const MOCKS_DIR: &str = "mocks";
 const MAX_DEPTH: usize = 16;
 const MAX_CASES: usize = 20_000;
 const MAX_FOLDERS: usize = 200_000;
+const FOLDERS_PER_THREAD: usize = 64;
 
 #[derive(Default)]
 pub struct Found {
@@ -63,7 +66,7 @@ pub fn search(scope: &Scope, problems: &mut Vec<Diagnostic>) -> Found {
     let (links, visited) = Default::default();
     let mut search = Search { scope, found: Found::default(), problems, links, visited };
     search.found.eval_dirs.push(scope.eval_dir.clone());
-    search.visit(&scope.root, &scope.root, search.root_context());
+    search.visit(&scope.root, &scope.root, children(&scope.root), search.root_context());
     while let Some((link, context)) = search.links.pop_front() {
         search.follow(&link, context);
     }
@@ -94,7 +97,7 @@ impl Search<'_> {
         self.found.cases.len() > MAX_CASES || self.visited.len() > MAX_FOLDERS
     }
 
-    fn visit(&mut self, dir: &Path, real: &Path, mut context: Context) {
+    fn visit(&mut self, dir: &Path, real: &Path, listing: io::Result<Vec<Child>>, mut context: Context) {
         let scope = self.scope;
         let is_targeted = if scope.single_case { dir == scope.target } else { dir.starts_with(&scope.target) };
         if dir == scope.eval_dir || (context.eval_dir.is_none() && dir.ends_with(DEFAULT_EVAL_DIR)) {
@@ -112,7 +115,7 @@ impl Search<'_> {
             };
             return self.problems.extend((is_searched && context.depth > MAX_DEPTH).then(too_deep));
         }
-        let children = match children(dir) {
+        let children = match listing {
             Ok(children) => children,
             Err(error) => return self.problems.extend(is_searched.then(|| unreadable(dir, &error))),
         };
@@ -122,7 +125,6 @@ impl Search<'_> {
         let is_plugin = || context.skill.is_some() || (context.plugin.is_some() && dir.join(plugin::MANIFEST).exists());
         self.found.plugin_roots.extend((was_outside && is_targeted && is_plugin()).then(|| real.to_owned()));
 
-        let leads_to_target = |folder: &Path| scope.target.starts_with(folder);
         let is_case = holds_case(&children) && (is_searched || context.eval_dir.is_some());
         if is_case {
             self.hide(dir, &context);
@@ -137,12 +139,17 @@ impl Search<'_> {
                 mock_layers: context.mock_layers,
             });
         }
-        if is_case && !leads_to_target(dir) && !scope.eval_dir.starts_with(dir) {
+        if is_case && !scope.target.starts_with(dir) && !scope.eval_dir.starts_with(dir) {
             return;
         }
         self.look_at_files(dir, &children, &context, is_targeted);
-        for child in children.into_iter().filter(|child| child.is_dir) {
-            let depth = if leads_to_target(&child.path) { 0 } else { context.depth + 1 };
+        self.descend(children, real, &context, is_searched);
+    }
+
+    fn descend(&mut self, entries: Vec<Child>, real: &Path, context: &Context, is_searched: bool) {
+        let mut folders = Vec::new();
+        for child in entries.into_iter().filter(|child| child.is_dir) {
+            let depth = if self.scope.target.starts_with(&child.path) { 0 } else { context.depth + 1 };
             if depth > 0 && SKIPPED.contains(&child.name.as_str()) {
                 self.problems
                     .extend((is_searched && child.name == MOCKS_DIR).then(|| case_in_mocks(&child.path)).flatten());
@@ -151,8 +158,12 @@ impl Search<'_> {
             } else if child.is_link {
                 self.links.push_back((child.path, Context { depth, ..context.clone() }));
             } else {
-                self.visit(&child.path, &real.join(&child.name), Context { depth, ..context.clone() });
+                folders.push((child, depth));
             }
+        }
+        let listed = parallel::map(folders, FOLDERS_PER_THREAD, |(child, depth)| (children(&child.path), child, depth));
+        for (listing, child, depth) in listed {
+            self.visit(&child.path, &real.join(&child.name), listing, Context { depth, ..context.clone() });
         }
     }
 
@@ -162,7 +173,7 @@ impl Search<'_> {
             self.problems.push(folder_link(link));
         }
         if !self.scope.root.starts_with(&real) {
-            self.visit(link, &real, context);
+            self.visit(link, &real, children(link), context);
         }
     }
 
