@@ -72,7 +72,10 @@ pub fn footer(scopes: &[&'static Scope], cx: &Context, canvas: &mut Canvas, area
 
 /// The login, the host, the model and the judge in use.
 pub fn identity(cx: &Context) -> Line {
-    let model = cx.settings.model.as_deref().or(cx.board.status.model.as_deref()).unwrap_or("default model");
+    let in_focus = cx.board.rows().find(|row| Some(&row.entry.id) == cx.picks.focus.as_ref());
+    let its_own = in_focus.and_then(|row| row.case()?.task.model.as_deref());
+    let model =
+        cx.settings.model.as_deref().or(its_own).or(cx.board.status.model.as_deref()).unwrap_or("default model");
     let models = dim(format!("{model} · judge {}", cx.settings.judge()));
     match &cx.board.identity {
         Some(Ok(identity)) => line([dim(format!("{} · {} · ", identity.login, identity.host)), models]),

@@ -172,6 +172,13 @@ fn settings_change_without_a_restart() {
 }
 
 #[test]
+fn the_model_in_use_is_that_of_the_case_in_focus() {
+    let lab = length_guard();
+    lab.case("count-words", "---\nmodel: opus\n---\nPlease count these words.", &[]);
+    Desk::open(lab).shows("default model · judge").press("j").shows("opus · judge");
+}
+
+#[test]
 fn a_confirmation_shows_its_cost_first_and_the_budget_asks_before_it_is_passed() {
     let mut desk = Desk::open(length_guard());
     desk.run("r")
