@@ -57,7 +57,9 @@ fn edit(text: &str, value: &str) -> Option<String> {
     };
     let range = fences.as_written()?;
     let yaml = &content[range.clone()];
-    let edited = header::replace_entry(yaml, KEY, value).unwrap_or_else(|| format!("{yaml}{entry}"));
+    // Where the closing dashes are in mid-line, a new entry would continue that line.
+    let appended = || (yaml.is_empty() || yaml.ends_with('\n')).then(|| format!("{yaml}{entry}"));
+    let edited = header::replace_entry(yaml, KEY, value).or_else(appended)?;
     Some([bom, &content[..range.start], &edited, &content[range.end..]].concat())
 }
 
@@ -99,7 +101,7 @@ mod tests {
         for description in [" ", &"a".repeat(1537), "a\nb", "a\u{1b}[0m"] {
             assert!(with_description("---\n---\n", description).is_err(), "{description:?}");
         }
-        for text in ["---\nname: n\n", "---\n{description: old}\n---\n", "\n---\nname: n\n---\n"] {
+        for text in ["---\nname: n\n", "---\n{description: old}\n---\n", "\n---\nname: n\n---\n", "---\n\n  ---\n"] {
             assert!(matches!(with_description(text, "new"), Err(DescriptionError::Uneditable)), "{text:?}");
         }
     }
