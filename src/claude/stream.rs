@@ -86,3 +86,23 @@ impl<'a> Stream<'a> {
         Ok(events)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::transcript::Kind;
+
+    struct Nobody;
+
+    impl Observer for Nobody {
+        fn heard(&self, _: Output, _: &mut dyn Iterator<Item = &Kind>) {}
+    }
+
+    #[test]
+    fn an_endless_transcript_is_cut_off() {
+        let secrets = Secrets::default();
+        let mut stream = Stream::new(&Nobody, &secrets);
+        let line = "x".repeat(MAX_TRANSCRIPT_BYTES / 256);
+        assert_eq!((0..1000).position(|_| stream.feed(line.clone()).is_err()), Some(256));
+    }
+}

@@ -8,7 +8,7 @@ use super::driver::{Driver, Job, Step};
 use super::{Exit, summary};
 use crate::engine::{Batch, Cell, Command, Event, Picks, Watching};
 use crate::model::arm::Arm;
-use crate::report::{Destinations, Report, Saved, Terms};
+use crate::report::{Destinations, Report, Results, Saved, Terms};
 use crate::watch;
 
 pub struct RunOptions {
@@ -25,11 +25,12 @@ pub async fn run(job: Job, mut options: RunOptions) -> Result<Exit> {
     if options.skip_baseline {
         driver.send(Command::Pick(Picks { skipped_arms: [Arm::Without].into(), ..Picks::default() }));
     }
-    let exit = if options.watch { follow(&mut driver, &mut options).await } else { once(&mut driver, &options).await };
+    let exit =
+        if options.watch { follow(&mut driver, &mut options).await } else { once(&mut driver, &mut options).await };
     driver.close(exit).await
 }
 
-async fn once(driver: &mut Driver, options: &RunOptions) -> Result<Exit> {
+async fn once(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     let cases = options.terms.shard.map(|shard| shard.cases(&driver.board().suite));
     driver.run(Batch { cases, ..Batch::default() }).await?;
     report(driver, options)
@@ -78,10 +79,11 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     }
 }
 
-fn report(driver: &Driver, options: &RunOptions) -> Result<Exit> {
+fn report(driver: &Driver, options: &mut RunOptions) -> Result<Exit> {
     driver.refusal()?;
     let mut report = Report::new(driver.board(), &driver.settings, &options.terms);
     let saved = report.save(driver.board(), &driver.session.archive, &driver.settings, &options.to);
+    options.to.results = saved.folder.clone().map(Results::Again).or(options.to.results.take());
     conclude(&report, &saved, &options.json)
 }
 

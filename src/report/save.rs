@@ -28,6 +28,8 @@ pub enum Results {
     Below(PathBuf),
     /// `--output-dir`.
     At(PathBuf),
+    /// The folder of this command's last report, which the next one replaces.
+    Again(PathBuf),
 }
 
 #[derive(Clone, Debug, Default)]
@@ -46,7 +48,9 @@ impl Destinations {
         let inside = self.results.iter().flat_map(|results| match results {
             Results::Below(eval_dir) => vec![eval_dir.join(RESULTS)],
             Results::At(folder) if !folder.exists() => vec![folder.clone()],
-            Results::At(folder) => [DOCUMENT, PAGE, TRACES, recordings::FOLDER].map(|name| folder.join(name)).into(),
+            Results::At(folder) | Results::Again(folder) => {
+                [DOCUMENT, PAGE, TRACES, recordings::FOLDER].map(|name| folder.join(name)).into()
+            }
         });
         inside.chain([&self.html, &self.junit, &self.markdown].into_iter().flatten().cloned()).collect()
     }
@@ -55,6 +59,7 @@ impl Destinations {
 /// The runs are paid for, so one file that cannot be written holds back no other.
 #[derive(Debug, Default)]
 pub struct Saved {
+    pub folder: Option<PathBuf>,
     pub html: Option<PathBuf>,
     /// The list of new recordings.
     pub recordings: Option<PathBuf>,
@@ -86,7 +91,7 @@ impl Report {
             saved.recordings = saved.keep(guide).flatten();
         }
         saved.write_all(self, folder.as_deref(), to);
-        saved
+        Saved { folder, ..saved }
     }
 }
 
@@ -95,6 +100,10 @@ impl Saved {
     pub(super) fn open(&mut self, results: &Results, report: &Report) -> Option<PathBuf> {
         match results {
             Results::At(folder) => self.keep(create(folder, !folder.exists())),
+            Results::Again(folder) => {
+                fs::remove_dir_all(folder.join(TRACES)).ok();
+                self.keep(create(folder, !folder.exists()))
+            }
             Results::Below(_) if report.cases.is_empty() => None,
             Results::Below(eval_dir) => {
                 let made = create(&eval_dir.join(RESULTS), true)

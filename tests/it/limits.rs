@@ -1,10 +1,12 @@
-//! Input past a limit, odd files, and links that lead where they should not: `check` refuses each in plain words.
+//! Input past a limit, odd files, and links that lead where they should not: each is refused in plain words.
 
 use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 
+use crate::commands::RUN;
+use crate::faults::fake_claude;
 use crate::loading::OK;
 use crate::support::{Lab, Outcome};
 
@@ -16,10 +18,14 @@ fn one_case() -> Lab {
     lab
 }
 
-/// With 2 GB of address space and 30 s of processor time.
+/// With 2 GB of memory and 30 s of processor time.
+fn capped(lab: &Lab, arguments: &str) -> Outcome {
+    let script = r#"ulimit -d 2000000 -t 30; exec "$0" "$@""#;
+    lab.command("bash", "-c").arg(script).arg(env!("CARGO_BIN_EXE_skilldelta")).args(arguments).run()
+}
+
 fn capped_check(lab: &Lab) -> Outcome {
-    let script = r#"ulimit -v 2000000 -t 30; exec "$0" check plugin"#;
-    lab.command("bash", "-c").arg(script).arg(env!("CARGO_BIN_EXE_skilldelta")).run()
+    capped(lab, "check plugin")
 }
 
 #[test]
@@ -137,4 +143,49 @@ fn any_name_that_is_text_is_a_case_and_any_other_is_refused() {
 
     fs::create_dir(lab.path("plugin/evals").join(OsStr::from_bytes(b"caf\xe9"))).unwrap();
     capped_check(&lab).exits(1).says("not valid UTF-8");
+}
+
+#[test]
+fn a_file_past_its_limit_is_refused_unread() {
+    for (file, command, words) in [
+        ("plugin/evals/a/reference.jsonl", "check plugin --strict", "10 MiB"),
+        ("plugin/evals/mocks/shop/fixtures/large.json", "check plugin", "32 MiB"),
+        ("plugin/large.bin", RUN, "256 MiB"),
+        ("home/.config/skilldelta/config.yaml", "check plugin", "64 KiB"),
+        ("shard.json", "merge shard.json", "1 GiB"),
+    ] {
+        let lab = one_case();
+        fake_claude(&lab, "init; result");
+        lab.case("a", "hi", &[("same", "type: baseline\nbaseline_file: reference.jsonl\ncriteria: Same.")]);
+        lab.write("plugin/evals/a/reference.jsonl", "{}")
+            .write("plugin/evals/mocks/shop/get.md", "{{file:fixtures/large.json}}");
+        lab.write(file, "");
+        fs::File::create(lab.path(file)).unwrap().set_len(3 << 29).unwrap();
+        capped(&lab, command).exits(1).says(words);
+    }
+}
+
+#[test]
+fn a_runaway_regex_is_no_verdict() {
+    let lab = one_case();
+    fake_claude(&lab, &format!("init; say {}!; result", "a".repeat(60)));
+    lab.case("a", "hi", &[("slow", "type: regex\npattern: ^(a|a)+$\nmatch: not_contains")]);
+    capped(&lab, &format!("{RUN} --ablation none"))
+        .exits(1)
+        .says("slow is ungraded: the pattern ran for more than 10 s");
+}
+
+#[test]
+fn a_new_grader_on_a_workspace_too_large_to_keep_reruns() {
+    let lab = one_case();
+    fake_claude(&lab, "init; touch {1..2001}; echo ripe | tee first second >/dev/null; result");
+    for (path, pattern, reused) in [("first", "ripe", false), ("first", "rip", true), ("second", "ripe", false)] {
+        lab.case(
+            "a",
+            "hi",
+            &[("ok", &format!("type: regex\npattern: {pattern}\ntarget: {{source: file, path: {path}}}"))],
+        );
+        let result = lab.skilldelta(RUN).args("--ablation none --reuse --json").run().exits(0).json();
+        assert_eq!(result["cases"][0]["arms"]["with"][0]["reused"], reused, "{pattern} in {path}");
+    }
 }
