@@ -42,7 +42,7 @@ pub struct Release {
 impl Release {
     /// `outputs` are the reports and archives that our own commands wrote.
     pub fn of(suite: &Suite, outputs: &[PathBuf]) -> Result<Self> {
-        let (root, plugin) = (&suite.home, plugin_of(suite)?);
+        let (root, plugin) = (&suite.root, plugin_of(suite)?);
         let mut candidates = workspace::shippable(root, &suite.eval_dirs)?;
         candidates.sort();
 
@@ -72,8 +72,8 @@ impl Release {
 }
 
 fn plugin_of(suite: &Suite) -> Result<&Plugin> {
-    let plugin = suite.plugin(&suite.home).filter(|plugin| plugin.manifest.is_some());
-    Ok(plugin.with_context(|| format!("{} has no {MANIFEST}, so it is no plugin", suite.home.display()))?)
+    let plugin = suite.plugin(&suite.root).filter(|plugin| plugin.manifest.is_some());
+    Ok(plugin.with_context(|| format!("{} has no {MANIFEST}, so it is no plugin", suite.root.display()))?)
 }
 
 /// `NAME-VERSION.zip`.
@@ -102,14 +102,14 @@ fn loaded_files(plugin: &Plugin) -> impl Iterator<Item = &Path> {
 /// `reached` holds the shipped files and the folders above them.
 fn left_out(suite: &Suite, reached: &HashSet<&Path>) -> Vec<String> {
     let is_results = |path: &Path| path.ends_with("results") && suite.eval_dirs.iter().any(|dir| path.starts_with(dir));
-    let walk = WalkDir::new(&suite.home).min_depth(1).sort_by_file_name().into_iter();
+    let walk = WalkDir::new(&suite.root).min_depth(1).sort_by_file_name().into_iter();
     let entries = walk.filter_entry(|entry| entry.path().parent().is_some_and(|folder| reached.contains(folder)));
     let entries = entries.flatten().filter(|entry| {
         let is_clutter = workspace::is_noise(&entry.file_name().to_string_lossy()) || is_results(entry.path());
         !is_clutter && !reached.contains(entry.path())
     });
     let name = |entry: walkdir::DirEntry| {
-        let relative = entry.path().strip_prefix(&suite.home).unwrap_or(entry.path());
+        let relative = entry.path().strip_prefix(&suite.root).unwrap_or(entry.path());
         format!("{}{}", relative.display(), if entry.file_type().is_dir() { "/" } else { "" })
     };
     entries.map(name).collect()

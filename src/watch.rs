@@ -33,7 +33,7 @@ pub fn spawn(handle: &Handle) {
         // The first reload covers a save between loading and watching.
         loop {
             let suite = handle.suite().borrow().clone();
-            let repository = Repository::around(&suite.home);
+            let repository = Repository::around(&suite.root);
             let Ok(updated) = spawn_blocking(move || folders.and_then(|folders| folders.follow(&suite))).await else {
                 return;
             };
@@ -90,14 +90,14 @@ impl Folders {
         let components = suite.plugins.iter().flat_map(|plugin| &plugin.components);
         let linked = components.filter_map(|each| Some(each.place.file.canonicalize().ok()?.parent()?.to_owned()));
         let mut roots: BTreeSet<PathBuf> = suite.eval_dirs.iter().cloned().chain(linked).collect();
-        roots.retain(|root| !root.starts_with(&suite.home));
+        roots.retain(|root| !root.starts_with(&suite.root));
         let mut folders: Vec<PathBuf> =
-            roots.iter().chain([&suite.home]).flat_map(|root| workspace::folders(root, is_results)).collect();
-        if let Some(Repository { git_dir, .. }) = Repository::around(&suite.home) {
+            roots.iter().chain([&suite.root]).flat_map(|root| workspace::folders(root, is_results)).collect();
+        if let Some(Repository { git_dir, .. }) = Repository::around(&suite.root) {
             folders.extend([git_dir.join("logs"), git_dir]);
         }
         // The plugin's folder itself may be swapped, or be gone for a moment.
-        folders.extend(suite.home.ancestors().find(|folder| folder.exists()).map(Path::to_owned));
+        folders.extend(suite.root.ancestors().find(|folder| folder.exists()).map(Path::to_owned));
 
         let known = std::mem::take(&mut self.watched);
         for folder in folders {

@@ -47,7 +47,7 @@ impl Init {
         let Some(file) = &self.from else {
             let advice = "start in the plugin's folder, or pass --eval-dir to make cases here on purpose";
             ensure!(
-                plugin::is_root(&suite.home) || selection.eval_dir.is_some(),
+                plugin::is_root(&suite.root) || selection.eval_dir.is_some(),
                 "this is no plugin or skill; {advice}"
             );
             let case = suite::create_bare(&suite.eval_dir, &self.subject.unwrap_or_default())?;

@@ -49,7 +49,7 @@ impl Pack {
         let mut choices = Choices::new(&self.target, FilterFlags::default(), self.grants)?;
         let services = choices.services(self.engine, false)?;
         // A release answers for every case, even if the target names one.
-        choices.settings.selection.target = suite::load(&choices.settings.selection)?.home;
+        choices.settings.selection.target = suite::load(&choices.settings.selection)?.root;
         choices.settings.reuse = true;
         let selection = choices.settings.selection.clone();
         let suite = suite::load(&selection)?;

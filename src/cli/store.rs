@@ -74,7 +74,7 @@ fn history(revisions: &[Revision]) -> Table {
 pub fn existing(selection: &Selection, chosen: Option<PathBuf>, config: &Config) -> Result<Option<store::Store>> {
     let dir = match chosen {
         Some(dir) => dir,
-        None => store::location(&dirs::data()?, &suite::load(selection)?.home),
+        None => store::location(&dirs::data()?, &suite::load(selection)?.root),
     };
     dir.exists().then(|| store::Store::open(&dir, config.store_limit())).transpose()
 }

@@ -22,7 +22,7 @@ impl Project {
 
     fn outline(&self) -> Outline {
         let files = self.current.iter().flat_map(|(root, snapshot)| {
-            snapshot.tree.digests().map(move |(path, digest)| (self.path_from_home(root, path), digest))
+            snapshot.tree.digests().map(move |(path, digest)| (self.path_from_root(root, path), digest))
         });
         Outline { files: files.collect(), descriptions: self.descriptions() }
     }
@@ -31,7 +31,7 @@ impl Project {
     pub fn name_changes(&self, before: &Outline, after: &Outline) -> Vec<String> {
         let paths: BTreeSet<&String> = before.files.keys().chain(after.files.keys()).collect();
         let name = |path: &String| {
-            let skill = self.suite.skills().find(|skill| skill.place.file == self.suite.home.join(path));
+            let skill = self.suite.skills().find(|skill| skill.place.file == self.suite.root.join(path));
             let reworded = skill.filter(|skill| {
                 before.descriptions.get(&skill.id).is_some_and(|old| Some(old) != after.descriptions.get(&skill.id))
             });

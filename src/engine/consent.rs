@@ -30,8 +30,8 @@ pub(super) struct Subject {
 impl Subject {
     /// The plugin's folder, then each git ref and neighbour.
     pub fn all_in(project: &Project) -> Vec<Self> {
-        let home = &project.suite.home;
-        let mut own = Self::of_folder(home, project.current.values().map(|snapshot| &**snapshot));
+        let root = &project.suite.root;
+        let mut own = Self::of_folder(root, project.current.values().map(|snapshot| &**snapshot));
         for case in project.suite.cases().filter(|case| case.task.scaffold_script.is_some()) {
             let inputs = project.inputs.get(&case.id).and_then(|inputs| inputs.as_ref().ok());
             own.code.extend(inputs.map(|inputs| (format!("the scaffold of {}", case.id), inputs.digest)));
@@ -40,7 +40,7 @@ impl Subject {
         for comparison in &project.comparisons {
             subjects.extend(comparison.neighbours.iter().map(|each| Self::of_folder(&each.plugin.root, [&**each])));
             if comparison.commit.is_some() {
-                let at_ref = Self::of_folder(home, comparison.versions.values().map(|snapshot| &**snapshot));
+                let at_ref = Self::of_folder(root, comparison.versions.values().map(|snapshot| &**snapshot));
                 subjects.push(Self {
                     name: format!("{} of {}", comparison.arm, at_ref.name),
                     head: comparison.commit.clone(),
@@ -133,8 +133,8 @@ impl Consent {
     }
 
     /// `given` and what the user granted this folder in the explorer before.
-    pub fn grants(&self, home: &Path, given: &Grants) -> Grants {
-        let name = home.display().to_string();
+    pub fn grants(&self, root: &Path, given: &Grants) -> Grants {
+        let name = root.display().to_string();
         let earlier = self.known(&name).unwrap_or_default().grants;
         Grants {
             tools: given.tools.iter().cloned().chain(earlier.tools).collect(),
@@ -170,8 +170,8 @@ impl Consent {
         self.declined.insert(grant);
     }
 
-    pub fn forget_grants(&mut self, home: &Path) -> io::Result<()> {
-        let name = home.display().to_string();
+    pub fn forget_grants(&mut self, root: &Path) -> io::Result<()> {
+        let name = root.display().to_string();
         let Some(subject) = self.known(&name).map(|known| Subject { grants: Grants::default(), ..known }) else {
             return Ok(());
         };
@@ -180,8 +180,8 @@ impl Consent {
     }
 
     /// Grants are asked after trust, so the folder has its record.
-    pub fn grant(&mut self, home: &Path, grant: Grant) -> io::Result<()> {
-        let subject = self.trusted.get_mut(&home.display().to_string()).ok_or(io::ErrorKind::NotFound)?;
+    pub fn grant(&mut self, root: &Path, grant: Grant) -> io::Result<()> {
+        let subject = self.trusted.get_mut(&root.display().to_string()).ok_or(io::ErrorKind::NotFound)?;
         match grant {
             Grant::Tools(rules) => subject.grants.tools.extend(rules),
             Grant::Scaffolds => subject.grants.scaffold = true,

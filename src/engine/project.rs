@@ -78,7 +78,7 @@ impl Project {
             let snapshot = snapshot.map_err(|error| format!("cannot copy {}: {error}", plugin.name))?;
             for (path, item) in &snapshot.tree.items {
                 let stored = item.public().map(|(digest, executable)| StoredFile { digest, executable });
-                project.manifest.extend(stored.map(|file| (project.path_from_home(&plugin.root, path), file)));
+                project.manifest.extend(stored.map(|file| (project.path_from_root(&plugin.root, path), file)));
             }
             project.current.insert(plugin.root.clone(), Arc::new(snapshot));
         }
@@ -97,14 +97,14 @@ impl Project {
         let neighbours = project.comparisons.iter().flat_map(|comparison| &comparison.neighbours);
         let originals = project.current.values().chain(neighbours).map(|snapshot| &snapshot.plugin.root);
         // The repository's objects hold the graders too.
-        let history = git::Repository::around(&suite.home).map(|repository| repository.common_dir);
-        let hidden = originals.chain([&suite.home]).chain(&history).map(PathBuf::as_path).chain(left_out);
+        let history = git::Repository::around(&suite.root).map(|repository| repository.common_dir);
+        let hidden = originals.chain([&suite.root]).chain(&history).map(PathBuf::as_path).chain(left_out);
         project.hidden = hidden.collect::<BTreeSet<_>>().into_iter().map(Path::to_owned).collect();
         Ok(project)
     }
 
-    pub fn path_from_home(&self, root: &Path, path: &str) -> String {
-        root.strip_prefix(&self.suite.home).unwrap_or(root).join(path).to_string_lossy().into_owned()
+    pub fn path_from_root(&self, root: &Path, path: &str) -> String {
+        root.strip_prefix(&self.suite.root).unwrap_or(root).join(path).to_string_lossy().into_owned()
     }
 
     /// The plugins that a case loads in an arm.
@@ -122,7 +122,7 @@ impl Project {
         previous: &Self,
         skip: &dyn Fn(&Path) -> bool,
     ) -> io::Result<Comparison> {
-        let commit = if let Arm::GitRef(name) = arm { Some(git::commit_of(&self.suite.home, name)?) } else { None };
+        let commit = if let Arm::GitRef(name) = arm { Some(git::commit_of(&self.suite.root, name)?) } else { None };
         // An older version takes only its private and linked files from the present one.
         let matters = |item: &Item| matches!(arm, Arm::Candidate { .. }) || item.public().is_none();
         let items = self.current.values().map(|snapshot| {
@@ -169,7 +169,7 @@ impl Project {
     pub fn at_revision(&self, id: Digest, sources: &Sources) -> io::Result<Versions> {
         let manifest = sources.store.manifest(id)?;
         self.derive(sources.scanner, |now| {
-            let prefix = self.path_from_home(&now.plugin.root, "");
+            let prefix = self.path_from_root(&now.plugin.root, "");
             let own = manifest.iter().filter_map(|(path, file)| Some((path.strip_prefix(&prefix)?, *file)));
             own.map(|(path, file)| {
                 Ok((path.to_owned(), sources.scanner.put(path, &sources.store.contents(file)?, file.executable)?))

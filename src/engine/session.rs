@@ -80,7 +80,7 @@ pub fn start(services: Services, settings: Settings, audience: Audience) -> anyh
     let store = match &services.store_dir {
         Some(dir) => Store::open(dir, services.store_limit)?,
         None => {
-            let dir = store::location(&services.data_dir, &suite.home);
+            let dir = store::location(&services.data_dir, &suite.root);
             // The reference needs no writable home, so a CI job may have none.
             Store::open(&dir, services.store_limit).or_else(|error| {
                 anyhow::ensure!(!dir.exists(), error);

@@ -9,18 +9,17 @@ use super::plugin::{Component, Plugin, Server};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Suite {
-    /// The canonical folder that case ids are relative to.
+    /// The plugin that encloses the target, or else the target, as a canonical folder. Case ids are relative to it, and
+    /// history, trust and watching belong to it.
     pub root: PathBuf,
-    /// The plugin that encloses the target, or else `root`. History, trust and watching belong to this folder.
-    pub home: PathBuf,
     /// Where new cases and `results/` go. It may not exist yet.
     pub eval_dir: PathBuf,
-    /// Every folder below `home` that must stay hidden from the agent, selected or not, and the real path of each
+    /// Every folder below `root` that must stay hidden from the agent, selected or not, and the real path of each
     /// that is a link.
     pub eval_dirs: Vec<PathBuf>,
     /// The selected cases in running order, and those too broken to say whether they are selected.
     pub entries: Vec<Arc<Entry>>,
-    /// The plugin at `home`, if any, then each other one that a case loads.
+    /// The plugin at `root`, if any, then each other one that a case loads.
     pub plugins: Vec<Arc<Plugin>>,
     /// Trigger sets and `evals.json` files, which `init --from` can turn into cases.
     pub importable: Vec<PathBuf>,

@@ -40,11 +40,11 @@ pub struct Store {
     blobs: Blobs,
 }
 
-/// The default store of the plugin at `home`.
-pub fn location(data_dir: &Path, home: &Path) -> PathBuf {
-    let name = home.file_name().unwrap_or_default().to_string_lossy();
+/// The default store of the plugin at `root`.
+pub fn location(data_dir: &Path, root: &Path) -> PathBuf {
+    let name = root.file_name().unwrap_or_default().to_string_lossy();
     let name: String = name.chars().filter(|c| c.is_alphanumeric() || *c == '-').take(40).collect();
-    data_dir.join("stores").join(format!("{name}-{}", Digest::of_bytes(home.as_os_str().as_encoded_bytes())))
+    data_dir.join("stores").join(format!("{name}-{}", Digest::of_bytes(root.as_os_str().as_encoded_bytes())))
 }
 
 impl Store {

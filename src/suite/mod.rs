@@ -51,7 +51,6 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
     let found = discover::search(&scope, &mut problems);
     let mut suite = Suite {
         root: scope.root.clone(),
-        home: scope.root.clone(),
         eval_dir: scope.eval_dir.clone(),
         eval_dirs: found.eval_dirs,
         importable: found.importable,

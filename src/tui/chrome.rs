@@ -26,9 +26,9 @@ fn part(rank: u8, text: impl Into<Line>, action: impl Into<Option<Action>>) -> P
 
 pub fn header(cx: &Context, is_replay: bool, canvas: &mut Canvas, area: Rect) {
     let (suite, status) = (&cx.board.suite, &cx.board.status);
-    let plugin = suite.plugin(&suite.home);
+    let plugin = suite.plugin(&suite.root);
     let name = plugin.map_or_else(
-        || suite.home.file_name().unwrap_or_default().to_string_lossy(),
+        || suite.root.file_name().unwrap_or_default().to_string_lossy(),
         |plugin| plugin.name.as_str().into(),
     );
     let mut start = vec![part(9, span("skilldelta", theme::KEY), None), part(5, bold(name), None)];

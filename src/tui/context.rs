@@ -137,7 +137,7 @@ impl Context {
 
     /// A path as the author knows it, from the plugin's folder.
     pub fn short_path(&self, path: &Path) -> String {
-        path.strip_prefix(&self.board.suite.home).unwrap_or(path).display().to_string()
+        path.strip_prefix(&self.board.suite.root).unwrap_or(path).display().to_string()
     }
 
     pub fn short_place(&self, place: &Place) -> String {

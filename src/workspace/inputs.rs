@@ -67,14 +67,14 @@ impl<'a> InputsReader<'a> {
     /// What a script that leaves its case may read: the suite's fixtures, and whatever it names at the top of the
     /// plugin. Beyond the plugin nothing is known, so such runs are reused only by this process.
     fn reachable(&mut self, case_dir: &Path, mentions: &str) -> io::Result<Vec<Digest>> {
-        let Suite { home, eval_dirs, .. } = self.suite;
-        let mut places: Vec<PathBuf> = std::fs::read_dir(home)?.flatten().map(|entry| entry.path()).collect();
+        let Suite { root, eval_dirs, .. } = self.suite;
+        let mut places: Vec<PathBuf> = std::fs::read_dir(root)?.flatten().map(|entry| entry.path()).collect();
         places.retain(|path| path.file_name().is_some_and(|name| mentions.contains(&*name.to_string_lossy())));
         places.extend(eval_dirs.iter().cloned());
         places.sort();
         places.dedup();
         let mut digests = places.into_iter().map(|place| self.shared(place)).collect::<io::Result<Vec<_>>>()?;
-        let depth = case_dir.strip_prefix(home).map_or(0, |below| below.components().count());
+        let depth = case_dir.strip_prefix(root).map_or(0, |below| below.components().count());
         if mentions.contains(&vec![".."; depth + 1].join("/")) || mentions.contains("rev-parse") {
             digests.push(Digest::of_bytes(self.scanner.scratch.dir().as_os_str().as_encoded_bytes()));
         }

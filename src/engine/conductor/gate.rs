@@ -137,7 +137,7 @@ impl Conductor {
                 Ok(())
             }
             (Question::Grant { grant, .. }, true) => {
-                let remembered = self.consent.grant(&self.project.suite.home, grant);
+                let remembered = self.consent.grant(&self.project.suite.root, grant);
                 self.reload();
                 remembered
             }

@@ -205,7 +205,7 @@ impl Conductor {
             Command::Stop => self.halt(Halt::Stopped),
             Command::Configure(settings) => self.configure(*settings),
             Command::ForgetGrants => {
-                if let Err(error) = self.consent.forget_grants(&self.project.suite.home) {
+                if let Err(error) = self.consent.forget_grants(&self.project.suite.root) {
                     self.notice(format!("cannot withdraw the remembered grants: {error}"));
                 }
             }

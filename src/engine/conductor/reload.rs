@@ -178,7 +178,7 @@ impl Conductor {
     fn apply_settings(&mut self, suite: &Suite) {
         let earlier = std::mem::replace(&mut self.settings, self.given.clone());
         if self.audience != Audience::Script {
-            self.settings.grants = self.consent.grants(&suite.home, &self.given.grants);
+            self.settings.grants = self.consent.grants(&suite.root, &self.given.grants);
         }
         self.settings.judge().clone_into(&mut self.crew.judge);
         if earlier.concurrency() != self.settings.concurrency() {

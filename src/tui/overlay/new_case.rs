@@ -44,7 +44,7 @@ impl Form {
             format!("Writes a case for each prompt under {}/, and overwrites nothing.", cx.short_path(&suite.eval_dir));
         let submit = move |values: &[String], cx: &mut Context| {
             let skill = Some(values[1].clone()).filter(|skill| skill != FROM_THE_FILE);
-            cx.start(Job::Import { file: suite.home.join(&values[0]), skill, suite: suite.clone() });
+            cx.start(Job::Import { file: suite.root.join(&values[0]), skill, suite: suite.clone() });
             Ok(())
         };
         cx.open(Form::overlay("Import from skill-creator", entries, note, Box::new(submit)));
