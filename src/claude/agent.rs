@@ -37,7 +37,7 @@ pub(super) async fn run(ready: Arc<Ready>, job: Job) -> Result<Played, Loss> {
     let job = Arc::new(job);
     let folder = blocking(&job, |job| {
         let mut folder = RunFolder::bare(&job.scratch, job.keep_temp)?;
-        folder.stage(&job.case, &job.inputs, &job.plugins, &job.scratch)?;
+        folder.stage(&job.case, &job.inputs, &job.plugins, job.grants.servers, &job.scratch)?;
         Ok(folder)
     })
     .await?;

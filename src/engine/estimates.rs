@@ -14,6 +14,8 @@ const RECENCY: f64 = 0.3;
 pub(super) struct Estimate {
     pub usd: f64,
     pub seconds: f64,
+    /// How long it takes to its first Skill call, or to its end if it makes none.
+    pub seconds_to_fire: f64,
 }
 
 /// The runs that a sample speaks for. Models are never mixed, since their prices differ tenfold.
@@ -49,10 +51,16 @@ fn blend(old: f64, new: f64) -> f64 {
 
 impl Estimates {
     pub fn learn_run(&mut self, record: &Record) {
-        let sample = Estimate { usd: record.usage.usd, seconds: record.seconds };
+        let Record { usage, seconds, activity, .. } = record;
+        let share = activity.fired.first().map_or(1.0, |(_, turn)| f64::from(*turn) / activity.turns.max(1) as f64);
+        let sample = Estimate { usd: usage.usd, seconds: *seconds, seconds_to_fire: seconds * share };
         for class in classes(&record.case, &record.arm, &record.key, record.key.purpose()) {
             let known = self.runs.entry(class).or_insert(sample);
-            *known = Estimate { usd: blend(known.usd, sample.usd), seconds: blend(known.seconds, sample.seconds) };
+            *known = Estimate {
+                usd: blend(known.usd, sample.usd),
+                seconds: blend(known.seconds, sample.seconds),
+                seconds_to_fire: blend(known.seconds_to_fire, sample.seconds_to_fire),
+            };
         }
     }
 
@@ -65,6 +73,8 @@ impl Estimates {
     /// A probe costs at most what a scored run does, so that stands in for it, but not the other way round.
     pub fn run(&self, case: &CaseId, arm: &Arm, key: &RunKey) -> Option<Estimate> {
         let [own, scored] = [key.purpose(), Purpose::Score].map(|purpose| classes(case, arm, key, purpose));
-        own.iter().zip(&scored).find_map(|(own, scored)| self.runs.get(own).or(self.runs.get(scored))).copied()
+        let cut_short = |scored: &Estimate| Estimate { seconds: scored.seconds_to_fire, ..*scored };
+        let known = |(own, scored)| self.runs.get(own).copied().or(self.runs.get(scored).map(cut_short));
+        own.iter().zip(&scored).find_map(known)
     }
 }

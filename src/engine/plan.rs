@@ -165,7 +165,7 @@ impl<'a> Planner<'a> {
 
         let has_servers =
             grants.servers != Servers::Mocked && plugins.iter().any(|each| !each.plugin.servers.is_empty());
-        let reads_unseen = grants.offers("Bash") || has_servers || plugins.iter().any(|each| each.has_hooks);
+        let reads_unseen = grants.offers("Bash") || has_servers || plugins.iter().any(|each| each.starts_programs);
         let entangled = plugins.iter().flat_map(|each| &each.entangled);
         let reach = named.filter(|_| !reads_unseen).map(|named| named.iter().chain(entangled).cloned().collect());
 

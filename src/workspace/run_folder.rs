@@ -14,6 +14,7 @@ use super::snapshot::Snapshot;
 use crate::model::case::Case;
 use crate::model::evidence::{File, Files};
 use crate::model::js;
+use crate::model::settings::Servers;
 use crate::os::files;
 use crate::os::secrets::Secrets;
 
@@ -57,6 +58,7 @@ impl RunFolder {
         case: &Case,
         inputs: &Inputs,
         plugins: &[Arc<Snapshot>],
+        servers: Servers,
         scratch: &Scratch,
     ) -> io::Result<()> {
         let git = self.home.join(".git");
@@ -71,7 +73,12 @@ impl RunFolder {
         fs::write(self.shell_prefix(), format!("#!/bin/sh\nHOME={home} exec bash -c \"$1\"\n"))?;
         fs::set_permissions(self.shell_prefix(), fs::Permissions::from_mode(0o755))?;
 
+        let may_write = servers != Servers::Mocked || plugins.iter().any(|snapshot| snapshot.starts_programs);
         for (number, snapshot) in plugins.iter().enumerate() {
+            if !may_write && !self.lasting {
+                self.plugins.push(snapshot.shared_copy(scratch)?);
+                continue;
+            }
             let copy = self.root.join(format!("plugins/{number}")).join(snapshot.folder_name());
             snapshot.staged.write(&copy, &scratch.blobs)?;
             self.plugins.push(copy);

@@ -63,6 +63,17 @@ impl Drop for Scratch {
     }
 }
 
+/// Removed when dropped, on a thread of its own, since it may be large.
+#[derive(Debug)]
+pub(super) struct Folder(pub PathBuf);
+
+impl Drop for Folder {
+    fn drop(&mut self) {
+        let dir = std::mem::take(&mut self.0);
+        std::thread::spawn(move || remove(&dir));
+    }
+}
+
 /// Outside the user's home, which is closed to the agent, and short enough for the sockets that go below it.
 fn base() -> io::Result<PathBuf> {
     let temp = std::env::temp_dir().canonicalize()?;

@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::scan::Scanner;
-use super::scratch::Scratch;
+use super::scratch::{Folder, Scratch};
 use super::tree::{Item, Tree};
 use crate::model::digest::Digest;
 use crate::model::plugin::{Component, ComponentKind, Plugin};
 use crate::os::blobs::Blobs;
+use crate::os::lock;
 use crate::plugin;
 
 /// What Claude Code reads or runs without being told to, besides components.
@@ -45,8 +46,9 @@ pub struct Snapshot {
     pub entangled: BTreeSet<String>,
     /// Its hooks, servers and what they may run, by a name for the user.
     pub code: BTreeMap<String, Digest>,
-    /// A hook can read any file unseen.
-    pub has_hooks: bool,
+    /// It has hooks, monitors or language servers, which can read and write any file unseen.
+    pub starts_programs: bool,
+    shared_copy: Mutex<Option<Folder>>,
 }
 
 impl Snapshot {
@@ -72,6 +74,20 @@ impl Snapshot {
     /// A bare skill is named after its folder, so a copy must keep the name.
     pub fn folder_name(&self) -> &Path {
         self.plugin.root.file_name().map_or(Path::new("plugin"), Path::new)
+    }
+
+    /// One copy for all the runs that cannot write to it. It lasts as long as this snapshot.
+    pub(super) fn shared_copy(&self, scratch: &Scratch) -> io::Result<PathBuf> {
+        let mut shared = lock(&self.shared_copy);
+        let folder = match shared.take() {
+            Some(folder) => folder,
+            None => {
+                let folder = Folder(scratch.folder()?);
+                self.staged.write(&folder.0.join(self.folder_name()), &scratch.blobs)?;
+                folder
+            }
+        };
+        Ok(shared.insert(folder).0.join(self.folder_name()))
     }
 
     pub fn path_of(&self, component: &Component) -> String {
@@ -127,7 +143,10 @@ impl Snapshot {
             }
         }
 
-        let code = code(&plugin, &tree, texts.values());
+        let has_daemons = tree.items.keys().any(|path| path == ".lsp.json" || path.starts_with("monitors/"))
+            || ["\"lspServers\"", "\"monitors\""].iter().any(|key| configuration.contains(key));
+        let daemons = has_daemons.then(|| Digest::of_bytes(&configuration));
+        let code = code(&plugin, &tree, daemons, texts.values());
         let servers: Vec<_> = plugin.servers.iter().map(|server| (&server.name, &server.config)).collect();
         Ok(Self {
             surface: Digest::of(&(&plugin.name, &surface, servers)),
@@ -135,7 +154,10 @@ impl Snapshot {
             rest: Digest::of(&rest),
             defining: tree.items.keys().filter(|path| !rest.contains_key(path)).cloned().collect(),
             entangled: entangled(&plugin, texts.values()),
-            has_hooks: !plugin.hooks.is_empty() || texts.values().any(|(_, text)| own_hooks(text).is_some()),
+            starts_programs: !plugin.hooks.is_empty()
+                || daemons.is_some()
+                || texts.values().any(|(_, text)| own_hooks(text).is_some()),
+            shared_copy: Mutex::default(),
             code,
             staged,
             plugin: plugin.clone(),
@@ -189,6 +211,7 @@ fn entangled<'a>(plugin: &Plugin, texts: impl Iterator<Item = &'a (&'a Component
 fn code<'a>(
     plugin: &Plugin,
     tree: &Tree,
+    daemons: Option<Digest>,
     texts: impl Iterator<Item = &'a (&'a Component, String)>,
 ) -> BTreeMap<String, Digest> {
     let hooks = plugin.hooks.iter().map(|hook| {
@@ -200,6 +223,7 @@ fn code<'a>(
         Some((format!("hooks of {}", component.id), Digest::of_bytes(own_hooks(text)?)))
     });
     let mut code: BTreeMap<_, _> = hooks.chain(servers).chain(in_components).collect();
+    code.extend(daemons.map(|digest| (format!("the monitors and language servers of {}", plugin.name), digest)));
     if !code.is_empty() {
         let scripts: Vec<_> = tree.digests().filter(|(path, _)| !path.ends_with(".md")).collect();
         code.insert(format!("the scripts of {}", plugin.name), Digest::of(&scripts));

@@ -72,12 +72,13 @@ fn settings_outdate_what_they_can_shape() {
 
 #[test]
 fn a_body_reaches_every_case_once_code_can_read_it() {
-    let lab = orchard();
-    lab.write("plugin/hooks/hooks.json", HOOKS);
-    let mut rig = Rig::open(&lab);
-    rig.run();
-    lab.replace(APPLES, "Crisp.", "Tart.");
-    assert_eq!(rig.save().cells(), WITH);
+    for (file, text) in [("plugin/hooks/hooks.json", HOOKS), ("plugin/.lsp.json", "{}")] {
+        let lab = orchard();
+        let mut rig = Rig::open(lab.write(file, text));
+        rig.run();
+        lab.replace(APPLES, "Crisp.", "Tart.");
+        assert_eq!(rig.save().cells(), WITH);
+    }
 }
 
 #[test]
