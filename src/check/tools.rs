@@ -74,14 +74,7 @@ fn built_in(tool: &str, grader: &Grader, grants: &Grants) -> Option<Diagnostic> 
 }
 
 fn mcp_tool(tool: &str, grader: &Grader, case: &Case, plugins: &[&Plugin], grants: &Grants) -> Option<Diagnostic> {
-    let mocked: Vec<_> = case
-        .mocks
-        .servers
-        .iter()
-        .flat_map(|(name, server)| {
-            server.tools.keys().map(|tool| tool_name(&server_id(server.declared_by.as_deref(), name), tool))
-        })
-        .collect();
+    let mocked: Vec<_> = case.mocks.tools().map(|(name, _)| name).collect();
     if case.setup_fault.is_some() || mocked.iter().any(|name| name == tool) {
         return None;
     }
@@ -89,8 +82,9 @@ fn mcp_tool(tool: &str, grader: &Grader, case: &Case, plugins: &[&Plugin], grant
         plugins.iter().flat_map(|plugin| plugin.servers.iter().map(|server| (&plugin.name, &server.name)));
     let prefix = |plugin: &str, server: &str| tool_name(&server_id(Some(plugin), server), "");
     let short = tool.rsplit("__").next().unwrap_or_default();
-    if let Some((_, server)) = declared.clone().find(|(plugin, server)| tool.starts_with(&prefix(plugin, server))) {
-        let is_mocked = case.mocks.servers.contains_key(server);
+    if let Some((plugin, server)) = declared.clone().find(|(plugin, server)| tool.starts_with(&prefix(plugin, server)))
+    {
+        let is_mocked = case.mocks.stand_in_for(plugin, server);
         let is_real = grants.servers == Servers::Real || (grants.servers == Servers::RealWhereUnmocked && !is_mocked);
         let flag = if is_mocked { "--mocks off" } else { "--allow-real-servers" };
         let help = format!("add mocks/{server}/{short}.md, or pass `{flag}`");

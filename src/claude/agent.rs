@@ -28,12 +28,16 @@ use crate::model::transcript::{Kind, Transcript};
 use crate::model::usage::Usage;
 use crate::os::lock;
 use crate::os::relay::{Connection, Relay};
+use crate::suite;
 use crate::workspace::RunFolder;
 
 /// The relay name of a probe's hook. No server id is empty.
 const PROBE_HOOK: &str = "";
 
 pub(super) async fn run(ready: Arc<Ready>, job: Job) -> Result<Played, Loss> {
+    if let Some(Err(why)) = suite::scaffold_script(&job.case).filter(|_| job.grants.scaffold) {
+        return Err(Loss::Setup(format!("scaffold failed: {why}")));
+    }
     let job = Arc::new(job);
     let folder = blocking(&job, |job| {
         let mut folder = RunFolder::bare(&job.scratch, job.keep_temp)?;

@@ -12,6 +12,7 @@ use crate::model::settings::tool_of;
 use crate::os::dirs;
 use crate::workspace::RunFolder;
 
+const READERS: [&str; 3] = ["Read", "Glob", "Grep"];
 const GLOB_CHARACTERS: [char; 4] = ['*', '?', '[', ']'];
 
 pub(super) struct Confinement<'a> {
@@ -32,15 +33,17 @@ impl<'a> Confinement<'a> {
         rules.map(|rule| tool_of(rule)).any(|tool| tools.contains(&tool))
     }
 
+    /// A rule with a pattern opens nothing beyond the workspace and that pattern.
     fn reads(&self) -> bool {
-        self.lists(&["Read", "Glob", "Grep"])
+        let mut rules = self.job.case.task.allowed_tools.iter().chain(&self.job.grants.tools);
+        rules.any(|rule| READERS.contains(&rule.as_str()))
     }
 
     /// The tools that `claude plugin eval` offers for the same case and grants.
     pub fn tools(&self) -> String {
         let grants = &self.job.grants;
         let mut tools = vec!["Agent", "Read", SKILL_TOOL, "TaskStop", "TaskOutput", "ToolSearch"];
-        if !grants.offers("Bash") || self.reads() || !self.added.is_empty() {
+        if !grants.offers("Bash") || self.lists(&READERS) || !self.added.is_empty() {
             tools.extend(["Glob", "Grep"]);
         }
         tools.extend(
@@ -79,7 +82,7 @@ impl<'a> Confinement<'a> {
                 // Bare, these would open the whole disk.
                 "Write" | "Edit" | "NotebookEdit" => rules.extend([cwd, tmp].map(|dir| rule("Edit", dir))),
                 "Read" | "Glob" | "Grep" => {}
-                other => rules.push(other.replacen("Write(", "Edit(", 1)),
+                other => rules.push(other.to_owned()),
             }
         }
         let listed = self.job.case.task.allowed_tools.iter();

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::model::settings::{MAX_JOBS, built_in_tools, tool_of};
+use crate::model::settings::{MAX_JOBS, rules_in, tool_of, withholdable};
 
 const MAX_RUNS: u32 = 1000;
 
@@ -89,7 +89,7 @@ pub fn allowed(text: &str) -> Parsed<Allowed> {
             _ => Ok(rule.to_owned()),
         }
     };
-    words(text).map(rule).collect::<Parsed<_>>().map(Allowed)
+    rules_in(text).map(rule).collect::<Parsed<_>>().map(Allowed)
 }
 
 /// Names of built-in tools, with commas or spaces between them.
@@ -106,22 +106,7 @@ impl TryFrom<String> for Withheld {
 }
 
 pub fn withheld(text: &str) -> Parsed<Withheld> {
-    let name = |name: &str| {
-        // `Task` is the older name of `Agent`.
-        let known = built_in_tools().chain(["Task"]).find(|tool| *tool == name).map(str::to_owned);
-        known.ok_or_else(|| format!("`{name}` is no built-in tool; use a bare name such as Agent or TaskStop"))
-    };
-    words(text).map(name).collect::<Parsed<_>>().map(Withheld)
-}
-
-/// A pattern in brackets stays whole.
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0;
-    let between = move |c: char| {
-        depth += i32::from(c == '(') - i32::from(c == ')');
-        depth <= 0 && (c == ',' || c.is_whitespace())
-    };
-    text.split(between).filter(|word| !word.is_empty())
+    rules_in(text).map(withholdable).collect::<Parsed<_>>().map(Withheld)
 }
 
 #[cfg(test)]

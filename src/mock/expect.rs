@@ -20,14 +20,15 @@ pub(super) async fn broken(
 ) -> Result<Option<String>, Loss> {
     for (path, expectation) in expect {
         let value = field(input, path);
+        let scalar = value.filter(|value| value.is_string() || value.is_number() || value.is_boolean());
         let (holds, wanted) = match expectation {
             Expectation::Type(name) => (value.is_some_and(|value| type_of(value) == name), format!("of type {name}")),
             Expectation::OneOf(allowed) => {
                 let same = |value: &Value| allowed.iter().any(|each| text_of(each) == text_of(value));
-                (value.is_some_and(same), format!("one of {}", js::stringify(&allowed.clone().into())))
+                (scalar.is_some_and(same), format!("one of {}", js::stringify(&allowed.clone().into())))
             }
             Expectation::Pattern { pattern, flags } => {
-                (matches(pattern, flags, value, matcher).await?, format!("a match of /{pattern}/{flags}"))
+                (matches(pattern, flags, scalar, matcher).await?, format!("a match of /{pattern}/{flags}"))
             }
         };
         if !holds {

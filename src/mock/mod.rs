@@ -4,7 +4,7 @@ mod expect;
 mod protocol;
 mod template;
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
@@ -14,9 +14,9 @@ use tokio_util::sync::CancellationToken;
 use crate::claude::{Ask, Oracle, StandIns};
 use crate::model::case::Case;
 use crate::model::js;
-use crate::model::mock::{Abort, AnsweredBy, MockCall, MockTool, Responder, server_id, tool_name};
+use crate::model::mock::{Abort, AnsweredBy, MockCall, MockServer, MockTool, Responder, tool_name};
 use crate::model::run::{Ending, Loss};
-use crate::model::transcript::{Kind, Transcript};
+use crate::model::transcript::{ToolCall, Transcript};
 use crate::model::usage::Usage;
 use crate::os::lock;
 use crate::os::matcher::Matcher;
@@ -27,8 +27,8 @@ const MODEL_CALLS_PER_TURN: u32 = 4;
 
 pub struct Cast {
     case: Arc<Case>,
-    /// The names in the case's mocks, by the id under which the CLI knows each server.
-    servers: BTreeMap<String, String>,
+    /// The ids of the case's stand-ins that this run gets.
+    servers: Vec<String>,
     backing: Backing,
     log: Mutex<Log>,
 }
@@ -71,34 +71,39 @@ type Reply = Result<String, String>;
 impl Cast {
     /// A stand-in for a plugin's server exists only where that plugin is loaded. `None` if that leaves none.
     pub fn new(case: Arc<Case>, loaded_plugins: &[&str], backing: Backing) -> Option<Arc<Self>> {
-        let servers = case.mocks.servers.iter().filter_map(|(name, server)| {
-            let plugin = server.declared_by.as_deref();
-            plugin
-                .is_none_or(|plugin| loaded_plugins.contains(&plugin))
-                .then(|| (server_id(plugin, name), name.clone()))
-        });
-        let servers: BTreeMap<_, _> = servers.collect();
+        let is_served =
+            |server: &MockServer| server.declared_by.as_deref().is_none_or(|plugin| loaded_plugins.contains(&plugin));
+        let servers: Vec<_> =
+            case.mocks.servers.iter().filter(|(_, server)| is_served(server)).map(|(id, _)| id.clone()).collect();
         (!servers.is_empty()).then(|| Arc::new(Self { case, servers, backing, log: Mutex::default() }))
     }
 
-    /// The CLI may add a hint to an error, and graders must see what the model saw.
+    /// Graders must see each call as the model made it and its answer as the model got it, since hooks can refuse or
+    /// rewrite either and the CLI adds hints. So the list comes from the transcript.
     pub fn performance(&self, transcript: &Transcript) -> Performance {
-        let Log { calls, usage, ending, .. } = std::mem::take(&mut *lock(&self.log));
-        let as_received = |(id, mut call): (Option<String>, MockCall)| {
-            let received = transcript.kinds().find_map(|kind| match kind {
-                Kind::ToolResult { call: answered, text, .. } if call.is_error && Some(answered) == id.as_ref() => {
-                    Some(text)
-                }
-                _ => None,
-            });
-            call.output = received.cloned().unwrap_or(call.output);
-            call
+        let Log { calls: answered, usage, ending, .. } = std::mem::take(&mut *lock(&self.log));
+        let answerers: HashMap<_, _> =
+            answered.iter().filter_map(|(id, call)| Some((id.as_ref()?, call.answered_by))).collect();
+        let tools =
+            self.servers.iter().flat_map(|id| self.tools(id).map(move |(tool, _)| (tool_name(id, tool), (id, tool))));
+        let (tools, results): (HashMap<_, _>, _) = (tools.collect(), transcript.results());
+        let mocked = |call: &ToolCall| {
+            let (&(id, tool), &(output, is_error)) = (tools.get(&call.tool)?, results.get(call.id.as_str())?);
+            Some(MockCall {
+                server: self.case.mocks.servers[id].folder.clone(),
+                tool: tool.clone(),
+                full_name: call.tool.clone(),
+                input: call.input.clone(),
+                output: output.to_owned(),
+                is_error,
+                answered_by: answerers.get(&call.id).copied().unwrap_or(AnsweredBy::Nobody),
+            })
         };
-        Performance { calls: calls.into_iter().map(as_received).collect(), usage, ending }
+        Performance { calls: transcript.calls().filter_map(mocked).collect(), usage, ending }
     }
 
     fn tools(&self, id: &str) -> impl Iterator<Item = (&String, &MockTool)> {
-        self.servers.get(id).into_iter().flat_map(|name| &self.case.mocks.servers[name].tools)
+        self.case.mocks.servers.get(id).into_iter().flat_map(|server| &server.tools)
     }
 
     /// `None` if the call ended the run, which then gets no answer to go on with.
@@ -106,7 +111,7 @@ impl Cast {
         let Some((_, mock)) = self.tools(id).find(|(name, _)| **name == call.tool) else {
             return Some(Err(format!("no mock for the tool {}", call.tool)));
         };
-        let server = &self.servers[id];
+        let server = &self.case.mocks.servers[id].folder;
         match self.respond(server, mock, &call).await {
             Ok((reply, answered_by)) => {
                 let Call { tool, input, id: call_id } = call;
@@ -151,13 +156,12 @@ impl Cast {
             other => Ending::Lost(other),
         })?;
         let text = text.trim();
-        match text.strip_prefix("ABORT:").filter(|_| abort_when.is_some()) {
-            Some(reason) => Err(abort(reason.trim().to_owned())),
-            None => Ok((
-                text.strip_prefix("ERROR:").map_or(Ok(text.to_owned()), |why| Err(why.trim().to_owned())),
-                AnsweredBy::Model,
-            )),
-        }
+        let reply = match text.split_once(':') {
+            Some(("ABORT", reason)) if abort_when.is_some() => return Err(abort(reason.trim().to_owned())),
+            Some(("ABORT" | "ERROR", why)) => Err(why.trim().to_owned()),
+            _ => Ok(text.to_owned()),
+        };
+        Ok((reply, AnsweredBy::Model))
     }
 
     /// The request to the model that plays the server; `None` once the run has made too many.
@@ -191,7 +195,7 @@ impl Cast {
 
 impl StandIns for Cast {
     fn servers(&self) -> Vec<(String, Vec<String>)> {
-        self.servers.keys().map(|id| (id.clone(), self.tools(id).map(|(name, _)| name.clone()).collect())).collect()
+        self.servers.iter().map(|id| (id.clone(), self.tools(id).map(|(name, _)| name.clone()).collect())).collect()
     }
 
     fn serve(self: Arc<Self>, server: String, connection: Connection) -> BoxFuture<'static, ()> {

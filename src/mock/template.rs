@@ -8,11 +8,15 @@ use serde_json::Value;
 
 use crate::model::js;
 
+const FIELD: &str = "[A-Za-z0-9_.-]+";
+
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\{\{\s*(?:input\.(?<field>[^{}\s]+)|file:(?<file>(?:[^{}]|\{input\.[^{}\s]+\})+?))\s*\}\}")
-        .expect("valid")
+    let (field, file) =
+        (format!(r"input\.(?<field>{FIELD})"), format!(r"file:(?<file>(?:[^{{}}]|\{{input\.{FIELD}\}})+?)"));
+    Regex::new(&format!(r"\{{\{{\s*(?:{field}|{file})\s*\}}\}}")).expect("valid")
 });
-static IN_PATH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\{input\.(?<field>[^{}\s]+)\}").expect("valid"));
+static IN_PATH: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(&format!(r"\{{input\.(?<field>{FIELD})\}}")).expect("valid"));
 
 /// What is inserted is never scanned again. An error is for the agent, as a failed call.
 pub(super) fn render(template: &str, input: &Value, fixtures: &BTreeMap<String, String>) -> Result<String, String> {
@@ -20,7 +24,7 @@ pub(super) fn render(template: &str, input: &Value, fixtures: &BTreeMap<String, 
         None => Ok(field_text(input, &found["field"])),
         Some(path) => {
             let path = replace(&IN_PATH, path.as_str().trim(), |found| segment(input, &found["field"]))?;
-            let fixture = fixtures.get(path.trim_start_matches("./"));
+            let fixture = tidy(&path).and_then(|path| fixtures.get(&path));
             fixture.cloned().ok_or_else(|| format!("the mock has no fixture {path}"))
         }
     })
@@ -49,14 +53,29 @@ pub(super) fn text_of(value: &Value) -> String {
 }
 
 fn field_text(input: &Value, path: &str) -> String {
-    field(input, path).filter(|value| !value.is_null()).map(text_of).unwrap_or_default()
+    field(input, path).map(text_of).unwrap_or_default()
+}
+
+/// Without `.` and `..`; `None` if it leaves the mock's folder.
+fn tidy(path: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            name => parts.push(name),
+        }
+    }
+    (!path.starts_with('/')).then(|| parts.join("/"))
 }
 
 /// The agent chooses this value, so it must not be able to choose a folder.
 fn segment(input: &Value, path: &str) -> Result<String, String> {
     let text = field_text(input, path);
-    if matches!(text.as_str(), "" | "." | "..") || text.contains(['/', '\\']) {
-        return Err(format!("{path} cannot name a fixture: it must be one plain path segment"));
+    if matches!(text.as_str(), "" | "." | "..")
+        || text.contains(|c: char| !c.is_ascii_alphanumeric() && !"._-".contains(c))
+    {
+        return Err(format!("{path} cannot name a fixture: it must be one path segment of letters, digits and ._-"));
     }
     Ok(text)
 }
@@ -69,14 +88,16 @@ mod tests {
 
     #[test]
     fn placeholders_are_filled_once() {
-        let input = json!({"id": 7, "up": "../7", "meta": {"tags": ["a"]}, "loop": "{{input.id}}"});
+        let input = json!({"id": 7, "none": null, "up": "../7", "meta": {"tags": ["a"]}, "loop": "{{input.id}}"});
         let fixtures = [("fixtures/7.txt".to_owned(), " {{input.id}}\n".to_owned())].into();
         for (template, expected) in [
             ("{{ input.id }} {{input.meta}} {{input.meta.tags.0}}", Some(r#"7 {"tags":["a"]} a"#)),
             ("[{{input.absent}}] {{other}} {{input.loop}}", Some("[] {{other}} {{input.id}}")),
             ("{{file:fixtures/{input.id}.txt}}", Some(" {{input.id}}\n")),
             ("{{file:fixtures/{input.up}.txt}}", None),
-            ("{{file:../secret}}", None),
+            ("{{file:../fixtures/7.txt}}", None),
+            ("{{file:./fixtures/..//fixtures/7.txt}}", Some(" {{input.id}}\n")),
+            ("{{input.none}} {{input.meta.tags[0]}}", Some("null {{input.meta.tags[0]}}")),
         ] {
             assert_eq!(render(template, &input, &fixtures).ok().as_deref(), expected, "{template}");
         }

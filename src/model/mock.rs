@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// One case's stand-ins by server name, with the group's and the case's overrides applied.
+/// One case's stand-ins by [`server_id`], with the group's and the case's overrides applied.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Mocks {
     pub servers: BTreeMap<String, MockServer>,
@@ -18,14 +18,24 @@ impl Mocks {
         !self.servers.is_empty() && self.servers.values().all(|server| server.declared_by.is_some())
     }
 
+    pub fn stand_in_for(&self, plugin: &str, server: &str) -> bool {
+        self.servers.contains_key(&server_id(Some(plugin), server))
+    }
+
+    /// Each tool under the name that the model calls it by.
+    pub fn tools(&self) -> impl Iterator<Item = (String, &MockTool)> {
+        self.servers.iter().flat_map(|(id, server)| server.tools.iter().map(|(name, tool)| (tool_name(id, name), tool)))
+    }
+
     pub fn asks_a_model(&self) -> bool {
-        let mut tools = self.servers.values().flat_map(|server| server.tools.values());
-        tools.any(|tool| matches!(tool.responder, Responder::Agent { .. }))
+        self.tools().any(|(_, tool)| matches!(tool.responder, Responder::Agent { .. }))
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct MockServer {
+    /// The name of its folder in `mocks`.
+    pub folder: String,
     /// The name of the plugin that declares this server. Without one, every arm is served.
     pub declared_by: Option<String>,
     pub tools: BTreeMap<String, MockTool>,
@@ -70,7 +80,7 @@ pub struct Recording {
     pub output: String,
 }
 
-/// One call that a stand-in answered.
+/// One call of a mocked tool.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct MockCall {
     pub server: String,
@@ -90,6 +100,8 @@ pub enum AnsweredBy {
     Template,
     Recording,
     Model,
+    /// A hook or the CLI refused the call before it reached the stand-in.
+    Nobody,
 }
 
 /// A mock ended the run on purpose.

@@ -105,6 +105,23 @@ pub fn tool_of(rule: &str) -> &str {
     rule.split('(').next().unwrap_or(rule).trim()
 }
 
+/// Rules are parted by commas or spaces, but a pattern in brackets stays whole.
+pub fn rules_in(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    let between = move |c: char| {
+        depth += i32::from(c == '(') - i32::from(c == ')');
+        depth <= 0 && (c == ',' || c.is_whitespace())
+    };
+    text.split(between).filter(|word| !word.is_empty())
+}
+
+/// Only a built-in tool can be withheld, by its bare name or an older one.
+pub fn withholdable(name: &str) -> Result<String, String> {
+    let mut known = built_in_tools().filter(|tool| *tool != "TaskOutput").chain(["Task", "KillShell", "NotebookRead"]);
+    let refusal = || format!("`{name}` is no built-in tool; use a bare name such as Agent or TaskStop");
+    known.find(|tool| *tool == name).map(str::to_owned).ok_or_else(refusal)
+}
+
 impl Grants {
     /// Whether some rule for this tool was granted.
     pub fn offers(&self, tool: &str) -> bool {

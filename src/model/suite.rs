@@ -59,7 +59,7 @@ impl Suite {
     pub fn unmocked_servers<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = (&'a Plugin, &'a Server)> {
         let plugins = case.plugins.iter().filter_map(|root| self.plugin(root));
         let declared = plugins.flat_map(|plugin| plugin.servers.iter().map(move |server| (&**plugin, server)));
-        declared.filter(|(_, server)| !case.mocks.servers.contains_key(&server.name))
+        declared.filter(|(plugin, server)| !case.mocks.stand_in_for(&plugin.name, &server.name))
     }
 
     /// The selected cases were not all found or not all readable.

@@ -82,7 +82,7 @@ impl Sources<'_> {
         let was_served =
             |server: &MockServer| evidence.mock_calls.is_some() && (has_plugin || server.declared_by.is_none());
         let served = || case.mocks.servers.iter().filter(|(_, server)| was_served(server));
-        let mut servers: Vec<_> = served().map(|(name, server)| server_report(name, server)).collect();
+        let mut servers: Vec<_> = served().map(|(_, server)| server_report(server)).collect();
         let mut warnings = Vec::new();
         let withholds = has_plugin && self.settings.grants.servers == Servers::Mocked;
         for (plugin, server) in self.board.suite.unmocked_servers(case).filter(|_| withholds) {
@@ -98,16 +98,16 @@ impl Sources<'_> {
             });
         }
         let mut unmocked = Vec::new();
-        for (name, server) in served() {
+        for (id, server) in served() {
+            let name = &server.folder;
             let bare = server.tools.iter().filter(|(_, tool)| tool.input_schema.is_none());
             let bare: Vec<_> = bare.map(|(tool, _)| tool.as_str()).collect();
             if !bare.is_empty() {
                 warnings.push(format!("{name}: _tools.json does not describe {}", bare.join(", ")));
             }
-            let id = server_id(server.declared_by.as_deref(), name);
             for (called, &count) in &run.record.activity.tools {
-                let tool = called.strip_prefix(&tool_name(&id, ""));
-                let tool = tool.filter(|_| !server.tools.keys().any(|mocked| tool_name(&id, mocked) == *called));
+                let tool = called.strip_prefix(&tool_name(id, ""));
+                let tool = tool.filter(|_| !server.tools.keys().any(|mocked| tool_name(id, mocked) == *called));
                 unmocked.extend(tool.map(|tool| UnmockedCalls { tool: format!("{name}/{tool}"), count }));
             }
         }
@@ -132,7 +132,7 @@ fn calls_report(run: &Run, evidence: &Evidence, unmocked: Vec<UnmockedCalls>) ->
     }
 }
 
-fn server_report(name: &str, server: &MockServer) -> MockServerReport {
+fn server_report(server: &MockServer) -> MockServerReport {
     let mut pinned = 0;
     let mut tools = Vec::new();
     for (tool, mock) in &server.tools {
@@ -146,7 +146,7 @@ fn server_report(name: &str, server: &MockServer) -> MockServerReport {
         tools.push(MockToolReport { tool: tool.clone(), responder: responder.to_owned() });
     }
     MockServerReport {
-        server: name.to_owned(),
+        server: server.folder.clone(),
         kind: if server.declared_by.is_some() { "shadow" } else { "standalone" }.to_owned(),
         replay_pinned: (pinned > 0).then_some(pinned),
         withheld: None,

@@ -26,7 +26,7 @@ pub(super) struct Recorded {
 impl Recorded {
     pub fn among(calls: &[MockCall], case: &Case, run: &Record) -> Vec<Self> {
         let recorded = |call: &MockCall| {
-            let mock = case.mocks.servers.get(&call.server)?.tools.get(&call.tool)?;
+            let (_, mock) = case.mocks.tools().find(|(name, _)| *name == call.full_name)?;
             // The format's names have 64 digits. Runs that make the same call share one recording.
             let hash = format!("{}{}", Digest::of(&(&mock.template, &mock.fixtures)), Digest::of(&call.input));
             let recorded_at = format!("{:.3}", run.started);

@@ -1,6 +1,6 @@
 //! A transcript cut down to what a page can hold.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use serde_json::Value;
 
@@ -40,11 +40,7 @@ pub fn allowance(runs: usize) -> usize {
 
 /// About `allowance` bytes: long steps lose their middle, and so does a long run.
 pub fn of(transcript: &Transcript, allowance: usize) -> Vec<Step> {
-    let results = transcript.kinds().filter_map(|kind| match kind {
-        Kind::ToolResult { call, text, is_error } => Some((call.as_str(), (text.as_str(), *is_error))),
-        _ => None,
-    });
-    let results: HashMap<_, _> = results.collect();
+    let results = transcript.results();
     let shown = |event: &&Event| match &event.kind {
         Kind::Text(text) | Kind::Thinking(text) | Kind::Injected(text) | Kind::Notice(text) => !text.trim().is_empty(),
         kind => matches!(kind, Kind::Call(_)),

@@ -10,6 +10,7 @@ use super::{grader, paths};
 use crate::model::case::{Case, CaseId, Task};
 use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::grader::Grader;
+use crate::model::settings::{rules_in, withholdable};
 use crate::plugin::document::{Checked, Field, Keep, file_name};
 
 pub const BLANK_PROMPT: &str = "TODO: describe what the agent should do";
@@ -144,11 +145,16 @@ fn task(files: &CaseFiles, prompt: String, problems: &mut Vec<Diagnostic>) -> Ta
     task.max_turns = integer("max_turns", 200).unwrap_or(task.max_turns);
     task.timeout_seconds = integer("timeout_seconds", 3600).unwrap_or(task.timeout_seconds);
     let mut texts = |key| problems.optional(files.get(key), Field::texts).unwrap_or_default();
-    task.allowed_tools = texts("allowed_tools");
-    task.disallowed_tools = texts("disallowed_tools");
+    task.allowed_tools = texts("allowed_tools").iter().flat_map(|text| rules_in(text)).map(str::to_owned).collect();
     task.add_dirs = texts("add_dirs");
+    task.disallowed_tools = problems.optional(files.get("disallowed_tools"), withheld).unwrap_or_default();
     task.env = problems.optional(files.get("env"), variables).unwrap_or_default();
     task
+}
+
+fn withheld(list: Field<'_>) -> Checked<Vec<String>> {
+    let refuse = |why| list.error("invalid-value", why, "remove it; a tool that is not granted is refused anyway");
+    list.texts()?.iter().flat_map(|text| rules_in(text)).map(|name| withholdable(name).map_err(refuse)).collect()
 }
 
 fn variables(env: Field<'_>) -> Checked<BTreeMap<String, String>> {

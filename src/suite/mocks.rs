@@ -1,6 +1,6 @@
 //! Reads `mocks` folders and lays them over each other. Each folder is read once, however many cases it serves.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -14,6 +14,7 @@ use crate::model::diagnostic::{Diagnostic, Place};
 use crate::model::js;
 use crate::model::mock::{MockServer, MockTool, Mocks, Recording, Responder, name_segment, server_id};
 use crate::model::plugin::Plugin;
+use crate::model::text::ticked;
 use crate::os::files;
 use crate::plugin::document::{Checked, Child, Document, Keep, MAX_FILE_BYTES, children, unreadable};
 
@@ -60,7 +61,11 @@ impl MockShelf {
             self.layers.entry(folder.clone()).or_insert_with(|| read_layer(folder));
         }
         let layers = || folders.iter().map(|folder| &self.layers[folder]);
-        let faults = layers().flat_map(|layer| &layer.problems).filter(|problem| problem.is_error()).cloned().collect();
+        let mut faults: Vec<_> =
+            layers().flat_map(|layer| &layer.problems).filter(|problem| problem.is_error()).cloned().collect();
+        for folder in folders {
+            faults.extend(self.layers[folder].servers.keys().filter_map(|name| ambiguity(folder, name, plugins)));
+        }
         let key = (folders.to_vec(), plugins.iter().map(|plugin| plugin.root.clone()).collect());
         (Arc::clone(self.merged.entry(key).or_insert_with(|| Arc::new(merge(layers(), plugins)))), faults)
     }
@@ -73,9 +78,11 @@ impl MockShelf {
 /// An inner layer replaces a tool's file, its listing or the whole `_server.md`. A tool's own file, in any layer,
 /// beats `_server.md`.
 fn merge<'a>(layers: impl Iterator<Item = &'a Layer>, plugins: &[Arc<Plugin>]) -> Mocks {
-    let mut merged: BTreeMap<(String, Option<String>), ServerFiles> = BTreeMap::new();
+    let mut merged: BTreeMap<String, (MockServer, ServerFiles)> = BTreeMap::new();
     for (folder, inner) in layers.flat_map(|layer| layer.servers.clone()) {
-        let outer = merged.entry(stands_in_for(folder, plugins)).or_default();
+        let (id, declared_by) = stands_in_for(&folder, plugins).next().unzip();
+        let (server, outer) = merged.entry(id.unwrap_or_else(|| folder.clone())).or_default();
+        (server.folder, server.declared_by) = (folder, declared_by.cloned());
         outer.tools.extend(inner.tools);
         outer.listed.extend(inner.listed);
         outer.agent = inner.agent.or(outer.agent.take());
@@ -83,20 +90,27 @@ fn merge<'a>(layers: impl Iterator<Item = &'a Layer>, plugins: &[Arc<Plugin>]) -
             outer.recordings.entry(tool).or_default().splice(..0, recordings);
         }
     }
-    let servers = merged
-        .into_iter()
-        .map(|((name, declared_by), files)| (name, MockServer { declared_by, tools: files.into_tools() }));
+    let servers =
+        merged.into_iter().map(|(id, (server, files))| (id, MockServer { tools: files.into_tools(), ..server }));
     Mocks { servers: servers.filter(|(_, server)| !server.tools.is_empty()).collect() }
 }
 
-/// The server that a folder is named after, by its own name or its full one, and the plugin that declares it.
-fn stands_in_for(folder: String, plugins: &[Arc<Plugin>]) -> (String, Option<String>) {
-    let mut declared =
-        plugins.iter().flat_map(|plugin| plugin.servers.iter().map(|server| (&server.name, &plugin.name)));
-    let found = declared.find(|(server, plugin)| {
-        name_segment(server) == folder || name_segment(&server_id(Some(plugin), server)) == folder
-    });
-    found.map_or((folder, None), |(server, plugin)| (server.clone(), Some(plugin.clone())))
+/// The id of each server that a folder is named after, by its own name or its full one, with the plugin that declares it.
+fn stands_in_for<'a>(folder: &str, plugins: &'a [Arc<Plugin>]) -> impl Iterator<Item = (String, &'a String)> {
+    let declared = plugins.iter().flat_map(|plugin| plugin.servers.iter().map(|server| (&server.name, &plugin.name)));
+    declared.filter_map(move |(server, plugin)| {
+        let id = server_id(Some(plugin), server);
+        (name_segment(server) == folder || name_segment(&id) == folder).then_some((id, plugin))
+    })
+}
+
+fn ambiguity(layer: &Path, folder: &str, plugins: &[Arc<Plugin>]) -> Option<Diagnostic> {
+    let full_names: BTreeSet<_> = stands_in_for(folder, plugins).map(|(id, _)| name_segment(&id)).collect();
+    (full_names.len() > 1).then(|| {
+        let message = format!("several plugins declare a server named `{folder}`");
+        let help = format!("rename the folder to one of {}", ticked(full_names));
+        Diagnostic::error("invalid-mock", Place::start_of(layer.join(folder)), message, help)
+    })
 }
 
 impl ServerFiles {

@@ -52,11 +52,6 @@ impl<'a> InputsReader<'a> {
             is_named || (scaffold.is_some() && definition.is_none_or(|name| scripts.contains(name)))
         });
 
-        let climbs = |text: &str| {
-            ["../", "/..", "cd ..", "rev-parse", "dirname \"$(dirname", "dirname $(dirname"]
-                .iter()
-                .any(|way| text.contains(way))
-        };
         if !climbs(&scripts) && !named.iter().any(|name| climbs(name) || name.starts_with('/')) {
             return Ok(Inputs { digest: tree.digest(), frozen: (!tree.lossy).then_some(tree) });
         }
@@ -94,10 +89,37 @@ impl<'a> InputsReader<'a> {
     }
 }
 
+/// Whether a script may reach above its own folder. A script starts in the workspace, so it can find the suite only
+/// from its own path, and one step up from that is its folder.
+fn climbs(text: &str) -> bool {
+    let count = |ways: &[&str]| ways.iter().map(|way| text.matches(way).count()).sum::<usize>();
+    count(&["../", "/..", " ..", "\"..\"", "'..'", "rev-parse", "parents[", "%/*/"]) > count(&[" ..."])
+        || count(&["dirname", "%/", ".parent"]) > count(&["$0", "${0", "BASH_SOURCE", "__file__"])
+}
+
 fn is_script(path: &str) -> bool {
     [".sh", ".bash", ".py"].iter().any(|ending| path.ends_with(ending))
 }
 
 fn is_results(path: &Path) -> bool {
     path.ends_with("results") && path.join(".gitignore").exists()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_script_climbs_unless_it_plainly_stays_in_its_folder() {
+        for (script, expected) in [
+            (r#"echo copying ...; cp -R "$(dirname "$0")/files/." ."#, false),
+            (r#"cp "${BASH_SOURCE[0]%/*}/a" ."#, false),
+            (r#"cp "$(dirname "$0")/../shared" ."#, true),
+            (r#"D=$(dirname "$0"); cat "$(dirname "$D")/shared""#, true),
+            (r#"cat "${0%/*/*}/shared""#, true),
+            ("Path(__file__).parent.parent", true),
+        ] {
+            assert_eq!(climbs(script), expected, "{script}");
+        }
+    }
 }

@@ -136,7 +136,8 @@ struct Walk<'a> {
 
 impl Walk<'_> {
     fn folder(&mut self, path: &Path, real: PathBuf, private: bool) -> io::Result<()> {
-        let entries = fs::read_dir(path)?;
+        let mut entries = fs::read_dir(path)?.peekable();
+        self.tree.lossy |= entries.peek().is_none();
         self.ignores.enter(path);
         self.open.push(real.clone());
         for entry in entries {

@@ -28,6 +28,7 @@ macro_rules! topics {
 topics! {
     bare_skill: "bare-skill",
     context: "context",
+    corners: "corners",
     eval_dir: "eval-dir",
     files: "files",
     filters: "filters",

@@ -239,7 +239,7 @@ fn mocks_are_layered_shared_and_kept_to_their_folder() {
     let suite = load(&lab, "plugin");
     let [a, b, c] = suite.cases().collect::<Vec<_>>()[..] else { panic!("{:#?}", problems(&suite)) };
     assert!(Arc::ptr_eq(&a.mocks, &b.mocks) && c.mocks.all_declared());
-    let tools = &c.mocks.servers["a.b"].tools;
+    let tools = &c.mocks.servers.values().find(|server| server.declared_by.is_some()).unwrap().tools;
     assert_eq!(tools.keys().collect::<Vec<_>>(), ["get", "inner"]);
     let get = &tools["get"];
     assert_eq!((get.description.as_str(), &get.responder), ("Gets.", &Responder::Fixed { error: false }));

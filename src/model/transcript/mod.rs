@@ -2,6 +2,8 @@
 
 mod event;
 
+use std::collections::HashMap;
+
 use serde_json::Value;
 
 pub use event::{Event, Finish, HookResult, Init, Kind, Tokens, ToolCall};
@@ -38,6 +40,8 @@ pub struct Transcript {
     events: Vec<Event>,
     /// The lines that `claude plugin eval` would have seen too.
     traced: Vec<usize>,
+    /// We interrupted the run. The reference kills it instead, so of what follows only the cost matters.
+    interrupted: bool,
 }
 
 impl Transcript {
@@ -45,10 +49,14 @@ impl Transcript {
     pub fn push(&mut self, line: Line) -> &[Event] {
         let known = self.events.len();
         if let Ok(value) = js::parse_json::<Value>(&line.json) {
-            if is_traced(&value) {
+            self.interrupted |= value["type"] == "control_response";
+            if is_traced(&value) && !self.interrupted {
                 self.traced.push(self.lines.len());
             }
-            self.events.extend(event::decode(value, self.lines.len(), line.at_ms));
+            let events = event::decode(value, self.lines.len(), line.at_ms);
+            self.events.extend(
+                events.filter(|event| !self.interrupted || matches!(event.kind, Kind::Requesting | Kind::Finish(_))),
+            );
         }
         self.lines.push(line);
         &self.events[known..]
@@ -82,6 +90,15 @@ impl Transcript {
     /// Every tool call in order, those of subagents included.
     pub fn calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.kinds().filter_map(|kind| if let Kind::Call(call) = kind { Some(call) } else { None })
+    }
+
+    /// The text of each call's result and whether it is an error, by the call's id.
+    pub fn results(&self) -> HashMap<&str, (&str, bool)> {
+        let results = self.kinds().filter_map(|kind| match kind {
+            Kind::ToolResult { call, text, is_error } => Some((call.as_str(), (text.as_str(), *is_error))),
+            _ => None,
+        });
+        results.collect()
     }
 
     /// The format's `last_message`: not the result's text, which a timeout or a blank ending would leave empty.
@@ -132,6 +149,7 @@ mod tests {
             r#"{"type":"system","subtype":"status"}"#,
             r#"{"type":"stream_event"}"#,
             r#"{"type":"control_response"}"#,
+            r#"{"type":"result"}"#,
             "not json",
             "42",
         ];

@@ -1,14 +1,11 @@
 //! The form that changes runs, models, concurrency, the budget and grants without a restart.
 
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
-
-use regex::Regex;
 
 use super::Overlay;
 use super::form::{Entry, Form};
 use crate::engine::Command;
-use crate::model::settings::{DEFAULT_JUDGE, Grants, MAX_JOBS, Servers};
+use crate::model::settings::{DEFAULT_JUDGE, Grants, MAX_JOBS, Servers, rules_in};
 use crate::tui::chrome;
 use crate::tui::context::Context;
 use crate::tui::widgets::field::Field;
@@ -53,7 +50,7 @@ fn apply(values: &[String], cx: &mut Context) -> Result<(), String> {
         cx.send(Command::Budget(usd));
     }
     let grants = Grants {
-        tools: rules(tools),
+        tools: rules_in(tools).map(str::to_owned).collect(),
         withheld: cx.settings.grants.withheld.clone(),
         scaffold: scaffolds == SCAFFOLDS[1],
         servers: SERVERS.iter().find(|(_, name)| name == servers).map_or(Servers::Mocked, |(servers, _)| *servers),
@@ -76,10 +73,4 @@ fn given(text: &str) -> Option<String> {
 fn whole(label: &str, text: &str, range: RangeInclusive<usize>) -> Result<Option<usize>, String> {
     let refusal = || format!("{label} must be a whole number from {} to {}", range.start(), range.end());
     given(text).map(|text| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(refusal)).transpose()
-}
-
-/// Rules are parted by commas or spaces, except within brackets.
-fn rules(text: &str) -> Vec<String> {
-    static RULE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[^\s,(]+(\([^)]*\))?").expect("the pattern is valid"));
-    RULE.find_iter(text).map(|rule| rule.as_str().to_owned()).collect()
 }

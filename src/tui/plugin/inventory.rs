@@ -129,7 +129,7 @@ impl Survey<'_> {
     fn server(&self, server: &Server) -> Part {
         let id = server_id(Some(&self.plugin.name), &server.name);
         let prefix = tool_name(&id, "");
-        let is_mocked = |case: &Case| case.mocks.servers.contains_key(&server.name);
+        let is_mocked = |case: &Case| case.mocks.servers.contains_key(&id);
         let names_it = |check: &Check| matches!(check, Check::ToolUsed { call, .. } if call.tool.starts_with(&prefix));
         let (uses, cases) = self.coverage(
             |activity, _| sum(&activity.tools, |tool| tool.starts_with(&prefix)),

@@ -4,7 +4,6 @@ use serde_json::Value;
 
 use crate::model::case::Case;
 use crate::model::grader::SKILL_TOOL;
-use crate::model::mock::{server_id, tool_name};
 use crate::model::plugin::short_id;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
@@ -47,10 +46,7 @@ pub fn gist(error: &str) -> &str {
 }
 
 fn is_mocked(tool: &str, case: &Case) -> bool {
-    case.mocks.servers.iter().any(|(name, server)| {
-        let id = server_id(server.declared_by.as_deref(), name);
-        server.tools.keys().any(|mocked| tool_name(&id, mocked) == tool)
-    })
+    case.mocks.tools().any(|(name, _)| name == tool)
 }
 
 /// The change that a call makes to a file, as the text before and after.

@@ -1,0 +1,2 @@
+here=$(dirname "$0")
+cp "$(dirname "$here")/shared.txt" .
