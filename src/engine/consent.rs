@@ -10,7 +10,7 @@ use super::event::{Grant, Question};
 use super::project::Project;
 use crate::model::case::Case;
 use crate::model::digest::Digest;
-use crate::model::settings::{Grants, Servers};
+use crate::model::settings::{Grants, Selection, Servers};
 use crate::os::files;
 use crate::os::git::Repository;
 use crate::workspace::Snapshot;
@@ -25,17 +25,24 @@ pub(super) struct Subject {
     code: BTreeMap<String, Digest>,
     /// What the user granted in the explorer.
     grants: Grants,
+    /// Only some of the folder's cases are loaded, so `code` may not be all that a checkout changed.
+    #[serde(skip)]
+    is_partial: bool,
 }
 
 impl Subject {
     /// The plugin's folder, then each git ref and neighbour.
-    pub fn all_in(project: &Project) -> Vec<Self> {
+    pub fn all_in(project: &Project, selection: &Selection) -> Vec<Self> {
         let root = &project.suite.root;
         let mut own = Self::of_folder(root, project.current.values().map(|snapshot| &**snapshot));
         for case in project.suite.cases().filter(|case| case.task.scaffold_script.is_some()) {
             let inputs = project.inputs.get(&case.id).and_then(|inputs| inputs.as_ref().ok());
             own.code.extend(inputs.map(|inputs| (format!("the scaffold of {}", case.id), inputs.digest)));
         }
+        let Selection { target, eval_dir, name, tags, .. } = selection;
+        let is_filtered = eval_dir.is_some() || name.is_some() || !tags.is_empty();
+        own.is_partial =
+            is_filtered || target.canonicalize().ok().as_ref() != Some(root) || project.suite.has_load_errors();
         let mut subjects = vec![own];
         for comparison in &project.comparisons {
             subjects.extend(comparison.neighbours.iter().map(|each| Self::of_folder(&each.plugin.root, [&**each])));
@@ -56,7 +63,7 @@ impl Subject {
             name: folder.display().to_string(),
             head: Repository::around(folder).and_then(|repository| repository.head()),
             code: plugins.into_iter().flat_map(|snapshot| snapshot.code.clone()).collect(),
-            grants: Grants::default(),
+            ..Self::default()
         }
     }
 }
@@ -84,10 +91,13 @@ impl Consent {
         self.dir.join(format!("{}.json", Digest::of_bytes(name)))
     }
 
+    fn saved(&self, name: &str) -> Option<Subject> {
+        serde_json::from_slice(&files::read(&self.file(name), 16 << 20).ok()?).ok()
+    }
+
     /// The subject as it was when last found trusted.
     fn known(&self, name: &str) -> Option<Subject> {
-        let saved = || serde_json::from_slice(&files::read(&self.file(name), 16 << 20).ok()?).ok();
-        self.trusted.get(name).cloned().or_else(saved)
+        self.trusted.get(name).cloned().or_else(|| self.saved(name))
     }
 
     /// The first subject that is not trusted as it now is. The record of each other one is brought up to date.
@@ -119,7 +129,7 @@ impl Consent {
         // Scaffolds of cases that this process did not select stay trusted.
         let mut known = self.known(&subject.name).unwrap_or_default();
         let before = known.clone();
-        (known.name, known.head) = (subject.name.clone(), subject.head.clone());
+        (known.name, known.head, known.is_partial) = (subject.name.clone(), subject.head.clone(), subject.is_partial);
         known.code.extend(subject.code.clone());
         self.trusted.insert(subject.name.clone(), known.clone());
         if known == before { Ok(()) } else { self.save(&known) }
@@ -129,7 +139,9 @@ impl Consent {
         if self.for_now.contains(&subject.name) {
             return Ok(());
         }
-        files::write(&self.file(&subject.name), serde_json::to_vec_pretty(subject)?)
+        let earlier = self.saved(&subject.name).filter(|_| subject.is_partial);
+        let head = earlier.map_or_else(|| subject.head.clone(), |earlier| earlier.head);
+        files::write(&self.file(&subject.name), serde_json::to_vec_pretty(&Subject { head, ..subject.clone() })?)
     }
 
     /// `given` and what the user granted this folder in the explorer before.

@@ -140,6 +140,8 @@ impl History {
                     present.map_or_else(|| file.symlink_metadata().is_err(), |item| item.public().is_some());
                 match then.tree.items.get(path) {
                     wanted if wanted == present || !is_stored => {}
+                    // Behind a link, it may be another plugin's too.
+                    None if !file.with_file_name("").canonicalize()?.starts_with(&root) => {}
                     None => fs::remove_file(file)?,
                     Some(wanted) => {
                         let Some((digest, executable)) = wanted.public() else { continue };

@@ -8,6 +8,7 @@ mod command;
 mod conductor;
 mod consent;
 mod diagnosis;
+mod echo;
 mod estimates;
 mod event;
 mod firing;

@@ -161,11 +161,16 @@ impl Project {
         files: impl Fn(&Snapshot) -> io::Result<BTreeMap<String, Item>>,
     ) -> io::Result<Versions> {
         let version = |(root, now): (&PathBuf, &Arc<Snapshot>)| {
-            Ok((root.clone(), Arc::new(now.with_files(files(now)?, &scanner.scratch)?)))
+            let files = files(now)?;
+            if files.is_empty() {
+                return Err(io::Error::other(format!("it does not hold {}", now.plugin.name)));
+            }
+            Ok((root.clone(), Arc::new(now.with_files(files, &scanner.scratch)?)))
         };
         self.current.iter().map(version).collect()
     }
 
+    /// Fails if the revision lacks a plugin, as it does those that a filtered run did not load.
     pub fn at_revision(&self, id: Digest, sources: &Sources) -> io::Result<Versions> {
         let manifest = sources.store.manifest(id)?;
         self.derive(sources.scanner, |now| {
@@ -195,9 +200,6 @@ impl Project {
                         now.tree.items.clone().into_iter().filter(|(file, _)| Path::new(file).starts_with(&path)),
                     ),
                 }
-            }
-            if files.is_empty() {
-                return Err(io::Error::other(format!("it does not hold {}", now.plugin.name)));
             }
             Ok(files)
         })

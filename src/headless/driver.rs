@@ -199,6 +199,7 @@ impl Driver {
             self.meter.above(|| console::note("stopping the runs in flight"));
         }
         self.signal = self.signal.or(kind.as_raw_value().try_into().ok());
+        self.send(Command::Watch(false));
         self.send(Command::Stop);
     }
 

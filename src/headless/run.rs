@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use super::console::{self, DIM, Json, PLAIN, Stream, Styled};
 use super::driver::{Driver, Job, Step};
 use super::{Exit, summary};
-use crate::engine::{Batch, Cell, Command, Event, Picks, Watching};
+use crate::engine::{Batch, Cell, Command, Event, Picks, Save, Watching};
 use crate::model::arm::Arm;
 use crate::report::{Destinations, Report, Results, Saved, Terms};
 use crate::watch;
@@ -44,16 +44,21 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     driver.send(Command::Run(Batch::default()));
     // A save that needs no run starts no batch, so only the cells tell when its regrading is over.
     let mut is_regrading = false;
+    let mut told = None;
+    let needs_enter = |save: &Save| !save.rerunning && save.forecast.runs + save.forecast.judgements > 0;
     loop {
         let mut is_finished = false;
         match driver.step().await? {
             Step::Event(Event::Finished(_)) => is_finished = true,
+            // Our output may be going to a file in the plugin, where telling of each change would cause the next.
+            Step::Event(Event::Saved(save)) if needs_enter(&save) && told.as_ref() == Some(&save) => {}
             Step::Event(Event::Saved(save)) => {
+                told = Some(save.clone());
                 Stream::Err.line(format!("\n{save}"));
                 options.terms.started = Timestamp::now();
-                is_regrading = save.forecast.runs + save.forecast.judgements == 0;
+                is_regrading = !save.rerunning && !needs_enter(&save);
                 match &driver.board().status.watching {
-                    _ if save.rerunning || is_regrading => {}
+                    _ if !needs_enter(&save) => {}
                     Watching::Paused(why) => console::note(format_args!("{why}; {how_to_run} to run")),
                     _ => console::note(format_args!("this change starts no run by itself; {how_to_run} to run")),
                 }

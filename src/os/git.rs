@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
-use super::files;
+use super::{dirs, files};
 
 const INDEX_TO_HEAD: Duration = Duration::from_secs(1);
 
@@ -27,6 +27,11 @@ impl Repository {
             work_tree.join(pointer.as_deref().and_then(|text| text.strip_prefix("gitdir: ")).unwrap_or(".git"));
         let common_dir = read(&git_dir.join("commondir")).map_or_else(|| git_dir.clone(), |path| git_dir.join(path));
         Some(Self { work_tree, git_dir, common_dir })
+    }
+
+    /// The work tree, unless it is the user's home folder, which holds far more than a project.
+    pub fn project(&self) -> Option<&Path> {
+        Some(self.work_tree.as_path()).filter(|tree| dirs::home().is_ok_and(|home| !home.starts_with(tree)))
     }
 
     /// Changes whenever HEAD moves: by a checkout, commit, reset or pull.

@@ -23,7 +23,7 @@ pub struct Inputs {
 pub struct InputsReader<'a> {
     scanner: &'a mut Scanner,
     suite: &'a Suite,
-    shared: HashMap<PathBuf, Digest>,
+    shared: HashMap<(PathBuf, bool), Digest>,
 }
 
 impl<'a> InputsReader<'a> {
@@ -59,16 +59,22 @@ impl<'a> InputsReader<'a> {
         Ok(Inputs { digest: Digest::of(&(tree.digest(), self.reachable(&dir, &mentions)?)), frozen: None })
     }
 
-    /// What a script that leaves its case may read: the suite's fixtures, and whatever it names at the top of the
-    /// plugin. Beyond the plugin nothing is known, so such runs are reused only by this process.
+    /// What a script that leaves its case may read: the suite's fixtures, and whatever it names in a folder above
+    /// it. Beyond the suite's root nothing is known, so such runs are reused only by this process.
     fn reachable(&mut self, case_dir: &Path, mentions: &str) -> io::Result<Vec<Digest>> {
         let Suite { root, eval_dirs, .. } = self.suite;
-        let mut places: Vec<PathBuf> = std::fs::read_dir(root)?.flatten().map(|entry| entry.path()).collect();
+        let above = case_dir
+            .ancestors()
+            .filter(|folder| folder.starts_with(root) && !eval_dirs.iter().any(|dir| folder.starts_with(dir)));
+        let mut places: Vec<PathBuf> =
+            above.flat_map(std::fs::read_dir).flatten().flatten().map(|entry| entry.path()).collect();
         places.retain(|path| path.file_name().is_some_and(|name| mentions.contains(&*name.to_string_lossy())));
         places.extend(eval_dirs.iter().cloned());
         places.sort();
         places.dedup();
-        let mut digests = places.into_iter().map(|place| self.shared(place)).collect::<io::Result<Vec<_>>>()?;
+        let reads_definitions = DEFINITIONS.iter().any(|name| mentions.contains(name));
+        let mut digests =
+            places.into_iter().map(|place| self.shared(place, reads_definitions)).collect::<io::Result<Vec<_>>>()?;
         let depth = case_dir.strip_prefix(root).map_or(0, |below| below.components().count());
         if mentions.contains(&vec![".."; depth + 1].join("/")) || mentions.contains("rev-parse") {
             digests.push(Digest::of_bytes(self.scanner.scratch.dir().as_os_str().as_encoded_bytes()));
@@ -76,16 +82,20 @@ impl<'a> InputsReader<'a> {
         Ok(digests)
     }
 
-    fn shared(&mut self, place: PathBuf) -> io::Result<Digest> {
-        if let Some(&digest) = self.shared.get(&place) {
+    fn shared(&mut self, place: PathBuf, with_definitions: bool) -> io::Result<Digest> {
+        let key = (place, with_definitions);
+        if let Some(&digest) = self.shared.get(&key) {
             return Ok(digest);
         }
-        let in_suite = |path: &Path| self.suite.eval_dirs.iter().any(|dir| path.starts_with(dir));
-        let defines = |path: &Path| is_results(path) || DEFINITIONS.iter().any(|name| path.ends_with(name));
-        let skip = |path: &Path| !path.starts_with(&place) || (in_suite(path) && defines(path));
-        let digest = self.scanner.scan(place.parent().unwrap_or(&place), &skip, &[])?.digest();
-        self.shared.insert(place, digest);
-        Ok(digest)
+        let (place, parent) = (&key.0, key.0.parent().unwrap_or(&key.0));
+        let defines = |path: &Path| {
+            let in_case = || DEFINITIONS[..2].iter().any(|file| path.with_file_name(file).exists());
+            let in_eval_dir = || self.suite.eval_dirs.iter().any(|dir| path.parent() == Some(dir));
+            !with_definitions && DEFINITIONS.iter().any(|name| path.ends_with(name)) && (in_case() || in_eval_dir())
+        };
+        let skip = |path: &Path| (path.parent() == Some(parent) && path != place) || is_results(path) || defines(path);
+        let digest = self.scanner.scan(parent, &skip, &[])?.digest();
+        Ok(*self.shared.entry(key).or_insert(digest))
     }
 }
 

@@ -6,6 +6,7 @@ mod run_folder;
 mod scan;
 mod scratch;
 mod snapshot;
+mod surroundings;
 mod tree;
 
 pub use inputs::{Inputs, InputsReader};

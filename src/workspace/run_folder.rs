@@ -11,6 +11,7 @@ use walkdir::WalkDir;
 use super::inputs::Inputs;
 use super::scratch::{self, Scratch};
 use super::snapshot::Snapshot;
+use super::surroundings;
 use crate::model::case::Case;
 use crate::model::evidence::{File, Files};
 use crate::model::js;
@@ -79,7 +80,7 @@ impl RunFolder {
                 self.plugins.push(snapshot.shared_copy(scratch)?);
                 continue;
             }
-            let copy = self.root.join(format!("plugins/{number}")).join(snapshot.folder_name());
+            let copy = surroundings::mirror(&snapshot.origin, &self.root.join(format!("plugins/{number}")))?;
             snapshot.staged.write(&copy, &scratch.blobs)?;
             self.plugins.push(copy);
         }

@@ -16,9 +16,9 @@ use super::tree::{Item, Tree};
 use crate::model::digest::Digest;
 use crate::model::evidence::is_env_file;
 use crate::os::blobs::MAX_BLOB_BYTES;
+use crate::os::files;
 use crate::os::git::Repository;
 use crate::os::secrets::Secrets;
-use crate::os::{dirs, files};
 
 const MAX_FILES: usize = 100_000;
 const MAX_BYTES: u64 = 2 << 30;
@@ -52,8 +52,12 @@ pub fn is_noise(name: &str) -> bool {
         || (name.starts_with('#') && name.ends_with('#'))
 }
 
+fn is_package_folder(path: &Path) -> bool {
+    path.ends_with("node_modules") || path.join("pyvenv.cfg").exists()
+}
+
 fn is_dependency_folder(path: &Path) -> bool {
-    path.ends_with("node_modules") || path.join("pyvenv.cfg").exists() || path.join("CACHEDIR.TAG").exists()
+    is_package_folder(path) || path.join("CACHEDIR.TAG").exists()
 }
 
 /// Size, times and inode: if these are unchanged, so are the contents.
@@ -79,9 +83,7 @@ impl Scanner {
     /// only to reach one of the `needed` files.
     pub fn scan(&mut self, root: &Path, skip: &dyn Fn(&Path) -> bool, needed: &[&Path]) -> io::Result<Tree> {
         let repository = Repository::around(root);
-        // A home folder under git holds far more than the project.
-        let work_tree = repository.as_ref().map(|repository| repository.work_tree.as_path());
-        let boundary = work_tree.filter(|tree| dirs::home().is_ok_and(|home| !home.starts_with(tree))).unwrap_or(root);
+        let boundary = repository.as_ref().and_then(Repository::project).unwrap_or(root);
         let ignores = Ignores::above(root, repository.as_ref());
         let mut walk = Walk {
             scanner: self,
@@ -186,6 +188,11 @@ impl Walk<'_> {
             self.admit(&metadata)?;
             let in_context = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", path.display()));
             let (digest, secret) = self.scanner.hash(&real, &metadata).map_err(in_context)?;
+            if let Some(target) =
+                real.strip_prefix(self.root).ok().filter(|_| real != path && !relative.ends_with(".md"))
+            {
+                self.tree.links.insert(relative.clone(), target.to_string_lossy().into_owned());
+            }
             Some(Item::File { digest, executable: metadata.mode() & 0o100 != 0, private: private || secret })
         };
         self.tree.lossy |= !matches!(item, Some(Item::File { .. }));
@@ -207,14 +214,25 @@ impl Walk<'_> {
 fn dependency_stamp(folder: &Path, metadata: &Metadata) -> Digest {
     let locks = LOCK_FILES.iter().filter_map(|name| files::read(&folder.with_file_name(name), MAX_BLOB_BYTES).ok());
     let locks: Vec<Digest> = locks.map(Digest::of_bytes).collect();
-    if locks.is_empty() { Digest::of(&stamp(metadata)) } else { Digest::of(&locks) }
+    let packages = if locks.is_empty() { Digest::of(&stamp(metadata)) } else { Digest::of(&locks) };
+    if is_package_folder(folder) { packages } else { Digest::of(&(packages, built_programs(folder))) }
+}
+
+/// Those that a build leaves near the top of its folder, such as `target/release/guard`.
+fn built_programs(folder: &Path) -> Vec<Stamp> {
+    let is_product = |entry: &walkdir::DirEntry| {
+        !["deps", "build", "incremental", ".fingerprint"].iter().any(|name| entry.file_name() == *name)
+    };
+    let entries = WalkDir::new(folder).max_depth(3).sort_by_file_name().into_iter().filter_entry(is_product);
+    let files = entries.filter_map(|entry| entry.ok()?.metadata().ok());
+    files.filter(|file| file.is_file() && file.mode() & 0o100 != 0).map(|file| stamp(&file)).collect()
 }
 
 fn below(path: &Path) -> impl Iterator<Item = Metadata> {
     WalkDir::new(path).sort_by_file_name().into_iter().take(MAX_FILES).filter_map(|entry| entry.ok()?.metadata().ok())
 }
 
-fn deep_stamp(path: &Path) -> Digest {
+pub(super) fn deep_stamp(path: &Path) -> Digest {
     Digest::of(&below(path).map(|entry| stamp(&entry)).collect::<Vec<_>>())
 }
 

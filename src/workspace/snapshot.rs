@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 
 use super::scan::Scanner;
 use super::scratch::{Folder, Scratch};
+use super::surroundings;
 use super::tree::{Item, Tree};
 use crate::model::digest::Digest;
 use crate::model::plugin::{Component, ComponentKind, Plugin};
@@ -30,6 +31,8 @@ const CONFIGURATION: [&str; 9] = [
 #[derive(Debug)]
 pub struct Snapshot {
     pub plugin: Arc<Plugin>,
+    /// The author's folder, also for another version of the plugin.
+    pub(super) origin: PathBuf,
     /// The author's files.
     pub tree: Tree,
     /// What a run gets: the same, with no `allowed-tools` that could widen the user's grants.
@@ -55,7 +58,7 @@ impl Snapshot {
     pub fn capture(plugin: Arc<Plugin>, scanner: &mut Scanner, skip: &dyn Fn(&Path) -> bool) -> io::Result<Self> {
         let components: Vec<&Path> = plugin.components.iter().map(|each| each.place.file.as_path()).collect();
         let tree = scanner.scan(&plugin.root, skip, &components)?;
-        Self::new(plugin, tree, &scanner.scratch)
+        Self::new(plugin.root.clone(), plugin, tree, &scanner.scratch)
     }
 
     /// Another version of this plugin: the given files, and the private and linked ones that no history holds.
@@ -65,10 +68,10 @@ impl Snapshot {
                 files.insert(path.clone(), item.clone());
             }
         }
-        let tree = Tree { items: files, lossy: self.tree.lossy };
+        let tree = Tree { items: files, links: self.tree.links.clone(), lossy: self.tree.lossy };
         let root = scratch.folder()?.join(self.folder_name());
         tree.write(&root, &scratch.blobs)?;
-        Self::new(Arc::new(plugin::load(&root)), tree, scratch)
+        Self::new(self.origin.clone(), Arc::new(plugin::load(&root)), tree, scratch)
     }
 
     /// A bare skill is named after its folder, so a copy must keep the name.
@@ -102,7 +105,7 @@ impl Snapshot {
             .filter_map(|item| if let Item::Bulk { folder, .. } = item { Some(folder) } else { None })
     }
 
-    fn new(plugin: Arc<Plugin>, tree: Tree, scratch: &Scratch) -> io::Result<Self> {
+    fn new(origin: PathBuf, plugin: Arc<Plugin>, tree: Tree, scratch: &Scratch) -> io::Result<Self> {
         let blobs = &scratch.blobs;
         let mut texts = BTreeMap::new();
         for component in &plugin.components {
@@ -146,10 +149,12 @@ impl Snapshot {
         let has_daemons = tree.items.keys().any(|path| path == ".lsp.json" || path.starts_with("monitors/"))
             || ["\"lspServers\"", "\"monitors\""].iter().any(|key| configuration.contains(key));
         let daemons = has_daemons.then(|| Digest::of_bytes(&configuration));
-        let code = code(&plugin, &tree, daemons, texts.values());
+        let outside = surroundings::named_in(&configuration, &origin);
+        let mut code = code(&plugin, &tree, daemons, texts.values());
+        code.extend(outside.iter().map(|(path, stamp)| (format!("{path}, beside {}", plugin.name), *stamp)));
         let servers: Vec<_> = plugin.servers.iter().map(|server| (&server.name, &server.config)).collect();
         Ok(Self {
-            surface: Digest::of(&(&plugin.name, &surface, servers)),
+            surface: Digest::of(&(&plugin.name, &surface, servers, &outside)),
             bodies: bodies.iter().map(|(skill, files)| (skill.clone(), Digest::of(files))).collect(),
             rest: Digest::of(&rest),
             defining: tree.items.keys().filter(|path| !rest.contains_key(path)).cloned().collect(),
@@ -157,6 +162,7 @@ impl Snapshot {
             starts_programs: !plugin.hooks.is_empty()
                 || daemons.is_some()
                 || texts.values().any(|(_, text)| own_hooks(text).is_some()),
+            origin,
             shared_copy: Mutex::default(),
             code,
             staged,

@@ -13,6 +13,8 @@ use crate::os::blobs::Blobs;
 pub struct Tree {
     /// By relative path.
     pub items: BTreeMap<String, Item>,
+    /// The files that are links to other items, with their targets. A script may go by its real path.
+    pub links: BTreeMap<String, String>,
     /// A copy would differ from the folder: something was left out or is only linked.
     pub lossy: bool,
 }
@@ -68,18 +70,20 @@ impl Tree {
         fs::create_dir_all(root)?;
         let mut made = root.to_owned();
         for (path, item) in &self.items {
+            let link = self.links.get(path).filter(|target| self.items.get(*target) == Some(item));
             let path = root.join(path);
             if let Some(parent) = path.parent().filter(|parent| *parent != made) {
                 fs::create_dir_all(parent)?;
                 parent.clone_into(&mut made);
             }
-            match item {
-                Item::File { digest, executable, .. } => {
+            match (item, link) {
+                (_, Some(target)) => symlink(root.join(target), path)?,
+                (Item::File { digest, executable, .. }, None) => {
                     let mode = if *executable { 0o755 } else { 0o644 };
                     let mut copy = File::options().write(true).create_new(true).mode(mode).open(path)?;
                     io::copy(&mut File::open(blobs.path(*digest))?, &mut copy)?;
                 }
-                Item::Bulk { folder: target, .. } | Item::Outside { target, .. } => symlink(target, path)?,
+                (Item::Bulk { folder: target, .. } | Item::Outside { target, .. }, None) => symlink(target, path)?,
             }
         }
         Ok(())

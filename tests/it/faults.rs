@@ -119,6 +119,16 @@ fn each_signal_ends_every_child() {
 }
 
 #[test]
+fn a_signal_ends_a_watch_while_saves_keep_coming() {
+    let lab = Lab::new();
+    let prompt = lab.path("plugin/evals/hello/prompt.md");
+    fake_claude(one_case(&lab), &format!("init; while :; do echo More. >> {}; sleep 0.2; done", prompt.display()));
+    let process = lab.skilldelta(RUN).arg("--watch").spawn();
+    process.wait_for("prompt changed").signal(Signal::INT);
+    process.wait().exits(130);
+}
+
+#[test]
 fn time_spent_suspended_is_no_timeout() {
     let lab = Lab::new();
     let [began, done, go] = ["began", "done", "go"].map(|name| lab.path(name).display().to_string());

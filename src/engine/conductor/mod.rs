@@ -23,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 use super::cells::{CellId, Order, Sheet, Survey};
 use super::command::{Command, Picks};
 use super::consent::{Consent, Subject};
+use super::echo::Echo;
 use super::event::{Event, Halt, Status, Watching};
 use super::flight::{Crew, Flight, Fresh};
 use super::history::History;
@@ -91,6 +92,7 @@ pub(super) struct Conductor {
     launched: u64,
     pace: Pace,
     watching: Watching,
+    echo: Echo,
     /// When the last save or batch began.
     epoch: Timestamp,
     published: Status,
@@ -153,6 +155,7 @@ impl Conductor {
             launched: 0,
             pace: Pace::new(std::thread::available_parallelism().map_or(1, usize::from)),
             watching: Watching::default(),
+            echo: Echo::default(),
             epoch: Timestamp::now(),
             published: Status::default(),
             untallied: false,

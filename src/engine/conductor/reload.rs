@@ -67,6 +67,10 @@ impl Conductor {
             self.refresh();
         }
         let forecast = self.forecast(&self.picked_cells(None, self.picks.purpose), Mode::Missing);
+        if self.watching == Watching::Armed && self.echo.hears(&reloaded.changes, self.batch.is_some(), Instant::now())
+        {
+            self.watching = Watching::Paused(format!("{} keeps changing", reloaded.changes.join(" and ")));
+        }
         let cells = self.rerun(&reloaded);
         self.emit(Event::Saved(Save { changes: reloaded.changes, forecast, rerunning: !cells.is_empty() }));
         if !cells.is_empty() {
@@ -196,7 +200,7 @@ impl Conductor {
 
     /// A checkout is not an edit: it can bring another person's code and a suite's worth of reruns.
     fn follow_git(&mut self) {
-        let earlier = std::mem::replace(&mut self.subjects, Subject::all_in(&self.project));
+        let earlier = std::mem::replace(&mut self.subjects, Subject::all_in(&self.project, &self.given.selection));
         let moved = |now: &Subject| earlier.iter().any(|then| then.name == now.name && then.head != now.head);
         if self.subjects.iter().any(moved) && self.watching == Watching::Armed {
             self.watching = Watching::Paused("git HEAD moved".to_owned());

@@ -237,6 +237,7 @@ impl Conductor {
         }
         self.publish_status();
         let Some(batch) = batch else { return };
+        self.echo.batch_ended(Instant::now());
         self.emit(Event::Finished(batch.halt));
         if batch.ended_runs > 0 && self.audience != Audience::Task {
             self.tidy();

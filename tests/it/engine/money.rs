@@ -1,7 +1,7 @@
 //! The budget, the order of runs, and what a lost run does to a batch. Each run costs $0.03.
 
 use skilldelta::claude::Job;
-use skilldelta::engine::{Audience, Command, Halt, Picks, Question, Wallet, Watching};
+use skilldelta::engine::{Audience, Batch, Command, Halt, Picks, Question, Wallet, Watching};
 use skilldelta::model::arm::Arm;
 use skilldelta::model::case::CaseId;
 use skilldelta::model::run::Loss;
@@ -99,4 +99,19 @@ fn an_error_that_would_waste_a_batch_holds_reruns_until_the_user_insists() {
     assert_eq!(rig.save().cells(), "pear plain");
     assert!(rig.notices[0].contains("held"), "{:?}", rig.notices);
     assert_eq!(rig.run().cells(), "apple");
+}
+
+#[test]
+fn a_file_that_the_runs_keep_writing_pauses_reruns() {
+    let lab = orchard();
+    let mut rig = Rig::with(&lab, |setup| setup.script = |_| Box::new([Step::Hold].into_iter()));
+    rig.send(Command::Run(Batch::default()));
+    for (file, saves, pauses) in [("notes.md", 9, false), ("run.log", 4, false), ("other.log", 1, true)] {
+        for save in 0..saves {
+            rig.sync();
+            lab.write(format!("plugin/skills/apples/{file}"), save.to_string());
+            rig.send(Command::Reload);
+        }
+        assert_eq!(matches!(rig.sync().board().status.watching, Watching::Paused(_)), pauses, "{file}");
+    }
 }

@@ -229,3 +229,33 @@ fn twenty_body_edits_leave_the_rate_unbiased() {
     assert_eq!(runs, 20 * 60);
     assert!((0.27..0.33).contains(&(fires as f64 / runs as f64)), "{fires} of {runs}");
 }
+
+#[test]
+fn whatever_a_scaffold_or_a_hook_reads_outdates_its_runs() {
+    let in_case = "plugin/one/evals/case";
+    let copies = |from: &str| (format!("{in_case}/setup.sh"), format!(r#"cp -R "$(dirname "$0")/{from}" ."#));
+    let runs = |program: &str| {
+        ("plugin/one/hooks/hooks.json".to_owned(), HOOKS.replace("true", &format!("${{CLAUDE_PLUGIN_ROOT}}/{program}")))
+    };
+    for ((reader, text), read, rerun) in [
+        (copies("../fixtures"), "plugin/one/evals/fixtures/app/mocks/data", "case case-"),
+        (copies("../fixtures"), "plugin/linked", "case case-"),
+        (copies("../../samples"), "plugin/one/samples/data", "case case-"),
+        (copies("files"), "plugin/one/evals/fixtures/unread", ""),
+        (runs("target/release/guard"), "plugin/one/target/release/guard", "case"),
+        (runs("../shared/start.sh"), "plugin/shared/start.sh", "case"),
+    ] {
+        let lab = Lab::new();
+        let yaml = "schema_version: '1.1'\nname: case\nexecution: {prompt: Hi}\ncontext: {scaffold_script: setup.sh}\n\
+                    graders: [{name: any, type: regex, pattern: .}]";
+        lab.write("plugin/one/.claude-plugin/plugin.json", r#"{"name": "one"}"#).write("plugin/.git/HEAD", "");
+        lab.write(format!("{in_case}/case.yaml"), yaml).write(format!("{in_case}/setup.sh"), "").write(reader, text);
+        lab.write("plugin/one/target/CACHEDIR.TAG", "").write("plugin/one/evals/fixtures/other", "");
+        std::os::unix::fs::symlink("../../../linked", lab.path("plugin/one/evals/fixtures/link")).unwrap();
+        let open = || Rig::with(&lab, |setup| setup.settings.grants.scaffold = true);
+        lab.write_executable(read, "good");
+        open().run();
+        lab.write_executable(read, "broken");
+        assert_eq!(open().run().cells(), rerun, "{read}");
+    }
+}

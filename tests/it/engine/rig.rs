@@ -26,6 +26,21 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 pub const APPLES: &str = "plugin/skills/apples/SKILL.md";
 
+/// `plugin/` as a folder of two plugins, `a` and `b`, with a case of the same name each.
+pub fn marketplace() -> Lab {
+    let lab = Lab::new();
+    for name in ["a", "b"] {
+        lab.plugin(name).skill("apples", "Knows apples.", "Crisp.").case(
+            name,
+            "Describe apples",
+            &[("fired", &fired("apples"))],
+        );
+        std::fs::rename(lab.path("plugin"), lab.path(name)).unwrap();
+    }
+    lab.command("sh", "-c 'mkdir plugin && mv a b plugin'").run().exits(0);
+    lab
+}
+
 pub fn fired(skill: &str) -> String {
     format!("type: tool_used\ntool: Skill\ninput_match: {skill}")
 }

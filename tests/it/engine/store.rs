@@ -9,7 +9,7 @@ use skilldelta::engine::Command;
 use skilldelta::model::evidence::File;
 use skilldelta::store::{DEFAULT_LIMIT, Entry, Store};
 
-use super::rig::{APPLES, Bill, Rig, orchard};
+use super::rig::{APPLES, Bill, Rig, marketplace, orchard};
 use crate::explorer::actor::{calls, turn};
 use crate::support::Lab;
 
@@ -142,6 +142,22 @@ fn restoring_a_revision_can_be_undone() {
     assert_eq!((lab.read(APPLES), lab.files("plugin/skills/apples").len()), (original, 1));
     assert_eq!(rig.send(Command::Restore(second)).rest().bill(), Bill::default());
     assert_eq!(lab.read("plugin/skills/apples/kinds.md"), "Gala");
+}
+
+#[test]
+fn restoring_deletes_nothing_that_is_not_this_plugins() {
+    let lab = marketplace();
+    Rig::with(&lab, |setup| setup.settings.selection.name = Some("a".into())).run();
+    let (mut rig, files) = (Rig::open(&lab), lab.files("plugin"));
+    let of_one_plugin = rig.board().history[0].id;
+    assert!(rig.send(Command::Restore(of_one_plugin)).rest().notices[0].contains("does not hold b"));
+    assert_eq!(lab.files("plugin"), files);
+
+    let unlinked = rig.board().status.revision;
+    lab.write("plugin/.git/HEAD", "").write("plugin/common/pears/SKILL.md", "---\ndescription: Knows pears.\n---\n");
+    std::os::unix::fs::symlink("../../common/pears", lab.path("plugin/a/skills/pears")).unwrap();
+    rig.send(Command::Restore(unlinked)).rest();
+    assert!(lab.path("plugin/common/pears/SKILL.md").exists());
 }
 
 /// `tests/stores` holds a store of each released format. Add to it; never change one.

@@ -3,7 +3,7 @@
 use skilldelta::engine::{Audience, Grant, Halt, Question, Watching};
 use skilldelta::model::arm::Arm;
 
-use super::rig::{APPLES, Bill, Rig, orchard};
+use super::rig::{APPLES, Bill, Rig, marketplace, orchard};
 use crate::commands::git;
 use crate::support::Lab;
 
@@ -123,4 +123,22 @@ fn nothing_that_a_repository_names_runs_on_opening_or_on_reading_a_ref() {
     assert_eq!(rig.run(), Bill::default());
     assert!(rig.row("apple").scored(&Arm::GitRef("main".into())).is_some());
     assert!(!lab.path("ran").exists());
+}
+
+#[test]
+fn a_filtered_run_trusts_no_code_that_it_did_not_load() {
+    let lab = marketplace();
+    git(&lab, "init -qb main");
+    commit(&lab);
+    let mut rig = untrusted(&lab);
+    rig.run();
+    rig.answer(true);
+    drop(rig);
+    lab.write("plugin/b/.mcp.json", r#"{"mcpServers": {"theirs": {"command": "true"}}}"#);
+    commit(&lab);
+    Rig::with(&lab, |setup| (setup.settings.trusted, setup.settings.selection.name) = (false, Some("a".into()))).run();
+
+    let mut rig = untrusted(&lab);
+    rig.run();
+    assert!(matches!(rig.board().question, Some(Question::Trust { again: true, .. })));
 }
