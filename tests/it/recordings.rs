@@ -10,6 +10,7 @@ use skilldelta::demo::{EXAMPLES, Example, Ruling, Take};
 use skilldelta::model::arm::Arm;
 use skilldelta::model::evidence::{Evidence, File};
 use skilldelta::model::grader::Check;
+use skilldelta::model::mock::{AnsweredBy, MockCall};
 use skilldelta::model::run::{Ending, RunId};
 use skilldelta::model::settings::Selection;
 use skilldelta::model::transcript::{Kind, Line, Transcript};
@@ -125,12 +126,20 @@ fn record(example: &Example, missed_case: &str) -> Vec<Take> {
             fired: record.activity.fired.first().map(|(skill, _)| skill.clone()),
             lines: lines(&evidence.transcript, example.name),
             files: files(&evidence),
-            mock_calls: evidence.mock_calls,
+            mock_calls: evidence.mock_calls.map(|calls| calls.into_iter().map(without_hook_path).collect()),
             ruling: criteria.zip(votes.remove(&record.id)).map(|(criteria, vote)| Ruling { criteria, reply, vote }),
         };
         takes.entry((case.id.clone(), take.has_plugin, take.fired.clone())).or_insert(take);
     }
     takes.into_values().collect()
+}
+
+/// The CLI frames a hook's refusal with its command, which holds a path of this machine.
+fn without_hook_path(mut call: MockCall) -> MockCall {
+    if call.answered_by == AnsweredBy::Nobody {
+        call.output = call.output.rsplit("]: ").next().unwrap().lines().next().unwrap().to_owned();
+    }
+    call
 }
 
 fn files(evidence: &Evidence) -> BTreeMap<String, String> {
@@ -144,7 +153,7 @@ fn files(evidence: &Evidence) -> BTreeMap<String, String> {
 /// The lines that hold an event, without what belongs to this machine or this moment.
 fn lines(transcript: &Transcript, plugin: &str) -> Vec<Box<RawValue>> {
     let run_folder = transcript.init().unwrap().cwd.rsplit_once('/').unwrap().0;
-    let scratch = Regex::new(r#"/[^\s"]*/skilldelta-\w+/\w+"#).unwrap();
+    let scratch = Regex::new(r#"/[^\s"]*/skilldelta-\w+/\w+(/plugins/0/lab-\w+)?"#).unwrap();
     let id = Regex::new(r"toolu_\w+|\b[0-9a-f]{8}-[0-9a-f-]{27}|\ba[0-9a-f]{16}\b").unwrap();
     let framing = Regex::new(r"(\\n)?<usage>.*?</usage>|  <tools-used.*?report follows:\\n  ").unwrap();
     let mut ids = Vec::new();
