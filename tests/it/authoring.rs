@@ -143,7 +143,7 @@ fn a_description_is_not_written_over_a_newer_save() {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn the_listing_is_what_the_model_is_sent() {
+fn the_listing_is_what_the_pinned_cli_sends() {
     let lab = Lab::with_claude();
     let write =
         |folder: &str, yaml: &str| lab.write(format!("plugin/skills/{folder}/SKILL.md"), format!("---\n{yaml}\n---\n"));

@@ -194,7 +194,7 @@ fn a_temporary_folder_that_fills_before_or_during_a_run_is_an_error() {
         );
         let small = format!("--dev-bind / / --size 81920 --tmpfs {}", lab.path("tmp").display());
         let command = lab.command("bwrap", &small).arg(env!("CARGO_BIN_EXE_skilldelta"));
-        assert_lost(&command.args(RUN).arg("--json").run().exits(1), "No space left");
+        assert_lost(&command.args(RUN).args("--ablation none --json").run().exits(1), "No space left");
     }
 }
 
