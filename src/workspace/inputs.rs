@@ -124,7 +124,7 @@ mod tests {
         for (script, expected) in [
             (r#"echo copying ...; cp -R "$(dirname "$0")/files/." ."#, false),
             (r#"cp "${BASH_SOURCE[0]%/*}/a" ."#, false),
-            (r#"cp "$(dirname "$0")/../shared" ."#, true),
+            (r#"cp "$(dirname "$0")/../common" ."#, true),
             (r#"D=$(dirname "$0"); cat "$(dirname "$D")/shared""#, true),
             (r#"cat "${0%/*/*}/shared""#, true),
             ("Path(__file__).parent.parent", true),

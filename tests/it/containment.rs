@@ -205,13 +205,13 @@ fn no_skill_or_command_widens_the_users_grants() {
 #[ignore = "drives the real CLI"]
 fn a_hook_finds_its_files_through_a_link_and_beside_the_plugin() {
     let lab = Lab::with_claude();
-    let command = r#"sh "${CLAUDE_PLUGIN_ROOT}/hooks/start.sh"; cat "${CLAUDE_PLUGIN_ROOT}/../shared/word.txt""#;
+    let command = r#"sh "${CLAUDE_PLUGIN_ROOT}/hooks/start.sh"; cat "${CLAUDE_PLUGIN_ROOT}/../common/word.txt""#;
     let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}});
-    lab.plugin("linked").write("plugin/hooks/hooks.json", hooks.to_string()).write("shared/word.txt", "FROM-BESIDE");
+    lab.plugin("linked").write("plugin/hooks/hooks.json", hooks.to_string()).write("common/word.txt", "FROM-BESIDE");
     lab.write("plugin/lib/main.sh", r#"cat "$(dirname "$(readlink -f "$0")")/word.txt""#)
         .write("plugin/lib/word.txt", "FROM-LIB");
     std::os::unix::fs::symlink("../lib/main.sh", lab.path("plugin/hooks/start.sh")).unwrap();
-    lab.case("look", "---\nallowed_tools: [Read]\n---\nLook.", &[PASSES]).write("shared/other.txt", "HIDDEN");
+    lab.case("look", "---\nallowed_tools: [Read]\n---\nLook.", &[PASSES]).write("common/other.txt", "HIDDEN");
     tell(
         &lab,
         json!([{"tool": "Grep", "input": {"pattern": "HID", "path": "$CWD/../../plugins", "output_mode": "content"}}]),

@@ -243,7 +243,7 @@ fn whatever_a_scaffold_or_a_hook_reads_outdates_its_runs() {
         (copies("../../samples"), "plugin/one/samples/data", "case case-"),
         (copies("files"), "plugin/one/evals/fixtures/unread", ""),
         (runs("target/release/guard"), "plugin/one/target/release/guard", "case"),
-        (runs("../shared/start.sh"), "plugin/shared/start.sh", "case"),
+        (runs("../common/start.sh"), "plugin/common/start.sh", "case"),
     ] {
         let lab = Lab::new();
         let yaml = "schema_version: '1.1'\nname: case\nexecution: {prompt: Hi}\ncontext: {scaffold_script: setup.sh}\n\
