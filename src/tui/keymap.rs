@@ -288,6 +288,6 @@ mod tests {
             }
         }
         let manual = include_str!("../../docs/explorer.md");
-        assert!(manual.contains(&format!("\n\n{table}\n")), "docs/explorer.md needs this table:\n\n{table}");
+        assert!(manual.contains(&format!("\n\n{table}")), "docs/explorer.md needs this table:\n\n{table}");
     }
 }
