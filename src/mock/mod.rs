@@ -44,11 +44,17 @@ pub struct Backing {
 
 #[derive(Default)]
 struct Log {
-    /// Each with the id of the tool call that made it.
-    calls: Vec<(Option<String>, MockCall)>,
+    answered: Vec<Answered>,
     model_calls: u32,
     usage: Usage,
     ending: Option<Ending>,
+}
+
+struct Answered {
+    server: String,
+    call: Call,
+    output: String,
+    by: AnsweredBy,
 }
 
 /// What the stand-ins did.
@@ -81,9 +87,9 @@ impl Cast {
     /// Graders must see each call as the model made it and its answer as the model got it, since hooks can refuse or
     /// rewrite either and the CLI adds hints. So the list comes from the transcript.
     pub fn performance(&self, transcript: &Transcript) -> Performance {
-        let Log { calls: answered, usage, ending, .. } = std::mem::take(&mut *lock(&self.log));
+        let Log { answered, usage, ending, .. } = std::mem::take(&mut *lock(&self.log));
         let answerers: HashMap<_, _> =
-            answered.iter().filter_map(|(id, call)| Some((id.as_ref()?, call.answered_by))).collect();
+            answered.iter().filter_map(|each| Some((each.call.id.as_ref()?, each.by))).collect();
         let tools =
             self.servers.iter().flat_map(|id| self.tools(id).map(move |(tool, _)| (tool_name(id, tool), (id, tool))));
         let (tools, results): (HashMap<_, _>, _) = (tools.collect(), transcript.results());
@@ -113,12 +119,9 @@ impl Cast {
         };
         let server = &self.case.mocks.servers[id].folder;
         match self.respond(server, mock, &call).await {
-            Ok((reply, answered_by)) => {
-                let Call { tool, input, id: call_id } = call;
+            Ok((reply, by)) => {
                 let (Ok(output) | Err(output)) = reply.clone();
-                let (full_name, is_error) = (tool_name(id, &tool), reply.is_err());
-                let call = MockCall { server: server.clone(), tool, full_name, input, output, is_error, answered_by };
-                lock(&self.log).calls.push((call_id, call));
+                lock(&self.log).answered.push(Answered { server: server.clone(), call, output, by });
                 Some(reply)
             }
             Err(ending) => {
@@ -178,11 +181,11 @@ impl Cast {
              make the call fail, reply `ERROR: ` and the message.\n\n{}{instructions}",
             abort_rule.unwrap_or_default()
         );
-        let earlier = log.calls.iter().filter(|(_, earlier)| earlier.server == server).map(|(_, earlier)| {
+        let earlier = log.answered.iter().filter(|earlier| earlier.server == server).map(|earlier| {
             format!(
                 "Earlier call: {} {}\nYour answer: {}\n\n",
-                earlier.tool,
-                js::stringify(&earlier.input),
+                earlier.call.tool,
+                js::stringify(&earlier.call.input),
                 earlier.output
             )
         });
