@@ -167,7 +167,7 @@ impl Snapshot {
             code,
             staged,
             plugin: plugin.clone(),
-            tree: tree.clone(),
+            tree,
         })
     }
 }
