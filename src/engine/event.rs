@@ -72,6 +72,13 @@ pub struct Forecast {
     pub kept_baseline: usize,
 }
 
+impl Forecast {
+    /// Whether it would take any model call.
+    pub fn has_work(&self) -> bool {
+        self.runs + self.judgements > 0
+    }
+}
+
 /// `24 runs, about $0.90; 24 baseline runs kept`.
 impl fmt::Display for Forecast {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {

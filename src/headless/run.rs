@@ -45,7 +45,7 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     // A save that needs no run starts no batch, so only the cells tell when its regrading is over.
     let mut is_regrading = false;
     let mut told = None;
-    let needs_enter = |save: &Save| !save.rerunning && save.forecast.runs + save.forecast.judgements > 0;
+    let needs_enter = |save: &Save| !save.rerunning && save.forecast.has_work();
     loop {
         let mut is_finished = false;
         match driver.step().await? {

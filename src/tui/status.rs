@@ -58,7 +58,7 @@ fn trouble(cx: &Context) -> Option<Line> {
 /// What the last save changed and what follows, or what a run would take.
 fn outlook(cx: &Context, width: usize) -> Line {
     let (board, forecast) = (&cx.board, cx.board.status.forecast);
-    let has_work = forecast.runs + forecast.judgements > 0;
+    let has_work = forecast.has_work();
     let run = offer(Action::Run, if cx.picks.purpose == Purpose::Probe { "probes" } else { "runs" });
     match &board.last_save {
         Some(save) if board.status.progress.is_some() && save.rerunning => account(save, width),

@@ -92,7 +92,7 @@ impl Conductor {
 
     fn question(&mut self, request: &Request) -> Option<(Question, Option<Subject>)> {
         let forecast = self.forecast(&request.cells, request.mode);
-        if forecast.runs + forecast.judgements == 0 {
+        if !forecast.has_work() {
             return None;
         }
         if let Some((subject, question)) = self.consent.doubt(&self.subjects) {
