@@ -3,8 +3,8 @@
 use ratatui::layout::Rect;
 
 use super::action::{Action, Tab};
-use super::context::Context;
 use super::keymap::{self, Scope, offer};
+use super::state::State;
 use super::widgets::canvas::Canvas;
 use super::widgets::text::{Line, Span, blank, bold, dim, join, line, plain, span};
 use super::widgets::{figures, theme};
@@ -24,8 +24,8 @@ fn part(rank: u8, text: impl Into<Line>, action: impl Into<Option<Action>>) -> P
     Part { rank, text: text.into(), action: action.into() }
 }
 
-pub fn header(cx: &Context, is_replay: bool, canvas: &mut Canvas, area: Rect) {
-    let (suite, status) = (&cx.board.suite, &cx.board.status);
+pub fn header(state: &State, is_replay: bool, canvas: &mut Canvas, area: Rect) {
+    let (suite, status) = (&state.board.suite, &state.board.status);
     let plugin = suite.plugin(&suite.root);
     let name = plugin.map_or_else(
         || suite.root.file_name().unwrap_or_default().to_string_lossy(),
@@ -34,10 +34,10 @@ pub fn header(cx: &Context, is_replay: bool, canvas: &mut Canvas, area: Rect) {
     let mut start = vec![part(9, span("skilldelta", theme::KEY), None), part(5, bold(name), None)];
     start.extend(plugin.and_then(|plugin| plugin.version.as_ref()).map(|version| part(10, dim(version), None)));
     for (number, tab) in (1..).zip(Tab::ALL) {
-        let is_current = tab == cx.focus.tab();
+        let is_current = tab == state.focus.tab();
         let name = span(tab.name(), if is_current { theme::KEY.underlined() } else { theme::PLAIN });
         let text =
-            line([dim(format!("{number} ")), name].into_iter().chain(findings(cx).filter(|_| tab == Tab::Plugin)));
+            line([dim(format!("{number} ")), name].into_iter().chain(findings(state).filter(|_| tab == Tab::Plugin)));
         start.push(part(if is_current { 2 } else { 3 }, text, Action::Show(tab)));
     }
 
@@ -46,7 +46,7 @@ pub fn header(cx: &Context, is_replay: bool, canvas: &mut Canvas, area: Rect) {
     let budget = status.budget_usd.map(|usd| dim(format!(" of ${}", (usd * 100.0).round() / 100.0)));
     let spent = line([plain(figures::dollars(status.spent.usd))].into_iter().chain(budget));
     end.push(part(if is_replay { 7 } else { 1 }, spent, Action::Settings));
-    if cx.board.is_behind_gateway() {
+    if state.board.is_behind_gateway() {
         end.push(part(7, dim(figures::tokens(status.spent.tokens)), None));
     }
     let next = status.forecast.usd.filter(|&usd| usd > 0.0 && status.progress.is_none());
@@ -54,8 +54,8 @@ pub fn header(cx: &Context, is_replay: bool, canvas: &mut Canvas, area: Rect) {
     bar(start, end, canvas, area);
 }
 
-pub fn footer(scopes: &[&'static Scope], cx: &Context, canvas: &mut Canvas, area: Rect) {
-    let is_running = cx.is_busy();
+pub fn footer(scopes: &[&'static Scope], state: &State, canvas: &mut Canvas, area: Rect) {
+    let is_running = state.is_busy();
     let hints = keymap::hints(scopes).into_iter().filter(|binding| binding.action != Action::Stop || is_running);
     let parts = hints.map(|binding| {
         let rank = match binding.action {
@@ -71,13 +71,13 @@ pub fn footer(scopes: &[&'static Scope], cx: &Context, canvas: &mut Canvas, area
 }
 
 /// The login, the host, the model and the judge in use.
-pub fn identity(cx: &Context) -> Line {
-    let in_focus = cx.board.rows().find(|row| Some(&row.entry.id) == cx.picks.focus.as_ref());
+pub fn identity(state: &State) -> Line {
+    let in_focus = state.board.rows().find(|row| Some(&row.entry.id) == state.picks.focus.as_ref());
     let its_own = in_focus.and_then(|row| row.case()?.task.model.as_deref());
     let model =
-        cx.settings.model.as_deref().or(its_own).or(cx.board.status.model.as_deref()).unwrap_or("default model");
-    let models = dim(format!("{model} · judge {}", cx.settings.judge()));
-    match &cx.board.identity {
+        state.settings.model.as_deref().or(its_own).or(state.board.status.model.as_deref()).unwrap_or("default model");
+    let models = dim(format!("{model} · judge {}", state.settings.judge()));
+    match &state.board.identity {
         Some(Ok(identity)) => line([dim(format!("{} · {} · ", identity.login, identity.host)), models]),
         Some(Err(_)) => join([span("no usable claude  ", theme::BAD).into(), offer(Action::Messages, "why")]),
         None => models.into(),
@@ -85,8 +85,8 @@ pub fn identity(cx: &Context) -> Line {
 }
 
 /// The number of errors, or without any, of warnings.
-fn findings(cx: &Context) -> Option<Span> {
-    let severities = || cx.board.findings.iter().map(|finding| finding.diagnostic.severity);
+fn findings(state: &State) -> Option<Span> {
+    let severities = || state.board.findings.iter().map(|finding| finding.diagnostic.severity);
     let worst = severities().min()?;
     let count = severities().filter(|&severity| severity == worst).count();
     Some(if worst == Severity::Error {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use anyhow::{Context as _, Result};
 
 use super::action::View;
-use super::cases::evidence;
-use super::history::changes::Comparison;
-use super::overlay::reader::file_blocks;
+use super::dialogs::reader::file_blocks;
+use super::screens::cases::evidence;
+use super::screens::history::changes::Comparison;
 use super::transcript::Reading;
 use super::widgets::block::Block;
 use super::widgets::theme;

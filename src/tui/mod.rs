@@ -7,26 +7,22 @@
 mod action;
 mod app;
 mod attempt;
-mod cases;
 mod chrome;
-mod context;
-mod errand;
-mod history;
+mod dialogs;
 mod job;
 mod keymap;
-mod overlay;
-mod plugin;
 mod remedy;
 mod screen;
+mod screens;
 mod shell;
+mod state;
 mod status;
 mod tour;
 mod transcript;
-mod triggers;
 mod widgets;
 
 pub use app::{App, Effect, Input, Memory};
-pub use errand::Tasks;
+pub use dialogs::tune::Tasks;
 pub use shell::explore;
 pub use tour::Tour;
 

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::action::{Action, Pane};
-use super::context::Context;
+use super::state::State;
 use super::widgets::block::Block;
 use super::widgets::canvas::Canvas;
 use super::widgets::pager::Pager;
@@ -17,17 +17,17 @@ const WIDE: u16 = 140;
 
 pub trait Screen {
     /// Catches up with the board and with its own last action, and asks for what it needs to draw.
-    fn refresh(&mut self, cx: &mut Context);
+    fn refresh(&mut self, state: &mut State);
 
     /// Takes the actions that do not mean the same everywhere.
-    fn act(&mut self, pane: Pane, action: Action, cx: &mut Context);
+    fn act(&mut self, pane: Pane, action: Action, state: &mut State);
 
     /// The long text in a pane, which is scrolled, searched and copied in the same way on every screen.
-    fn pager<'a>(&'a mut self, pane: Pane, cx: &'a mut Context) -> Option<&'a mut Pager>;
+    fn pager<'a>(&'a mut self, pane: Pane, state: &'a mut State) -> Option<&'a mut Pager>;
 
-    fn subject(&self, cx: &Context) -> Subject;
+    fn subject(&self, state: &State) -> Subject;
 
-    fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect);
+    fn draw(&mut self, state: &mut State, canvas: &mut Canvas, area: Rect);
 }
 
 /// What is in focus, for the keys that work on any screen.
@@ -42,8 +42,8 @@ pub struct Subject {
 }
 
 /// Whether the pane in focus should have the whole area.
-pub fn is_solo(cx: &Context, area: Rect) -> bool {
-    cx.zoomed || area.width < ROOM_FOR_PANES.0 || area.height < ROOM_FOR_PANES.1
+pub fn is_solo(state: &State, area: Rect) -> bool {
+    state.zoomed || area.width < ROOM_FOR_PANES.0 || area.height < ROOM_FOR_PANES.1
 }
 
 pub fn is_wide(area: Rect) -> bool {

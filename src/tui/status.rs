@@ -1,9 +1,9 @@
 //! The lines above the footer: what just happened, what comes next, and how far the batch is.
 
 use super::action::Action;
-use super::context::Context;
-use super::history::tally;
 use super::keymap::offer;
+use super::screens::history::tally;
+use super::state::State;
 use super::tour::Tour;
 use super::widgets::text::{Line, blank, dim, fit, join, line, plain, span, spread, wrap};
 use super::widgets::{figures, theme};
@@ -14,20 +14,20 @@ use crate::suite::IMPORTED_TAG;
 /// A longer message can be read in full among the messages.
 const MAX_ROWS: usize = 3;
 
-pub fn lines(cx: &Context, tour: Option<&Tour>, width: u16) -> Vec<Line> {
+pub fn lines(state: &State, tour: Option<&Tour>, width: u16) -> Vec<Line> {
     let width = usize::from(width.saturating_sub(2));
-    let progress = cx.board.status.progress.map(|progress| progress_of(progress, cx)).unwrap_or_default();
+    let progress = state.board.status.progress.map(|progress| progress_of(progress, state)).unwrap_or_default();
     let room = width.saturating_sub(progress.width() + 1).max(1);
-    let mut rows = match trouble(cx) {
+    let mut rows = match trouble(state) {
         Some(text) => wrap(text, room),
-        None => vec![cx.work.as_ref().and_then(|work| work.status(cx)).unwrap_or_else(|| outlook(cx, room))],
+        None => vec![state.work.as_ref().and_then(|work| work.status(state)).unwrap_or_else(|| outlook(state, room))],
     };
     if rows.len() > MAX_ROWS {
         rows.truncate(MAX_ROWS);
         rows[MAX_ROWS - 1] = spread(rows[MAX_ROWS - 1].clone(), offer(Action::Messages, "reads on"), width);
     }
     rows[0] = spread(rows[0].clone(), progress, width);
-    let hint = tour.into_iter().flat_map(|tour| wrap(tour.hint(cx), width));
+    let hint = tour.into_iter().flat_map(|tour| wrap(tour.hint(state), width));
     hint.chain(rows).map(|row| join([blank(1).into(), fit(row, width)])).collect()
 }
 
@@ -40,9 +40,9 @@ pub fn explain_halt(halt: &Halt) -> String {
 }
 
 /// The latest message, or else what keeps runs from starting.
-fn trouble(cx: &Context) -> Option<Line> {
-    let board = &cx.board;
-    Some(match (&cx.news, &board.identity, &board.halt, &board.status.watching) {
+fn trouble(state: &State) -> Option<Line> {
+    let board = &state.board;
+    Some(match (&state.news, &board.identity, &board.halt, &board.status.watching) {
         (Some(news), ..) => span(&news.text, news.style).into(),
         (_, Some(Err(why)), ..) => span(format!("✗ {why}"), theme::BAD).into(),
         (_, _, Some(halt), _) if !matches!(halt, Halt::Stopped | Halt::Untrusted(_)) => {
@@ -56,10 +56,10 @@ fn trouble(cx: &Context) -> Option<Line> {
 }
 
 /// What the last save changed and what follows, or what a run would take.
-fn outlook(cx: &Context, width: usize) -> Line {
-    let (board, forecast) = (&cx.board, cx.board.status.forecast);
+fn outlook(state: &State, width: usize) -> Line {
+    let (board, forecast) = (&state.board, state.board.status.forecast);
     let has_work = forecast.has_work();
-    let run = offer(Action::Run, if cx.picks.purpose == Purpose::Probe { "probes" } else { "runs" });
+    let run = offer(Action::Run, if state.picks.purpose == Purpose::Probe { "probes" } else { "runs" });
     match &board.last_save {
         Some(save) if board.status.progress.is_some() && save.rerunning => account(save, width),
         _ if board.status.progress.is_some() => Line::default(),
@@ -75,9 +75,9 @@ fn outlook(cx: &Context, width: usize) -> Line {
                 flips.as_ref().map(tally).unwrap_or_default(),
             ])
         }
-        None => match board.suite.importable.first().filter(|_| !has_imported(cx)) {
+        None => match board.suite.importable.first().filter(|_| !has_imported(state)) {
             Some(file) => join([
-                plain(format!("Found skill-creator's {}. ", cx.short_path(file))).into(),
+                plain(format!("Found skill-creator's {}. ", state.short_path(file))).into(),
                 offer(Action::Import, "imports it."),
             ]),
             None if has_work => join([run, plain(" what is missing").into(), dim(format!(": {forecast}")).into()]),
@@ -96,19 +96,19 @@ fn account(save: &Save, width: usize) -> Line {
     fit(fit(changes, width.saturating_sub(cost.width()).max(width / 3)) + cost, width)
 }
 
-fn has_imported(cx: &Context) -> bool {
-    cx.board.suite.cases().any(|case| case.tags.iter().any(|tag| tag == IMPORTED_TAG))
+fn has_imported(state: &State) -> bool {
+    state.board.suite.cases().any(|case| case.tags.iter().any(|tag| tag == IMPORTED_TAG))
 }
 
-pub fn progress_of(progress: Progress, cx: &Context) -> Line {
+pub fn progress_of(progress: Progress, state: &State) -> Line {
     let Progress { ended, running, queued, due, concurrency, .. } = progress;
     let total = ended + running + queued;
-    let left = due.map(|due| due.duration_since(cx.now).as_secs()).filter(|&seconds| seconds > 0);
-    let slowed = (queued > 0 && concurrency < cx.settings.concurrency())
+    let left = due.map(|due| due.duration_since(state.now).as_secs()).filter(|&seconds| seconds > 0);
+    let slowed = (queued > 0 && concurrency < state.settings.concurrency())
         .then(|| span(format!(" · {concurrency} at once"), theme::WARN));
     let left = left.map(|seconds| {
         dim(if seconds < 100 { format!(" · {seconds} s left") } else { format!(" · {} min left", seconds / 60) })
     });
     let count = line([plain(format!(" {ended}/{total}"))].into_iter().chain(slowed).chain(left));
-    join([line([figures::spinner(cx.now), blank(1)]), figures::meter(ended, total, 8), count])
+    join([line([figures::spinner(state.now), blank(1)]), figures::meter(ended, total, 8), count])
 }

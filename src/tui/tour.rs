@@ -3,9 +3,9 @@
 use ratatui::layout::Rect;
 
 use super::action::{Action, Tab};
-use super::context::Context;
+use super::dialogs::Overlay;
 use super::keymap::offer;
-use super::overlay::Overlay;
+use super::state::State;
 use super::widgets::canvas::Canvas;
 use super::widgets::text::{Line, bold, dim, join, line, plain, span, wrap};
 use super::widgets::theme;
@@ -51,15 +51,15 @@ impl Tour {
         canvas.paragraphs(inner, rows);
     }
 
-    pub(super) fn hint(&self, cx: &Context) -> Line {
-        let board = &cx.board;
+    pub(super) fn hint(&self, state: &State) -> Line {
+        let board = &state.board;
         let says = |text: &str| Line::from(plain(text));
         let has_run = |row: &Row| Firing::in_arm(row, &Arm::With).is_some_and(|firing| firing.runs > 0);
         let misses =
             |row: &&Row| matches!(Diagnosis::of(row), Some(Diagnosis::NotFiring { .. } | Diagnosis::Stolen { .. }));
-        let in_focus = board.rows().filter(|row| Some(&row.entry.id) == cx.picks.focus.as_ref()).find(misses);
+        let in_focus = board.rows().filter(|row| Some(&row.entry.id) == state.picks.focus.as_ref()).find(misses);
         let hint = match in_focus.or_else(|| board.rows().find(misses)) {
-            _ if matches!(cx.overlays.last(), Some(Overlay::Describe(_))) => {
+            _ if matches!(state.overlays.last(), Some(Overlay::Describe(_))) => {
                 join([says("Add this, then Enter: "), bold(self.fix).into()])
             }
             _ if board.status.progress.is_some() => says("The runs stream in. ↑ and ↓ choose a case, ← and → a run."),
@@ -71,7 +71,7 @@ impl Tour {
                 };
                 join([bold(&miss.entry.name).into(), says(" misses its skill. "), next])
             }
-            None if cx.focus.tab() == Tab::History => {
+            None if state.focus.tab() == Tab::History => {
                 says("That is the loop. Now run skilldelta in a plugin of your own.")
             }
             None => join([

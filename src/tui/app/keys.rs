@@ -5,8 +5,8 @@ use ratatui::layout::Position;
 
 use super::{App, Effect};
 use crate::tui::action::{Action, Pane};
+use crate::tui::dialogs::Flow;
 use crate::tui::keymap::{self, Scope};
-use crate::tui::overlay::Flow;
 use crate::tui::widgets::cursor::Motion;
 use crate::tui::widgets::field::Field;
 use crate::tui::widgets::pager::Pager;
@@ -23,17 +23,17 @@ impl App {
     }
 
     pub(super) fn scopes(&self) -> Vec<&'static Scope> {
-        match (&self.query, self.cx.overlays.last()) {
+        match (&self.query, self.state.overlays.last()) {
             (Some(_), _) => vec![&keymap::TYPING, &keymap::ALWAYS],
-            (None, Some(overlay)) => overlay.scopes(&self.cx),
-            (None, None) => keymap::scopes(self.cx.focus),
+            (None, Some(overlay)) => overlay.scopes(&self.state),
+            (None, None) => keymap::scopes(self.state.focus),
         }
     }
 
     fn on_key(&mut self, key: KeyEvent, event: &Event) {
-        (self.cx.news, self.is_untouched) = (None, false);
+        (self.state.news, self.is_untouched) = (None, false);
         match keymap::action(&self.scopes(), key) {
-            Some(action) => self.act(self.cx.focus, action),
+            Some(action) => self.act(self.state.focus, action),
             None => self.on_text(event),
         }
     }
@@ -43,7 +43,7 @@ impl App {
             query.input(event);
             let text = query.text();
             self.look_for(text);
-        } else if let Some(overlay) = self.cx.overlays.last_mut() {
+        } else if let Some(overlay) = self.state.overlays.last_mut() {
             overlay.input(event);
         }
         self.refresh();
@@ -57,19 +57,19 @@ impl App {
         match mouse.kind {
             MouseEventKind::Down(MouseButton::Left) => {
                 (self.query, self.is_untouched, self.is_dirty) = (None, false, true);
-                actions.into_iter().for_each(|action| self.act(self.cx.focus, action));
+                actions.into_iter().for_each(|action| self.act(self.state.focus, action));
             }
-            MouseEventKind::ScrollUp => self.act(pane.unwrap_or(self.cx.focus), Action::Move(Motion::Wheel(-1))),
-            MouseEventKind::ScrollDown => self.act(pane.unwrap_or(self.cx.focus), Action::Move(Motion::Wheel(1))),
+            MouseEventKind::ScrollUp => self.act(pane.unwrap_or(self.state.focus), Action::Move(Motion::Wheel(-1))),
+            MouseEventKind::ScrollDown => self.act(pane.unwrap_or(self.state.focus), Action::Move(Motion::Wheel(1))),
             _ => {}
         }
     }
 
     fn act(&mut self, pane: Pane, action: Action) {
-        let is_covered = self.query.is_some() || !self.cx.overlays.is_empty();
+        let is_covered = self.query.is_some() || !self.state.overlays.is_empty();
         match action {
-            Action::Redraw => self.cx.effects.push(Effect::Redraw),
-            Action::Suspend => self.cx.effects.push(Effect::Suspend),
+            Action::Redraw => self.state.effects.push(Effect::Redraw),
+            Action::Suspend => self.state.effects.push(Effect::Suspend),
             Action::Quit if is_covered => return self.act(pane, Action::Back),
             _ if self.query.is_some() => self.act_on_query(action),
             _ if self.act_on_pager(pane, action) => {}
@@ -91,18 +91,18 @@ impl App {
     }
 
     fn look_for(&mut self, text: String) {
-        let Some(pager) = self.pager(self.cx.focus) else { return self.screens.cases.outline.set_filter(text) };
+        let Some(pager) = self.pager(self.state.focus) else { return self.screens.cases.outline.set_filter(text) };
         pager.search(&text);
         if !text.is_empty() && !pager.find(0) {
-            self.cx.object("No match.");
+            self.state.hint("No match.");
         }
     }
 
     fn act_on_overlay(&mut self, action: Action) {
-        let Some(mut overlay) = self.cx.overlays.pop() else { return };
-        let place = self.cx.overlays.len();
-        if overlay.act(action, &mut self.cx) == Flow::Stay {
-            self.cx.overlays.insert(place, overlay);
+        let Some(mut overlay) = self.state.overlays.pop() else { return };
+        let place = self.state.overlays.len();
+        if overlay.act(action, &mut self.state) == Flow::Stay {
+            self.state.overlays.insert(place, overlay);
         }
     }
 
@@ -119,10 +119,10 @@ impl App {
             Action::Open => return pager.toggle(),
             Action::Back if pager.is_searching() => pager.search(""),
             Action::Find => self.query = Some(Field::new("").or("text to find; then n and N")),
-            Action::FindNext(_) if !pager.is_searching() => self.cx.object("Search with / first."),
+            Action::FindNext(_) if !pager.is_searching() => self.state.hint("Search with / first."),
             Action::FindNext(step) => {
                 if !pager.find(step) {
-                    self.cx.object("No match.");
+                    self.state.hint("No match.");
                 }
             }
             Action::Copy => {
@@ -135,9 +135,9 @@ impl App {
     }
 
     fn pager(&mut self, pane: Pane) -> Option<&mut Pager> {
-        if self.cx.overlays.is_empty() {
-            return self.screens.current(&self.cx).pager(pane, &mut self.cx);
+        if self.state.overlays.is_empty() {
+            return self.screens.current(&self.state).pager(pane, &mut self.state);
         }
-        self.cx.overlays.last_mut()?.pager()
+        self.state.overlays.last_mut()?.pager()
     }
 }

@@ -8,8 +8,8 @@ use super::App;
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::tui::action::{Tab, View};
-use crate::tui::cases::{Arrangement, Cases};
-use crate::tui::context::Context;
+use crate::tui::screens::cases::{Arrangement, Cases};
+use crate::tui::state::State;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -24,17 +24,17 @@ pub struct Memory {
 }
 
 impl Memory {
-    pub(super) fn restore(self, cx: &mut Context) -> Cases {
-        (cx.picks.skipped_cases, cx.picks.skipped_arms) = (self.skipped_cases, self.skipped_arms);
-        (cx.focus, cx.view) = (self.tab.panes()[0], self.view);
-        cx.picks.focus = self.focus;
+    pub(super) fn restore(self, state: &mut State) -> Cases {
+        (state.picks.skipped_cases, state.picks.skipped_arms) = (self.skipped_cases, self.skipped_arms);
+        (state.focus, state.view) = (self.tab.panes()[0], self.view);
+        state.picks.focus = self.focus;
         Cases::new(self.arrangement)
     }
 }
 
 impl App {
     pub fn memory(&self) -> Memory {
-        let picks = &self.cx.picks;
+        let picks = &self.state.picks;
         Memory {
             skipped_cases: picks.skipped_cases.clone(),
             skipped_arms: picks
@@ -44,8 +44,8 @@ impl App {
                 .cloned()
                 .collect(),
             focus: picks.focus.clone(),
-            tab: self.cx.focus.tab(),
-            view: self.cx.view,
+            tab: self.state.focus.tab(),
+            view: self.state.view,
             arrangement: self.screens.cases.outline.arrangement.clone(),
         }
     }

@@ -12,14 +12,14 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 pub use self::memory::Memory;
 use super::action::{Action, Tab};
-use super::cases::Cases;
-use super::context::Context;
-use super::errand::{self, Order, Report};
-use super::history::History;
+use super::dialogs::tune::{self as errand, Order, Report};
 use super::job::{Done, Job};
-use super::plugin::Plugin;
 use super::screen::Screen;
-use super::triggers::Triggers;
+use super::screens::cases::Cases;
+use super::screens::history::History;
+use super::screens::plugin::Plugin;
+use super::screens::triggers::Triggers;
+use super::state::State;
 use super::widgets::canvas::Canvas;
 use super::widgets::field::Field;
 use super::widgets::text::span;
@@ -54,7 +54,7 @@ pub enum Effect {
 }
 
 pub struct App {
-    cx: Context,
+    state: State,
     screens: Screens,
     tour: Option<Tour>,
     /// No key has been pressed yet.
@@ -75,8 +75,8 @@ struct Screens {
 }
 
 impl Screens {
-    fn current(&mut self, cx: &Context) -> &mut dyn Screen {
-        match cx.focus.tab() {
+    fn current(&mut self, state: &State) -> &mut dyn Screen {
+        match state.focus.tab() {
             Tab::Cases => &mut self.cases,
             Tab::Triggers => &mut self.triggers,
             Tab::History => &mut self.history,
@@ -88,12 +88,12 @@ impl Screens {
 impl App {
     /// The effects of opening come with the first update.
     pub fn new(board: Board, settings: Settings, memory: Memory, tour: Option<Tour>, now: Timestamp) -> Self {
-        let mut cx = Context::new(board, settings, now);
-        let cases = memory.restore(&mut cx);
+        let mut state = State::new(board, settings, now);
+        let cases = memory.restore(&mut state);
         let screens =
             Screens { cases, triggers: Triggers::default(), history: History::default(), plugin: Plugin::default() };
         let mut app = Self {
-            cx,
+            state,
             screens,
             tour,
             is_untouched: true,
@@ -107,19 +107,19 @@ impl App {
     }
 
     pub fn update(&mut self, input: Input, now: Timestamp) -> Vec<Effect> {
-        self.cx.now = now;
+        self.state.now = now;
         match input {
             Input::Terminal(event) => self.on_terminal(&event),
             Input::Engine(events) => self.on_engine(events),
             Input::Done(done) => self.on_done(done),
             Input::Errand(report) => {
-                errand::hear(report, &mut self.cx);
+                errand::hear(report, &mut self.state);
                 self.refresh();
             }
             Input::Tick => self.is_dirty = true,
         }
-        self.cx.send_picks();
-        std::mem::take(&mut self.cx.effects)
+        self.state.send_picks();
+        std::mem::take(&mut self.state.effects)
     }
 
     /// Whether a frame drawn now could differ from the last.
@@ -129,17 +129,17 @@ impl App {
 
     /// Whether spinners and clocks are on the screen.
     pub fn is_animated(&self) -> bool {
-        self.cx.is_busy() && self.cx.board.question.is_none()
+        self.state.is_busy() && self.state.board.question.is_none()
     }
 
     pub fn board(&self) -> &Board {
-        &self.cx.board
+        &self.state.board
     }
 
     pub fn draw(&mut self, buffer: &mut Buffer) {
         let (area, scopes) = (buffer.area, self.scopes());
-        let cx = &mut self.cx;
-        let remarks = status::lines(cx, self.tour.as_ref(), area.width);
+        let state = &mut self.state;
+        let remarks = status::lines(state, self.tour.as_ref(), area.width);
         let heights = [
             Constraint::Length(1),
             Constraint::Fill(1),
@@ -148,12 +148,12 @@ impl App {
         ];
         let [header, body, status, footer] = area.layout(&Layout::vertical(heights));
 
-        let mut canvas = Canvas::new(buffer, cx.overlays.is_empty().then_some(cx.focus));
-        chrome::header(cx, self.tour.is_some(), &mut canvas, header);
-        self.screens.current(cx).draw(cx, &mut canvas, body);
-        if let Some(mut overlay) = cx.overlays.pop() {
-            overlay.draw(cx, &mut canvas, body);
-            cx.overlays.push(overlay);
+        let mut canvas = Canvas::new(buffer, state.overlays.is_empty().then_some(state.focus));
+        chrome::header(state, self.tour.is_some(), &mut canvas, header);
+        self.screens.current(state).draw(state, &mut canvas, body);
+        if let Some(mut overlay) = state.overlays.pop() {
+            overlay.draw(state, &mut canvas, body);
+            state.overlays.push(overlay);
         }
         if let Some(tour) = self.tour.as_ref().filter(|_| self.is_untouched) {
             tour.greet(&mut canvas, body);
@@ -165,13 +165,13 @@ impl App {
                 canvas.lines(slash, [span(" /", theme::KEY).into()]);
                 query.draw(&mut canvas, field, true);
             }
-            None => chrome::footer(&scopes, cx, &mut canvas, footer),
+            None => chrome::footer(&scopes, state, &mut canvas, footer),
         }
         (self.spots, self.is_dirty) = (canvas.spots, false);
     }
 
     fn refresh(&mut self) {
-        self.screens.current(&self.cx).refresh(&mut self.cx);
+        self.screens.current(&self.state).refresh(&mut self.state);
         self.is_dirty = true;
     }
 }

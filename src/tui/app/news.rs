@@ -6,8 +6,8 @@ use super::{App, Effect};
 use crate::engine::{Command, Event, Halt, Question};
 use crate::model::text::counted;
 use crate::plugin::DescriptionError;
+use crate::tui::dialogs::{Ask, Describe, Overlay, Reader};
 use crate::tui::job::Done;
-use crate::tui::overlay::{Ask, Describe, Overlay, Reader};
 use crate::tui::status::explain_halt;
 use crate::tune::MODEL_WRITTEN_TAG;
 
@@ -21,32 +21,32 @@ impl App {
         let mut board_changed = false;
         for event in events {
             if let Event::Output(run, output) = event {
-                self.is_dirty |= self.cx.library.hear(run, output);
+                self.is_dirty |= self.state.library.hear(run, output);
                 continue;
             }
             self.react(&event);
-            self.cx.board.apply(&event);
+            self.state.board.apply(&event);
             board_changed = true;
         }
         if board_changed {
-            self.cx.edition += 1;
-            self.cx.library.follow(&self.cx.board);
+            self.state.edition += 1;
+            self.state.library.follow(&self.state.board);
             self.refresh();
         }
     }
 
     /// The board is still as it was before the event.
     fn react(&mut self, event: &Event) {
-        let cx = &mut self.cx;
+        let state = &mut self.state;
         match event {
-            Event::Notice(text) => cx.warn(text),
-            Event::Reverted(settings) => cx.settings = (**settings).clone(),
-            Event::Identified(Err(text)) => cx.warn(text),
+            Event::Notice(text) => state.warn(text),
+            Event::Reverted(settings) => state.settings = (**settings).clone(),
+            Event::Identified(Err(text)) => state.warn(text),
             Event::Saved(save) => {
                 // The status line has a fuller account of the save. A message that came with it goes first.
-                let news = cx.news.take().filter(|news| cx.now.duration_since(news.at) < SAME_MOMENT);
-                cx.say(save.to_string());
-                cx.news = news;
+                let news = state.news.take().filter(|news| state.now.duration_since(news.at) < SAME_MOMENT);
+                state.say(save.to_string());
+                state.news = news;
             }
             Event::Question(question) => self.pose(question.as_ref()),
             Event::Status(status) => {
@@ -55,14 +55,14 @@ impl App {
             Event::Finished(halt) => {
                 match halt {
                     Some(Halt::Stopped) if self.batch_started.is_some() => {
-                        cx.say("Stopped. The runs that had ended are kept.")
+                        state.say("Stopped. The runs that had ended are kept.")
                     }
-                    Some(Halt::Stopped | Halt::Untrusted(_)) => cx.say("Nothing was run."),
-                    Some(halt) => cx.warn(explain_halt(halt)),
+                    Some(Halt::Stopped | Halt::Untrusted(_)) => state.say("Nothing was run."),
+                    Some(halt) => state.warn(explain_halt(halt)),
                     None => {}
                 }
-                if self.batch_started.take().is_some_and(|started| cx.now.duration_since(started) >= LONG_BATCH) {
-                    cx.effects.push(Effect::Bell);
+                if self.batch_started.take().is_some_and(|started| state.now.duration_since(started) >= LONG_BATCH) {
+                    state.effects.push(Effect::Bell);
                 }
             }
             _ => {}
@@ -71,7 +71,7 @@ impl App {
 
     /// A question waits beneath a form, so that a `y` in the middle of a word cannot answer it.
     fn pose(&mut self, question: Option<&Question>) {
-        let overlays = &mut self.cx.overlays;
+        let overlays = &mut self.state.overlays;
         overlays.retain(|overlay| !matches!(overlay, Overlay::Ask(ask) if ask.is_the_engines()));
         let place = if self.query.is_some() { Some(0) } else { overlays.iter().position(Overlay::is_typing) };
         if let Some(question) = question {
@@ -80,45 +80,45 @@ impl App {
     }
 
     pub(super) fn on_done(&mut self, done: Done) {
-        let cx = &mut self.cx;
+        let state = &mut self.state;
         match done {
-            Done::Transcript(run, reading) => cx.library.loaded(run, *reading),
+            Done::Transcript(run, reading) => state.library.loaded(run, *reading),
             Done::Evidence(blocks) => self.screens.cases.evidence.arrive(blocks),
-            Done::Files(blocks) => cx.open(Reader::files(blocks)),
+            Done::Files(blocks) => state.open(Reader::files(blocks)),
             Done::Changes(blocks) => self.screens.history.changes.arrive(blocks),
             Done::Loaded(init) => self.screens.plugin.loaded = init,
-            Done::Described => cx.send(Command::Reload),
+            Done::Described => state.send(Command::Reload),
             Done::NotDescribed { skill, text, why } => {
                 let next = if matches!(why, DescriptionError::Changed) {
                     ". Enter puts this description into the new file."
                 } else {
                     ""
                 };
-                cx.open(Describe::with(*skill, &text, Some(format!("{why}{next}"))));
+                state.open(Describe::with(*skill, &text, Some(format!("{why}{next}"))));
             }
             Done::Created(case, prompt) => {
-                cx.say(format!("Made {case}. Press r to run it, or e to edit it."));
-                cx.awaited = Some(case);
-                if cx.settings.prompts.contains(&prompt) {
-                    cx.configure(|settings| settings.prompts.retain(|typed| *typed != prompt));
+                state.say(format!("Made {case}. Press r to run it, or e to edit it."));
+                state.awaited = Some(case);
+                if state.settings.prompts.contains(&prompt) {
+                    state.configure(|settings| settings.prompts.retain(|typed| *typed != prompt));
                 }
-                cx.send(Command::Reload);
+                state.send(Command::Reload);
             }
             Done::Imported(imported) => {
-                imported.left_out.iter().for_each(|note| cx.warn(note));
+                imported.left_out.iter().for_each(|note| state.warn(note));
                 let rest = match imported.left_out.len() {
                     0 => String::new(),
                     notes => format!(" Press m for {} on what was left out.", counted(notes, "note")),
                 };
-                cx.say(format!("Imported {}.{rest}", counted(imported.created.len(), "case")));
-                cx.send(Command::Reload);
+                state.say(format!("Imported {}.{rest}", counted(imported.created.len(), "case")));
+                state.send(Command::Reload);
             }
             Done::Kept(count) => {
-                cx.say(format!("Saved {}, tagged {MODEL_WRITTEN_TAG}.", counted(count, "case")));
-                cx.send(Command::Reload);
+                state.say(format!("Saved {}, tagged {MODEL_WRITTEN_TAG}.", counted(count, "case")));
+                state.send(Command::Reload);
             }
-            Done::Exported(page) => cx.say(format!("Wrote {}", page.display())),
-            Done::Failed(error) => cx.warn(format!("{error:#}")),
+            Done::Exported(page) => state.say(format!("Wrote {}", page.display())),
+            Done::Failed(error) => state.warn(format!("{error:#}")),
         }
         self.refresh();
     }

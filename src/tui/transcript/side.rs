@@ -12,9 +12,9 @@ use crate::model::case::Case;
 use crate::model::run::Purpose;
 use crate::tui::action::{Action, Pane, View};
 use crate::tui::attempt::Attempt;
-use crate::tui::context::Context;
 use crate::tui::job::Job;
 use crate::tui::keymap::offer;
+use crate::tui::state::State;
 use crate::tui::widgets::block::{Block, Landmark};
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::cycle;
@@ -68,10 +68,10 @@ impl Side {
     }
 
     /// Follows the row in focus, and asks for the transcript if it is not in memory.
-    pub fn refresh(&mut self, row: Option<&Row>, cx: &mut Context) {
+    pub fn refresh(&mut self, row: Option<&Row>, state: &mut State) {
         match self.shown.as_mut().filter(|_| self.pinned) {
             Some(pinned) => {
-                let cells = cx.board.rows().filter(|row| row.entry.id == pinned.case.id).flat_map(|row| &row.cells);
+                let cells = state.board.rows().filter(|row| row.entry.id == pinned.case.id).flat_map(|row| &row.cells);
                 let now = cells.flat_map(Attempt::all).find(|attempt| attempt.id() == pinned.attempt.id());
                 // Not on the board any more: as it was last seen.
                 pinned.attempt =
@@ -80,10 +80,10 @@ impl Side {
             None => self.shown = row.and_then(|row| self.of_row(row)),
         }
         if let Some((shown, run)) = self.shown.as_ref().and_then(|shown| Some((shown, shown.attempt.id()?)))
-            && cx.library.want(run)
+            && state.library.want(run)
         {
-            let (record, suite) = (shown.attempt.run().map(|run| run.record.clone()), cx.board.suite.clone());
-            cx.start(Job::Transcript { run, record, case: shown.case.clone(), suite, view: cx.view });
+            let (record, suite) = (shown.attempt.run().map(|run| run.record.clone()), state.board.suite.clone());
+            state.start(Job::Transcript { run, record, case: shown.case.clone(), suite, view: state.view });
         }
     }
 
@@ -93,23 +93,23 @@ impl Side {
         Some(Shown { case: row.case()?.clone(), attempt: Attempt::at(cell, self.index), of: cell.slots.len() })
     }
 
-    pub fn pager<'a>(&self, cx: &'a mut Context) -> Option<&'a mut Pager> {
+    pub fn pager<'a>(&self, state: &'a mut State) -> Option<&'a mut Pager> {
         let shown = self.shown.as_ref()?;
-        Some(cx.library.reading(shown.attempt.id()?)?.page(cx.view, &shown.case, &cx.board.suite))
+        Some(state.library.reading(shown.attempt.id()?)?.page(state.view, &shown.case, &state.board.suite))
     }
 
-    pub fn act(&mut self, action: Action, cx: &mut Context) {
+    pub fn act(&mut self, action: Action, state: &mut State) {
         let Some(shown) = &self.shown else { return };
         match action {
             Action::NextRun(step) => self.turn_to_run(cycle(self.index, step, shown.of)),
             Action::Pin => self.pinned = !self.pinned && shown.attempt.id().is_some(),
-            Action::UnfoldAll => self.pager(cx).into_iter().for_each(Pager::toggle_all),
+            Action::UnfoldAll => self.pager(state).into_iter().for_each(Pager::toggle_all),
             Action::Files => match shown.attempt.run() {
-                Some(run) => cx.start(Job::Files(run.record.id)),
-                None => cx.object("A run's files can be browsed once it has ended."),
+                Some(run) => state.start(Job::Files(run.record.id)),
+                None => state.hint("A run's files can be browsed once it has ended."),
             },
-            Action::Jump(landmark) if !self.pager(cx).is_some_and(|pager| pager.jump(landmark)) => {
-                cx.object(if landmark == Landmark::Skill {
+            Action::Jump(landmark) if !self.pager(state).is_some_and(|pager| pager.jump(landmark)) => {
+                state.hint(if landmark == Landmark::Skill {
                     "This run has no Skill call."
                 } else {
                     "This run has no error."
@@ -119,7 +119,7 @@ impl Side {
         }
     }
 
-    pub fn draw(&self, pane: Pane, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
+    pub fn draw(&self, pane: Pane, state: &mut State, canvas: &mut Canvas, area: Rect) {
         let Some(shown) = &self.shown else {
             let inner = canvas.pane(pane, area, plain(self.arm.to_string()), Line::default());
             let advice = match self.purpose {
@@ -128,10 +128,11 @@ impl Side {
             };
             return canvas.paragraphs(inner, [dim("No run to show here.").into(), advice]);
         };
-        let inner = canvas.pane(pane, area, self.title(shown, cx), aside(&shown.attempt, cx.now));
-        let is_picked = !cx.picks.skipped_arms.contains(&self.arm) && !cx.picks.skipped_cases.contains(&shown.case.id);
+        let inner = canvas.pane(pane, area, self.title(shown, state), aside(&shown.attempt, state.now));
+        let is_picked =
+            !state.picks.skipped_arms.contains(&self.arm) && !state.picks.skipped_cases.contains(&shown.case.id);
         let focused = canvas.is_focused(pane);
-        if let Some(pager) = self.pager(cx) {
+        if let Some(pager) = self.pager(state) {
             return pager.draw(canvas, inner, focused);
         }
         let mut blocks = Conversation::prompt(&shown.case);
@@ -149,9 +150,9 @@ impl Side {
         Pager::new(blocks).draw(canvas, inner, focused);
     }
 
-    fn title(&self, shown: &Shown, cx: &Context) -> Line {
+    fn title(&self, shown: &Shown, state: &State) -> Line {
         let pinned = if self.pinned { format!("pinned {} · ", shown.case.name) } else { String::new() };
-        let view = match cx.view {
+        let view = match state.view {
             View::Conversation => "",
             View::Audit => " · audit",
             View::Raw => " · JSON",
@@ -159,7 +160,7 @@ impl Side {
         let name = plain(format!(" {pinned}{} {}/{}{view}", self.arm, self.index + 1, shown.of));
         let fired = shown.attempt.run().filter(|run| !run.record.activity.fired.is_empty());
         line(
-            [shown.attempt.outcome(self.purpose, cx.now), name]
+            [shown.attempt.outcome(self.purpose, state.now), name]
                 .into_iter()
                 .chain(fired.map(|_| span(" ★", theme::SKILL))),
         )

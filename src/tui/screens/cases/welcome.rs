@@ -4,9 +4,9 @@ use ratatui::layout::{Constraint, Rect};
 
 use crate::model::text::one_line;
 use crate::tui::action::{Action, Tab};
-use crate::tui::context::Context;
 use crate::tui::keymap::offer;
-use crate::tui::plugin::explain;
+use crate::tui::screens::plugin::explain;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::text::{Line, bold, dim, line, plain, span};
 use crate::tui::widgets::theme;
@@ -14,17 +14,17 @@ use crate::tune::Errand;
 
 const LISTED_SKILLS: usize = 5;
 
-pub fn draw(cx: &Context, canvas: &mut Canvas, area: Rect) {
-    let suite = &cx.board.suite;
+pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
+    let suite = &state.board.suite;
     let inner = canvas.panel(area, plain("Cases"), Line::default()).centered_horizontally(Constraint::Max(88));
-    let selection = &cx.settings.selection;
+    let selection = &state.settings.selection;
     let heading = match selection.name.is_some() || !selection.tags.is_empty() {
         true => "No case matches --case and --tag.".to_owned(),
-        false => format!("No cases in {}/ yet.", cx.short_path(&suite.eval_dir)),
+        false => format!("No cases in {}/ yet.", state.short_path(&suite.eval_dir)),
     };
     let mut text = vec![Line::default(), bold(heading).into(), Line::default()];
     if let Some(file) = suite.importable.first() {
-        text.push(offer(Action::Import, &format!("imports the prompts of {}.", cx.short_path(file))));
+        text.push(offer(Action::Import, &format!("imports the prompts of {}.", state.short_path(file))));
     }
     if suite.skills().next().is_some() {
         text.push(offer(Action::New, "makes a case: type a prompt that should make Claude pick a skill."));
@@ -48,7 +48,7 @@ pub fn draw(cx: &Context, canvas: &mut Canvas, area: Rect) {
     }
     for problem in suite.problems.iter().take(usize::from(inner.height)) {
         text.push(Line::default());
-        text.extend(explain(problem, cx));
+        text.extend(explain(problem, state));
     }
     canvas.paragraphs(inner, text);
 }

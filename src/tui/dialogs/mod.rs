@@ -7,6 +7,7 @@ mod form;
 mod new_case;
 pub mod reader;
 mod settings;
+pub mod tune;
 
 use crossterm::event::Event;
 use ratatui::layout::Rect;
@@ -17,9 +18,9 @@ pub use self::describe::Describe;
 pub use self::form::Form;
 pub use self::reader::Reader;
 use super::action::Action;
-use super::context::Context;
-use super::errand::{Prompts, Suggestions};
+use super::dialogs::tune::{Prompts, Suggestions};
 use super::keymap::{self, Scope};
+use super::state::State;
 use super::widgets::canvas::Canvas;
 use super::widgets::pager::Pager;
 
@@ -41,7 +42,7 @@ pub enum Flow {
 }
 
 impl Overlay {
-    pub fn scopes(&self, cx: &Context) -> Vec<&'static Scope> {
+    pub fn scopes(&self, state: &State) -> Vec<&'static Scope> {
         use keymap::*;
         match self {
             Self::Arms(_) => vec![&ARMS, &DIALOG, &MOVING, &ALWAYS],
@@ -49,7 +50,7 @@ impl Overlay {
             Self::Describe(_) => vec![&TYPING, &ALWAYS],
             Self::Form(_) => vec![&TYPING, &FORM, &ALWAYS],
             Self::Prompts(_) => vec![&PROPOSED, &DIALOG, &MOVING, &ALWAYS],
-            Self::Suggestions(suggestions) => suggestions.scopes(cx),
+            Self::Suggestions(suggestions) => suggestions.scopes(state),
             Self::Reader(_) => vec![&READING, &DIALOG, &MOVING, &ALWAYS],
         }
     }
@@ -75,27 +76,27 @@ impl Overlay {
         }
     }
 
-    pub fn act(&mut self, action: Action, cx: &mut Context) -> Flow {
+    pub fn act(&mut self, action: Action, state: &mut State) -> Flow {
         match self {
-            Self::Ask(ask) => ask.act(action, cx),
-            Self::Suggestions(suggestions) => suggestions.act(action, cx),
+            Self::Ask(ask) => ask.act(action, state),
+            Self::Suggestions(suggestions) => suggestions.act(action, state),
             _ if action == Action::Back => Flow::Close,
-            Self::Arms(arms) => arms.act(action, cx),
-            Self::Describe(describe) => describe.act(action, cx),
-            Self::Form(form) => form.act(action, cx),
-            Self::Prompts(prompts) => prompts.act(action, cx),
+            Self::Arms(arms) => arms.act(action, state),
+            Self::Describe(describe) => describe.act(action, state),
+            Self::Form(form) => form.act(action, state),
+            Self::Prompts(prompts) => prompts.act(action, state),
             Self::Reader(_) => Flow::Stay,
         }
     }
 
-    pub fn draw(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+    pub fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         match self {
-            Self::Arms(arms) => arms.draw(cx, canvas, area),
+            Self::Arms(arms) => arms.draw(state, canvas, area),
             Self::Ask(ask) => ask.draw(canvas, area),
-            Self::Describe(describe) => describe.draw(cx, canvas, area),
+            Self::Describe(describe) => describe.draw(state, canvas, area),
             Self::Form(form) => form.draw(canvas, area),
-            Self::Prompts(prompts) => prompts.draw(cx, canvas, area),
-            Self::Suggestions(suggestions) => suggestions.draw(cx, canvas, area),
+            Self::Prompts(prompts) => prompts.draw(state, canvas, area),
+            Self::Suggestions(suggestions) => suggestions.draw(state, canvas, area),
             Self::Reader(reader) => reader.draw(canvas, area),
         }
     }

@@ -7,7 +7,7 @@ use super::form::{Entry, Form};
 use crate::engine::Command;
 use crate::model::settings::{DEFAULT_JUDGE, Grants, MAX_JOBS, Servers, rules_in};
 use crate::tui::chrome;
-use crate::tui::context::Context;
+use crate::tui::state::State;
 use crate::tui::widgets::field::Field;
 
 const MAX_RUNS: usize = 50;
@@ -19,8 +19,8 @@ const SERVERS: [(Servers, &str); 3] = [
 ];
 
 impl Form {
-    pub fn settings(cx: &Context) -> Overlay {
-        let (settings, grants) = (&cx.settings, &cx.board.status.grants);
+    pub fn settings(state: &State) -> Overlay {
+        let (settings, grants) = (&state.settings, &state.board.status.grants);
         let entry = |label, value: Option<String>, default: &str| {
             Entry::text(label, Field::new(&value.unwrap_or_default()).or(default))
         };
@@ -30,36 +30,36 @@ impl Form {
             entry("Model", settings.model.clone(), "each case's own, or Claude Code's default"),
             entry("Judge", settings.judge_model.clone(), DEFAULT_JUDGE),
             entry("At once", settings.jobs.map(|jobs| jobs.to_string()), &settings.concurrency().to_string()),
-            entry("Budget, $", cx.board.status.budget_usd.map(|usd| usd.to_string()), "unchanged"),
+            entry("Budget, $", state.board.status.budget_usd.map(|usd| usd.to_string()), "unchanged"),
             entry("Allowed tools", Some(grants.tools.join(", ")), "such as Write, Bash(npm test *)"),
             Entry::choice("Scaffolds", SCAFFOLDS, grants.scaffold.into()),
             Entry::choice("MCP servers", SERVERS.map(|(_, name)| name), servers),
         ];
-        Form::overlay("Settings", entries, format!("In use: {}", chrome::identity(cx)), Box::new(apply))
+        Form::overlay("Settings", entries, format!("In use: {}", chrome::identity(state)), Box::new(apply))
     }
 }
 
-fn apply(values: &[String], cx: &mut Context) -> Result<(), String> {
+fn apply(values: &[String], state: &mut State) -> Result<(), String> {
     let [runs, model, judge, jobs, budget, tools, scaffolds, servers] = values else { return Ok(()) };
     let (runs, jobs) = (whole("Runs", runs, 1..=MAX_RUNS)?, whole("At once", jobs, 1..=MAX_JOBS)?);
     let amount =
         |text: String| text.trim_start_matches('$').parse().ok().filter(|usd: &f64| usd.is_finite() && *usd >= 0.0);
     let budget =
         given(budget).map(|text| amount(text).ok_or("the budget must be an amount such as 12.50")).transpose()?;
-    if let Some(usd) = budget.filter(|_| budget != cx.board.status.budget_usd) {
-        cx.send(Command::Budget(usd));
+    if let Some(usd) = budget.filter(|_| budget != state.board.status.budget_usd) {
+        state.send(Command::Budget(usd));
     }
     let grants = Grants {
         tools: rules_in(tools).map(str::to_owned).collect(),
-        withheld: cx.settings.grants.withheld.clone(),
+        withheld: state.settings.grants.withheld.clone(),
         scaffold: scaffolds == SCAFFOLDS[1],
         servers: SERVERS.iter().find(|(_, name)| name == servers).map_or(Servers::Mocked, |(servers, _)| *servers),
     };
-    if grants != cx.board.status.grants {
-        cx.send(Command::ForgetGrants);
-        cx.settings.grants = grants;
+    if grants != state.board.status.grants {
+        state.send(Command::ForgetGrants);
+        state.settings.grants = grants;
     }
-    cx.configure(|settings| {
+    state.configure(|settings| {
         (settings.runs, settings.jobs) = (runs.map(|runs| runs as u32), jobs);
         (settings.model, settings.judge_model) = (given(model), given(judge));
     });

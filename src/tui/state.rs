@@ -8,9 +8,9 @@ use ratatui::style::Style;
 
 use super::action::{Pane, View};
 use super::app::Effect;
-use super::errand::Work;
+use super::dialogs::Overlay;
+use super::dialogs::tune::Work;
 use super::job::Job;
-use super::overlay::Overlay;
 use super::transcript::Library;
 use super::widgets::theme;
 use crate::engine::{Batch, Board, Command, Mode, Picks};
@@ -20,7 +20,7 @@ use crate::model::settings::Settings;
 
 const KEPT_MESSAGES: usize = 100;
 
-pub struct Context {
+pub struct State {
     pub board: Board,
     /// Goes up whenever the board changes.
     pub edition: u64,
@@ -52,7 +52,7 @@ pub struct Message {
     pub at: Timestamp,
 }
 
-impl Context {
+impl State {
     pub fn new(board: Board, settings: Settings, now: Timestamp) -> Self {
         Self {
             board,
@@ -118,7 +118,7 @@ impl Context {
     }
 
     /// Why a key did nothing, which is not worth keeping.
-    pub fn object(&mut self, text: &str) {
+    pub fn hint(&mut self, text: &str) {
         self.news = Some(Message { text: text.to_owned(), style: theme::WARN, at: self.now });
     }
 

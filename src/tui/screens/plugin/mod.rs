@@ -7,21 +7,21 @@ use std::sync::Arc;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use self::inventory::Part;
-use super::action::{Action, Pane};
-use super::context::Context;
-use super::job::Job;
-use super::keymap::offer;
-use super::screen::{Screen, Subject, is_solo, is_wide};
-use super::widgets::canvas::Canvas;
-use super::widgets::cursor::Cursor;
-use super::widgets::pager::Pager;
-use super::widgets::text::{Line, Span, bold, dim, join, left, line, plain, right, span, spread};
-use super::widgets::theme;
 use crate::model::arm::Arm;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::run::RunId;
 use crate::model::text::{counted, one_line};
 use crate::model::transcript::Init;
+use crate::tui::action::{Action, Pane};
+use crate::tui::job::Job;
+use crate::tui::keymap::offer;
+use crate::tui::screen::{Screen, Subject, is_solo, is_wide};
+use crate::tui::state::State;
+use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::cursor::Cursor;
+use crate::tui::widgets::pager::Pager;
+use crate::tui::widgets::text::{Line, Span, bold, dim, join, left, line, plain, right, span, spread};
+use crate::tui::widgets::theme;
 
 const DETAIL_ROWS: u16 = 6;
 
@@ -38,8 +38,8 @@ pub struct Plugin {
 }
 
 impl Plugin {
-    fn finding_in_focus(&self, cx: &Context) -> Option<&Diagnostic> {
-        self.findings.get(self.finding.index).filter(|_| cx.focus == Pane::Findings)
+    fn finding_in_focus(&self, state: &State) -> Option<&Diagnostic> {
+        self.findings.get(self.finding.index).filter(|_| state.focus == Pane::Findings)
     }
 
     fn draw_parts(&mut self, canvas: &mut Canvas, area: Rect) {
@@ -71,7 +71,7 @@ impl Plugin {
         });
     }
 
-    fn draw_findings(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+    fn draw_findings(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let errors = self.findings.iter().filter(|finding| finding.is_error()).count();
         let counts = format!("{}, {}", counted(errors, "error"), counted(self.findings.len() - errors, "warning"));
         let inner = canvas.pane(Pane::Findings, area, plain("Findings"), dim(counts));
@@ -87,7 +87,7 @@ impl Plugin {
             canvas.is_focused(Pane::Findings),
             |index, style| {
                 let finding = &self.findings[index];
-                let place = cx.short_place(&finding.place);
+                let place = state.short_place(&finding.place);
                 let tail = &place[place.ceil_char_boundary(place.len().saturating_sub(width / 3))..];
                 let place = dim(if tail.len() < place.len() { format!("…{tail}") } else { place.clone() });
                 spread(line([severity(finding), span(&finding.message, style)]), place, width)
@@ -95,9 +95,9 @@ impl Plugin {
         );
     }
 
-    fn draw_detail(&self, cx: &Context, canvas: &mut Canvas, area: Rect) {
-        let (title, text) = match (self.finding_in_focus(cx), self.parts.get(self.part.index)) {
-            (Some(finding), _) => (finding.code.to_owned(), explain(finding, cx)),
+    fn draw_detail(&self, state: &State, canvas: &mut Canvas, area: Rect) {
+        let (title, text) = match (self.finding_in_focus(state), self.parts.get(self.part.index)) {
+            (Some(finding), _) => (finding.code.to_owned(), explain(finding, state)),
             (None, Some(part)) => {
                 let cases = match part.cases.is_empty() {
                     true => join([
@@ -109,7 +109,7 @@ impl Plugin {
                 let about = plain(one_line(&part.about, usize::from(area.width) * 3 / 2));
                 (
                     format!("{} {}", part.kind, part.name),
-                    vec![about.into(), dim(cx.short_place(&part.place)).into(), cases],
+                    vec![about.into(), dim(state.short_place(&part.place)).into(), cases],
                 )
             }
             (None, None) => (String::new(), Vec::new()),
@@ -121,52 +121,52 @@ impl Plugin {
 }
 
 impl Screen for Plugin {
-    fn refresh(&mut self, cx: &mut Context) {
-        let cells = cx.board.rows().flat_map(|row| &row.cells).filter(|cell| cell.arm == Arm::With);
+    fn refresh(&mut self, state: &mut State) {
+        let cells = state.board.rows().flat_map(|row| &row.cells).filter(|cell| cell.arm == Arm::With);
         let records =
             cells.flat_map(|cell| cell.runs()).map(|run| &run.record).filter(|record| record.ending.is_graded());
         let latest = records.max_by_key(|record| record.started).map(|record| record.id);
         if std::mem::replace(&mut self.witness, latest) != latest {
-            latest.into_iter().for_each(|run| cx.start(Job::Loaded(run)));
+            latest.into_iter().for_each(|run| state.start(Job::Loaded(run)));
         }
-        self.parts = inventory::of(&cx.board, self.loaded.as_deref().filter(|_| latest.is_some()));
-        self.findings = cx.board.findings.iter().map(|finding| finding.diagnostic.clone()).collect();
+        self.parts = inventory::of(&state.board, self.loaded.as_deref().filter(|_| latest.is_some()));
+        self.findings = state.board.findings.iter().map(|finding| finding.diagnostic.clone()).collect();
         self.findings.sort_by_key(|finding| finding.severity);
     }
 
-    fn act(&mut self, pane: Pane, action: Action, cx: &mut Context) {
+    fn act(&mut self, pane: Pane, action: Action, state: &mut State) {
         match (pane, action) {
             (Pane::Parts, Action::Move(motion)) => self.part.go(motion, self.parts.len()),
             (_, Action::Move(motion)) => self.finding.go(motion, self.findings.len()),
-            (_, Action::Open) => cx.zoomed ^= true,
+            (_, Action::Open) => state.zoomed ^= true,
             _ => {}
         }
     }
 
-    fn pager<'a>(&'a mut self, _: Pane, _: &'a mut Context) -> Option<&'a mut Pager> {
+    fn pager<'a>(&'a mut self, _: Pane, _: &'a mut State) -> Option<&'a mut Pager> {
         None
     }
 
-    fn subject(&self, cx: &Context) -> Subject {
+    fn subject(&self, state: &State) -> Subject {
         let part = self.parts.get(self.part.index);
-        let (place, text) = match self.finding_in_focus(cx) {
+        let (place, text) = match self.finding_in_focus(state) {
             Some(finding) => Some((finding.place.clone(), finding.to_string())),
             None => part.map(|part| (part.place.clone(), part.about.clone())),
         }
         .unzip();
         let in_that_file =
-            cx.board.suite.skills().find(|skill| place.as_ref().is_some_and(|place| place.file == skill.place.file));
+            state.board.suite.skills().find(|skill| place.as_ref().is_some_and(|place| place.file == skill.place.file));
         Subject { cases: Vec::new(), skill: in_that_file.map(|skill| skill.id.clone()), place, text }
     }
 
-    fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
+    fn draw(&mut self, state: &mut State, canvas: &mut Canvas, area: Rect) {
         let [lists, detail] = area.layout(&Layout::vertical([
             Constraint::Fill(1),
             Constraint::Length((DETAIL_ROWS + 2).min(area.height / 3)),
         ]));
-        self.draw_detail(cx, canvas, detail);
-        let [parts, findings] = match (is_solo(cx, area), is_wide(area)) {
-            (true, _) if cx.focus == Pane::Findings => return self.draw_findings(cx, canvas, lists),
+        self.draw_detail(state, canvas, detail);
+        let [parts, findings] = match (is_solo(state, area), is_wide(area)) {
+            (true, _) if state.focus == Pane::Findings => return self.draw_findings(state, canvas, lists),
             (true, _) => return self.draw_parts(canvas, lists),
             (false, true) => lists.layout(&Layout::horizontal([Constraint::Fill(1); 2])),
             (false, false) => {
@@ -176,7 +176,7 @@ impl Screen for Plugin {
             }
         };
         self.draw_parts(canvas, parts);
-        self.draw_findings(cx, canvas, findings);
+        self.draw_findings(state, canvas, findings);
     }
 }
 
@@ -185,10 +185,10 @@ fn severity(finding: &Diagnostic) -> Span {
 }
 
 /// A fault in three paragraphs: what, where, and the remedy.
-pub fn explain(fault: &Diagnostic, cx: &Context) -> Vec<Line> {
+pub fn explain(fault: &Diagnostic, state: &State) -> Vec<Line> {
     vec![
         line([severity(fault), plain(&fault.message)]),
-        dim(cx.short_place(&fault.place)).into(),
+        dim(state.short_place(&fault.place)).into(),
         line([span("help: ", theme::ACCENT), plain(&fault.help)]),
     ]
 }

@@ -15,17 +15,17 @@ use self::graders::Grid;
 pub use self::list::pick;
 pub use self::outline::Arrangement;
 use self::outline::Outline;
-use super::action::{Action, Pane};
-use super::attempt::first_failure;
-use super::context::Context;
-use super::remedy::{is_failing, skill_at_issue};
-use super::screen::{Screen, Subject, is_solo};
-use super::transcript::Side;
-use super::widgets::canvas::Canvas;
-use super::widgets::pager::Pager;
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::run::Purpose;
+use crate::tui::action::{Action, Pane};
+use crate::tui::attempt::first_failure;
+use crate::tui::remedy::{is_failing, skill_at_issue};
+use crate::tui::screen::{Screen, Subject, is_solo};
+use crate::tui::state::State;
+use crate::tui::transcript::Side;
+use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::pager::Pager;
 
 /// Narrower than this, the two runs go one above the other.
 const SIDE_BY_SIDE: u16 = 72;
@@ -70,101 +70,104 @@ impl Cases {
         self.sides[side].turn_to(self.grid.arm(), self.grid.run);
     }
 
-    fn act_on_list(&mut self, action: Action, cx: &mut Context) {
-        let pick_only = |wanted: Vec<CaseId>, cx: &mut Context| {
-            cx.picks.skipped_cases = cx.board.suite.entries.iter().map(|entry| entry.id.clone()).collect();
-            cx.toggle_picks(wanted);
+    fn act_on_list(&mut self, action: Action, state: &mut State) {
+        let pick_only = |wanted: Vec<CaseId>, state: &mut State| {
+            state.picks.skipped_cases = state.board.suite.entries.iter().map(|entry| entry.id.clone()).collect();
+            state.toggle_picks(wanted);
         };
         match action {
             Action::Move(motion) => self.outline.go(motion),
             Action::Open if self.outline.fold(None) => {}
-            Action::Open => cx.focus = Pane::LeftRun,
+            Action::Open => state.focus = Pane::LeftRun,
             Action::Sideways(step) if self.outline.fold(Some(step < 0)) => {}
-            Action::Sideways(step) => self.act(Pane::Cases, Action::NextRun(step), cx),
+            Action::Sideways(step) => self.act(Pane::Cases, Action::NextRun(step), state),
             Action::Back => self.outline.show_all(),
-            Action::Pick => cx.toggle_picks(self.outline.focused_cases(&cx.board)),
+            Action::Pick => state.toggle_picks(self.outline.focused_cases(&state.board)),
             Action::PickAll => {
-                let before = cx.picks.skipped_cases.clone();
-                pick_only(self.outline.listed_cases(&cx.board), cx);
-                if cx.picks.skipped_cases == before {
-                    pick_only(Vec::new(), cx);
+                let before = state.picks.skipped_cases.clone();
+                pick_only(self.outline.listed_cases(&state.board), state);
+                if state.picks.skipped_cases == before {
+                    pick_only(Vec::new(), state);
                 }
             }
             Action::PickFailed => {
-                pick_only(cx.board.rows().filter(|row| is_failing(row)).map(|row| row.entry.id.clone()).collect(), cx);
+                pick_only(
+                    state.board.rows().filter(|row| is_failing(row)).map(|row| row.entry.id.clone()).collect(),
+                    state,
+                );
             }
             Action::FailingOnly => self.outline.arrangement.failing_only ^= true,
             Action::Sort => self.outline.arrangement.by_delta ^= true,
-            _ => self.sides[0].act(action, cx),
+            _ => self.sides[0].act(action, state),
         }
     }
 
-    fn suite_summary(&mut self, cx: &Context, width: u16) -> Summary {
-        let key = (cx.edition, self.against().clone(), width);
+    fn suite_summary(&mut self, state: &State, width: u16) -> Summary {
+        let key = (state.edition, self.against().clone(), width);
         let kept = self.summary.take().filter(|(made_for, _)| *made_for == key);
-        let summary = kept.map_or_else(|| Summary::of_suite(&key.1, cx, width), |(_, summary)| summary);
+        let summary = kept.map_or_else(|| Summary::of_suite(&key.1, state, width), |(_, summary)| summary);
         self.summary.insert((key, summary)).1.clone()
     }
 
-    fn draw_pane(&mut self, pane: Pane, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
-        let row = self.outline.row(&cx.board);
+    fn draw_pane(&mut self, pane: Pane, state: &mut State, canvas: &mut Canvas, area: Rect) {
+        let row = self.outline.row(&state.board);
         match pane {
-            Pane::Graders => self.grid.draw(row.as_deref(), cx, canvas, area),
+            Pane::Graders => self.grid.draw(row.as_deref(), state, canvas, area),
             Pane::Evidence => self.evidence.draw(row.and_then(|row| self.grid.verdict(&row)), canvas, area),
-            Pane::LeftRun | Pane::RightRun => self.sides[self.side(pane)].draw(pane, cx, canvas, area),
+            Pane::LeftRun | Pane::RightRun => self.sides[self.side(pane)].draw(pane, state, canvas, area),
             _ => {
                 let against = self.against().clone();
-                list::draw(&mut self.outline, &against, cx, canvas, area);
+                list::draw(&mut self.outline, &against, state, canvas, area);
             }
         }
     }
 }
 
 impl Screen for Cases {
-    fn refresh(&mut self, cx: &mut Context) {
-        cx.picks.purpose = Purpose::Score;
+    fn refresh(&mut self, state: &mut State) {
+        state.picks.purpose = Purpose::Score;
         if !matches!(self.sides[1].arm, Arm::With | Arm::Without)
-            && !cx.settings.comparisons.contains(&self.sides[1].arm)
+            && !state.settings.comparisons.contains(&self.sides[1].arm)
         {
             self.sides[1].turn_to(Arm::Without, self.sides[1].index);
         }
-        if let Some(chosen_elsewhere) = cx.picks.focus.as_ref().filter(|_| cx.picks.focus != self.current) {
+        if let Some(chosen_elsewhere) = state.picks.focus.as_ref().filter(|_| state.picks.focus != self.current) {
             self.outline.turn_to(chosen_elsewhere);
         }
         let against = self.against().clone();
-        self.outline.arrange(&against, cx);
-        let row = self.outline.row(&cx.board);
-        cx.picks.focus = row.as_ref().map(|row| row.entry.id.clone());
-        if self.current != cx.picks.focus {
-            self.current.clone_from(&cx.picks.focus);
+        self.outline.arrange(&against, state);
+        let row = self.outline.row(&state.board);
+        state.picks.focus = row.as_ref().map(|row| row.entry.id.clone());
+        if self.current != state.picks.focus {
+            self.current.clone_from(&state.picks.focus);
             let index = row.as_ref().and_then(|row| first_failure(row.scored(&Arm::With)?)).unwrap_or_default();
             self.sides.iter_mut().for_each(|side| side.turn_to_run(index));
             self.grid = Grid::default();
         }
-        if row.as_ref().is_some_and(|row| row.case().is_none()) && cx.focus != Pane::Graders {
-            cx.focus = Pane::Cases;
+        if row.as_ref().is_some_and(|row| row.case().is_none()) && state.focus != Pane::Graders {
+            state.focus = Pane::Cases;
         }
-        self.sides.iter_mut().for_each(|side| side.refresh(row.as_deref(), cx));
+        self.sides.iter_mut().for_each(|side| side.refresh(row.as_deref(), state));
         if let Some(row) = &row {
-            if !matches!(cx.focus, Pane::Graders | Pane::Evidence) {
+            if !matches!(state.focus, Pane::Graders | Pane::Evidence) {
                 self.grid.point_at_failure(row);
             }
-            if let Some(verdict) = self.grid.verdict(row).filter(|_| cx.focus == Pane::Evidence) {
-                self.evidence.refresh(verdict, cx);
+            if let Some(verdict) = self.grid.verdict(row).filter(|_| state.focus == Pane::Evidence) {
+                self.evidence.refresh(verdict, state);
             }
         }
     }
 
-    fn act(&mut self, pane: Pane, action: Action, cx: &mut Context) {
-        let row = self.outline.row(&cx.board);
+    fn act(&mut self, pane: Pane, action: Action, state: &mut State) {
+        let row = self.outline.row(&state.board);
         match (pane, action, row) {
-            (_, Action::NextArm, _) => self.sides[usize::from(pane != Pane::LeftRun)].next_arm(&cx.board.arms()),
+            (_, Action::NextArm, _) => self.sides[usize::from(pane != Pane::LeftRun)].next_arm(&state.board.arms()),
             (_, Action::Evidence, Some(row)) | (Pane::Graders, Action::Open, Some(row)) => {
                 if action == Action::Evidence {
                     self.grid.point_at_failure(&row);
                 }
                 self.follow_grid();
-                cx.focus = if row.case().is_some() { Pane::Evidence } else { Pane::Graders };
+                state.focus = if row.case().is_some() { Pane::Evidence } else { Pane::Graders };
             }
             (
                 Pane::Graders | Pane::Evidence,
@@ -175,28 +178,28 @@ impl Screen for Cases {
                 self.follow_grid();
             }
             (Pane::Cases, Action::NextRun(_), _) => {
-                self.sides[0].act(action, cx);
+                self.sides[0].act(action, state);
                 self.sides[1].turn_to_run(self.sides[0].index);
             }
-            (Pane::Cases, ..) => self.act_on_list(action, cx),
-            (_, Action::Sideways(step), _) => self.sides[self.side(pane)].act(Action::NextRun(step), cx),
-            _ => self.sides[self.side(pane)].act(action, cx),
+            (Pane::Cases, ..) => self.act_on_list(action, state),
+            (_, Action::Sideways(step), _) => self.sides[self.side(pane)].act(Action::NextRun(step), state),
+            _ => self.sides[self.side(pane)].act(action, state),
         }
     }
 
-    fn pager<'a>(&'a mut self, pane: Pane, cx: &'a mut Context) -> Option<&'a mut Pager> {
+    fn pager<'a>(&'a mut self, pane: Pane, state: &'a mut State) -> Option<&'a mut Pager> {
         match pane {
-            Pane::LeftRun | Pane::RightRun => self.sides[self.side(pane)].pager(cx),
+            Pane::LeftRun | Pane::RightRun => self.sides[self.side(pane)].pager(state),
             Pane::Evidence => Some(self.evidence.pager()),
             _ => None,
         }
     }
 
-    fn subject(&self, cx: &Context) -> Subject {
-        let cases = self.outline.focused_cases(&cx.board);
-        let Some(row) = self.outline.row(&cx.board) else { return Subject { cases, ..Subject::default() } };
+    fn subject(&self, state: &State) -> Subject {
+        let cases = self.outline.focused_cases(&state.board);
+        let Some(row) = self.outline.row(&state.board) else { return Subject { cases, ..Subject::default() } };
         let skill = skill_at_issue(&row);
-        let in_grid = matches!(cx.focus, Pane::Graders | Pane::Evidence);
+        let in_grid = matches!(state.focus, Pane::Graders | Pane::Evidence);
         let (place, text) = match (row.case(), self.grid.verdict(&row).filter(|_| in_grid)) {
             (_, Some(verdict)) => (Some(verdict.grader.place.clone()), Some(verdict.reason().to_string())),
             (Some(case), None) => (Some(case.place.clone()), Some(case.task.prompt.clone())),
@@ -205,48 +208,49 @@ impl Screen for Cases {
         Subject { cases, skill, place, text }
     }
 
-    fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
-        if cx.board.suite.entries.is_empty() {
-            return welcome::draw(cx, canvas, area);
+    fn draw(&mut self, state: &mut State, canvas: &mut Canvas, area: Rect) {
+        if state.board.suite.entries.is_empty() {
+            return welcome::draw(state, canvas, area);
         }
-        if is_solo(cx, area) {
-            return self.draw_pane(cx.focus, cx, canvas, area);
+        if is_solo(state, area) {
+            return self.draw_pane(state.focus, state, canvas, area);
         }
-        let row = self.outline.row(&cx.board);
-        let mut summary = self.suite_summary(cx, area.width);
+        let row = self.outline.row(&state.board);
+        let mut summary = self.suite_summary(state, area.width);
         row.iter().for_each(|row| summary.add_case(row, self.against()));
         let [body, bottom] = area.layout(&Layout::vertical([
             Constraint::Fill(1),
             Constraint::Length(summary.height().min(area.height / 3)),
         ]));
-        summary.draw(cx, canvas, bottom);
+        summary.draw(state, canvas, bottom);
 
-        let left_width = list::width(&cx.board, area.width);
+        let left_width = list::width(&state.board, area.width);
         let [left, right] = body.layout(&Layout::horizontal([Constraint::Length(left_width), Constraint::Fill(1)]));
         if row.as_ref().is_some_and(|row| row.case().is_none()) {
-            self.draw_pane(Pane::Cases, cx, canvas, left);
-            return self.draw_pane(Pane::Graders, cx, canvas, right);
+            self.draw_pane(Pane::Cases, state, canvas, left);
+            return self.draw_pane(Pane::Graders, state, canvas, right);
         }
         let for_grid = Grid::height(row.as_deref()).min(left.height / 2);
         let for_list = self.outline.height().max(left.height / 3).min(left.height - for_grid);
         let [list, grid] = left.layout(&Layout::vertical([Constraint::Length(for_list), Constraint::Fill(1)]));
-        self.draw_pane(Pane::Cases, cx, canvas, list);
-        self.draw_pane(Pane::Graders, cx, canvas, grid);
+        self.draw_pane(Pane::Cases, state, canvas, list);
+        self.draw_pane(Pane::Graders, state, canvas, grid);
 
         let shown = |side: &Side| {
-            side.shown().is_some_and(|shown| shown.attempt.id().is_some() || !cx.picks.skipped_arms.contains(&side.arm))
+            side.shown()
+                .is_some_and(|shown| shown.attempt.id().is_some() || !state.picks.skipped_arms.contains(&side.arm))
         };
-        match (cx.focus, shown(&self.sides[0]), shown(&self.sides[1])) {
-            (Pane::Evidence, ..) => self.draw_pane(Pane::Evidence, cx, canvas, right),
-            (focus, _, false) if focus != Pane::RightRun => self.draw_pane(Pane::LeftRun, cx, canvas, right),
-            (focus, false, true) if focus != Pane::LeftRun => self.draw_pane(Pane::RightRun, cx, canvas, right),
+        match (state.focus, shown(&self.sides[0]), shown(&self.sides[1])) {
+            (Pane::Evidence, ..) => self.draw_pane(Pane::Evidence, state, canvas, right),
+            (focus, _, false) if focus != Pane::RightRun => self.draw_pane(Pane::LeftRun, state, canvas, right),
+            (focus, false, true) if focus != Pane::LeftRun => self.draw_pane(Pane::RightRun, state, canvas, right),
             _ => {
                 let halves = [Constraint::Fill(1); 2];
                 let layout =
                     if right.width < SIDE_BY_SIDE { Layout::vertical(halves) } else { Layout::horizontal(halves) };
                 let [first, second] = right.layout(&layout);
-                self.draw_pane(Pane::LeftRun, cx, canvas, first);
-                self.draw_pane(Pane::RightRun, cx, canvas, second);
+                self.draw_pane(Pane::LeftRun, state, canvas, first);
+                self.draw_pane(Pane::RightRun, state, canvas, second);
             }
         }
     }

@@ -5,8 +5,8 @@ use ratatui::layout::Rect;
 use super::Overlay;
 use crate::model::evidence::{File, Files};
 use crate::os::files::size;
-use crate::tui::context::Context;
 use crate::tui::keymap::{self, Scope};
+use crate::tui::state::State;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::pager::Pager;
@@ -31,8 +31,8 @@ pub struct Reader {
 
 impl Reader {
     /// The keys that run and edit come first, then the others that apply where the focus is.
-    pub fn help(cx: &Context) -> Overlay {
-        let mut here = keymap::scopes(cx.focus);
+    pub fn help(state: &State) -> Overlay {
+        let mut here = keymap::scopes(state.focus);
         here.sort_by_key(|scope| ![&keymap::RUNNING, &keymap::EDITING].contains(scope));
         let elsewhere = keymap::SCOPES.iter().filter(|scope| !here.contains(scope));
         let entry = |keys: &str, meaning: &str| {
@@ -50,11 +50,11 @@ impl Reader {
         Overlay::Reader(Self { title: "Keys", pager: Pager::new(blocks) })
     }
 
-    pub fn messages(cx: &Context) -> Overlay {
+    pub fn messages(state: &State) -> Overlay {
         let mut blocks = Vec::new();
-        for message in &cx.messages {
+        for message in &state.messages {
             blocks.extend(Block::bullet(
-                dim(format!("{:<12}", figures::age(message.at, cx.now))),
+                dim(format!("{:<12}", figures::age(message.at, state.now))),
                 &message.text,
                 message.style,
             ));

@@ -8,9 +8,9 @@ use super::form::{Entry, Form};
 use super::{Flow, Overlay};
 use crate::model::arm::Arm;
 use crate::tui::action::Action;
-use crate::tui::cases::pick;
-use crate::tui::context::Context;
-use crate::tui::history::changes::summary;
+use crate::tui::screens::cases::pick;
+use crate::tui::screens::history::changes::summary;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::Cursor;
 use crate::tui::widgets::field::Field;
@@ -22,7 +22,7 @@ const WIDTH: u16 = 72;
 const NAME_WIDTH: usize = 26;
 
 /// An arm that can be added: its name, what it tells, and the form that asks for it.
-type Addition = (&'static str, &'static str, fn(&Context) -> Result<Overlay, &'static str>);
+type Addition = (&'static str, &'static str, fn(&State) -> Result<Overlay, &'static str>);
 
 const ADDITIONS: [Addition; 4] = [
     ("an earlier revision", "did an edit help?", revision),
@@ -37,35 +37,35 @@ pub struct Arms {
 }
 
 impl Arms {
-    pub fn act(&mut self, action: Action, cx: &mut Context) -> Flow {
-        let arms = listed(cx);
+    pub fn act(&mut self, action: Action, state: &mut State) -> Flow {
+        let arms = listed(state);
         match (action, arms.get(self.cursor.index)) {
             (Action::Move(motion), _) => self.cursor.go(motion, arms.len() + ADDITIONS.len()),
-            (Action::Pick, Some(arm)) => cx.picks.skipped_arms = &cx.picks.skipped_arms ^ &[arm.clone()].into(),
-            (Action::Pick, None) => match ADDITIONS[self.cursor.index - arms.len()].2(cx) {
+            (Action::Pick, Some(arm)) => state.picks.skipped_arms = &state.picks.skipped_arms ^ &[arm.clone()].into(),
+            (Action::Pick, None) => match ADDITIONS[self.cursor.index - arms.len()].2(state) {
                 Ok(form) => {
-                    cx.open(form);
+                    state.open(form);
                     return Flow::Close;
                 }
-                Err(why) => cx.object(why),
+                Err(why) => state.hint(why),
             },
-            (Action::Remove, Some(arm)) if cx.settings.comparisons.contains(arm) => {
-                cx.picks.skipped_arms.remove(arm);
-                cx.configure(|settings| settings.comparisons.retain(|other| other != arm));
+            (Action::Remove, Some(arm)) if state.settings.comparisons.contains(arm) => {
+                state.picks.skipped_arms.remove(arm);
+                state.configure(|settings| settings.comparisons.retain(|other| other != arm));
             }
             _ => {}
         }
         Flow::Stay
     }
 
-    pub fn draw(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
-        let arms = listed(cx);
+    pub fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
+        let arms = listed(state);
         let len = arms.len() + ADDITIONS.len();
         let inner = canvas.dialog(area, WIDTH, cells(len), "Arms");
         canvas.list(inner, &mut self.cursor, len, true, |index, style| {
             let (glyph, name, about) = match arms.get(index) {
                 Some(arm) => {
-                    (pick(usize::from(!cx.picks.skipped_arms.contains(arm)), 1), arm.to_string(), about(arm, cx))
+                    (pick(usize::from(!state.picks.skipped_arms.contains(arm)), 1), arm.to_string(), about(arm, state))
                 }
                 None => {
                     let (name, about, _) = ADDITIONS[index - arms.len()];
@@ -78,21 +78,21 @@ impl Arms {
     }
 }
 
-pub fn add_arm(arm: Arm, cx: &mut Context) {
-    cx.say(format!("Added the arm {arm}. It runs with the next batch."));
-    cx.picks.skipped_arms.remove(&arm);
-    cx.configure(|settings| {
+pub fn add_arm(arm: Arm, state: &mut State) {
+    state.say(format!("Added the arm {arm}. It runs with the next batch."));
+    state.picks.skipped_arms.remove(&arm);
+    state.configure(|settings| {
         settings.comparisons.retain(|other| *other != arm);
         settings.comparisons.push(arm);
     });
 }
 
-fn listed(cx: &Context) -> Vec<Arm> {
-    [Arm::With, Arm::Without].into_iter().chain(cx.settings.comparisons.iter().cloned()).collect()
+fn listed(state: &State) -> Vec<Arm> {
+    [Arm::With, Arm::Without].into_iter().chain(state.settings.comparisons.iter().cloned()).collect()
 }
 
-fn about(arm: &Arm, cx: &Context) -> String {
-    match (cx.board.score(arm), arm) {
+fn about(arm: &Arm, state: &State) -> String {
+    match (state.board.score(arm), arm) {
         (Some(score), _) => format!("scores {:.2} ({})", score.mean, score.interval()),
         (None, Arm::With) => "the plugin as it is on disk".to_owned(),
         (None, Arm::Without) => "no plugin".to_owned(),
@@ -101,19 +101,19 @@ fn about(arm: &Arm, cx: &Context) -> String {
 }
 
 fn form(entry: Entry, note: &str, arm: impl Fn(&str) -> Result<Arm, String> + Send + 'static) -> Overlay {
-    let submit = move |values: &[String], cx: &mut Context| match values {
-        [value] if !value.is_empty() => arm(value).map(|arm| add_arm(arm, cx)),
+    let submit = move |values: &[String], state: &mut State| match values {
+        [value] if !value.is_empty() => arm(value).map(|arm| add_arm(arm, state)),
         _ => Err("fill in the field first".to_owned()),
     };
     Form::overlay("Add an arm", vec![entry], note, Box::new(submit))
 }
 
-fn revision(cx: &Context) -> Result<Overlay, &'static str> {
-    let earlier = cx.board.history.iter().rev().filter(|revision| revision.id != cx.board.status.revision);
+fn revision(state: &State) -> Result<Overlay, &'static str> {
+    let earlier = state.board.history.iter().rev().filter(|revision| revision.id != state.board.status.revision);
     let named: Vec<_> = earlier
         .map(|revision| {
             (
-                format!("{} {}, {}", revision.id.short(), figures::age(revision.saved, cx.now), summary(revision)),
+                format!("{} {}, {}", revision.id.short(), figures::age(revision.saved, state.now), summary(revision)),
                 revision.id,
             )
         })
@@ -127,19 +127,19 @@ fn revision(cx: &Context) -> Result<Overlay, &'static str> {
     }))
 }
 
-fn git_ref(_: &Context) -> Result<Overlay, &'static str> {
+fn git_ref(_: &State) -> Result<Overlay, &'static str> {
     let entry = Entry::text("Git ref", Field::new("").or("such as main or v1.2"));
     Ok(form(entry, "The plugin as it is at that commit, on today's cases.", |name| Ok(Arm::GitRef(name.to_owned()))))
 }
 
-fn model(_: &Context) -> Result<Overlay, &'static str> {
+fn model(_: &State) -> Result<Overlay, &'static str> {
     let entry = Entry::text("Model", Field::new("").or("such as haiku or opus"));
     Ok(form(entry, "The same plugin on another model. Scores are never pooled.", |name| {
         Ok(Arm::Model(name.to_owned()))
     }))
 }
 
-fn neighbours(_: &Context) -> Result<Overlay, &'static str> {
+fn neighbours(_: &State) -> Result<Overlay, &'static str> {
     let entry = Entry::text("Folders", Field::new("").or("such as ../other-plugin"));
     let folder = |word: &String| {
         let in_home = word.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));

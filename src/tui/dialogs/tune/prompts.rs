@@ -6,11 +6,11 @@ use crate::model::case::TriggerPrompt;
 use crate::model::diff::flat;
 use crate::model::text::counted;
 use crate::tui::action::Action;
-use crate::tui::cases::pick;
-use crate::tui::context::Context;
+use crate::tui::dialogs::Flow;
 use crate::tui::job::Job;
 use crate::tui::keymap::offer;
-use crate::tui::overlay::Flow;
+use crate::tui::screens::cases::pick;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::Cursor;
 use crate::tui::widgets::text::{dim, fit, join, left, plain, span, wrap};
@@ -34,7 +34,7 @@ impl Prompts {
         self.proposed.iter().filter(|(_, is_picked)| *is_picked).map(|(prompt, _)| prompt)
     }
 
-    pub fn act(&mut self, action: Action, cx: &mut Context) -> Flow {
+    pub fn act(&mut self, action: Action, state: &mut State) -> Flow {
         match action {
             Action::Move(motion) => self.cursor.go(motion, self.proposed.len()),
             Action::Pick => self.proposed[self.cursor.index].1 ^= true,
@@ -43,8 +43,8 @@ impl Prompts {
                 self.proposed.iter_mut().for_each(|(_, is_picked)| *is_picked = lacks_some);
             }
             Action::Open => {
-                cx.work.iter_mut().for_each(|work| work.proposed.clear());
-                cx.start(Job::Keep(cx.board.suite.clone(), self.picked().cloned().collect()));
+                state.work.iter_mut().for_each(|work| work.proposed.clear());
+                state.start(Job::Keep(state.board.suite.clone(), self.picked().cloned().collect()));
                 return Flow::Close;
             }
             _ => {}
@@ -52,13 +52,13 @@ impl Prompts {
         Flow::Stay
     }
 
-    pub fn draw(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+    pub fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let (len, width) = (self.proposed.len(), usize::from(WIDTH.min(area.width.saturating_sub(2))));
         let whole = |index: usize| wrap(plain(flat(&self.proposed[index].0.prompt)), width.saturating_sub(2).max(1));
         // Room for the longest, so that the list keeps still.
         let rows = (0..len).map(|index| whole(index).len()).max().unwrap_or_default() as u16;
         let focused = whole(self.cursor.index);
-        let skill = cx.work.as_ref().map_or("", |work| work.skill.short_id());
+        let skill = state.work.as_ref().map_or("", |work| work.skill.short_id());
         let height = u16::try_from(len).unwrap_or(u16::MAX).saturating_add(rows + 3);
         let inner = canvas.dialog(area, WIDTH, height, &format!("Model-written prompts for {skill}"));
         let heights = [1, rows.min(inner.height / 2), 1, 1].map(Constraint::Length);

@@ -5,7 +5,7 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
 use super::{Flow, Overlay};
 use crate::tui::action::Action;
-use crate::tui::context::Context;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::{Motion, cycle};
 use crate::tui::widgets::field::Field;
@@ -16,7 +16,7 @@ const WIDTH: u16 = 74;
 const LABEL_WIDTH: u16 = 14;
 
 /// Takes the values in the order of the entries. An error keeps the form open, and says what to change.
-pub type Submit = Box<dyn Fn(&[String], &mut Context) -> Result<(), String> + Send>;
+pub type Submit = Box<dyn Fn(&[String], &mut State) -> Result<(), String> + Send>;
 
 pub struct Form {
     title: &'static str,
@@ -81,11 +81,11 @@ impl Form {
         }
     }
 
-    pub fn act(&mut self, action: Action, cx: &mut Context) -> Flow {
+    pub fn act(&mut self, action: Action, state: &mut State) -> Flow {
         match action {
             Action::NextPane(step) => self.focus = cycle(self.focus, step, self.entries.len()),
             Action::Move(Motion::Click(entry)) => self.focus = entry.min(self.entries.len() - 1),
-            Action::Open => match (self.submit)(&self.entries.iter().map(Entry::value).collect::<Vec<_>>(), cx) {
+            Action::Open => match (self.submit)(&self.entries.iter().map(Entry::value).collect::<Vec<_>>(), state) {
                 Ok(()) => return Flow::Close,
                 Err(error) => self.error = Some(error),
             },

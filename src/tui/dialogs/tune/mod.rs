@@ -7,16 +7,16 @@ mod tasks;
 pub use self::prompts::Prompts;
 pub use self::suggestions::Suggestions;
 pub use self::tasks::{Order, Report, Tasks};
-use super::action::Action;
-use super::app::Effect;
-use super::context::Context;
-use super::keymap::offer;
-use super::overlay::{Ask, Overlay};
-use super::widgets::figures;
-use super::widgets::text::{Line, join, line, plain};
 use crate::engine::{Command, Halt, Progress};
 use crate::model::case::TriggerPrompt;
 use crate::model::plugin::Component;
+use crate::tui::action::Action;
+use crate::tui::app::Effect;
+use crate::tui::dialogs::{Ask, Overlay};
+use crate::tui::keymap::offer;
+use crate::tui::state::State;
+use crate::tui::widgets::figures;
+use crate::tui::widgets::text::{Line, join, line, plain};
 use crate::tune::{Errand, News, Outcome, Reply, TooFew, Tuning};
 
 /// The latest errand.
@@ -65,57 +65,57 @@ impl Work {
     }
 
     /// For the status line, while it is under way.
-    pub fn status(&self, cx: &Context) -> Option<Line> {
+    pub fn status(&self, state: &State) -> Option<Line> {
         let Phase::Underway(progress) = self.phase else { return None };
         let count = progress.map(|each| format!(" {}/{}", each.ended, each.ended + each.running + each.queued));
         let text =
-            line([figures::spinner(cx.now), plain(format!(" {}{}  ", self.activity(), count.unwrap_or_default()))]);
-        cx.overlays.is_empty().then(|| join([text, offer(Action::Propose(self.errand), "shows it")]))
+            line([figures::spinner(state.now), plain(format!(" {}{}  ", self.activity(), count.unwrap_or_default()))]);
+        state.overlays.is_empty().then(|| join([text, offer(Action::Propose(self.errand), "shows it")]))
     }
 }
 
 /// Shows the errand that is under way or has just ended, or else prepares a new one.
-pub fn open(errand: Errand, skill: Option<String>, cx: &mut Context) {
-    let suite = &cx.board.suite;
+pub fn open(errand: Errand, skill: Option<String>, state: &mut State) {
+    let suite = &state.board.suite;
     let Some(skill) = skill.and_then(|id| suite.skill(&id)).or_else(|| suite.skills().next()).cloned() else {
-        return cx.object("The plugin has no skill.");
+        return state.hint("The plugin has no skill.");
     };
-    match cx.work.as_ref().filter(|work| work.is_underway() || work.is_worth_reopening(errand, &skill)) {
-        Some(work) => cx.open(work.overlay()),
-        None => begin(errand, skill, cx),
+    match state.work.as_ref().filter(|work| work.is_underway() || work.is_worth_reopening(errand, &skill)) {
+        Some(work) => state.open(work.overlay()),
+        None => begin(errand, skill, state),
     }
 }
 
-fn begin(errand: Errand, skill: Component, cx: &mut Context) {
-    let (status, mut settings) = (&cx.board.status, cx.settings.clone());
+fn begin(errand: Errand, skill: Component, state: &mut State) {
+    let (status, mut settings) = (&state.board.status, state.settings.clone());
     // `--trust-plugin` spoke of the code as it was at the start, and git may have moved since.
     settings.trusted &= status.trusted;
     settings.grants = status.grants.clone();
-    let number = cx.work.as_ref().map_or(0, |earlier| earlier.number + 1);
-    cx.effects.push(Effect::Errand(Order::Start {
+    let number = state.work.as_ref().map_or(0, |earlier| earlier.number + 1);
+    state.effects.push(Effect::Errand(Order::Start {
         number,
         errand,
         settings: Box::new(settings),
         skill: skill.id.clone(),
     }));
-    cx.work = Some(Work { number, errand, skill, phase: Phase::Preparing, tuning: None, proposed: Vec::new() });
-    cx.open(Overlay::Suggestions(Suggestions::default()));
+    state.work = Some(Work { number, errand, skill, phase: Phase::Preparing, tuning: None, proposed: Vec::new() });
+    state.open(Overlay::Suggestions(Suggestions::default()));
 }
 
-pub fn stop(cx: &mut Context) {
-    cx.effects.extend(cx.work.is_some().then(|| reply(Reply::Stop)));
+pub fn stop(state: &mut State) {
+    state.effects.extend(state.work.is_some().then(|| reply(Reply::Stop)));
 }
 
 fn reply(reply: Reply) -> Effect {
     Effect::Errand(Order::Reply(reply))
 }
 
-pub fn hear(Report { number, news, spent }: Report, cx: &mut Context) {
+pub fn hear(Report { number, news, spent }: Report, state: &mut State) {
     // The explorer's own engine reports the shared budget only when it has news.
-    if spent.usd > cx.board.status.spent.usd {
-        cx.board.status.spent = spent;
+    if spent.usd > state.board.status.spent.usd {
+        state.board.status.spent = spent;
     }
-    let Some(work) = cx.work.as_mut().filter(|work| work.number == number && work.phase != Phase::Declined) else {
+    let Some(work) = state.work.as_mut().filter(|work| work.number == number && work.phase != Phase::Declined) else {
         return;
     };
     match news {
@@ -125,42 +125,42 @@ pub fn hear(Report { number, news, spent }: Report, cx: &mut Context) {
         News::Progress(_) | News::Question(None) => {}
         News::Question(Some(question)) => {
             let [yes, no] = [true, false].map(|yes| reply(Reply::Answer(yes)));
-            let place = cx.overlays.iter().position(Overlay::is_typing).unwrap_or(cx.overlays.len());
-            cx.overlays.insert(place, Ask::relayed(&question, yes, no));
+            let place = state.overlays.iter().position(Overlay::is_typing).unwrap_or(state.overlays.len());
+            state.overlays.insert(place, Ask::relayed(&question, yes, no));
         }
-        News::Notice(text) => cx.warn(text),
+        News::Notice(text) => state.warn(text),
         News::Tuned(tuning) if matches!(tuning.outcome(), Some(Outcome::Halted(Halt::Untrusted(_)))) => {
-            end(Phase::Failed("The plugin is not trusted, so nothing was run.".to_owned()), cx);
+            end(Phase::Failed("The plugin is not trusted, so nothing was run.".to_owned()), state);
         }
         News::Tuned(tuning) => {
             work.tuning = Some(tuning);
-            end(Phase::Over, cx);
+            end(Phase::Over, state);
         }
         News::Invented(prompts) => {
             work.proposed = prompts;
-            end(Phase::Over, cx);
+            end(Phase::Over, state);
         }
         News::Failed(error) => {
             let remedy = if error.is::<TooFew>() { ". Press P to have a model propose some." } else { "" };
             let why = format!("{error:#}{remedy}");
             let first = why.chars().next().map_or(0, char::len_utf8);
-            end(Phase::Failed(why[..first].to_uppercase() + &why[first..]), cx);
+            end(Phase::Failed(why[..first].to_uppercase() + &why[first..]), state);
         }
     }
 }
 
-fn end(phase: Phase, cx: &mut Context) {
-    let Some(work) = &mut cx.work else { return };
+fn end(phase: Phase, state: &mut State) {
+    let Some(work) = &mut state.work else { return };
     let message = match (&phase, work.errand) {
         (Phase::Failed(why), _) => why.clone(),
         (_, Errand::Descriptions) => format!("{} Press t for the suggestions.", work.activity()),
         (_, Errand::Prompts) => "The proposed prompts are there. Press P to pick from them.".to_owned(),
     };
     work.phase = phase;
-    match cx.overlays.iter_mut().find(|overlay| matches!(overlay, Overlay::Suggestions(_))) {
+    match state.overlays.iter_mut().find(|overlay| matches!(overlay, Overlay::Suggestions(_))) {
         Some(shown) => *shown = work.overlay(),
-        None => cx.say(message),
+        None => state.say(message),
     }
     // Its probes of the plugin as it is count here too.
-    cx.send(Command::Reload);
+    state.send(Command::Reload);
 }

@@ -7,8 +7,8 @@ use crate::engine::{CONFIRMATION_RUNS, Command, Grant, Question};
 use crate::model::text::{counted, one_line};
 use crate::tui::action::Action;
 use crate::tui::app::Effect;
-use crate::tui::context::Context;
 use crate::tui::keymap::offer;
+use crate::tui::state::State;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::figures::dollars;
@@ -101,14 +101,14 @@ impl Ask {
         self.deed.is_none()
     }
 
-    pub fn act(&mut self, action: Action, cx: &mut Context) -> Flow {
+    pub fn act(&mut self, action: Action, state: &mut State) -> Flow {
         match (action, self.is_the_engines()) {
-            (Action::Answer(yes), true) => cx.send(Command::Answer(yes)),
+            (Action::Answer(yes), true) => state.send(Command::Answer(yes)),
             // No would go on without the grant, and spend.
-            (Action::Back, true) => cx.send(Command::Stop),
-            (Action::Answer(true), false) => cx.effects.extend(self.deed.take()),
+            (Action::Back, true) => state.send(Command::Stop),
+            (Action::Answer(true), false) => state.effects.extend(self.deed.take()),
             (Action::Answer(false) | Action::Back, false) => {
-                cx.effects.extend(self.refusal.take().map(|effect| *effect))
+                state.effects.extend(self.refusal.take().map(|effect| *effect))
             }
             _ => return Flow::Stay,
         }

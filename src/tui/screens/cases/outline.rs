@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 use crate::engine::{Board, Row};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
-use crate::tui::context::Context;
 use crate::tui::remedy::is_failing;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::cells;
 use crate::tui::widgets::cursor::{Cursor, Motion};
 
@@ -56,9 +56,9 @@ impl Outline {
         self.focus = Some(case.to_string());
     }
 
-    pub fn arrange(&mut self, against: &Arm, cx: &mut Context) {
-        let board = &cx.board;
-        if let Some(id) = cx.awaited.take_if(|id| board.suite.entries.iter().any(|entry| entry.id == *id)) {
+    pub fn arrange(&mut self, against: &Arm, state: &mut State) {
+        let board = &state.board;
+        if let Some(id) = state.awaited.take_if(|id| board.suite.entries.iter().any(|entry| entry.id == *id)) {
             self.turn_to(&id);
             self.show_all();
         }

@@ -8,8 +8,8 @@ use crate::model::arm::Arm;
 use crate::model::listing::{self, DESCRIPTION_LIMIT, Listing};
 use crate::model::plugin::Component;
 use crate::tui::action::{Action, Pane, Tab};
-use crate::tui::context::Context;
 use crate::tui::keymap::offer;
+use crate::tui::state::State;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, span};
@@ -20,13 +20,13 @@ const LABEL_WIDTH: usize = 12;
 const METER_WIDTH: usize = 12;
 
 impl Triggers {
-    pub(super) fn draw_listing(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
-        let Some(skill) = self.skill(cx) else {
+    pub(super) fn draw_listing(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
+        let Some(skill) = self.skill(state) else {
             let inner = canvas.pane(Pane::Listing, area, plain("Skill"), Line::default());
             let advice = offer(Action::Show(Tab::Plugin), "shows what it holds");
             return canvas.paragraphs(inner, [dim("The plugin has no skill.").into(), advice]);
         };
-        let skills = cx.board.suite.skills().count();
+        let skills = state.board.suite.skills().count();
         let others = if skills > 1 { format!("← {}/{skills} →", self.skill + 1) } else { String::new() };
         let inner =
             canvas.pane(Pane::Listing, area, span(format!("★ {}", skill.short_id()), theme::SKILL), dim(others));
@@ -38,22 +38,22 @@ impl Triggers {
     }
 }
 
-pub fn blocks(skill: &Component, cx: &Context) -> Vec<Block> {
+pub fn blocks(skill: &Component, state: &State) -> Vec<Block> {
     let mut blocks = Vec::new();
-    for arm in super::grid::arms(&cx.board.rows) {
-        let SkillFiring { recall, false_fires } = SkillFiring::of(&skill.id, &arm, cx.board.rows());
+    for arm in super::grid::arms(&state.board.rows) {
+        let SkillFiring { recall, false_fires } = SkillFiring::of(&skill.id, &arm, state.board.rows());
         blocks.extend((arm != Arm::With).then(|| Block::line(bold(arm.to_string()))));
         blocks.push(rate("recall", recall, recall.fired == recall.runs));
         blocks.push(rate("false fires", false_fires, false_fires.fired == 0));
     }
-    blocks.extend(meters(skill, cx).map(|meter| Block::summary(meter, Line::default())));
+    blocks.extend(meters(skill, state).map(|meter| Block::summary(meter, Line::default())));
     blocks.push(Block::gap());
     let Some(entry) = listing::Line::of(skill) else {
         let why = "The model is not shown this skill: it has no description, or may not be invoked by the model.";
         blocks.push(Block::line(span(why, theme::WARN)));
         return blocks;
     };
-    blocks.push(Block::line(match listing_with(skill, cx).crowded_out.contains(&skill) {
+    blocks.push(Block::line(match listing_with(skill, state).crowded_out.contains(&skill) {
         true => line([plain(entry.label), span("  (crowded out of the listing: only the name is left)", theme::BAD)]),
         false => line([dim(format!("{}: ", entry.label)), plain(entry.text)]),
     }));
@@ -61,21 +61,21 @@ pub fn blocks(skill: &Component, cx: &Context) -> Vec<Block> {
 }
 
 /// How near the skill is to the cut of its description, and the whole listing to its budget.
-pub fn meters(skill: &Component, cx: &Context) -> [Line; 2] {
+pub fn meters(skill: &Component, state: &State) -> [Line; 2] {
     let meter = |name: &str, used: usize, limit: usize, excess: &str| {
         let figure = line([dim(format!(" {used}/{limit}")), span(if used > limit { excess } else { "" }, theme::BAD)]);
         join([left(plain(name), LABEL_WIDTH), figures::meter(used, limit, METER_WIDTH), figure])
     };
     let length = listing::Line::with(skill, skill.description.as_deref().unwrap_or_default()).length;
-    let Listing { wanted, budget, .. } = listing_with(skill, cx);
+    let Listing { wanted, budget, .. } = listing_with(skill, state);
     [meter("characters", length, DESCRIPTION_LIMIT, " cut"), meter("listing", wanted, budget, " over")]
 }
 
 /// The listing with this version of one skill.
-fn listing_with<'a>(skill: &'a Component, cx: &'a Context) -> Listing<'a> {
-    let components = cx.board.suite.plugins.iter().flat_map(|plugin| &plugin.components);
+fn listing_with<'a>(skill: &'a Component, state: &'a State) -> Listing<'a> {
+    let components = state.board.suite.plugins.iter().flat_map(|plugin| &plugin.components);
     let components = components.map(|other| if other.place.file == skill.place.file { skill } else { other });
-    Listing::of(components, cx.settings.model.as_deref().or(cx.board.status.model.as_deref()))
+    Listing::of(components, state.settings.model.as_deref().or(state.board.status.model.as_deref()))
 }
 
 fn rate(name: &str, count: Count, is_perfect: bool) -> Block {

@@ -8,9 +8,9 @@ use crate::model::stats::{Delta, Reading};
 use crate::model::text::counted;
 use crate::tui::action::Action;
 use crate::tui::chrome;
-use crate::tui::context::Context;
 use crate::tui::keymap::offer;
 use crate::tui::remedy::advise;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, right, span, spread};
 use crate::tui::widgets::{figures, theme};
@@ -32,19 +32,21 @@ struct Scale {
 
 impl Summary {
     /// The suite against each other arm. It goes over every run, so it is worth keeping between frames.
-    pub fn of_suite(against: &Arm, cx: &Context, width: u16) -> Self {
-        let (board, scale) = (&cx.board, Scale::within(width));
+    pub fn of_suite(against: &Arm, state: &State, width: u16) -> Self {
+        let (board, scale) = (&state.board, Scale::within(width));
         let paired: Vec<_> = board.rows().filter_map(|row| row.delta(against)).collect();
         let mut lines = vec![match Delta::across(paired.iter().copied()) {
             Some(delta) => scale.row("suite", delta, &format!("on {}", these(paired.len()))),
-            None => scale.lacking("suite", against, cx),
+            None => scale.lacking("suite", against, state),
         }];
         for arm in board.arms().iter().filter(|arm| **arm != Arm::With && *arm != against) {
-            lines.extend(board.delta(arm).map(|delta| scale.row(&format!("vs {arm}"), delta, &side_by_side(arm, cx))));
+            lines.extend(
+                board.delta(arm).map(|delta| scale.row(&format!("vs {arm}"), delta, &side_by_side(arm, state))),
+            );
         }
         let title = match against {
             Arm::Without => "Δ".to_owned(),
-            _ => format!("Δ against {against}: {}", side_by_side(against, cx)),
+            _ => format!("Δ against {against}: {}", side_by_side(against, state)),
         };
         Self { title, lines, scale }
     }
@@ -59,9 +61,9 @@ impl Summary {
     }
 
     /// Short of room, the suite and the case in focus stay.
-    pub fn draw(mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+    pub fn draw(mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let inner = canvas.panel(area, plain(&self.title), Line::default());
-        canvas.footnote(area, chrome::identity(cx));
+        canvas.footnote(area, chrome::identity(state));
         self.lines.drain(1..1 + self.lines.len().saturating_sub(inner.height.max(1).into()));
         canvas.lines(inner.inner(Margin::new(1, 0)), self.lines);
     }
@@ -91,14 +93,14 @@ impl Scale {
     }
 
     /// A missing arm is no Δ of 0.
-    fn lacking(&self, label: &str, against: &Arm, cx: &Context) -> Line {
-        let why = match cx.board.score(&Arm::With) {
+    fn lacking(&self, label: &str, against: &Arm, state: &State) -> Line {
+        let why = match state.board.score(&Arm::With) {
             Some(score) => line([
                 plain("scores "),
                 figures::score(Some(score)),
                 dim(format!(" ({}); no Δ until {against} has run too", score.interval())),
             ]),
-            None if cx.board.status.progress.is_some() => dim("waiting for the first results").into(),
+            None if state.board.status.progress.is_some() => dim("waiting for the first results").into(),
             None => offer(Action::Run, "runs the picked cases with and without the plugin"),
         };
         join([left(bold(label), self.label), dim("     –  ").into(), why])
@@ -110,10 +112,10 @@ fn these(cases: usize) -> String {
 }
 
 /// Score and cost of the with-arm and of another, on the cases that both have run.
-fn side_by_side(other: &Arm, cx: &Context) -> String {
-    let Some(delta) = cx.board.delta(other) else { return "not run yet".to_owned() };
+fn side_by_side(other: &Arm, state: &State) -> String {
+    let Some(delta) = state.board.delta(other) else { return "not run yet".to_owned() };
     let cost = |arm: &Arm| {
-        let paired = cx.board.rows().filter(|row| row.delta(other).is_some());
+        let paired = state.board.rows().filter(|row| row.delta(other).is_some());
         let costs: Vec<_> = paired
             .filter_map(|row| row.scored(arm))
             .flat_map(|cell| cell.runs())

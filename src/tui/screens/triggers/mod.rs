@@ -8,22 +8,22 @@ use std::sync::Arc;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 pub use self::listing::meters;
-use super::action::{Action, Pane};
-use super::attempt::first_failure;
-use super::context::Context;
-use super::job::Job;
-use super::overlay::Form;
-use super::remedy::skill_at_issue;
-use super::screen::{Screen, Subject, is_solo, is_wide};
-use super::transcript::Side;
-use super::widgets::canvas::Canvas;
-use super::widgets::cursor::{Cursor, cycle};
-use super::widgets::pager::Pager;
 use crate::engine::{Firing, Row};
 use crate::model::arm::Arm;
 use crate::model::case::{CaseId, Origin, TriggerPrompt};
 use crate::model::plugin::Component;
 use crate::model::run::Purpose;
+use crate::tui::action::{Action, Pane};
+use crate::tui::attempt::first_failure;
+use crate::tui::dialogs::Form;
+use crate::tui::job::Job;
+use crate::tui::remedy::skill_at_issue;
+use crate::tui::screen::{Screen, Subject, is_solo, is_wide};
+use crate::tui::state::State;
+use crate::tui::transcript::Side;
+use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::cursor::{Cursor, cycle};
+use crate::tui::widgets::pager::Pager;
 
 pub struct Triggers {
     /// The rows that can be probed.
@@ -56,100 +56,101 @@ impl Triggers {
         self.rows.get(self.cursor.index)
     }
 
-    fn skill<'a>(&self, cx: &'a Context) -> Option<&'a Component> {
-        cx.board.suite.skills().nth(self.skill)
+    fn skill<'a>(&self, state: &'a State) -> Option<&'a Component> {
+        state.board.suite.skills().nth(self.skill)
     }
 
     /// The prompt in focus, if it was typed and has no folder.
-    fn typed(&self, cx: &mut Context) -> Option<TriggerPrompt> {
+    fn typed(&self, state: &mut State) -> Option<TriggerPrompt> {
         let case = self.row()?.case().filter(|case| case.origin == Origin::Trigger);
         let typed =
-            case.and_then(|case| cx.settings.prompts.iter().find(|typed| typed.prompt == case.task.prompt)).cloned();
+            case.and_then(|case| state.settings.prompts.iter().find(|typed| typed.prompt == case.task.prompt)).cloned();
         if typed.is_none() {
-            cx.object("This prompt is a case already.");
+            state.hint("This prompt is a case already.");
         }
         typed
     }
 
     /// Turns to the skill that the prompt is about, and to a run in which it went wrong.
-    fn follow_row(&mut self, cx: &mut Context) {
+    fn follow_row(&mut self, state: &mut State) {
         let id = self.row().map(|row| row.entry.id.clone());
         let is_new = std::mem::replace(&mut self.current, id) != self.current;
-        cx.picks.focus.clone_from(&self.current);
+        state.picks.focus.clone_from(&self.current);
         let Some(row) = self.row().filter(|_| is_new).cloned() else { return };
         let at_issue = skill_at_issue(&row);
         self.skill =
-            cx.board.suite.skills().position(|skill| Some(&skill.id) == at_issue.as_ref()).unwrap_or(self.skill);
+            state.board.suite.skills().position(|skill| Some(&skill.id) == at_issue.as_ref()).unwrap_or(self.skill);
         self.probe.turn_to_run(row.cell(&self.probe.arm, Purpose::Probe).and_then(first_failure).unwrap_or_default());
     }
 
-    fn draw_pane(&mut self, pane: Pane, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
+    fn draw_pane(&mut self, pane: Pane, state: &mut State, canvas: &mut Canvas, area: Rect) {
         match pane {
-            Pane::Probe => self.probe.draw(pane, cx, canvas, area),
-            Pane::Listing => self.draw_listing(cx, canvas, area),
-            _ => self.draw_grid(cx, canvas, area),
+            Pane::Probe => self.probe.draw(pane, state, canvas, area),
+            Pane::Listing => self.draw_listing(state, canvas, area),
+            _ => self.draw_grid(state, canvas, area),
         }
     }
 }
 
 impl Screen for Triggers {
-    fn refresh(&mut self, cx: &mut Context) {
-        cx.picks.purpose = Purpose::Probe;
-        self.misfires_only &= cx.awaited.is_none();
+    fn refresh(&mut self, state: &mut State) {
+        state.picks.purpose = Purpose::Probe;
+        self.misfires_only &= state.awaited.is_none();
         let is_listed = |row: &&Arc<Row>| match self.misfires_only {
             true => Firing::in_arm(row, &Arm::With).is_some_and(|firing| firing.correct < firing.runs + firing.errors),
             false => row.cell(&Arm::With, Purpose::Probe).is_some(),
         };
-        self.rows = cx.board.rows.iter().filter(is_listed).cloned().collect();
+        self.rows = state.board.rows.iter().filter(is_listed).cloned().collect();
         let find = |id: &Option<CaseId>| self.rows.iter().position(|row| Some(&row.entry.id) == id.as_ref());
-        let (awaited, kept) = (find(&cx.awaited), find(&cx.picks.focus).or(find(&self.current)));
-        cx.awaited.take_if(|_| awaited.is_some());
+        let (awaited, kept) = (find(&state.awaited), find(&state.picks.focus).or(find(&self.current)));
+        state.awaited.take_if(|_| awaited.is_some());
         self.cursor.select(awaited.or(kept).unwrap_or(self.cursor.index), self.rows.len());
-        self.follow_row(cx);
-        self.skill = self.skill.min(cx.board.suite.skills().count().saturating_sub(1));
-        self.listing.blocks = self.skill(cx).map(|skill| listing::blocks(skill, cx)).unwrap_or_default();
-        self.probe.refresh(self.rows.get(self.cursor.index).map(|row| &**row), cx);
+        self.follow_row(state);
+        self.skill = self.skill.min(state.board.suite.skills().count().saturating_sub(1));
+        self.listing.blocks = self.skill(state).map(|skill| listing::blocks(skill, state)).unwrap_or_default();
+        self.probe.refresh(self.rows.get(self.cursor.index).map(|row| &**row), state);
     }
 
-    fn act(&mut self, pane: Pane, action: Action, cx: &mut Context) {
+    fn act(&mut self, pane: Pane, action: Action, state: &mut State) {
         match (pane, action) {
             (Pane::Prompts, Action::Move(motion)) => {
                 self.cursor.go(motion, self.rows.len());
-                self.follow_row(cx);
+                self.follow_row(state);
             }
-            (Pane::Prompts, Action::Open) => cx.focus = Pane::Probe,
+            (Pane::Prompts, Action::Open) => state.focus = Pane::Probe,
             (Pane::Prompts, Action::Back) => self.misfires_only = false,
-            (Pane::Probe, Action::Sideways(step)) => self.probe.act(Action::NextRun(step), cx),
-            (_, Action::Sideways(step)) => self.skill = cycle(self.skill, step, cx.board.suite.skills().count()),
+            (Pane::Probe, Action::Sideways(step)) => self.probe.act(Action::NextRun(step), state),
+            (_, Action::Sideways(step)) => self.skill = cycle(self.skill, step, state.board.suite.skills().count()),
             (_, Action::Column(skill)) => self.skill = skill,
             (_, Action::FailingOnly) => self.misfires_only ^= true,
-            (_, Action::Pick) => cx.toggle_picks(self.current.iter().cloned().collect()),
-            (_, Action::New) => Form::trial(self.skill(cx).map(|skill| skill.id.clone()), cx),
-            (_, Action::Keep) => {
-                self.typed(cx).into_iter().for_each(|typed| cx.start(Job::NewCase(cx.board.suite.clone(), typed)))
-            }
+            (_, Action::Pick) => state.toggle_picks(self.current.iter().cloned().collect()),
+            (_, Action::New) => Form::trial(self.skill(state).map(|skill| skill.id.clone()), state),
+            (_, Action::Keep) => self
+                .typed(state)
+                .into_iter()
+                .for_each(|typed| state.start(Job::NewCase(state.board.suite.clone(), typed))),
             (_, Action::Remove) => {
-                if let Some(typed) = self.typed(cx) {
-                    cx.configure(|settings| settings.prompts.retain(|other| *other != typed));
+                if let Some(typed) = self.typed(state) {
+                    state.configure(|settings| settings.prompts.retain(|other| *other != typed));
                 }
             }
             (_, Action::NextArm) => self.probe.next_arm(&grid::arms(&self.rows)),
-            _ => self.probe.act(action, cx),
+            _ => self.probe.act(action, state),
         }
     }
 
-    fn pager<'a>(&'a mut self, pane: Pane, cx: &'a mut Context) -> Option<&'a mut Pager> {
+    fn pager<'a>(&'a mut self, pane: Pane, state: &'a mut State) -> Option<&'a mut Pager> {
         match pane {
-            Pane::Probe => self.probe.pager(cx),
+            Pane::Probe => self.probe.pager(state),
             Pane::Listing => Some(&mut self.listing),
             _ => None,
         }
     }
 
-    fn subject(&self, cx: &Context) -> Subject {
-        let (case, skill) = (self.row().and_then(|row| row.case()), self.skill(cx));
+    fn subject(&self, state: &State) -> Subject {
+        let (case, skill) = (self.row().and_then(|row| row.case()), self.skill(state));
         let prompt =
-            case.filter(|case| case.origin != Origin::Trigger && cx.focus != Pane::Listing).map(|case| &case.place);
+            case.filter(|case| case.origin != Origin::Trigger && state.focus != Pane::Listing).map(|case| &case.place);
         Subject {
             cases: self.current.iter().cloned().collect(),
             skill: skill.map(|skill| skill.id.clone()),
@@ -158,9 +159,9 @@ impl Screen for Triggers {
         }
     }
 
-    fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
-        if is_solo(cx, area) {
-            return self.draw_pane(cx.focus, cx, canvas, area);
+    fn draw(&mut self, state: &mut State, canvas: &mut Canvas, area: Rect) {
+        if is_solo(state, area) {
+            return self.draw_pane(state.focus, state, canvas, area);
         }
         let (grid, [listing, probe]) = if is_wide(area) {
             let [grid, rest] = area.layout(&Layout::horizontal([Constraint::Fill(3), Constraint::Fill(2)]));
@@ -172,7 +173,7 @@ impl Screen for Triggers {
             (grid, rest.layout(&Layout::horizontal([Constraint::Fill(5), Constraint::Fill(4)])))
         };
         for (pane, area) in [(Pane::Prompts, grid), (Pane::Listing, listing), (Pane::Probe, probe)] {
-            self.draw_pane(pane, cx, canvas, area);
+            self.draw_pane(pane, state, canvas, area);
         }
     }
 }

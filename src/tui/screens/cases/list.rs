@@ -9,9 +9,9 @@ use crate::model::arm::Arm;
 use crate::model::stats::{Delta, Rate};
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::{self, marks, outdated};
-use crate::tui::context::Context;
 use crate::tui::keymap::offer;
 use crate::tui::remedy::is_failing;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, right, span, titled};
 use crate::tui::widgets::{figures, theme};
@@ -36,18 +36,18 @@ pub fn width(board: &Board, screen: u16) -> u16 {
     (screen * 3 / 8).clamp(44.min(screen * 11 / 20), 76).max(wanted)
 }
 
-pub fn draw(outline: &mut Outline, against: &Arm, cx: &Context, canvas: &mut Canvas, area: Rect) {
+pub fn draw(outline: &mut Outline, against: &Arm, state: &State, canvas: &mut Canvas, area: Rect) {
     let other = if *against == Arm::Without { "w/out" } else { "other" };
     let heading = join([dim("with").into(), right(dim(other), FIGURE), right(dim("Δ"), FIGURE + 1)]);
-    let inner = canvas.pane(Pane::Cases, area, title(outline, cx), heading);
+    let inner = canvas.pane(Pane::Cases, area, title(outline, state), heading);
     if outline.items.is_empty() {
         let none = if outline.filter.is_empty() { "No case is failing." } else { "No case matches." };
         return canvas.paragraphs(inner, [dim(none).into(), offer(Action::Back, "lists them all")]);
     }
     let width = usize::from(inner.width);
-    let picked = [Arm::With, against.clone()].into_iter().filter(|arm| !cx.picks.skipped_arms.contains(arm));
+    let picked = [Arm::With, against.clone()].into_iter().filter(|arm| !state.picks.skipped_arms.contains(arm));
     let marked: Vec<_> = picked.take(if width < ROOM_FOR_BOTH { 1 } else { 2 }).collect();
-    let runs = cx.board.rows().flat_map(|row| &row.cells).map(|cell| cell.slots.len()).max().unwrap_or_default();
+    let runs = state.board.rows().flat_map(|row| &row.cells).map(|cell| cell.slots.len()).max().unwrap_or_default();
     let marks = runs.clamp(3, 6);
     let columns =
         Columns { name: width.saturating_sub(4 + marked.len() * (marks + 1) + 3 * FIGURE + 1), marks, marked };
@@ -55,11 +55,11 @@ pub fn draw(outline: &mut Outline, against: &Arm, cx: &Context, canvas: &mut Can
     let Outline { cursor, items, rows, .. } = outline;
     canvas.list(inner, cursor, items.len(), canvas.is_focused(Pane::Cases), |index, style| {
         let item = &items[index];
-        let rows: Vec<&Row> = rows[item.rows.clone()].iter().map(|&row| &*cx.board.rows[row]).collect();
-        let picked = rows.iter().filter(|row| !cx.picks.skipped_cases.contains(&row.entry.id)).count();
+        let rows: Vec<&Row> = rows[item.rows.clone()].iter().map(|&row| &*state.board.rows[row]).collect();
+        let picked = rows.iter().filter(|row| !state.picks.skipped_cases.contains(&row.entry.id)).count();
         let figures = match item.open {
             Some(_) => group_figures(&rows, against, &columns),
-            None => case_figures(rows[0], against, &columns, cx),
+            None => case_figures(rows[0], against, &columns, state),
         };
         join([pick(picked, rows.len()).into(), left(name(item, &rows, style), columns.name), figures])
     });
@@ -75,8 +75,8 @@ pub fn pick(picked: usize, of: usize) -> Span {
     }
 }
 
-fn title(outline: &Outline, cx: &Context) -> Line {
-    let all = cx.board.suite.entries.len();
+fn title(outline: &Outline, state: &State) -> Line {
+    let all = state.board.suite.entries.len();
     let count = if outline.rows.len() == all { all.to_string() } else { format!("{}/{all}", outline.rows.len()) };
     let notes = [
         (!outline.filter.is_empty()).then(|| format!(" /{}", outline.filter)),
@@ -97,12 +97,12 @@ fn name(item: &Item, rows: &[&Row], style: Style) -> Line {
     line([indent, span(format!("{folder}/"), style.bold()), dim(hidden)])
 }
 
-fn case_figures(row: &Row, against: &Arm, columns: &Columns, cx: &Context) -> Line {
+fn case_figures(row: &Row, against: &Arm, columns: &Columns, state: &State) -> Line {
     if row.case().is_none() {
         return span(" ✗ does not load", theme::BAD).into();
     }
     let glyphs = |arm: &Arm| {
-        let glyphs = row.scored(arm).map(|cell| marks(cell, columns.marks, cx.now)).unwrap_or_default();
+        let glyphs = row.scored(arm).map(|cell| marks(cell, columns.marks, state.now)).unwrap_or_default();
         join([blank(1).into(), left(glyphs, columns.marks)])
     };
     let latest = |arm: &Arm| row.scored(arm).and_then(|cell| cell.score().or_else(|| cell.stale_score()));

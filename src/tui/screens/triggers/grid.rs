@@ -13,10 +13,10 @@ use crate::model::run::Purpose;
 use crate::model::text::{counted, one_line};
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::{marks, outdated, tick};
-use crate::tui::cases::pick;
 use crate::tui::chrome;
-use crate::tui::context::Context;
 use crate::tui::keymap::offer;
+use crate::tui::screens::cases::pick;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::text::{Line, blank, dim, join, left, line, plain, span, spread, titled};
 use crate::tui::widgets::theme;
@@ -38,11 +38,11 @@ impl Triggers {
         cells(self.rows.len().max(2) + 5)
     }
 
-    pub(super) fn draw_grid(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+    pub(super) fn draw_grid(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let filter = span(if self.misfires_only { " misfiring" } else { "" }, theme::WARN);
         let title = titled("Prompts", self.rows.len()) + filter;
         let inner = canvas.pane(Pane::Prompts, area, title, dim("should it fire, and how often it did"));
-        canvas.footnote(area, chrome::identity(cx));
+        canvas.footnote(area, chrome::identity(state));
         if self.rows.is_empty() {
             let advice = match self.misfires_only {
                 true => [dim("No prompt misfires.").into(), offer(Action::Back, "lists them all")],
@@ -58,7 +58,7 @@ impl Triggers {
         let room = usize::from(inner.width).saturating_sub(4 + arms.iter().map(arm_width).sum::<usize>());
         let fitting = (room.saturating_sub(PROMPT_WIDTH) / SKILL_WIDTH).max(1);
         let skills: Vec<_> =
-            cx.board.suite.skills().enumerate().skip(self.skill / fitting * fitting).take(fitting).collect();
+            state.board.suite.skills().enumerate().skip(self.skill / fitting * fitting).take(fitting).collect();
         let prompt_width = room.saturating_sub(skills.len() * SKILL_WIDTH);
 
         let [heading, list, verdict] =
@@ -78,12 +78,12 @@ impl Triggers {
             let prompt = span(one_line(row.case().map_or("", |case| &case.task.prompt), prompt_width), style);
             let prompt = spread(prompt, span(if is_typed { "unsaved" } else { "" }, theme::WARN), prompt_width);
             let runs = arms.iter().map(|arm| {
-                let marks = row.cell(arm, Purpose::Probe).map(|cell| marks(cell, RUNS_WIDTH - 1, cx.now));
+                let marks = row.cell(arm, Purpose::Probe).map(|cell| marks(cell, RUNS_WIDTH - 1, state.now));
                 left(join([blank(1).into(), marks.unwrap_or_default()]), arm_width(arm))
             });
             let firing = latest_firing(row);
             let counts = skills.iter().map(|(_, skill)| left(count(row, &skill.id, &firing), SKILL_WIDTH));
-            let picked = usize::from(!cx.picks.skipped_cases.contains(&row.entry.id));
+            let picked = usize::from(!state.picks.skipped_cases.contains(&row.entry.id));
             join([pick(picked, 1).into(), prompt].into_iter().chain(runs).chain(counts))
         });
         for (from_end, &(index, _)) in skills.iter().rev().enumerate() {

@@ -10,9 +10,9 @@ use crate::model::run::Purpose;
 use crate::model::verdict::Outcome;
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::{Attempt, tick};
-use crate::tui::context::Context;
 use crate::tui::keymap::offer;
-use crate::tui::plugin::explain;
+use crate::tui::screens::plugin::explain;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::{Cursor, cycle};
 use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, plain, span, spread};
@@ -103,9 +103,9 @@ impl Grid {
         columns.iter().position(|&column| column == (&self.arm(), self.run)).unwrap_or_default()
     }
 
-    pub fn draw(&mut self, row: Option<&Row>, cx: &Context, canvas: &mut Canvas, area: Rect) {
+    pub fn draw(&mut self, row: Option<&Row>, state: &State, canvas: &mut Canvas, area: Rect) {
         let Some((row, case)) = row.and_then(|row| Some((row, row.case()?))) else {
-            let fault = row.and_then(first_fault).map(|fault| explain(fault, cx));
+            let fault = row.and_then(first_fault).map(|fault| explain(fault, state));
             let title = if fault.is_some() { "Fault" } else { "Graders" };
             let inner = canvas.pane(Pane::Graders, area, plain(title), Line::default());
             return canvas.paragraphs(inner, fault.unwrap_or_else(|| vec![offer(Action::New, "makes a case")]));
@@ -140,7 +140,7 @@ impl Grid {
             let name = span(&grader.name, if style == theme::PLAIN { style } else { theme::BOLD });
             let has_room = name.width() + note.len() < name_width;
             let marks = places.iter().zip(&attempts).map(|(place, attempt)| {
-                let mark = attempt.mark(cx.now, |run| mark(run, index, cx));
+                let mark = attempt.mark(state.now, |run| mark(run, index, state));
                 let is_chosen = style == theme::SELECTED && place.column == chosen;
                 left(line([blank(1), if is_chosen { mark.patch_style(style) } else { mark }]), place.width)
             });
@@ -150,20 +150,20 @@ impl Grid {
             let x = grid.x.saturating_add((1 + name_width + place.offset) as u16);
             canvas.spot(Rect { x, width: 2, ..grid }.intersection(grid), Action::Column(place.column));
         }
-        self.draw_reason(row, cx, canvas, below);
+        self.draw_reason(row, state, canvas, below);
     }
 
     /// Beneath it come the case's own faults and findings, as far as there is room.
-    fn draw_reason(&self, row: &Row, cx: &Context, canvas: &mut Canvas, area: Rect) {
+    fn draw_reason(&self, row: &Row, state: &State, canvas: &mut Canvas, area: Rect) {
         let mut paragraphs = vec![Line::default(); usize::from(area.height > REASON_ROWS)];
         paragraphs.extend(self.verdict(row).map(|verdict| {
             let whose = verdict.grade.is_some().then(|| dim(format!("{} {}: ", verdict.arm, verdict.index + 1)));
             line(whose.into_iter().chain(verdict.reason()))
         }));
-        let findings = cx.board.findings.iter().filter(|finding| finding.case.as_ref() == Some(&row.entry.id));
+        let findings = state.board.findings.iter().filter(|finding| finding.case.as_ref() == Some(&row.entry.id));
         for finding in findings.take(usize::from(area.height)) {
             paragraphs.push(Line::default());
-            paragraphs.extend(explain(&finding.diagnostic, cx));
+            paragraphs.extend(explain(&finding.diagnostic, state));
         }
         canvas.paragraphs(area, paragraphs);
     }
@@ -205,10 +205,10 @@ fn grade(run: &Run, grader: usize) -> Option<&Grade> {
     run.grades.iter().find(|grade| grade.grader == grader)
 }
 
-fn mark(run: &Run, grader: usize, cx: &Context) -> Span {
+fn mark(run: &Run, grader: usize, state: &State) -> Span {
     match grade(run, grader).map(Grade::outcome) {
         Some(Some(verdict)) => outcome(verdict),
-        Some(None) if run.grading => figures::spinner(cx.now),
+        Some(None) if run.grading => figures::spinner(state.now),
         Some(None) => dim("?"),
         None if run.record.ending.is_graded() => plain(" "),
         None => tick(None),

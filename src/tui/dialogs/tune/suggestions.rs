@@ -5,10 +5,10 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use super::{Phase, Work, begin, reply, stop};
 use crate::tui::action::Action;
 use crate::tui::app::Effect;
-use crate::tui::context::Context;
+use crate::tui::dialogs::{Ask, Flow};
 use crate::tui::job::Job;
 use crate::tui::keymap::{self, Scope, offer};
-use crate::tui::overlay::{Ask, Flow};
+use crate::tui::state::State;
 use crate::tui::status::progress_of;
 use crate::tui::widgets::block::{Block, Landmark};
 use crate::tui::widgets::canvas::Canvas;
@@ -28,9 +28,9 @@ pub struct Suggestions {
 }
 
 impl Suggestions {
-    pub fn scopes(&self, cx: &Context) -> Vec<&'static Scope> {
+    pub fn scopes(&self, state: &State) -> Vec<&'static Scope> {
         use keymap::*;
-        let own: &[&Scope] = match cx.work.as_ref().map(|work| (&work.phase, self.choice(work))) {
+        let own: &[&Scope] = match state.work.as_ref().map(|work| (&work.phase, self.choice(work))) {
             Some((Phase::Offered, _)) => &[&QUESTION],
             Some((Phase::Underway(_), _)) => &[&TUNING],
             Some((Phase::Over, Some(_))) => &[&CANDIDATES, &PROPOSING],
@@ -47,23 +47,23 @@ impl Suggestions {
         Some((tuning, self.chosen.or(tuning.winner).unwrap_or_default()))
     }
 
-    pub fn act(&mut self, action: Action, cx: &mut Context) -> Flow {
-        let Some(work) = &mut cx.work else { return Flow::Close };
+    pub fn act(&mut self, action: Action, state: &mut State) -> Flow {
+        let Some(work) = &mut state.work else { return Flow::Close };
         match (action, &work.phase, self.choice(work)) {
             (Action::Answer(true), Phase::Offered, _) => {
                 work.phase = Phase::Underway(None);
-                cx.effects.push(reply(Reply::Approve));
+                state.effects.push(reply(Reply::Approve));
             }
             (Action::Answer(false) | Action::Back, Phase::Preparing | Phase::Offered, _) => {
                 work.phase = Phase::Declined;
-                stop(cx);
+                stop(state);
                 return Flow::Close;
             }
             (Action::Back, ..) => return Flow::Close,
-            (Action::Stop, ..) => stop(cx),
+            (Action::Stop, ..) => stop(state),
             (Action::Propose(errand), ..) => {
                 let skill = work.skill.clone();
-                begin(errand, skill, cx);
+                begin(errand, skill, state);
                 return Flow::Close;
             }
             (Action::Sideways(step), _, Some((tuning, index))) => {
@@ -77,8 +77,8 @@ impl Suggestions {
                 let job =
                     Job::Describe { skill: Box::new(subject.skill.clone()), opened_as: subject.opened_as(), text };
                 match doubt {
-                    Some(doubt) => cx.open(Ask::before("Write it anyway?", &doubt, Effect::Start(job))),
-                    None => cx.start(job),
+                    Some(doubt) => state.open(Ask::before("Write it anyway?", &doubt, Effect::Start(job))),
+                    None => state.start(job),
                 }
                 return Flow::Close;
             }
@@ -87,8 +87,8 @@ impl Suggestions {
         Flow::Stay
     }
 
-    pub fn draw(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
-        let Some(work) = &cx.work else { return };
+    pub fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
+        let Some(work) = &state.work else { return };
         self.pager.blocks = self.page(work);
         let height = self.pager.height_at(WIDTH.min(area.width.saturating_sub(2)), area.height);
         let what = if work.errand == Errand::Prompts { "Prompts" } else { "Descriptions" };
@@ -96,7 +96,7 @@ impl Suggestions {
         let [text, _, last] =
             inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)]));
         self.pager.draw(canvas, text, false);
-        let last_line = self.last_line(work, cx, last.width.saturating_sub(2).into());
+        let last_line = self.last_line(work, state, last.width.saturating_sub(2).into());
         canvas.lines(last, [join([blank(1).into(), last_line])]);
     }
 
@@ -133,14 +133,15 @@ impl Suggestions {
         sections.join(&Block::gap())
     }
 
-    fn last_line(&self, work: &Work, cx: &Context, width: usize) -> Line {
+    fn last_line(&self, work: &Work, state: &State, width: usize) -> Line {
         let keys = |first: Line, second: Line| join([first, dim("    ").into(), second]);
         match (&work.phase, self.choice(work)) {
             (Phase::Offered, _) => {
                 keys(offer(Action::Answer(true), "go ahead"), offer(Action::Answer(false), "spend nothing"))
             }
             (Phase::Underway(progress), _) => {
-                let progress = progress.map_or_else(|| figures::spinner(cx.now).into(), |each| progress_of(each, cx));
+                let progress =
+                    progress.map_or_else(|| figures::spinner(state.now).into(), |each| progress_of(each, state));
                 spread(plain(work.activity()), progress, width)
             }
             (_, Some((tuning, index))) => {

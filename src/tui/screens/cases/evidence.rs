@@ -11,10 +11,10 @@ use crate::model::run::RunId;
 use crate::model::verdict::Vote;
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::tick;
-use crate::tui::context::Context;
 use crate::tui::job::Job;
 use crate::tui::keymap::offer;
 use crate::tui::screen::Fetched;
+use crate::tui::state::State;
 use crate::tui::widgets::block::{Block, Landmark};
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::pager::Pager;
@@ -32,9 +32,9 @@ pub struct Request {
 }
 
 impl Evidence {
-    pub fn refresh(&mut self, verdict: Verdict, cx: &mut Context) {
+    pub fn refresh(&mut self, verdict: Verdict, state: &mut State) {
         if let Some(request) = Request::of(&verdict).filter(|request| self.0.needs(request)) {
-            cx.start(Job::Evidence(request));
+            state.start(Job::Evidence(request));
         }
     }
 

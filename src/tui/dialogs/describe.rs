@@ -10,9 +10,9 @@ use crate::model::plugin::Component;
 use crate::os::files;
 use crate::plugin::document::MAX_FILE_BYTES;
 use crate::tui::action::Action;
-use crate::tui::context::Context;
 use crate::tui::job::Job;
-use crate::tui::triggers::meters;
+use crate::tui::screens::triggers::meters;
+use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::field::Field;
 use crate::tui::widgets::text::span;
@@ -31,13 +31,13 @@ pub struct Describe {
 }
 
 impl Describe {
-    pub fn open(skill: Option<String>, cx: &mut Context) {
-        let suite = &cx.board.suite;
+    pub fn open(skill: Option<String>, state: &mut State) {
+        let suite = &state.board.suite;
         let Some(skill) = skill.and_then(|id| suite.skill(&id)).or_else(|| suite.skills().next()).cloned() else {
-            return cx.object("The plugin has no skill to describe.");
+            return state.hint("The plugin has no skill to describe.");
         };
         let text = flat(skill.description.as_deref().unwrap_or_default());
-        cx.open(Self::with(skill, &text, None));
+        state.open(Self::with(skill, &text, None));
     }
 
     /// Reads the file here and not in a job, because the keys that follow must find the editor open.
@@ -51,18 +51,18 @@ impl Describe {
         self.field.input(event);
     }
 
-    pub fn act(&mut self, action: Action, cx: &mut Context) -> Flow {
+    pub fn act(&mut self, action: Action, state: &mut State) -> Flow {
         if action != Action::Open {
             return Flow::Stay;
         }
         let text = flat(&self.field.text());
         if text != flat(self.skill.description.as_deref().unwrap_or_default()) {
-            cx.start(Job::Describe { skill: Box::new(self.skill.clone()), opened_as: self.opened_as, text });
+            state.start(Job::Describe { skill: Box::new(self.skill.clone()), opened_as: self.opened_as, text });
         }
         Flow::Close
     }
 
-    pub fn draw(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
+    pub fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let text = self.field.text();
         let needed = text.chars().count() / usize::from(WIDTH.min(area.width).saturating_sub(12).max(1))
             + text.lines().count()
@@ -75,7 +75,7 @@ impl Describe {
         match &self.refusal {
             Some(why) => canvas.paragraphs(remarks, [span(format!("✗ {why}"), theme::BAD).into()]),
             None => {
-                canvas.paragraphs(remarks, meters(&Component { description: Some(text), ..self.skill.clone() }, cx))
+                canvas.paragraphs(remarks, meters(&Component { description: Some(text), ..self.skill.clone() }, state))
             }
         }
     }

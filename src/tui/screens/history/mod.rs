@@ -6,22 +6,22 @@ mod trend;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use self::changes::Comparison;
-use super::action::{Action, Pane};
-use super::app::Effect;
-use super::context::Context;
-use super::job::Job;
-use super::keymap::offer;
-use super::overlay::Ask;
-use super::screen::{Fetched, Screen, Subject, is_solo, is_wide};
-use super::widgets::canvas::{Canvas, cells};
-use super::widgets::cursor::Cursor;
-use super::widgets::pager::Pager;
-use super::widgets::text::{Line, dim, join, left, line, plain, right, span, spread, titled};
-use super::widgets::{figures, theme};
 use crate::engine::{Board, Command};
 use crate::model::arm::Arm;
 use crate::model::digest::Digest;
 use crate::model::revision::{Flips, Revision};
+use crate::tui::action::{Action, Pane};
+use crate::tui::app::Effect;
+use crate::tui::dialogs::Ask;
+use crate::tui::job::Job;
+use crate::tui::keymap::offer;
+use crate::tui::screen::{Fetched, Screen, Subject, is_solo, is_wide};
+use crate::tui::state::State;
+use crate::tui::widgets::canvas::{Canvas, cells};
+use crate::tui::widgets::cursor::Cursor;
+use crate::tui::widgets::pager::Pager;
+use crate::tui::widgets::text::{Line, dim, join, left, line, plain, right, span, spread, titled};
+use crate::tui::widgets::{figures, theme};
 
 const FIGURE: usize = 7;
 
@@ -45,8 +45,8 @@ impl History {
         board.revision(self.base.filter(|&base| base != revision.id).or(revision.parent)?)
     }
 
-    fn draw_list(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
-        let board = &cx.board;
+    fn draw_list(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
+        let board = &state.board;
         let heading = join([
             dim("score").into(),
             right(dim("fires"), FIGURE),
@@ -76,7 +76,7 @@ impl History {
                     id if id == Some(board.status.revision) => span("now", theme::ACCENT),
                     _ => plain(""),
                 };
-                let age = left(dim(figures::age(revision.saved, cx.now)), 12);
+                let age = left(dim(figures::age(revision.saved, state.now)), 12);
                 let what = join([left(role, 5), age, span(changes::summary(revision), style).into()]);
                 let parent = revision.parent.and_then(|parent| board.revision(parent));
                 let flips = parent.map(|parent| tally(&revision.against(parent))).unwrap_or_default();
@@ -96,9 +96,9 @@ impl History {
         );
     }
 
-    fn draw_changes(&mut self, cx: &Context, canvas: &mut Canvas, area: Rect) {
-        let revision = self.revision(&cx.board);
-        let title = match (revision, revision.and_then(|revision| self.earlier(revision, &cx.board))) {
+    fn draw_changes(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
+        let revision = self.revision(&state.board);
+        let title = match (revision, revision.and_then(|revision| self.earlier(revision, &state.board))) {
             (Some(revision), Some(earlier)) => format!("{} against {}", revision.id.short(), earlier.id.short()),
             (Some(revision), None) => revision.id.short(),
             (None, _) => "Changes".to_owned(),
@@ -112,82 +112,92 @@ impl History {
 }
 
 impl Screen for History {
-    fn refresh(&mut self, cx: &mut Context) {
-        let history = &cx.board.history;
+    fn refresh(&mut self, state: &mut State) {
+        let history = &state.board.history;
         let kept = history.iter().rev().position(|revision| Some(revision.id) == self.chosen);
         self.cursor.select(kept.unwrap_or_default(), history.len());
-        let Some(revision) = self.revision(&cx.board) else { return };
-        let comparison = Comparison { revision: revision.clone(), earlier: self.earlier(revision, &cx.board).cloned() };
+        let Some(revision) = self.revision(&state.board) else { return };
+        let comparison =
+            Comparison { revision: revision.clone(), earlier: self.earlier(revision, &state.board).cloned() };
         if self.changes.needs(&comparison) {
-            cx.start(Job::Changes(Box::new(comparison)));
+            state.start(Job::Changes(Box::new(comparison)));
         }
     }
 
-    fn act(&mut self, _: Pane, action: Action, cx: &mut Context) {
-        let Some(revision) = self.revision(&cx.board) else { return };
+    fn act(&mut self, _: Pane, action: Action, state: &mut State) {
+        let Some(revision) = self.revision(&state.board) else { return };
         let id = revision.id;
         match action {
             Action::Move(motion) => {
-                self.cursor.go(motion, cx.board.history.len());
-                self.chosen = self.revision(&cx.board).map(|revision| revision.id).filter(|_| self.cursor.index > 0);
+                self.cursor.go(motion, state.board.history.len());
+                self.chosen = self.revision(&state.board).map(|revision| revision.id).filter(|_| self.cursor.index > 0);
             }
-            Action::Open => cx.focus = Pane::Changes,
+            Action::Open => state.focus = Pane::Changes,
             Action::Pick => self.base = Some(id).filter(|_| self.base != Some(id)),
             Action::Back => self.base = None,
-            Action::Restore | Action::AddArm if id == cx.board.status.revision => {
-                cx.object("This is the plugin as it is now. Move to another revision first.");
+            Action::Restore | Action::AddArm if id == state.board.status.revision => {
+                state.hint("This is the plugin as it is now. Move to another revision first.");
             }
             Action::Restore => {
                 let text = format!(
                     "Write the plugin's files back as they were {}? The present ones stay in the history as {}, \
                      so restoring that undoes it.",
-                    figures::age(revision.saved, cx.now),
-                    cx.board.status.revision.short()
+                    figures::age(revision.saved, state.now),
+                    state.board.status.revision.short()
                 );
-                cx.open(Ask::before(&format!("Restore {}", id.short()), &text, Effect::Engine(Command::Restore(id))));
+                state.open(Ask::before(
+                    &format!("Restore {}", id.short()),
+                    &text,
+                    Effect::Engine(Command::Restore(id)),
+                ));
             }
-            Action::AddArm => super::overlay::add_arm(Arm::Revision(id), cx),
+            Action::AddArm => crate::tui::dialogs::add_arm(Arm::Revision(id), state),
             _ => {}
         }
     }
 
-    fn pager<'a>(&'a mut self, pane: Pane, _: &'a mut Context) -> Option<&'a mut Pager> {
+    fn pager<'a>(&'a mut self, pane: Pane, _: &'a mut State) -> Option<&'a mut Pager> {
         (pane == Pane::Changes).then_some(&mut self.changes.pager)
     }
 
-    fn subject(&self, cx: &Context) -> Subject {
-        let Some(revision) = self.revision(&cx.board) else { return Subject::default() };
-        let earlier = self.earlier(revision, &cx.board);
+    fn subject(&self, state: &State) -> Subject {
+        let Some(revision) = self.revision(&state.board) else { return Subject::default() };
+        let earlier = self.earlier(revision, &state.board);
         let is_changed = |(skill, text): &(&String, &String)| {
             earlier.is_none_or(|earlier| earlier.descriptions.get(*skill) != Some(text))
         };
         let (skill, text) =
             revision.descriptions.iter().find(is_changed).map(|(skill, text)| (skill.clone(), text.clone())).unzip();
-        let place = skill.as_ref().and_then(|skill| cx.board.suite.skill(skill)).map(|skill| skill.place.clone());
+        let place = skill.as_ref().and_then(|skill| state.board.suite.skill(skill)).map(|skill| skill.place.clone());
         Subject { cases: Vec::new(), skill, place, text }
     }
 
-    fn draw(&mut self, cx: &mut Context, canvas: &mut Canvas, area: Rect) {
+    fn draw(&mut self, state: &mut State, canvas: &mut Canvas, area: Rect) {
         let (list, chart, changes);
-        match (is_solo(cx, area), is_wide(area)) {
-            (true, _) if cx.focus == Pane::Changes => return self.draw_changes(cx, canvas, area),
-            (true, _) => return self.draw_list(cx, canvas, area),
+        match (is_solo(state, area), is_wide(area)) {
+            (true, _) if state.focus == Pane::Changes => return self.draw_changes(state, canvas, area),
+            (true, _) => return self.draw_list(state, canvas, area),
             (false, true) => {
                 let left;
                 [left, changes] = area.layout(&Layout::horizontal([Constraint::Fill(5), Constraint::Fill(4)]));
                 [list, chart] = left.layout(&Layout::vertical([Constraint::Fill(2), Constraint::Fill(1)]));
             }
             (false, false) => {
-                let (height, rest) = (cells(cx.board.history.len().max(3) + 2), Constraint::Fill(1));
+                let (height, rest) = (cells(state.board.history.len().max(3) + 2), Constraint::Fill(1));
                 let below;
                 [list, below] =
                     area.layout(&Layout::vertical([Constraint::Length(height.min(area.height * 2 / 5)), rest]));
                 [changes, chart] = below.layout(&Layout::horizontal([Constraint::Fill(7), Constraint::Fill(3)]));
             }
         }
-        self.draw_list(cx, canvas, list);
-        self.draw_changes(cx, canvas, changes);
-        trend::draw(&cx.board.history, cx.board.history.len().saturating_sub(self.cursor.index + 1), canvas, chart);
+        self.draw_list(state, canvas, list);
+        self.draw_changes(state, canvas, changes);
+        trend::draw(
+            &state.board.history,
+            state.board.history.len().saturating_sub(self.cursor.index + 1),
+            canvas,
+            chart,
+        );
     }
 }
 
