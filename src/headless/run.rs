@@ -88,7 +88,9 @@ fn report(driver: &Driver, options: &mut RunOptions) -> Result<Exit> {
     driver.refusal()?;
     let mut report = Report::new(driver.board(), &driver.settings, &options.terms);
     let saved = report.save(driver.board(), &driver.session.archive, &driver.settings, &options.to);
-    options.to.results = saved.folder.clone().map(Results::Again).or(options.to.results.take());
+    if let Some(folder) = saved.folder.clone() {
+        options.to.results = Some(Results::Again { folder, traces: report.traces() });
+    }
     conclude(&report, &saved, &options.json)
 }
 

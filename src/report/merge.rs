@@ -7,16 +7,13 @@ use std::{io, mem};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::document::{Report, RunReport, SuiteAggregates};
-use super::save::{DOCUMENT, Destinations, Results, Saved, trace_file, write_trace};
+use super::save::{DOCUMENT, Destinations, FILE_LIMIT, Results, Saved, trace_file, write_trace};
 use super::shard::{Shard, ShardStamp};
 use super::steps;
 use crate::model::js;
 use crate::model::text::counted;
 use crate::model::transcript::{Line, Transcript};
 use crate::os::{files, parallel};
-
-/// For a document and for a trace.
-const FILE_LIMIT: u64 = 1 << 30;
 
 struct Part {
     file: PathBuf,

@@ -1,8 +1,7 @@
 //! Where a report's files go.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
@@ -21,6 +20,13 @@ const RESULTS: &str = "results";
 const PAGE: &str = "report.html";
 const TRACES: &str = "traces";
 
+/// Text that every results document has, and that every page of ours has.
+const DOCUMENT_MARK: &str = "\"schemaVersion\"";
+const PAGE_MARK: &str = "Written by skilldelta";
+
+/// For a document, a page and a trace.
+pub(super) const FILE_LIMIT: u64 = 1 << 30;
+
 /// The folder for the document, the page, the traces and the recordings.
 #[derive(Clone, Debug)]
 pub enum Results {
@@ -28,8 +34,8 @@ pub enum Results {
     Below(PathBuf),
     /// `--output-dir`.
     At(PathBuf),
-    /// The folder of this command's last report, which the next one replaces.
-    Again(PathBuf),
+    /// The folder of this command's last report, and the traces that it wrote there. The next report replaces them.
+    Again { folder: PathBuf, traces: Vec<PathBuf> },
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,8 +54,9 @@ impl Destinations {
         let inside = self.results.iter().flat_map(|results| match results {
             Results::Below(eval_dir) => vec![eval_dir.join(RESULTS)],
             Results::At(folder) if !folder.exists() => vec![folder.clone()],
-            Results::At(folder) | Results::Again(folder) => {
-                [DOCUMENT, PAGE, TRACES, recordings::FOLDER].map(|name| folder.join(name)).into()
+            Results::At(folder) | Results::Again { folder, .. } => {
+                let usual = [DOCUMENT, PAGE, TRACES, recordings::FOLDER].map(|name| folder.join(name));
+                usual.into_iter().chain([DOCUMENT, PAGE].map(|name| folder.join(second_name(name)))).collect()
             }
         });
         inside.chain([&self.html, &self.junit, &self.markdown].into_iter().flatten().cloned()).collect()
@@ -77,6 +84,11 @@ pub fn export(board: &Board, archive: &Archive, settings: &Settings) -> Result<P
 }
 
 impl Report {
+    /// The trace files that saving it wrote.
+    pub fn traces(&self) -> Vec<PathBuf> {
+        self.runs().map(|run| run.trace_path.clone()).filter(|path| !path.as_os_str().is_empty()).collect()
+    }
+
     /// Completes the report from the stored runs and writes it.
     pub fn save(&mut self, board: &Board, archive: &Archive, settings: &Settings, to: &Destinations) -> Saved {
         let mut saved = Saved::default();
@@ -99,15 +111,16 @@ impl Saved {
     /// Makes the results folder, unless it would be an unasked one for an empty report.
     pub(super) fn open(&mut self, results: &Results, report: &Report) -> Option<PathBuf> {
         match results {
-            Results::At(folder) => self.keep(create(folder, !folder.exists())),
-            Results::Again(folder) => {
-                fs::remove_dir_all(folder.join(TRACES)).ok();
-                self.keep(create(folder, !folder.exists()))
+            Results::At(folder) => self.keep(create(folder)),
+            Results::Again { folder, traces } => {
+                for trace in traces {
+                    fs::remove_file(trace).ok();
+                }
+                self.keep(create(folder))
             }
             Results::Below(_) if report.cases.is_empty() => None,
             Results::Below(eval_dir) => {
-                let made = create(&eval_dir.join(RESULTS), true)
-                    .and_then(|all| create(&all.join(stamp(report.started_at)), false));
+                let made = create(&eval_dir.join(RESULTS)).and_then(|all| create(&all.join(stamp(report.started_at))));
                 made.map_err(|error| self.warnings.push(error.context("no report is kept; use --output-dir"))).ok()
             }
         }
@@ -115,9 +128,10 @@ impl Saved {
 
     pub(super) fn write_all(&mut self, report: &Report, folder: Option<&Path>, to: &Destinations) {
         if let Some(folder) = folder {
-            self.keep(to_json(report).map_err(Into::into).and_then(|json| write(&folder.join(DOCUMENT), json)));
+            let path = self.free_path(folder, DOCUMENT, DOCUMENT_MARK);
+            self.keep(to_json(report).map_err(Into::into).and_then(|json| write(&path, json)));
         }
-        if let Some(path) = to.html.clone().or(folder.map(|folder| folder.join(PAGE))) {
+        if let Some(path) = to.html.clone().or_else(|| Some(self.free_path(folder?, PAGE, PAGE_MARK))) {
             self.html = self.keep(html::render(report).and_then(|page| write(&path, page))).map(|()| path);
         }
         if let Some(path) = &to.junit {
@@ -128,20 +142,35 @@ impl Saved {
         }
     }
 
+    /// Where to write `name`. It replaces an earlier report, known by its `mark`, and no other file.
+    fn free_path(&mut self, folder: &Path, name: &str, mark: &str) -> PathBuf {
+        let path = folder.join(name);
+        let is_report = |contents: Vec<u8>| String::from_utf8_lossy(&contents).contains(mark);
+        if !path.exists() || files::read(&path, FILE_LIMIT).is_ok_and(is_report) {
+            return path;
+        }
+        let second = second_name(name);
+        self.warnings.push(anyhow::anyhow!("{} is not a report of ours, so it stays; see {second}", path.display()));
+        folder.join(second)
+    }
+
     fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.errors.push(error)).ok()
     }
 }
 
-/// Transcripts can hold private text, so a folder that is ours is kept out of git.
-fn create(folder: &Path, is_ours: bool) -> Result<PathBuf> {
-    let made = fs::create_dir_all(folder).and_then(|()| {
-        match is_ours.then(|| File::create_new(folder.join(".gitignore"))?.write_all(b"*\n")) {
-            Some(Err(error)) if error.kind() != io::ErrorKind::AlreadyExists => Err(error),
-            _ => std::path::absolute(folder),
-        }
-    });
-    made.with_context(|| format!("cannot create {}", folder.display()))
+/// Transcripts can hold private text, so a folder that we make is kept out of git. One that exists is left as it is.
+fn create(folder: &Path) -> Result<PathBuf> {
+    let context = || format!("cannot create {}", folder.display());
+    if !folder.is_dir() {
+        files::write(&folder.join(".gitignore"), "*\n").with_context(context)?;
+    }
+    std::path::absolute(folder).with_context(context)
+}
+
+/// For a file whose usual name is taken.
+fn second_name(name: &str) -> String {
+    format!("skilldelta-{name}")
 }
 
 /// `2027-01-01T07-23-12-782Z`.

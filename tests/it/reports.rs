@@ -5,8 +5,10 @@ use std::path::Path;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
+use skilldelta::report::{Destinations, Report, Results, Terms};
 
 use crate::commands::{RUN, greeter};
+use crate::engine::rig::{APPLES, Rig, orchard};
 use crate::support::Lab;
 
 /// Our document must hold the reference's keys in its order, with its values, apart from times, costs and wording.
@@ -155,4 +157,34 @@ fn junit_and_markdown_name_each_failure() {
     let varying = regex::Regex::new(r#"\$[\d.]+|[\d.]+(k tokens|M tokens| s\b)|time="[\d.]+""#).unwrap();
     insta::assert_snapshot!("junit", varying.replace_all(&lab.read("junit.xml"), "…"));
     insta::assert_snapshot!("markdown", varying.replace_all(&lab.read("summary.md"), "…"));
+}
+
+#[test]
+fn a_report_replaces_only_the_files_of_an_earlier_report() {
+    let lab = orchard();
+    let theirs = ["out/traces/mine.jsonl", "out/report.html", "out/aggregate-result.json"];
+    for file in theirs {
+        lab.write(file, "mine");
+    }
+    let save = |rig: &Rig, results| {
+        let mut report = Report::new(rig.board(), &rig.settings, &Terms::strict());
+        let to = Destinations { results: Some(results), ..Destinations::default() };
+        let saved = report.save(rig.board(), &rig.session.archive, &rig.settings, &to);
+        (report.traces(), saved)
+    };
+    let mut rig = Rig::open(&lab);
+    rig.run();
+    let (traces, _) = save(&rig, Results::At(lab.path("out")));
+    lab.replace(APPLES, "Knows apples", "Knows red apples");
+    rig.run();
+
+    let (traces, saved) = save(&rig, Results::Again { folder: lab.path("out"), traces });
+
+    assert_eq!(theirs.map(|file| lab.read(file)), ["mine"; 3]);
+    assert_eq!(lab.files("out/traces").len(), traces.len() + 1);
+    assert_eq!(saved.html, Some(lab.path("out/skilldelta-report.html")));
+    assert_eq!(saved.warnings.len(), 2);
+
+    save(&rig, Results::At(lab.path("new")));
+    assert!(save(&rig, Results::At(lab.path("new"))).1.warnings.is_empty());
 }

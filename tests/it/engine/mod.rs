@@ -2,7 +2,7 @@
 
 mod money;
 mod reuse;
-mod rig;
+pub mod rig;
 mod store;
 mod trust;
 mod watching;
