@@ -3,13 +3,17 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::support::{Lab, Model, Signal, key};
+use crate::support::{Bill, Lab, Model, Signal, key};
 
 /// Sends a streaming request, and leaves the reply to be read.
 fn ask(model: &Model, prompt: &str) -> TcpStream {
-    let body = json!({"stream": true, "messages": [{"role": "user", "content": prompt}]}).to_string();
+    post(model, &json!({"stream": true, "messages": [{"role": "user", "content": prompt}]}))
+}
+
+fn post(model: &Model, body: &Value) -> TcpStream {
+    let body = body.to_string();
     let mut connection = TcpStream::connect(model.url().trim_start_matches("http://")).unwrap();
     write!(connection, "POST /v1/messages HTTP/1.1\r\nContent-Length: {}\r\n\r\n{body}", body.len()).unwrap();
     connection
@@ -53,6 +57,69 @@ fn a_held_reply_waits_for_its_release() {
     held.set_nonblocking(false).unwrap();
     model.release();
     assert!(reply(held).contains("At last."));
+}
+
+#[test]
+fn a_reply_can_think_refuse_and_carry_headers_for_one_model() {
+    let model = Model::start();
+    let step = json!({"thinking": "Hm.", "refuse": "cyber", "headers": {"x-left": "3"}});
+    model.play(json!({"rules": [{"model": "opus", "steps": [step]}]}));
+
+    let [opus, haiku] =
+        ["opus", "haiku"].map(|name| reply(post(&model, &json!({"stream": true, "model": name, "messages": []}))));
+
+    for expected in ["x-left: 3", r#""thinking":"Hm.""#, "signature_delta", r#""category":"cyber""#] {
+        assert!(opus.contains(expected) && !haiku.contains(expected), "{expected}: {opus}");
+    }
+}
+
+#[test]
+fn requests_beyond_the_limit_are_turned_away() {
+    let model = Model::start();
+    model.play(json!({"at_once": 1, "rules": [{"steps": [{"text": "Mine.", "hold": true}]}]}));
+    let first = ask(&model, "first");
+    model.wait_for_count(1);
+
+    assert!(reply(ask(&model, "second")).starts_with("HTTP/1.1 429"));
+    model.release();
+    assert!(reply(first).contains("Mine."));
+    assert!(reply(ask(&model, "third")).contains("Mine."));
+    assert_eq!(model.most_in_flight(), 2);
+}
+
+#[test]
+fn a_marked_prefix_is_read_from_the_cache_once_its_response_has_begun() {
+    let model = Model::start();
+    model.play(json!({"cache": true, "rules": [{"times": 2, "steps": [{"text": "OK", "hold": true}]}]}));
+    // With its JSON wrapping, each block is 2,000 tokens.
+    let block =
+        |letter: &str, ttl: &str| json!([{"type": "text", "text": letter.repeat(7975), "cache_control": {"ttl": ttl}}]);
+    let send = |prompt: &str| {
+        post(
+            &model,
+            &json!({"system": block("s", "1h"), "messages": [{"role": "user", "content": block(prompt, "5m")}]}),
+        )
+    };
+
+    let together = [send("a"), send("a")];
+    model.wait_for_count(2);
+    model.release();
+    for connection in together {
+        reply(connection);
+    }
+    reply(send("a"));
+    reply(send("b"));
+
+    let bill = |cache_read, cache_write_1h, cache_write_5m| Bill {
+        cache_read,
+        cache_write_1h,
+        cache_write_5m,
+        uncached: 0,
+        output: 1,
+    };
+    let bills: Vec<_> = model.requests().iter().map(|request| request.bill.unwrap()).collect();
+    assert_eq!(bills, [bill(0, 2000, 2000), bill(0, 2000, 2000), bill(4000, 0, 0), bill(2000, 0, 2000)]);
+    assert_eq!(bills[0].price(), 6505.0);
 }
 
 #[test]

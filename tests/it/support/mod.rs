@@ -15,6 +15,7 @@
 //! }
 //! ```
 
+mod cache;
 mod claude;
 mod lab;
 mod model;
@@ -26,6 +27,7 @@ mod terminal;
 use std::thread;
 use std::time::{Duration, Instant};
 
+pub use cache::Bill;
 pub use lab::{API_KEY, EMAIL, Lab, TOKEN, repository};
 pub use model::Model;
 pub use process::{Invocation, Outcome, Process};

@@ -10,6 +10,7 @@ use std::{mem, thread};
 use serde_json::{Value, json};
 use skilldelta::os::lock;
 
+use super::cache::{self, Bill, PromptCache};
 use super::script::{Request, Script};
 use super::{PATIENCE, reply};
 
@@ -29,7 +30,10 @@ struct Shared {
 struct State {
     script: Script,
     log: Vec<Arc<Request>>,
+    cache: PromptCache,
     answered: usize,
+    in_flight: usize,
+    most_in_flight: usize,
     released: bool,
     closed: bool,
 }
@@ -73,6 +77,16 @@ impl Model {
     /// The requests so far. The log then starts afresh.
     pub fn take_requests(&self) -> Vec<Arc<Request>> {
         mem::take(&mut lock(&self.shared.state).log)
+    }
+
+    /// The most requests that were ever being answered at once, those turned away included.
+    pub fn most_in_flight(&self) -> usize {
+        lock(&self.shared.state).most_in_flight
+    }
+
+    /// Empties the prompt cache, as a long pause would.
+    pub fn expire_cache(&self) {
+        lock(&self.shared.state).cache = PromptCache::default();
     }
 
     /// The first request in the log that is `wanted`, once there is one.
@@ -122,20 +136,43 @@ impl Shared {
             Some("HEAD") => return connection.write_all(&reply::response(200, &no_headers, &Value::Null)),
             _ => return reply::send_error(&mut connection, 404, "only the Messages API is here", &no_headers),
         }
-        let request = Arc::new(Request::new(headers, &body)?);
+        let request = Request::new(headers, &body)?;
         if opening.contains("count_tokens") {
             let count = json!({"input_tokens": request.input_tokens});
             return connection.write_all(&reply::response(200, &no_headers, &count));
         }
-        let (number, (step, pace)) = self.change(|state| {
-            state.log.push(Arc::clone(&request));
+        let answered = self.answer(&mut connection, request);
+        self.change(|state| state.in_flight -= 1);
+        answered
+    }
+
+    fn answer(&self, connection: &mut TcpStream, mut request: Request) -> io::Result<()> {
+        let prices_cache = lock(&self.state).script.cache;
+        let prefixes = if prices_cache { cache::prefixes(&request.body) } else { Vec::new() };
+        let (request, number, step, pace) = self.change(|state| {
             state.answered += 1;
-            (state.answered, state.script.answer(&request))
+            state.in_flight += 1;
+            state.most_in_flight = state.most_in_flight.max(state.in_flight);
+            let (step, pace) = state.script.answer(&request, state.in_flight);
+            if step.status.is_none() {
+                let uncached = Bill { uncached: request.input_tokens, ..Bill::default() };
+                let input = if prices_cache { state.cache.bill(&prefixes) } else { uncached };
+                request.bill = Some(Bill { output: reply::output_tokens(&request, &step), ..input });
+            }
+            let request = Arc::new(request);
+            state.log.push(Arc::clone(&request));
+            (request, state.answered, step, pace)
         });
         if step.hold {
             drop(self.changed.wait_while(lock(&self.state), |state| !state.released));
         }
-        reply::send(&mut connection, &request, number, &step, pace)
+        thread::sleep(pace.first_token);
+        if let Some(status) = step.status {
+            let text = step.text.as_deref().unwrap_or("scripted error");
+            return reply::send_error(connection, status, text, &step.headers);
+        }
+        lock(&self.state).cache.write(&prefixes);
+        reply::send(connection, &request, number, &step, pace.per_token)
     }
 }
 

@@ -7,23 +7,31 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::script::{BYTES_PER_TOKEN, Pace, Request, Step};
+use super::script::{BYTES_PER_TOKEN, Request, Step};
 
 const TOKENS_PER_DELTA: usize = 8;
+const SIGNATURE: &str = "scripted-signature";
 
 /// Answers the request that is `number` in the log.
-pub fn send(wire: &mut impl Write, request: &Request, number: usize, step: &Step, pace: Pace) -> io::Result<()> {
-    thread::sleep(pace.first_token);
-    if let Some(status) = step.status {
-        return send_error(wire, status, step.text.as_deref().unwrap_or("scripted error"), &step.headers);
-    }
+pub fn send(
+    wire: &mut impl Write,
+    request: &Request,
+    number: usize,
+    step: &Step,
+    per_token: Duration,
+) -> io::Result<()> {
     let message = Message::new(request, number, step);
     if request.body["stream"] == true {
-        return message.stream(wire, pace.per_token, step.cut);
+        return message.stream(wire, per_token);
     }
-    thread::sleep(pace.per_token * message.output_tokens() as u32);
-    let response = response(200, &BTreeMap::new(), &message.whole());
+    thread::sleep(per_token * output_tokens(request, step) as u32);
+    let response = response(200, &step.headers, &message.whole());
     wire.write_all(&response[..if step.cut { response.len() / 2 } else { response.len() }])
+}
+
+pub fn output_tokens(request: &Request, step: &Step) -> usize {
+    let blocks = Message::new(request, 0, step).blocks;
+    blocks.iter().map(|block| block.body().len()).sum::<usize>() / BYTES_PER_TOKEN + 1
 }
 
 pub fn send_error(
@@ -44,28 +52,29 @@ pub fn send_error(
 
 pub fn response(status: u16, headers: &BTreeMap<String, String>, body: &Value) -> Vec<u8> {
     let body = if body.is_null() { String::new() } else { body.to_string() };
-    let extra: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
-    let head = head(status, "application/json");
-    format!("{head}content-length: {}\r\n{extra}\r\n{body}", body.len()).into_bytes()
+    format!("{}content-length: {}\r\n\r\n{body}", head(status, "application/json", headers), body.len()).into_bytes()
 }
 
-fn head(status: u16, content_type: &str) -> String {
-    format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\ncontent-type: {content_type}\r\n")
+fn head(status: u16, content_type: &str, headers: &BTreeMap<String, String>) -> String {
+    let extra: String = headers.iter().map(|(name, value)| format!("{name}: {value}\r\n")).collect();
+    format!("HTTP/1.1 {status} Scripted\r\nconnection: close\r\ncontent-type: {content_type}\r\n{extra}")
 }
 
 struct Message<'a> {
     request: &'a Request,
     number: usize,
+    step: &'a Step,
     blocks: Vec<Block>,
 }
 
 enum Block {
+    Thinking(String),
     Text(String),
     ToolUse { id: String, name: String, input_json: String },
 }
 
 impl<'a> Message<'a> {
-    fn new(request: &'a Request, number: usize, step: &Step) -> Self {
+    fn new(request: &'a Request, number: usize, step: &'a Step) -> Self {
         let workspace = request.workspace().unwrap_or(".");
         let quoted = json!(workspace).to_string();
         let text = step.text.iter().map(|text| Block::Text(text.replace("$CWD", workspace)));
@@ -74,25 +83,27 @@ impl<'a> Message<'a> {
             name: call.tool,
             input_json: json!(call.input).to_string().replace("$CWD", &quoted[1..quoted.len() - 1]),
         });
-        Self { request, number, blocks: text.chain(calls).collect() }
-    }
-
-    fn output_tokens(&self) -> usize {
-        self.blocks.iter().map(|block| block.body().len()).sum::<usize>() / BYTES_PER_TOKEN + 1
+        let thinking = step.thinking.iter().cloned().map(Block::Thinking);
+        Self { request, number, step, blocks: thinking.chain(text).chain(calls).collect() }
     }
 
     fn whole(&self) -> Value {
         let calls_tool = self.blocks.iter().any(|block| matches!(block, Block::ToolUse { .. }));
-        json!({
+        let mut message = json!({
             "id": format!("msg_{}", self.number),
             "type": "message",
             "role": "assistant",
-            "model": self.request.body["model"],
+            "model": self.request.model(),
             "content": self.blocks.iter().map(Block::whole).collect::<Vec<_>>(),
             "stop_reason": if calls_tool { "tool_use" } else { "end_turn" },
             "stop_sequence": null,
-            "usage": {"input_tokens": self.request.input_tokens, "output_tokens": self.output_tokens()},
-        })
+            "usage": self.request.bill.unwrap_or_default().to_json(),
+        });
+        if let Some(category) = &self.step.refuse {
+            message["stop_reason"] = json!("refusal");
+            message["stop_details"] = json!({"type": "refusal", "category": category});
+        }
+        message
     }
 
     fn events(&self) -> Vec<Value> {
@@ -108,17 +119,26 @@ impl<'a> Message<'a> {
                 let delta = block.delta(&String::from_iter(piece));
                 events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
             }
+            if let Block::Thinking(_) = block {
+                let delta = json!({"type": "signature_delta", "signature": SIGNATURE});
+                events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+            }
             events.push(json!({"type": "content_block_stop", "index": index}));
         }
-        let ending = json!({"stop_reason": whole["stop_reason"], "stop_sequence": null});
+        let mut ending = json!({"stop_reason": whole["stop_reason"], "stop_sequence": null});
+        if let Some(details) = whole.get("stop_details") {
+            ending["stop_details"] = details.clone();
+        }
         events.push(json!({"type": "message_delta", "delta": ending, "usage": whole["usage"]}));
         events.push(json!({"type": "message_stop"}));
         events
     }
 
     /// Chunked, so that a client can tell a cut stream from a finished one.
-    fn stream(&self, wire: &mut impl Write, per_token: Duration, cut: bool) -> io::Result<()> {
-        wire.write_all(format!("{}transfer-encoding: chunked\r\n\r\n", head(200, "text/event-stream")).as_bytes())?;
+    fn stream(&self, wire: &mut impl Write, per_token: Duration) -> io::Result<()> {
+        let head = head(200, "text/event-stream", &self.step.headers);
+        wire.write_all(format!("{head}transfer-encoding: chunked\r\n\r\n").as_bytes())?;
+        let cut = self.step.cut;
         let events = self.events();
         for event in &events[..if cut { events.len() / 2 } else { events.len() }] {
             let kind = event["type"].as_str().unwrap();
@@ -136,12 +156,13 @@ impl Block {
     /// The part that streams.
     fn body(&self) -> &str {
         match self {
-            Self::Text(body) | Self::ToolUse { input_json: body, .. } => body,
+            Self::Thinking(body) | Self::Text(body) | Self::ToolUse { input_json: body, .. } => body,
         }
     }
 
     fn empty(&self) -> Value {
         match self {
+            Self::Thinking(_) => json!({"type": "thinking", "thinking": "", "signature": ""}),
             Self::Text(_) => json!({"type": "text", "text": ""}),
             Self::ToolUse { id, name, .. } => json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
         }
@@ -149,6 +170,7 @@ impl Block {
 
     fn delta(&self, piece: &str) -> Value {
         match self {
+            Self::Thinking(_) => json!({"type": "thinking_delta", "thinking": piece}),
             Self::Text(_) => json!({"type": "text_delta", "text": piece}),
             Self::ToolUse { .. } => json!({"type": "input_json_delta", "partial_json": piece}),
         }
@@ -157,6 +179,7 @@ impl Block {
     fn whole(&self) -> Value {
         let mut block = self.empty();
         match self {
+            Self::Thinking(text) => block = json!({"type": "thinking", "thinking": text, "signature": SIGNATURE}),
             Self::Text(text) => block["text"] = json!(text),
             Self::ToolUse { input_json, .. } => block["input"] = serde_json::from_str(input_json).unwrap(),
         }

@@ -7,6 +7,8 @@ use regex::Regex;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
+use super::cache::Bill;
+
 pub(super) const BYTES_PER_TOKEN: usize = 4;
 
 /// One call of the Messages API.
@@ -19,6 +21,8 @@ pub struct Request {
     /// Every string of the system prompt and the messages, one a line. Rules match against this.
     pub text: String,
     pub input_tokens: usize,
+    /// What the reply is charged. `None` if it is an HTTP error.
+    pub bill: Option<Bill>,
 }
 
 impl Request {
@@ -28,7 +32,18 @@ impl Request {
         let mut strings = Vec::new();
         collect_strings(&body["system"], &mut strings);
         collect_strings(&body["messages"], &mut strings);
-        Ok(Self { at, headers, text: strings.join("\n"), body, input_tokens: bytes.len() / BYTES_PER_TOKEN })
+        Ok(Self {
+            at,
+            headers,
+            text: strings.join("\n"),
+            body,
+            input_tokens: bytes.len() / BYTES_PER_TOKEN,
+            bill: None,
+        })
+    }
+
+    pub fn model(&self) -> &str {
+        self.body["model"].as_str().unwrap_or_default()
     }
 
     /// The names of the tools on offer. A judge or an agent mock has none.
@@ -61,6 +76,10 @@ fn collect_strings<'a>(value: &'a Value, strings: &mut Vec<&'a str>) {
 pub(super) struct Script {
     first_token_ms: f64,
     tokens_per_s: Option<f64>,
+    /// Prices the prompt cache. Otherwise every input token is charged in full.
+    pub cache: bool,
+    /// More requests in flight than this get a 429.
+    at_once: Option<usize>,
     rules: Vec<Rule>,
 }
 
@@ -69,10 +88,16 @@ pub(super) struct Script {
 struct Rule {
     #[serde(default, deserialize_with = "patterns")]
     when: Vec<Regex>,
+    #[serde(default, deserialize_with = "pattern")]
+    model: Option<Regex>,
     tools: Option<bool>,
     /// How many more requests it may answer.
     times: Option<usize>,
     steps: Vec<Step>,
+}
+
+fn pattern<'de, D: Deserializer<'de>>(source: D) -> Result<Option<Regex>, D::Error> {
+    Regex::new(&String::deserialize(source)?).map(Some).map_err(serde::de::Error::custom)
 }
 
 fn patterns<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<Regex>, D::Error> {
@@ -83,10 +108,13 @@ fn patterns<'de, D: Deserializer<'de>>(source: D) -> Result<Vec<Regex>, D::Error
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Step {
+    pub thinking: Option<String>,
     pub text: Option<String>,
     tool: Option<String>,
     input: Map<String, Value>,
     calls: Vec<Call>,
+    /// The reply is a refusal of this category, on which the CLI may change model.
+    pub refuse: Option<String>,
     pub status: Option<u16>,
     pub headers: BTreeMap<String, String>,
     first_token_ms: Option<f64>,
@@ -105,6 +133,16 @@ pub(super) struct Call {
 }
 
 impl Step {
+    fn too_many_requests() -> Self {
+        Self {
+            status: Some(429),
+            text: Some("too many requests at once".to_owned()),
+            headers: [("retry-after".to_owned(), "2".to_owned())].into(),
+            first_token_ms: Some(0.0),
+            ..Self::default()
+        }
+    }
+
     pub fn calls(&self) -> impl Iterator<Item = Call> {
         let single = self.tool.clone().map(|tool| Call { tool, input: self.input.clone() });
         single.into_iter().chain(self.calls.iter().cloned())
@@ -118,9 +156,10 @@ pub(super) struct Pace {
 }
 
 impl Script {
-    /// The first matching rule's step for this turn of the conversation.
-    pub fn answer(&mut self, request: &Request) -> (Step, Pace) {
+    /// The first matching rule's step for this turn of the conversation. `in_flight` counts this request too.
+    pub fn answer(&mut self, request: &Request, in_flight: usize) -> (Step, Pace) {
         let step = match self.rules.iter_mut().find(|rule| rule.matches(request)) {
+            _ if self.at_once.is_some_and(|limit| in_flight > limit) => Step::too_many_requests(),
             Some(rule) => {
                 rule.times = rule.times.map(|times| times - 1);
                 rule.steps[request.turn().min(rule.steps.len() - 1)].clone()
@@ -137,6 +176,7 @@ impl Rule {
     fn matches(&self, request: &Request) -> bool {
         self.times != Some(0)
             && self.tools.is_none_or(|wanted| wanted != request.tools().is_empty())
+            && self.model.as_ref().is_none_or(|pattern| pattern.is_match(request.model()))
             && self.when.iter().all(|pattern| pattern.is_match(&request.text))
     }
 }
