@@ -5,7 +5,7 @@ use std::path::{Component as Part, Path};
 use super::patterns::{self, Patterns, Subject};
 use super::tools;
 use crate::model::case::Case;
-use crate::model::diagnostic::Diagnostic;
+use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grader::{Check, Grader, Matches, Source};
 use crate::model::plugin::{Component, ComponentKind};
 use crate::model::settings::Settings;
@@ -30,7 +30,7 @@ pub fn check<'a>(
         found.extend(fault.or_else(doubt));
         if is_indicator && grader.forbids_firing() && grader.role.is_none() {
             let message = "this must-not-fire grader is not scored, so the case passes even if the skill fires";
-            found.push(Diagnostic::warning("unscored-near-miss", grader.place.clone(), message, "add `arm: both`"));
+            found.push(Diagnostic::warning(Code::UnscoredNearMiss, grader.place.clone(), message, "add `arm: both`"));
         }
     }
     found.extend(tools::check(case, suite, &settings.grants));
@@ -51,7 +51,7 @@ fn bad_pattern<'a>(grader: &'a Grader, patterns: &mut Patterns<'a>) -> Option<Di
             _ if pattern.starts_with("(?") && own.is_some() => "JavaScript has no `(?i)` prefix; write `flags: i`",
             _ => "patterns are JavaScript's; put a backslash before a symbol that is meant literally",
         };
-        Some(Diagnostic::error("invalid-regex", grader.place.clone(), message, help))
+        Some(Diagnostic::error(Code::InvalidRegex, grader.place.clone(), message, help))
     })
 }
 
@@ -59,7 +59,7 @@ fn bad_pattern<'a>(grader: &'a Grader, patterns: &mut Patterns<'a>) -> Option<Di
 fn impossible(grader: &Grader, case: &Case) -> Option<Diagnostic> {
     let never = |why: &str, help: &str| {
         Some(Diagnostic::error(
-            "never-passes",
+            Code::NeverPasses,
             grader.place.clone(),
             format!("this grader can never pass: {why}"),
             help,
@@ -86,7 +86,7 @@ fn impossible(grader: &Grader, case: &Case) -> Option<Diagnostic> {
                 "write the path from the workspace with no `./` before it; for a folder's files, end it in `/**`";
             let vacuous = || {
                 Diagnostic::warning(
-                    "never-fails",
+                    Code::NeverFails,
                     grader.place.clone(),
                     format!("this grader can never fail: {why}"),
                     help,
@@ -114,10 +114,10 @@ fn skill<'a>(grader: &'a Grader, case: &'a Case, suite: &Suite, patterns: &mut P
                 none if none.is_empty() => "the plugin has no skill; one goes in skills/NAME/SKILL.md".to_owned(),
                 known => format!("its skills include {known}"),
             };
-            warning("unknown-skill", "`input_match` matches the name of no skill of the plugin".to_owned(), help)
+            warning(Code::UnknownSkill, "`input_match` matches the name of no skill of the plugin".to_owned(), help)
         }
         [skill] if !skill.listed && tools::needs_a_call(grader) => warning(
-            "unlisted-skill",
+            Code::UnlistedSkill,
             format!("the model is never shown `{}`, so it cannot choose it", skill.id),
             "give the skill a description, and no `disable-model-invocation`".to_owned(),
         ),
@@ -137,14 +137,14 @@ fn always_matches<'a>(grader: &'a Grader, case: &'a Case, patterns: &mut Pattern
         Err(MatchError::Runaway) => {
             let message = "this pattern does not finish even on a trace's first event, so it will grade no run";
             let help = "anchor it, or remove nested repeats such as `(.*)*`";
-            return Some(Diagnostic::warning("runaway-regex", grader.place.clone(), message, help));
+            return Some(Diagnostic::warning(Code::RunawayRegex, grader.place.clone(), message, help));
         }
         Err(_) => return None,
     };
     let message =
         format!("this grader always {verdict} with the plugin: every trace opens with an event that holds `{matched}`");
     let help = "to see whether a skill or tool was called, use `type: tool_used`";
-    Some(Diagnostic::warning("matches-init-event", grader.place.clone(), message, help))
+    Some(Diagnostic::warning(Code::MatchesInitEvent, grader.place.clone(), message, help))
 }
 
 /// A command exists to be typed, so only a skill that the model could have chosen is worth a word.
@@ -166,7 +166,7 @@ fn slash_command<'a>(
         (false, false) => return None,
     };
     let message = format!("`/{called}` {consequence}");
-    Some(Diagnostic::warning("slash-prompt", case.place.clone(), message, "ask in plain words, as a user would"))
+    Some(Diagnostic::warning(Code::SlashPrompt, case.place.clone(), message, "ask in plain words, as a user would"))
 }
 
 fn scaffold(case: &Case, is_granted: bool) -> Option<Diagnostic> {
@@ -174,10 +174,10 @@ fn scaffold(case: &Case, is_granted: bool) -> Option<Diagnostic> {
     let place = suite::scaffold_place(case);
     let help = "name a script inside the case's folder";
     match script {
-        Err(why) if is_granted => Some(Diagnostic::error("invalid-path", place, why, help)),
-        Err(why) => Some(Diagnostic::warning("invalid-path", place, why, help)),
+        Err(why) if is_granted => Some(Diagnostic::error(Code::InvalidPath, place, why, help)),
+        Err(why) => Some(Diagnostic::warning(Code::InvalidPath, place, why, help)),
         Ok(_) => Some(Diagnostic::warning(
-            "needs-grant",
+            Code::NeedsGrant,
             place,
             "the scaffold is skipped unless it is granted",
             "pass `--scaffold`",

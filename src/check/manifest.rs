@@ -1,7 +1,7 @@
 //! Lints for manifests written from tutorials, which describe files and fields that Claude Code does not have.
 
 use super::scripts;
-use crate::model::diagnostic::{Diagnostic, Severity};
+use crate::model::diagnostic::{Code, Diagnostic, Severity};
 use crate::model::plugin::Plugin;
 use crate::plugin::document::{Document, Field};
 use crate::plugin::{MANIFEST, ROOT_MANIFEST, event_meant_by};
@@ -27,7 +27,7 @@ pub fn check(plugin: &Plugin) -> Vec<Diagnostic> {
     for (key, help) in INVENTED {
         if let Some(field) = fields.get(key) {
             found.push(field.warning(
-                "ignored-field",
+                Code::IgnoredField,
                 format!("Claude Code has no `{key}` field, and ignores it"),
                 help,
             ));
@@ -40,7 +40,7 @@ pub fn check(plugin: &Plugin) -> Vec<Diagnostic> {
             let real = event_meant_by(event.key).map_or_else(|| "it".to_owned(), |real| format!("a `{real}` hook"));
             let help = format!("register {real} in hooks/hooks.json, as a command that reads the event from stdin");
             found.push(event.warning(
-                "ignored-field",
+                Code::IgnoredField,
                 format!("the `{}` hook is ignored, and never runs", event.key),
                 help,
             ));
@@ -62,7 +62,7 @@ fn not_read(plugin: &Plugin, fields: Field<'_>) -> Diagnostic {
     Diagnostic {
         severity,
         ..fields.warning(
-            "root-manifest",
+            Code::RootManifest,
             message,
             format!("move it to {MANIFEST}, with only the fields that Claude Code has"),
         )

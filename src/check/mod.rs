@@ -17,7 +17,7 @@ use std::sync::Arc;
 
 pub use output::{render, to_json};
 
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::settings::Settings;
 use crate::model::suite::{Finding, Suite};
 use crate::os::dirs;
@@ -74,7 +74,7 @@ fn unused_files(suite: &Suite) -> impl Iterator<Item = Diagnostic> {
     suite.importable.iter().filter(move |_| !has_imported).map(|file| {
         let message = "this file belongs to skill-creator, and is not read as a case";
         Diagnostic::warning(
-            "other-harness",
+            Code::OtherHarness,
             Place::start_of(file),
             message,
             "`skilldelta init --from FILE` converts it",

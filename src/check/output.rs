@@ -41,7 +41,7 @@ fn snippet(diagnostic: &Diagnostic, base: &Path) -> String {
     // A newline in a name must not be able to forge a line of output.
     let one_line = |text: &str| printable(text).replace('\n', " ");
     let path = one_line(&relative(&place.file, base));
-    let title = level.primary_title(one_line(message)).id(*code);
+    let title = level.primary_title(one_line(message)).id(code.as_str());
     let group = match source_line(place) {
         Some(line) => {
             let start = line.char_indices().nth(place.column - 1).map_or(line.len(), |(at, _)| at);

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::plugin::document::children;
 
 const ROOT: &str = "${CLAUDE_PLUGIN_ROOT}";
@@ -67,18 +67,23 @@ fn spelled_on_disk(root: &Path, path: &str) -> Option<PathBuf> {
 pub fn missing(root: &Path, path: &str, place: &Place) -> Option<Diagnostic> {
     let Some(real) = spelled_on_disk(root, path).filter(|real| root.join(real).exists()) else {
         let message = format!("the plugin has no `{path}`");
-        return Some(Diagnostic::error("missing-script", place.clone(), message, "add the file, or correct the path"));
+        return Some(Diagnostic::error(
+            Code::MissingScript,
+            place.clone(),
+            message,
+            "add the file, or correct the path",
+        ));
     };
     (root.join(&real) != root.join(path.trim_start_matches('/'))).then(|| {
         let message = format!("`{path}` is spelled `{}` on disk, and Linux tells the two apart", real.display());
-        Diagnostic::error("script-letter-case", place.clone(), message, format!("write `{}`", real.display()))
+        Diagnostic::error(Code::ScriptLetterCase, place.clone(), message, format!("write `{}`", real.display()))
     })
 }
 
 fn not_executable(root: &Path, path: &str, place: &Place) -> Option<Diagnostic> {
     (root.join(path).metadata().ok()?.permissions().mode() & 0o111 == 0).then(|| {
         let help = "run `chmod +x` on it, or put its interpreter before it";
-        Diagnostic::error("script-not-executable", place.clone(), format!("`{path}` is not executable"), help)
+        Diagnostic::error(Code::ScriptNotExecutable, place.clone(), format!("`{path}` is not executable"), help)
     })
 }
 
@@ -88,7 +93,7 @@ fn unanchored(root: &Path, word: &str, place: &Place) -> Option<Diagnostic> {
     if word.starts_with('/') {
         let message = format!("`{word}` exists only on this machine");
         return Some(Diagnostic::warning(
-            "script-absolute",
+            Code::ScriptAbsolute,
             place.clone(),
             message,
             help(Path::new(word).strip_prefix(root).ok()?),
@@ -96,5 +101,5 @@ fn unanchored(root: &Path, word: &str, place: &Place) -> Option<Diagnostic> {
     }
     let real = spelled_on_disk(root, word).filter(|real| root.join(real).is_file())?;
     let message = format!("`{word}` is looked for in the user's working folder, not in the plugin");
-    Some(Diagnostic::error("script-relative", place.clone(), message, help(&real)))
+    Some(Diagnostic::error(Code::ScriptRelative, place.clone(), message, help(&real)))
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::patterns::{Patterns, Subject};
-use crate::model::diagnostic::Diagnostic;
+use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::listing::{DESCRIPTION_LIMIT, Line, Listing};
 use crate::model::plugin::{Component, ComponentKind, Plugin};
 use crate::model::settings::{Selection, Settings};
@@ -30,7 +30,7 @@ fn too_long(component: &Component) -> Option<Diagnostic> {
         if component.when_to_use.is_some() { "with `when_to_use`, the description" } else { "the description" };
     let message = format!("{subject} has {} characters, and the model is shown only {DESCRIPTION_LIMIT}", line.length);
     let help = "say when to use the skill first, and move the rest to the body";
-    Some(Diagnostic::warning("description-too-long", component.place.clone(), message, help))
+    Some(Diagnostic::warning(Code::DescriptionTooLong, component.place.clone(), message, help))
 }
 
 /// Skills and commands share their names; agents have their own.
@@ -40,7 +40,7 @@ fn equal_ids(plugin: &Plugin) -> impl Iterator<Item = Diagnostic> {
         let other = first.insert((&component.id, component.kind == ComponentKind::Agent), component)?;
         let file = other.place.file.strip_prefix(&plugin.root).unwrap_or(&other.place.file).display();
         let message = format!("{file} is also called `{}`, and the model is shown only one of them", component.id);
-        Some(Diagnostic::warning("duplicate-name", component.place.clone(), message, "rename or remove one"))
+        Some(Diagnostic::warning(Code::DuplicateName, component.place.clone(), message, "rename or remove one"))
     })
 }
 
@@ -58,7 +58,7 @@ fn crowded_out(plugin: &Plugin, suite: &Suite, settings: &Settings) -> Vec<Diagn
             "the skill listing needs {} characters and has {}; shorten some descriptions",
             listing.wanted, listing.budget
         );
-        Diagnostic::warning("crowded-out", component.place.clone(), message, help)
+        Diagnostic::warning(Code::CrowdedOut, component.place.clone(), message, help)
     };
     listing.crowded_out.iter().map(warning).collect()
 }
@@ -88,7 +88,7 @@ fn without_near_miss<'a>(plugin: &Plugin, suite: &'a Suite, patterns: &mut Patte
             format!("no case forbids `{}` to fire, so too broad a description would go unnoticed", skill.short_id());
         let help =
             "add a similar prompt that is not for it, with a Skill grader that has `min: 0`, `max: 0` and `arm: both`";
-        Diagnostic::warning("no-near-miss", skill.place.clone(), message, help)
+        Diagnostic::warning(Code::NoNearMiss, skill.place.clone(), message, help)
     };
     unguarded.map(warning).collect()
 }

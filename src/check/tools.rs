@@ -1,7 +1,7 @@
 //! Lints for the tools that a case's graders count on: do they exist, and will the run have them?
 
 use crate::model::case::Case;
-use crate::model::diagnostic::Diagnostic;
+use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grader::{CallPattern, Check, Grader};
 use crate::model::mock::{server_id, tool_name};
 use crate::model::plugin::Plugin;
@@ -36,7 +36,7 @@ pub fn check(case: &Case, suite: &Suite, grants: &Grants) -> Vec<Diagnostic> {
         };
         for finding in calls(grader).filter_map(of_call).chain(unwritable(grader, case, &plugins, grants)) {
             // One grant mends them all.
-            if finding.code != "needs-grant" || found.iter().all(|earlier| earlier.help != finding.help) {
+            if finding.code != Code::NeedsGrant || found.iter().all(|earlier| earlier.help != finding.help) {
                 found.push(finding);
             }
         }
@@ -45,13 +45,13 @@ pub fn check(case: &Case, suite: &Suite, grants: &Grants) -> Vec<Diagnostic> {
 }
 
 fn needs_grant(grader: &Grader, need: &str, help: String) -> Diagnostic {
-    Diagnostic::warning("needs-grant", grader.place.clone(), format!("this grader needs {need}"), help)
+    Diagnostic::warning(Code::NeedsGrant, grader.place.clone(), format!("this grader needs {need}"), help)
 }
 
 fn unknown(grader: &Grader, tool: &str, help: String) -> Diagnostic {
     let outcome = if needs_a_call(grader) { "can never pass" } else { "counts nothing" };
     let message = format!("the model has no tool named `{tool}`, so this grader {outcome}");
-    Diagnostic::warning("unknown-tool", grader.place.clone(), message, help)
+    Diagnostic::warning(Code::UnknownTool, grader.place.clone(), message, help)
 }
 
 /// A ban on a tool that no version has is harmless, unless it is a slip for a real one.

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use serde_json::Value;
 
 use super::scripts::CommandLine;
-use crate::model::diagnostic::{Diagnostic, Severity};
+use crate::model::diagnostic::{Code, Diagnostic, Severity};
 use crate::model::plugin::{Hook, Plugin};
 use crate::model::settings::{Grants, Servers};
 
@@ -23,7 +23,7 @@ pub fn check(plugin: &Plugin, user_hooks: &[Hook], grants: &Grants) -> Vec<Diagn
         let command = line.expanded(&plugin.root);
         let repeats =
             |others: &ByCommand<'_>| others.get(&command).into_iter().flatten().any(|other| overlap(hook, other));
-        let warning = |message: &str, help| Diagnostic::warning("duplicate-hook", hook.place.clone(), message, help);
+        let warning = |message: &str, help| Diagnostic::warning(Code::DuplicateHook, hook.place.clone(), message, help);
         if repeats(&own) {
             found.push(warning("the plugin registers this hook twice", "keep one of them"));
         } else if repeats(&users) {
@@ -41,7 +41,7 @@ pub fn check(plugin: &Plugin, user_hooks: &[Hook], grants: &Grants) -> Vec<Diagn
         if let Some(twin) = by_config.insert(&server.config, server) {
             let message =
                 format!("`{}` is the same server as `{}`, and only one of them starts", server.name, twin.name);
-            found.push(Diagnostic::warning("duplicate-server", server.place.clone(), message, "keep one of them"));
+            found.push(Diagnostic::warning(Code::DuplicateServer, server.place.clone(), message, "keep one of them"));
         }
     }
     found

@@ -4,11 +4,10 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::console::{self, BOLD, DIM, PLAIN, Stream, Styled};
 use crate::engine::Board;
-use crate::model::diagnostic::Diagnostic;
+use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::settings::{Servers, Settings, tool_of};
 use crate::model::suite::{Finding, Suite};
 use crate::model::text::{counted, one_line};
-use crate::report::ADVISORY;
 
 /// How many cases a notice names.
 const NAMED: usize = 3;
@@ -36,7 +35,8 @@ impl Notices {
         let lints =
             findings.iter().map(|finding| &finding.diagnostic).filter(|lint| !self.load_problems.contains(lint));
         let mut remedies = HashSet::new();
-        let urgent = lints.filter(|lint| lint.is_error() || (lint.code == ADVISORY && remedies.insert(&lint.help)));
+        let urgent =
+            lints.filter(|lint| lint.is_error() || (lint.code == Code::NeedsGrant && remedies.insert(&lint.help)));
         self.findings = tell(urgent, &self.findings);
     }
 

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::document::{Document, Field};
 use super::header::{Header, split_component};
-use crate::model::diagnostic::{Diagnostic, Place, Severity};
+use crate::model::diagnostic::{Code, Diagnostic, Place, Severity};
 use crate::model::frontmatter::Fences;
 use crate::model::plugin::{Component, ComponentKind};
 use crate::model::text::one_line;
@@ -31,7 +31,7 @@ fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic
     let fences = Fences::find(&document.text);
     problems.extend(fences.and_then(Fences::early_end).map(|at| {
         let message = "Claude Code ends the frontmatter at this `---`, and takes the rest for the body";
-        Diagnostic::warning("frontmatter-cut", document.place(at), message, "reword it without three dashes")
+        Diagnostic::warning(Code::FrontmatterCut, document.place(at), message, "reword it without three dashes")
     }));
     let header = match (Header::read(document), fences) {
         (Some(Ok(header)), _) => Some(header),
@@ -42,7 +42,11 @@ fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic
                 0 => ("it is never closed", "end it with a `---` line"),
                 _ => ("it does not start the file", "remove the blank space before the first `---`"),
             };
-            return dropped(component, Diagnostic::error("", document.place(fences.opening), fault, help), problems);
+            return dropped(
+                component,
+                Diagnostic::error(Code::FrontmatterDropped, document.place(fences.opening), fault, help),
+                problems,
+            );
         }
     };
     let get = |key| header.as_ref().and_then(|header| header.document.field("frontmatter", &header.fields).get(key));
@@ -62,7 +66,7 @@ fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic
     if kind == ComponentKind::Skill && component.description.is_none() && !is_manual {
         let message = "the skill has no description, so the model is never shown it";
         let help = "add `description:` to the frontmatter, as text that says when to use the skill";
-        problems.push(Diagnostic::warning("missing-description", component.place.clone(), message, help));
+        problems.push(Diagnostic::warning(Code::MissingDescription, component.place.clone(), message, help));
     }
     if header.as_ref().is_some_and(|header| !header.repaired) {
         problems.extend(["description", "when_to_use"].into_iter().filter_map(get).filter_map(cut_by_comment));
@@ -77,7 +81,7 @@ fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic
 fn dropped(component: Component, fault: Diagnostic, problems: &mut Vec<Diagnostic>) -> Component {
     let severity = if component.kind == ComponentKind::Skill { Severity::Error } else { Severity::Warning };
     let message = format!("Claude Code drops this frontmatter, description included: {}", fault.message);
-    problems.push(Diagnostic { severity, code: "frontmatter-dropped", message, ..fault });
+    problems.push(Diagnostic { severity, code: Code::FrontmatterDropped, message, ..fault });
     component
 }
 
@@ -99,7 +103,7 @@ fn cut_by_comment(field: Field<'_>) -> Option<Diagnostic> {
         let words = one_line(lost.lines().next().unwrap_or_default(), 40);
         let message = format!("` #` starts a comment, so the model never sees \"{words}\" in `{}`", field.key);
         let help = "put the value in quotes, or move a real comment to a line of its own";
-        Diagnostic::warning("description-cut", field.document.place(text.len() - lost.len()), message, help)
+        Diagnostic::warning(Code::DescriptionCut, field.document.place(text.len() - lost.len()), message, help)
     })
 }
 
@@ -110,5 +114,5 @@ fn missing_hint(document: &Document, body: &str) -> Option<Diagnostic> {
     let at = document.text.len() - body.len() + ARGUMENT.find(body)?.start();
     let message = "the command uses arguments, but has no `argument-hint` to tell the user which";
     let help = "add a line such as `argument-hint: <order_id> <reason>` to the frontmatter";
-    Some(Diagnostic::warning("missing-argument-hint", document.place(at), message, help))
+    Some(Diagnostic::warning(Code::MissingArgumentHint, document.place(at), message, help))
 }

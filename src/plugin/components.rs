@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::document::{Child, Field, Keep, children, file_name};
 use super::manifest::{self, Manifest};
 use super::{SKILL_FILE, component};
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::plugin::{Component, ComponentKind, Plugin};
 
 pub fn load(plugin: &mut Plugin, manifest: &Manifest) {
@@ -150,7 +150,12 @@ impl Finder<'_> {
                     false => format!("move it to skills/{folder}/{SKILL_FILE}"),
                 };
                 let message = "Claude Code does not look for a skill here";
-                self.plugin.problems.push(Diagnostic::warning("misplaced-skill", Place::start_of(file), message, help));
+                self.plugin.problems.push(Diagnostic::warning(
+                    Code::MisplacedSkill,
+                    Place::start_of(file),
+                    message,
+                    help,
+                ));
             }
         }
     }

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::document::{Checked, Document, Field, Keep};
 use super::manifest::{self, Manifest};
-use crate::model::diagnostic::Diagnostic;
+use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::plugin::{Hook, Plugin};
 use crate::model::text::closest;
 
@@ -58,12 +58,12 @@ pub fn load(plugin: &mut Plugin, manifest: &Manifest) {
             None if !is_file => register(plugin, config),
             None if config.get("modules").is_some() => {}
             None => plugin.problems.push(config.error(
-                "invalid-hook",
+                Code::InvalidHook,
                 "the file has no `hooks` key, so Claude Code loads none of its hooks",
                 r#"wrap the events in `{"hooks": {…}}`"#,
             )),
             Some(wrapper) => plugin.problems.push(wrapper.error(
-                "invalid-hook",
+                Code::InvalidHook,
                 "inline hooks take no second `hooks` key, so Claude Code loads none of these",
                 "put the events directly under the manifest's `hooks`",
             )),
@@ -124,7 +124,7 @@ fn hook(event: &str, matcher: Option<String>, entry: Field<'_>) -> Checked<Hook>
 }
 
 fn misshapen(field: Field<'_>, fault: &str) -> Diagnostic {
-    field.error("invalid-hook", format!("this hook entry {fault}, so Claude Code does not load it"), SHAPE)
+    field.error(Code::InvalidHook, format!("this hook entry {fault}, so Claude Code does not load it"), SHAPE)
 }
 
 /// A warning only: a newer Claude Code may know the event.
@@ -133,7 +133,7 @@ fn unknown_event(event: Field<'_>) -> Diagnostic {
         Some(known) => format!("did you mean `{known}`?"),
         None => "use an event such as `PreToolUse`, `PostToolUse`, `SessionStart` or `Stop`".to_owned(),
     };
-    event.warning("unknown-hook-event", format!("Claude Code has no `{}` event, so this never runs", event.key), help)
+    event.warning(Code::UnknownHookEvent, format!("Claude Code has no `{}` event, so this never runs", event.key), help)
 }
 
 pub fn event_meant_by(written: &str) -> Option<&'static str> {

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::document::{Checked, Document, Field, Keep};
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::plugin::Plugin;
 use crate::model::yaml::{Node, Value};
 
@@ -27,7 +27,7 @@ impl Manifest {
             let fields = document.field("plugin.json", node);
             plugin.name = name(fields).unwrap_or_else(|_| plugin.name.clone());
             plugin.version = fields.get("version").and_then(|version| version.text().ok());
-            plugin.problems.extend(faults(fields).map(|fault| Diagnostic { code: "invalid-manifest", ..fault }));
+            plugin.problems.extend(faults(fields).map(|fault| Diagnostic { code: Code::InvalidManifest, ..fault }));
         }
         plugin.manifest_fault = plugin.problems.iter().find(|problem| problem.is_error()).map(Diagnostic::to_string);
         if plugin.manifest_fault.is_some() { Self::default() } else { manifest }
@@ -75,7 +75,7 @@ pub fn resolve(root: &Path, entry: Field<'_>) -> Checked<PathBuf> {
         (false, _) => "is outside the plugin",
     };
     let message = format!("`{written}` {fault}, so Claude Code loads nothing from it");
-    Err(entry.error("missing-path", message, "name a path inside the plugin, or remove the entry"))
+    Err(entry.error(Code::MissingPath, message, "name a path inside the plugin, or remove the entry"))
 }
 
 /// Reads the default file, the files that a key names and its inline objects, each once and in that order.
@@ -110,7 +110,7 @@ pub fn read_configs(
 }
 
 fn name(fields: Field<'_>) -> Checked<String> {
-    let missing = || fields.error("missing-key", "the manifest has no `name`", r#"add `"name": "my-plugin"`"#);
+    let missing = || fields.error(Code::MissingKey, "the manifest has no `name`", r#"add `"name": "my-plugin"`"#);
     let field = fields.mapping()?.get("name").ok_or_else(missing)?;
     let name = field.name()?;
     if name.contains(|c: char| c.is_whitespace() || c.is_control() || "@:/\\".contains(c)) {

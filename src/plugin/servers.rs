@@ -2,6 +2,7 @@
 
 use super::document::{Checked, Field, Keep};
 use super::manifest::{self, Manifest};
+use crate::model::diagnostic::Code;
 use crate::model::plugin::{Plugin, Server};
 
 pub fn load(plugin: &mut Plugin, manifest: &Manifest) {
@@ -20,7 +21,7 @@ fn declare(plugin: &mut Plugin, server: Field<'_>) {
     if let Some(earlier) = plugin.servers.iter().position(|earlier| earlier.name == server.key) {
         plugin.servers.remove(earlier);
         let message = format!("the server `{}` is declared twice, and only one declaration is used", server.key);
-        plugin.problems.push(server.warning("duplicate-server", message, "keep one of them"));
+        plugin.problems.push(server.warning(Code::DuplicateServer, message, "keep one of them"));
     }
     plugin.servers.push(Server { name: server.key.to_owned(), config: server.node.to_json(), place: server.place() });
 }
@@ -31,7 +32,7 @@ pub fn validate(server: Field<'_>) -> Checked<()> {
         return Ok(());
     }
     let message = format!("the server `{}` has no `command`, so Claude Code does not load it", server.key);
-    Err(server.error("invalid-server", message, r#"give it a `command`, or `"type": "http"` and a `url`"#))
+    Err(server.error(Code::InvalidServer, message, r#"give it a `command`, or `"type": "http"` and a `url`"#))
 }
 
 pub fn is_remote_bundle(entry: Field<'_>) -> bool {

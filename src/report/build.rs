@@ -15,7 +15,7 @@ use super::shard::{Shard, ShardStamp};
 use crate::engine::{Board, Diagnosis, Grade, Halt, Row, Run};
 use crate::model::arm::Arm;
 use crate::model::case::{Case, CaseId};
-use crate::model::diagnostic::Diagnostic;
+use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grader::{CallPattern, Check, Grader, Role, Source};
 use crate::model::plugin::Plugin;
 use crate::model::run::{Ending, Purpose};
@@ -23,9 +23,6 @@ use crate::model::settings::{Ablation, Settings};
 use crate::model::stats::reaches;
 use crate::model::suite::{Finding, Suite};
 use crate::model::verdict::Outcome;
-
-/// The lint that the format reports as a case's `advisories`.
-pub const ADVISORY: &str = "needs-grant";
 
 /// What a command asks of the results. None of it shapes a run.
 #[derive(Clone, Debug)]
@@ -121,7 +118,7 @@ fn load_error(
 ) -> LoadError {
     LoadError {
         case: case.cloned(),
-        code: (*code).to_owned(),
+        code: code.to_string(),
         file: place.file.strip_prefix(root).unwrap_or(&place.file).to_string_lossy().into_owned(),
         line: place.line,
         column: place.column,
@@ -167,7 +164,7 @@ fn case_report(row: &Row, advisories: &[&Diagnostic], halt: Option<&Halt>, terms
 fn advisories_by_case(findings: &[Finding]) -> HashMap<&CaseId, Vec<&Diagnostic>> {
     let mut by_case: HashMap<_, Vec<_>> = HashMap::new();
     for Finding { case, diagnostic } in findings {
-        if let Some(case) = case.as_ref().filter(|_| diagnostic.code == ADVISORY) {
+        if let Some(case) = case.as_ref().filter(|_| diagnostic.code == Code::NeedsGrant) {
             by_case.entry(case).or_default().push(diagnostic);
         }
     }

@@ -19,7 +19,7 @@ mod shard;
 mod steps;
 mod triggers;
 
-pub use build::{ADVISORY, Terms};
+pub use build::Terms;
 pub use document::{CaseReport, Report};
 pub use figures::{ArmFigures, Difference, Estimate};
 pub use json::to_json;

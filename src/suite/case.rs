@@ -8,7 +8,7 @@ use super::files::{CASE_FILE, CaseFiles, GRADERS_DIR, PROMPT_FILE};
 use super::markdown::Markdown;
 use super::{grader, paths};
 use crate::model::case::{Case, CaseId, Task};
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::grader::Grader;
 use crate::model::settings::{rules_in, withholdable};
 use crate::plugin::document::{Checked, Field, Keep, file_name};
@@ -110,7 +110,7 @@ fn prompt(files: &CaseFiles, dir: &Path) -> Checked<(String, Place)> {
     };
     let (prompt, place) = written.filter(|(prompt, _)| !prompt.trim().is_empty()).ok_or_else(|| {
         let help = format!("write it as the body of {PROMPT_FILE}, or as `prompt` under `execution:` in {CASE_FILE}");
-        Diagnostic::error("missing-prompt", main_file(files, dir), "the case has no prompt", help)
+        Diagnostic::error(Code::MissingPrompt, main_file(files, dir), "the case has no prompt", help)
     })?;
     refuse_template(&prompt, &place)?;
     Ok((prompt, place))
@@ -119,7 +119,7 @@ fn prompt(files: &CaseFiles, dir: &Path) -> Checked<(String, Place)> {
 pub fn refuse_template(text: &str, place: &Place) -> Checked<()> {
     match [BLANK_PROMPT, BLANK_CRITERIA].iter().find(|blank| text.contains(**blank)) {
         Some(blank) => Err(Diagnostic::error(
-            "unedited-template",
+            Code::UneditedTemplate,
             place.clone(),
             "this is still the blank template",
             format!("replace the line \"{blank}\""),
@@ -153,7 +153,7 @@ fn task(files: &CaseFiles, prompt: String, problems: &mut Vec<Diagnostic>) -> Ta
 }
 
 fn withheld(list: Field<'_>) -> Checked<Vec<String>> {
-    let refuse = |why| list.error("invalid-value", why, "remove it; a tool that is not granted is refused anyway");
+    let refuse = |why| list.error(Code::InvalidValue, why, "remove it; a tool that is not granted is refused anyway");
     list.texts()?.iter().flat_map(|text| rules_in(text)).map(|name| withholdable(name).map_err(refuse)).collect()
 }
 
@@ -165,14 +165,14 @@ fn reserved_variable(variable: Field<'_>) -> Option<Diagnostic> {
     let is_upper = |rest: &str| rest.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
     (!variable.key.strip_prefix("EVAL_").is_some_and(is_upper)).then(|| {
         let help = "use a name of capitals, digits and `_` that starts with `EVAL_`";
-        variable.error("invalid-env", format!("a case may not set `{}`", variable.key), help)
+        variable.error(Code::InvalidEnv, format!("a case may not set `{}`", variable.key), help)
     })
 }
 
 fn graders(files: &CaseFiles, dir: &Path, problems: &mut Vec<Diagnostic>) -> Vec<Grader> {
     let listed = match files.get("graders") {
         Some(field) if !files.graders.is_empty() && field.list().is_err() => {
-            problems.push(field.warning("ignored-key", "`graders` is ignored, as it is no list", "remove it"));
+            problems.push(field.warning(Code::IgnoredKey, "`graders` is ignored, as it is no list", "remove it"));
             Some(Vec::new())
         }
         Some(field) => problems.keep(field.list()),
@@ -181,7 +181,7 @@ fn graders(files: &CaseFiles, dir: &Path, problems: &mut Vec<Diagnostic>) -> Vec
     if files.graders.is_empty() && listed.as_ref().is_some_and(Vec::is_empty) {
         let help =
             format!("add {GRADERS_DIR}/NAME.md with a `type` in its frontmatter, or list `graders` in {CASE_FILE}");
-        problems.push(Diagnostic::error("missing-grader", main_file(files, dir), "the case has no grader", help));
+        problems.push(Diagnostic::error(Code::MissingGrader, main_file(files, dir), "the case has no grader", help));
     }
     let in_files = files.graders.iter().filter(|file| file.fields().get("type").is_some());
     let definitions = listed
@@ -194,7 +194,7 @@ fn graders(files: &CaseFiles, dir: &Path, problems: &mut Vec<Diagnostic>) -> Vec
     let mut names = HashSet::new();
     for twin in graders.iter().filter(|grader| !names.insert(&grader.name)) {
         let message = format!("two graders are named `{}`", twin.name);
-        problems.push(Diagnostic::error("duplicate-grader", twin.place.clone(), message, "rename one of them"));
+        problems.push(Diagnostic::error(Code::DuplicateGrader, twin.place.clone(), message, "rename one of them"));
     }
     graders
 }

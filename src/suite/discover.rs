@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::files::{CASE_FILE, GRADERS_DIR, PROMPT_FILE};
 use super::foreign;
 use super::scope::{DEFAULT_EVAL_DIR, Scope};
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::os::parallel;
 use crate::plugin::document::{Child, children, unreadable};
@@ -73,7 +73,7 @@ pub fn search(scope: &Scope, problems: &mut Vec<Diagnostic>) -> Found {
     if search.is_over_limit() {
         let message = format!("the target holds more than {MAX_CASES} cases or {MAX_FOLDERS} folders");
         let help = "name one plugin's folder, or split the suite";
-        search.problems.push(Diagnostic::error("too-large", Place::start_of(&scope.root), message, help));
+        search.problems.push(Diagnostic::error(Code::TooLarge, Place::start_of(&scope.root), message, help));
         search.found.cases.clear();
     }
     search.found.cases.sort_by_cached_key(|case| js::sort_key(&case.dir.to_string_lossy()));
@@ -111,7 +111,7 @@ impl Search<'_> {
         if context.depth > MAX_DEPTH || self.is_over_limit() {
             let too_deep = || {
                 let message = format!("this folder is more than {MAX_DEPTH} levels below the target");
-                Diagnostic::error("too-deep", Place::start_of(dir), message, "move it up, or out of the eval folder")
+                Diagnostic::error(Code::TooDeep, Place::start_of(dir), message, "move it up, or out of the eval folder")
             };
             return self.problems.extend((is_searched && context.depth > MAX_DEPTH).then(too_deep));
         }
@@ -204,7 +204,7 @@ impl Search<'_> {
             let message = "this folder has graders but is no case, so they are never used";
             let help = format!("add a {PROMPT_FILE} beside the folder; graders are not shared between cases");
             self.problems.push(Diagnostic::warning(
-                "ignored-file",
+                Code::IgnoredFile,
                 Place::start_of(dir.join(GRADERS_DIR)),
                 message,
                 help,
@@ -236,18 +236,18 @@ fn holds_case(children: &[Child]) -> bool {
 fn case_in_mocks(mocks: &Path) -> Option<Diagnostic> {
     let file = [PROMPT_FILE, CASE_FILE].iter().map(|name| mocks.join(name)).find(|file| file.is_file())?;
     let message = format!("`{MOCKS_DIR}` is reserved for mocks, so this case never runs");
-    Some(Diagnostic::error("case-in-mocks", Place::start_of(file), message, "rename the folder"))
+    Some(Diagnostic::error(Code::CaseInMocks, Place::start_of(file), message, "rename the folder"))
 }
 
 /// Reports and the store know a case by its path as text.
 fn unnameable(folder: &Path) -> Diagnostic {
     let message = "this folder's name is not valid UTF-8, so it is not searched for cases";
-    Diagnostic::error("not-utf8", Place::start_of(folder), message, "rename it")
+    Diagnostic::error(Code::NotUtf8, Place::start_of(folder), message, "rename it")
 }
 
 pub fn folder_link(link: &Path) -> Diagnostic {
     let message = "`claude plugin eval` scores every run 0 while the eval folder holds a link to a folder";
-    Diagnostic::warning("reference-differs", Place::start_of(link), message, "replace the link with a copy")
+    Diagnostic::warning(Code::ReferenceDiffers, Place::start_of(link), message, "replace the link with a copy")
 }
 
 /// A file or folder whose name just misses one that the format reads.
@@ -261,6 +261,6 @@ pub fn misnamed(child: &Child) -> Option<Diagnostic> {
     };
     (child.name != meant).then(|| {
         let message = format!("`{}` is not read", child.name);
-        Diagnostic::warning("ignored-file", Place::start_of(&child.path), message, format!("rename it to `{meant}`"))
+        Diagnostic::warning(Code::IgnoredFile, Place::start_of(&child.path), message, format!("rename it to `{meant}`"))
     })
 }

@@ -6,7 +6,7 @@ use super::discover::{self, CaseFolder};
 use super::markdown::Markdown;
 use super::paths;
 use crate::model::case::{Case, Origin};
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::text::closest;
 use crate::model::yaml::{Node, Value};
 use crate::plugin::document::{Child, Document, Field, Keep, children, unreadable};
@@ -139,7 +139,7 @@ impl CaseFiles {
                 }
                 Some((key, section, _)) => format!("`{key}` belongs in {CASE_FILE}, {}", section.position()),
             };
-            field.error("unknown-key", format!("{PROMPT_FILE} takes no `{}` key", field.key), help)
+            field.error(Code::UnknownKey, format!("{PROMPT_FILE} takes no `{}` key", field.key), help)
         };
         fields.filter(|field| !known().any(|key| key == field.key)).map(refuse).collect()
     }
@@ -157,7 +157,7 @@ impl CaseFiles {
                     None => "remove it, or turn it into a comment".to_owned(),
                 };
                 let message = format!("`{}` is ignored {}", field.key, section.position());
-                warnings.push(field.warning("ignored-key", message, help));
+                warnings.push(field.warning(Code::IgnoredKey, message, help));
             }
         }
         warnings
@@ -198,7 +198,7 @@ fn read_graders(folder: &Path, problems: &mut Vec<Diagnostic>) -> Vec<Markdown> 
         listed.iter().partition(|child| !child.is_dir && child.name.ends_with(".md"));
     if files.len() > MAX_GRADER_FILES {
         let message = format!("a case may have at most {MAX_GRADER_FILES} grader files");
-        problems.push(Diagnostic::error("too-large", Place::start_of(folder), message, "split the case"));
+        problems.push(Diagnostic::error(Code::TooLarge, Place::start_of(folder), message, "split the case"));
         return Vec::new();
     }
     for other in others.into_iter().filter(|other| looks_like_grader(other)) {
@@ -230,5 +230,5 @@ fn looks_like_grader(child: &Child) -> bool {
 }
 
 fn skipped(child: &Child, message: &str, help: &str) -> Diagnostic {
-    Diagnostic::warning("ignored-file", Place::start_of(&child.path), message, help)
+    Diagnostic::warning(Code::IgnoredFile, Place::start_of(&child.path), message, help)
 }

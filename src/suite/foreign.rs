@@ -1,6 +1,6 @@
 //! Recognises the files of other eval harnesses, which often share the `evals` folder.
 
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::os::files;
 use crate::plugin::document::{Child, MAX_FILE_BYTES};
@@ -30,5 +30,5 @@ pub fn other_harness(file: &Child) -> Option<Diagnostic> {
     };
     let message = format!("this file belongs to {harness}, and is not read as a case");
     let help = "keep it apart from the cases, or name the cases' folder with `--eval-dir`";
-    Some(Diagnostic::warning("other-harness", Place::start_of(&file.path), message, help))
+    Some(Diagnostic::warning(Code::OtherHarness, Place::start_of(&file.path), message, help))
 }

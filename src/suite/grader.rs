@@ -5,7 +5,7 @@ use std::path::Path;
 use super::case::refuse_template;
 use super::markdown::Markdown;
 use super::paths;
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::grader::{CallPattern, Check, Grader, Matches, Role, Source};
 use crate::model::text::ticked;
 use crate::model::yaml::Value;
@@ -56,7 +56,7 @@ pub fn read(
 pub fn type_field(fields: Field<'_>) -> Checked<Field<'_>> {
     fields.mapping()?.get("type").ok_or_else(|| {
         let help = format!("add `type:` with one of {}", ticked(KINDS.map(|(kind, _)| kind)));
-        fields.error("missing-key", "the grader has no `type`", help)
+        fields.error(Code::MissingKey, "the grader has no `type`", help)
     })
 }
 

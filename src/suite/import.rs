@@ -9,6 +9,7 @@ use super::create::{NewCase, create_trigger_case, slug};
 use super::files::MAX_GRADER_FILES;
 use super::trigger::{find_skill, trigger_case};
 use crate::model::case::TriggerPrompt;
+use crate::model::diagnostic::Code;
 use crate::model::plugin::Component;
 use crate::model::suite::Suite;
 use crate::model::text::{one_line, ticked};
@@ -84,12 +85,12 @@ fn entries<'a>(document: &'a Document, json: &'a Node) -> Checked<Vec<Field<'a>>
     let top = document.field("the file", json);
     top.get("evals").unwrap_or(top).list().ok().filter(|entries| !entries.is_empty()).ok_or_else(|| {
         let help = r#"write `[{"query": …, "should_trigger": true}]` or `{"evals": [{"prompt": …}]}`"#;
-        top.error("invalid-value", "this holds no trigger set and no skill-creator evals", help)
+        top.error(Code::InvalidValue, "this holds no trigger set and no skill-creator evals", help)
     })
 }
 
 fn trigger_prompt(entry: Field<'_>, skill: &str) -> Checked<TriggerPrompt> {
-    let missing = |key| entry.error("missing-key", format!("this entry has no `{key}`"), "add it");
+    let missing = |key| entry.error(Code::MissingKey, format!("this entry has no `{key}`"), "add it");
     let query = entry.get("query").or(entry.get("prompt")).ok_or_else(|| missing("query"))?;
     let prompt = Some(query.text()?).filter(|prompt| !prompt.trim().is_empty());
     Ok(TriggerPrompt {

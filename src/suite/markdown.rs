@@ -1,7 +1,7 @@
 //! A suite's Markdown file: a prompt, a grader or a mock.
 
 use super::paths;
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::frontmatter::{self, Fences};
 use crate::model::yaml::{Node, Value};
 use crate::plugin::document::{Checked, Child, Document, Field, Keep};
@@ -57,7 +57,7 @@ fn empty() -> Node {
 fn header(document: &Document, fences: Fences) -> Checked<(Node, usize)> {
     let yaml = fences.as_written().ok_or_else(|| {
         let message = "the frontmatter is never closed";
-        Diagnostic::error("unclosed-frontmatter", document.place(0), message, "end it with a `---` line")
+        Diagnostic::error(Code::UnclosedFrontmatter, document.place(0), message, "end it with a `---` line")
     })?;
     let body_start = frontmatter::body_start(&yaml);
     let fields = document.yaml(yaml)?;
@@ -79,7 +79,7 @@ fn misread_by_reference(document: &Document, fences: Fences) -> Option<Diagnosti
         None => return None,
     };
     let message = format!("`claude plugin eval` {misreading}; skilldelta reads it as written");
-    Some(Diagnostic::warning("reference-differs", document.place(at), message, help))
+    Some(Diagnostic::warning(Code::ReferenceDiffers, document.place(at), message, help))
 }
 
 /// Dashes that were surely meant to open frontmatter, since a second set follows.
@@ -88,6 +88,11 @@ fn broken_fence(document: &Document) -> Option<Diagnostic> {
     rest.contains("\n---").then(|| {
         let message = "these dashes open no frontmatter, so all of the file is read as text";
         let help = "start the file with a line that is only `---`";
-        Diagnostic::warning("ignored-frontmatter", document.place(document.text.len() - rest.len() - 3), message, help)
+        Diagnostic::warning(
+            Code::IgnoredFrontmatter,
+            document.place(document.text.len() - rest.len() - 3),
+            message,
+            help,
+        )
     })
 }

@@ -1,6 +1,7 @@
 //! Validates one mock: a `<tool>.md`, or the `_server.md` that answers several tools.
 
 use super::markdown::Markdown;
+use crate::model::diagnostic::Code;
 use crate::model::js::Pattern;
 use crate::model::mock::{Expectation, MockTool, Responder};
 use crate::model::yaml::Value;
@@ -17,7 +18,9 @@ pub fn is_name(name: &str) -> bool {
 
 pub fn tool(file: &Markdown) -> Checked<MockTool> {
     match file.fields().get("tools") {
-        Some(tools) => Err(tools.error("invalid-mock", "a tool's own file takes no `tools`", "move it to _server.md")),
+        Some(tools) => {
+            Err(tools.error(Code::InvalidMock, "a tool's own file takes no `tools`", "move it to _server.md"))
+        }
         None => responder(file),
     }
 }
@@ -28,16 +31,16 @@ pub fn server(file: &Markdown) -> Checked<(MockTool, Vec<String>)> {
     let agent = responder(file)?;
     if matches!(agent.responder, Responder::Fixed { .. }) {
         let help = "add `type: agent`, or put a fixed answer in a file named after its tool";
-        return Err(fields.error("invalid-mock", "_server.md must be an agent", help));
+        return Err(fields.error(Code::InvalidMock, "_server.md must be an agent", help));
     }
     let list = fields.require("tools", "[search, open]")?;
     let tools = list.texts()?;
     if tools.is_empty() || !tools.iter().all(|tool| is_name(tool)) {
-        return Err(list.error("invalid-mock", "`tools` must list at least one tool, by its short name", NAME_RULE));
+        return Err(list.error(Code::InvalidMock, "`tools` must list at least one tool, by its short name", NAME_RULE));
     }
     if let Some(expect) = fields.get("expect").filter(|_| tools.len() > 1) {
         let help = "move it to a file named after the tool that it is meant for";
-        return Err(expect.error("invalid-mock", "`expect` here would guard every tool", help));
+        return Err(expect.error(Code::InvalidMock, "`expect` here would guard every tool", help));
     }
     Ok((agent, tools))
 }
@@ -49,15 +52,15 @@ fn responder(file: &Markdown) -> Checked<MockTool> {
         (false, error, None) => Responder::Fixed { error: error.map_or(Ok(false), Field::flag)? },
         (false, _, Some(abort)) => {
             let help = "add `type: agent`, or guard the input with `expect`";
-            return Err(abort.error("invalid-mock", "a fixed mock takes no `abort_when`", help));
+            return Err(abort.error(Code::InvalidMock, "a fixed mock takes no `abort_when`", help));
         }
         (true, Some(error), _) => {
             let help = "remove it, and say in the body when the tool fails";
-            return Err(error.error("invalid-mock", "an agent mock takes no `error`", help));
+            return Err(error.error(Code::InvalidMock, "an agent mock takes no `error`", help));
         }
         (true, None, _) if file.body().is_empty() => {
             let help = "describe the server that it plays, below the frontmatter";
-            return Err(fields.error("invalid-mock", "an agent mock needs instructions", help));
+            return Err(fields.error(Code::InvalidMock, "an agent mock needs instructions", help));
         }
         (true, None, abort) => {
             Responder::Agent { abort_when: abort.map(Field::text).transpose()?, recordings: Vec::new() }
@@ -104,7 +107,7 @@ fn expectation(guard: Field<'_>) -> Checked<Expectation> {
                 .map(|()| Expectation::Pattern { pattern: pattern.to_owned(), flags: flags.to_owned() })
                 .map_err(|fault| {
                     let help = format!("simplify it; for this very text, write a list of one: `[\"{text}\"]`");
-                    guard.error("invalid-mock", format!("`{text}` is read as a regex, and {fault}"), help)
+                    guard.error(Code::InvalidMock, format!("`{text}` is read as a regex, and {fault}"), help)
                 });
         }
     }

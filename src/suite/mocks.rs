@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 use super::markdown::Markdown;
 use super::mock_file::{self, NAME_RULE};
 use super::paths;
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::model::mock::{MockServer, MockTool, Mocks, Recording, Responder, name_segment, server_id};
 use crate::model::plugin::Plugin;
@@ -109,7 +109,7 @@ fn ambiguity(layer: &Path, folder: &str, plugins: &[Arc<Plugin>]) -> Option<Diag
     (full_names.len() > 1).then(|| {
         let message = format!("several plugins declare a server named `{folder}`");
         let help = format!("rename the folder to one of {}", ticked(full_names));
-        Diagnostic::error("invalid-mock", Place::start_of(layer.join(folder)), message, help)
+        Diagnostic::error(Code::InvalidMock, Place::start_of(layer.join(folder)), message, help)
     })
 }
 
@@ -146,7 +146,7 @@ fn read_layer(folder: &Path) -> Layer {
             read_server(&child, layer.servers.entry(child.name.clone()).or_default(), &mut layer.problems);
         } else if child.name.ends_with(".md") && !child.name.eq_ignore_ascii_case("README.md") {
             let (message, help) = ("a mock outside a server's folder is not read", "move it to mocks/SERVER/TOOL.md");
-            layer.problems.push(Diagnostic::warning("ignored-file", Place::start_of(child.path), message, help));
+            layer.problems.push(Diagnostic::warning(Code::IgnoredFile, Place::start_of(child.path), message, help));
         }
     }
     layer
@@ -154,7 +154,7 @@ fn read_layer(folder: &Path) -> Layer {
 
 fn check_name(child: &Child, name: &str) -> Checked<()> {
     let message = format!("`{name}` cannot be part of a tool's name");
-    let refused = || Diagnostic::error("invalid-mock", Place::start_of(&child.path), message, NAME_RULE);
+    let refused = || Diagnostic::error(Code::InvalidMock, Place::start_of(&child.path), message, NAME_RULE);
     mock_file::is_name(name).then_some(()).ok_or_else(refused)
 }
 
@@ -191,7 +191,7 @@ fn listed_tools(document: &Document) -> Checked<Vec<ListedTool>> {
     }
     document.json()?;
     let help = r#"write `{"tools": [{"name": …, "description": …, "inputSchema": …}]}`"#;
-    Err(Diagnostic::error("invalid-mock", document.place(0), "this is not a saved `tools/list` response", help))
+    Err(Diagnostic::error(Code::InvalidMock, document.place(0), "this is not a saved `tools/list` response", help))
 }
 
 /// Every file below a server's folder, but for links that lead out of it.
@@ -204,7 +204,7 @@ fn read_fixtures(folder: &Path) -> Checked<BTreeMap<String, String>> {
         let bytes = files::read(entry.path(), room).map_err(|error| match error.kind() {
             std::io::ErrorKind::FileTooLarge => {
                 let message = format!("a server's fixtures may take {} in all", files::size(MAX_FIXTURE_BYTES));
-                Diagnostic::error("too-large", Place::start_of(entry.path()), message, "shorten or remove some")
+                Diagnostic::error(Code::TooLarge, Place::start_of(entry.path()), message, "shorten or remove some")
             }
             _ => unreadable(entry.path(), &error),
         })?;

@@ -30,7 +30,7 @@ pub use paths::scaffold_script;
 pub use scope::LoadError;
 pub use trigger::{find_skill, trigger_case};
 
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::model::plugin::Plugin;
 use crate::model::settings::{Ablation, Selection};
@@ -92,7 +92,7 @@ pub fn load_with_every_plugin(selection: &Selection) -> Result<Suite, LoadError>
     }
     if suite.plugins.is_empty() && suite.entries.is_empty() {
         let (message, help) = ("no plugin, skill or case was found here", "name the plugin's folder");
-        suite.problems.push(Diagnostic::error("nothing-found", Place::start_of(&suite.root), message, help));
+        suite.problems.push(Diagnostic::error(Code::NothingFound, Place::start_of(&suite.root), message, help));
     }
     Ok(suite)
 }
@@ -117,7 +117,7 @@ fn complete(
     if let Some(lone) = case.take_if(|case| case.plugins.is_empty() && ablation == Some(Ablation::WithWithout)) {
         let message = "there is no plugin to compare with its absence";
         let help = format!("add {}, list `plugins` in the case, or drop `--ablation with-without`", plugin::MANIFEST);
-        problems.push(Diagnostic::error("no-plugin", lone.place, message, help));
+        problems.push(Diagnostic::error(Code::NoPlugin, lone.place, message, help));
     }
     if let Some(case) = &mut case {
         let plugins: Vec<_> = case.plugins.iter().map(|root| plugin_at(suite, root)).collect();
@@ -136,7 +136,7 @@ fn warn_of_equal_names(entries: &mut [Arc<Entry>]) {
         if let Some(case) = entry.case.as_ref().filter(|case| !names.insert(case.name.clone())) {
             let place = Place::start_of(&case.place.file);
             let message = format!("another case is also named `{}`; both run", case.name);
-            let warning = Diagnostic::warning("duplicate-case-name", place, message, "give each a `name` of its own");
+            let warning = Diagnostic::warning(Code::DuplicateCaseName, place, message, "give each a `name` of its own");
             Arc::make_mut(entry).problems.push(warning);
         }
     }

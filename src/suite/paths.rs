@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::discover::MOCKS_DIR;
 use super::files::{CaseFiles, GRADERS_DIR};
 use crate::model::case::Case;
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::os::files;
 use crate::plugin;
@@ -37,7 +37,7 @@ fn check_link(link: &Path) -> Checked<()> {
         return Ok(());
     }
     let message = format!("this link leads to {}, which is no part of a suite, and is not followed", real.display());
-    Err(Diagnostic::error("unsafe-link", Place::start_of(link), message, "replace the link with a copy"))
+    Err(Diagnostic::error(Code::UnsafeLink, Place::start_of(link), message, "replace the link with a copy"))
 }
 
 /// The real path of something inside `folder`, or why there is none.
@@ -76,7 +76,7 @@ pub fn plugins(list: Field<'_>, case_dir: &Path, root: &Path) -> Checked<Vec<Pat
             _ => "is not a folder".to_owned(),
         };
         let help = "give the plugin's path from the case's folder, as in `../..`, or remove `plugins`";
-        return Err(list.error("invalid-path", format!("the plugin `{written}` {fault}"), help));
+        return Err(list.error(Code::InvalidPath, format!("the plugin `{written}` {fault}"), help));
     }
     Ok(roots)
 }
@@ -86,7 +86,7 @@ pub fn setup_faults(files: &CaseFiles, dir: &Path, plugins: &[PathBuf], prompt: 
     let mut check = |key, resolve: fn(&Path, &str) -> Result<PathBuf, String>, help: &str| {
         for field in files.get(key).map(Field::one_or_many).unwrap_or_default() {
             let fault = resolve(dir, field.as_text().unwrap_or_default()).err();
-            faults.extend(fault.map(|fault| field.error("invalid-path", fault, help)));
+            faults.extend(fault.map(|fault| field.error(Code::InvalidPath, fault, help)));
         }
     };
     check("history_file", file_inside, "name a transcript inside the case's folder");
@@ -94,7 +94,7 @@ pub fn setup_faults(files: &CaseFiles, dir: &Path, plugins: &[PathBuf], prompt: 
     if plugins.iter().any(|plugin| shows_answers(dir, plugin)) {
         let message = "the case's folder is the plugin itself, so the agent could read its graders";
         let help = "move the case to evals/NAME/, or the plugin to a folder of its own inside the case";
-        faults.push(Diagnostic::error("case-is-plugin", prompt.clone(), message, help));
+        faults.push(Diagnostic::error(Code::CaseIsPlugin, prompt.clone(), message, help));
     }
     faults
 }

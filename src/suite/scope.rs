@@ -4,7 +4,7 @@ use std::io;
 use std::path::{self, Component, Path, PathBuf};
 
 use super::files::{CASE_FILE, PROMPT_FILE};
-use crate::model::diagnostic::Diagnostic;
+use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::settings::Selection;
 use crate::plugin;
 
@@ -78,7 +78,12 @@ fn eval_dir_name(selection: &Selection, root: &Path, problems: &mut Vec<Diagnost
     let declared = plugin::declared_eval_dir(root).and_then(|(written, place)| {
         let warn = |reason| {
             let message = format!("`experimental.evals` {reason}, so `{DEFAULT_EVAL_DIR}` is used");
-            problems.push(Diagnostic::warning("invalid-eval-dir", place, message, "name a folder such as `qa/evals`"));
+            problems.push(Diagnostic::warning(
+                Code::InvalidEvalDir,
+                place,
+                message,
+                "name a folder such as `qa/evals`",
+            ));
         };
         tidy_eval_dir(&written).map_err(warn).ok()
     });

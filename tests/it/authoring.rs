@@ -36,7 +36,7 @@ fn a_bare_case_loads_only_once_edited_and_overwrites_nothing() {
     let lab = Lab::new();
     let evals = lab.path("plugin/evals");
     suite::create_bare(&evals, "first").unwrap();
-    let codes: Vec<_> = load(&lab, "plugin").entries[0].problems.iter().map(|problem| problem.code).collect();
+    let codes: Vec<_> = load(&lab, "plugin").entries[0].problems.iter().map(|problem| problem.code.as_str()).collect();
     assert_eq!(codes, ["unedited-template"; 2]);
 
     lab.replace("plugin/evals/first/prompt.md", "TODO", "Do").replace(

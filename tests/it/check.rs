@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 use skilldelta::check::{self, Context};
+use skilldelta::model::diagnostic::Code;
 use skilldelta::model::diagnostic::Severity::{self, Error, Warning};
 use skilldelta::model::settings::{Selection, Settings};
 use skilldelta::model::suite::{Finding, Suite};
 use skilldelta::os::Helper;
 use skilldelta::os::matcher::Matcher;
 use skilldelta::suite;
-use walkdir::WalkDir;
+use strum::VariantArray;
 
 use crate::loading::OK;
 use crate::support::{Lab, repository};
@@ -39,7 +40,8 @@ fn check_with(lab: &Lab, adjust: impl FnOnce(&mut Settings)) -> (Suite, Vec<Find
 #[track_caller]
 fn assert_finds(lab: &Lab, expected: Option<(Severity, &str)>, about: &str) {
     let (_, findings) = check_with(lab, |_| {});
-    let found: Vec<_> = findings.iter().map(|finding| (finding.diagnostic.severity, finding.diagnostic.code)).collect();
+    let found: Vec<_> =
+        findings.iter().map(|finding| (finding.diagnostic.severity, finding.diagnostic.code.as_str())).collect();
     assert_eq!(found, Vec::from_iter(expected), "{about}\n{findings:#?}");
 }
 
@@ -219,15 +221,8 @@ fn a_plugin_written_from_a_tutorial_is_explained() {
 
 #[test]
 fn the_manual_explains_every_code() {
-    let code = regex::Regex::new(r#"(?:error|warning)\(\s*"([a-z0-9-]+)"|code: "([a-z0-9-]+)""#).unwrap();
-    let sources = ["src/check", "src/suite", "src/plugin"].map(|folder| WalkDir::new(repository(folder)));
-    let source: String =
-        sources.into_iter().flatten().filter_map(|file| fs::read_to_string(file.unwrap().path()).ok()).collect();
-    let codes: Vec<_> = code.captures_iter(&source).map(|found| found.extract::<1>().1[0]).collect();
     let manual = fs::read_to_string(repository("docs/check.md")).unwrap();
-
-    assert!(codes.contains(&"needs-grant"));
-    assert_eq!(codes.iter().find(|code| !manual.contains(&format!("`{code}`"))), None);
+    assert_eq!(Code::VARIANTS.iter().find(|code| !manual.contains(&format!("`{code}`"))), None);
 }
 
 #[test]

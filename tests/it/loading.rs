@@ -32,7 +32,7 @@ fn problems(suite: &Suite) -> Vec<&Diagnostic> {
 }
 
 fn codes(suite: &Suite) -> Vec<&str> {
-    problems(suite).iter().map(|problem| problem.code).collect()
+    problems(suite).iter().map(|problem| problem.code.as_str()).collect()
 }
 
 /// `file:line:column`, from the case's folder.
@@ -182,7 +182,7 @@ fn links_loops_and_pipes_neither_hang_nor_repeat_a_case() {
 
     let suite = load(&lab, "plugin");
     assert_eq!(ids(&suite), ["evals/a", "evals/b"]);
-    assert_eq!(suite.entries[1].problems[0].code, "unreadable");
+    assert_eq!(suite.entries[1].problems[0].code.as_str(), "unreadable");
     assert!(suite.eval_dirs.contains(&lab.path("elsewhere")));
     assert_eq!(ids(&load(&lab, "plugin/evals/a")), ["evals/a"]);
 }

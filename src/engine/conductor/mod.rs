@@ -35,6 +35,7 @@ use super::project::Project;
 use super::wallet::Wallet;
 use super::{Audience, Services};
 use crate::model::case::CaseId;
+use crate::model::diagnostic::Code;
 use crate::model::identity::Identity;
 use crate::model::run::RunId;
 use crate::model::settings::Settings;
@@ -70,7 +71,7 @@ pub(super) struct Conductor {
     fault: Option<String>,
     findings: Arc<[Finding]>,
     /// Errors that the user has started a batch in spite of, by code and file.
-    overridden: HashSet<(&'static str, PathBuf)>,
+    overridden: HashSet<(Code, PathBuf)>,
 
     plans: Vec<CasePlan>,
     positions: HashMap<CaseId, usize>,

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use super::{Checked, Document};
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::text::{closest, one_line, ticked};
 use crate::model::yaml::{Node, Value};
 
@@ -113,8 +113,9 @@ impl<'a> Field<'a> {
 
     /// A key that this mapping must have. `example` is a value for it.
     pub fn require(self, key: &'a str, example: &str) -> Checked<Self> {
-        self.get(key)
-            .ok_or_else(|| self.error("missing-key", format!("`{key}` is missing"), format!("add `{key}: {example}`")))
+        self.get(key).ok_or_else(|| {
+            self.error(Code::MissingKey, format!("`{key}` is missing"), format!("add `{key}: {example}`"))
+        })
     }
 
     /// Refuses this field's key.
@@ -123,7 +124,7 @@ impl<'a> Field<'a> {
             Some(key) => format!("did you mean `{key}`?"),
             None => format!("remove it; the keys here are {}", ticked(known)),
         };
-        self.error("unknown-key", format!("unknown key `{}`", one_line(self.key, 60)), help)
+        self.error(Code::UnknownKey, format!("unknown key `{}`", one_line(self.key, 60)), help)
     }
 
     /// The mapping, if it has no keys but these.
@@ -136,7 +137,7 @@ impl<'a> Field<'a> {
         let found = match self.value() {
             Value::Null => {
                 let message = format!("`{}` has no value", self.key);
-                return self.error("invalid-value", message, format!("give it {wanted}, or remove the key"));
+                return self.error(Code::InvalidValue, message, format!("give it {wanted}, or remove the key"));
             }
             Value::Bool(flag) => format!("`{flag}`"),
             Value::Number(number) => format!("the number {number}"),
@@ -146,14 +147,14 @@ impl<'a> Field<'a> {
             Value::List(_) => "a list".to_owned(),
             Value::Map(_) => "a mapping".to_owned(),
         };
-        self.error("invalid-value", format!("`{}` must be {wanted}, not {found}", self.key), help)
+        self.error(Code::InvalidValue, format!("`{}` must be {wanted}, not {found}", self.key), help)
     }
 
-    pub fn error(self, code: &'static str, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+    pub fn error(self, code: Code, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
         Diagnostic::error(code, self.place(), message, help)
     }
 
-    pub fn warning(self, code: &'static str, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
+    pub fn warning(self, code: Code, message: impl Into<String>, help: impl Into<String>) -> Diagnostic {
         Diagnostic::warning(code, self.place(), message, help)
     }
 }

@@ -9,7 +9,7 @@ use std::{fs, io};
 
 pub use field::Field;
 
-use crate::model::diagnostic::{Diagnostic, Place};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::model::yaml::{self, Node};
 use crate::os::files;
@@ -54,18 +54,18 @@ impl Document {
         let help = "save it as UTF-8";
         if let Some(at) = document.text.find('\0') {
             let message = "the file holds NUL bytes, as UTF-16 text does";
-            problems.push(Diagnostic::error("not-utf8", document.place(at), message, help));
+            problems.push(Diagnostic::error(Code::NotUtf8, document.place(at), message, help));
             return None;
         }
         if str::from_utf8(&bytes).is_err() {
             let place = document.place(document.text.find(char::REPLACEMENT_CHARACTER).unwrap_or_default());
             let message = "the file is not valid UTF-8, so some characters are read as �";
-            problems.push(Diagnostic::warning("not-utf8", place, message, help));
+            problems.push(Diagnostic::warning(Code::NotUtf8, place, message, help));
         }
         if document.text.starts_with("---\r") && !document.text.contains('\n') {
             let message = "the lines end in CR alone, so the frontmatter is not seen";
             problems.push(Diagnostic::warning(
-                "ignored-frontmatter",
+                Code::IgnoredFrontmatter,
                 document.place(0),
                 message,
                 "save it with LF or CRLF",
@@ -87,7 +87,7 @@ impl Document {
             let place = self.place(error.at);
             let line = self.text.lines().nth(place.line - 1).unwrap_or_default();
             let help = pasting_remedy(&self.text[range]).unwrap_or_else(|| yaml_remedy(&error.message, line));
-            Diagnostic::error("invalid-yaml", place, format!("invalid YAML: {}", error.message), help)
+            Diagnostic::error(Code::InvalidYaml, place, format!("invalid YAML: {}", error.message), help)
         })
     }
 
@@ -97,7 +97,7 @@ impl Document {
                 "" => "the file is empty; write at least `{}`",
                 _ => "JSON needs double quotes, and allows no comment and no comma before `}` or `]`",
             });
-            Diagnostic::error("invalid-json", self.place(error.at), format!("invalid JSON: {}", error.message), help)
+            Diagnostic::error(Code::InvalidJson, self.place(error.at), format!("invalid JSON: {}", error.message), help)
         })
     }
 
@@ -140,7 +140,12 @@ pub fn unreadable(path: &Path, error: &io::Error) -> Diagnostic {
         io::ErrorKind::FileTooLarge => "shorten it, or move the bulk to a file of its own",
         _ => "make it a readable file or folder, or remove it",
     };
-    Diagnostic::error("unreadable", Place::start_of(path), format!("cannot read {}: {error}", file_name(path)), help)
+    Diagnostic::error(
+        Code::Unreadable,
+        Place::start_of(path),
+        format!("cannot read {}: {error}", file_name(path)),
+        help,
+    )
 }
 
 pub fn file_name(path: &Path) -> String {

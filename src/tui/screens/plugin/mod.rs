@@ -97,7 +97,7 @@ impl Plugin {
 
     fn draw_detail(&self, state: &State, canvas: &mut Canvas, area: Rect) {
         let (title, text) = match (self.finding_in_focus(state), self.parts.get(self.part.index)) {
-            (Some(finding), _) => (finding.code.to_owned(), explain(finding, state)),
+            (Some(finding), _) => (finding.code.to_string(), explain(finding, state)),
             (None, Some(part)) => {
                 let cases = match part.cases.is_empty() {
                     true => join([

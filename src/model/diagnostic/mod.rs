@@ -1,9 +1,13 @@
 //! A fault in an author's files: where it is, what is wrong and what to do about it.
 
+mod code;
+
 use std::fmt;
 use std::path::PathBuf;
 
 use serde::Serialize;
+
+pub use code::Code;
 
 /// A position in a file. Lines and columns count from 1, and columns count characters.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -36,19 +40,18 @@ pub enum Severity {
 #[error("{place}: {message}; {help}")]
 pub struct Diagnostic {
     pub severity: Severity,
-    /// Stable and kebab-case, so that scripts can match on it.
-    pub code: &'static str,
+    pub code: Code,
     pub place: Place,
     pub message: String,
     pub help: String,
 }
 
 impl Diagnostic {
-    pub fn error(code: &'static str, place: Place, message: impl Into<String>, help: impl Into<String>) -> Self {
+    pub fn error(code: Code, place: Place, message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { severity: Severity::Error, code, place, message: message.into(), help: help.into() }
     }
 
-    pub fn warning(code: &'static str, place: Place, message: impl Into<String>, help: impl Into<String>) -> Self {
+    pub fn warning(code: Code, place: Place, message: impl Into<String>, help: impl Into<String>) -> Self {
         Self { severity: Severity::Warning, ..Self::error(code, place, message, help) }
     }
 

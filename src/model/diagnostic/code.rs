@@ -1,0 +1,94 @@
+//! The kinds of finding, in the order of `docs/check.md`, which explains each.
+
+use serde::Serialize;
+use strum::{Display, IntoStaticStr, VariantArray};
+
+/// Users' scripts match on the kebab-case names, so a variant is never renamed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Display, IntoStaticStr, Serialize, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Code {
+    // Any file.
+    Unreadable,
+    NotUtf8,
+    InvalidYaml,
+    InvalidJson,
+    IgnoredFrontmatter,
+    NothingFound,
+
+    // Skills, commands and agents.
+    FrontmatterDropped,
+    FrontmatterCut,
+    MissingDescription,
+    DescriptionCut,
+    DescriptionTooLong,
+    CrowdedOut,
+    MisplacedSkill,
+    DuplicateName,
+    MissingArgumentHint,
+
+    // The manifest, hooks and servers.
+    InvalidManifest,
+    MissingPath,
+    RootManifest,
+    IgnoredField,
+    InvalidEvalDir,
+    InvalidHook,
+    InvalidServer,
+    UnknownHookEvent,
+    DuplicateHook,
+    DuplicateServer,
+    MissingScript,
+    ScriptLetterCase,
+    ScriptNotExecutable,
+    ScriptRelative,
+    ScriptAbsolute,
+
+    // Cases that do not load.
+    UnknownKey,
+    MissingKey,
+    InvalidValue,
+    MissingPrompt,
+    MissingGrader,
+    DuplicateGrader,
+    UnclosedFrontmatter,
+    UneditedTemplate,
+    UnsafeLink,
+    CaseInMocks,
+    NoPlugin,
+    TooDeep,
+    TooLarge,
+
+    // Cases that load and cannot start.
+    InvalidPath,
+    InvalidEnv,
+    InvalidMock,
+    CaseIsPlugin,
+
+    // Graders and coverage.
+    InvalidRegex,
+    NeverPasses,
+    NeverFails,
+    RunawayRegex,
+    MatchesInitEvent,
+    UnscoredNearMiss,
+    UnknownSkill,
+    UnknownTool,
+    UnlistedSkill,
+    NeedsGrant,
+    SlashPrompt,
+    NoNearMiss,
+
+    // Files that are passed over.
+    IgnoredFile,
+    IgnoredKey,
+    OtherHarness,
+    DuplicateCaseName,
+    ReferenceDiffers,
+}
+
+impl Code {
+    pub fn as_str(self) -> &'static str {
+        self.into()
+    }
+}
