@@ -128,6 +128,17 @@ impl Environment {
         key.filter(|_| self.provider().is_none() && self.login_settings.is_empty())
     }
 
+    /// The login, in words, unless it is one that the CLI stores.
+    pub fn configured_login(&self) -> Option<&'static str> {
+        if self.provider().is_some() {
+            Some("cloud login")
+        } else if self.login_settings.contains_key("apiKeyHelper") {
+            Some("API key helper")
+        } else {
+            self.key()
+        }
+    }
+
     pub fn host(&self) -> String {
         self.provider().or(self.base_url().map(|(host, _)| host)).unwrap_or(DEFAULT_HOST).to_owned()
     }

@@ -5,6 +5,7 @@ mod cli;
 mod confinement;
 mod ending;
 mod environment;
+mod login;
 mod oneshot;
 mod preflight;
 mod process;

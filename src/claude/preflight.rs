@@ -1,6 +1,5 @@
 //! Finds the CLI, and makes sure that it is new enough and logged in before anything is spent.
 
-use std::ffi::OsStr;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -10,13 +9,15 @@ use std::{fs, io};
 
 use serde_json::Value;
 use tokio::process::Command;
+use tokio::time::timeout;
 
 use super::environment::Environment;
+use super::login;
 use crate::model::digest::Digest;
 use crate::model::identity::Identity;
 use crate::model::text::one_line;
 use crate::os::secrets::Secrets;
-use crate::os::{Helper, supervisor};
+use crate::os::{Helper, dirs, supervisor};
 use crate::workspace::{RunFolder, Scratch};
 
 /// The one reason for an unusable CLI that the reference reports as a failed login.
@@ -78,13 +79,16 @@ impl Ready {
             ..Identity::default()
         };
         let secrets = environment.secrets();
-        let mut ready = Self { program, environment, identity, secrets, helper, scratch, projects_dir: None };
-        let (version, status) = tokio::join!(ready.version(), ready.login());
+        let projects_dir = match environment.key() {
+            Some(_) => None,
+            None => dirs::claude_config().ok().map(|dir| dir.join("projects")),
+        };
+        let mut ready = Self { program, environment, identity, secrets, helper, scratch, projects_dir };
+        let (version, login) = tokio::join!(ready.version(), ready.login());
         ready.identity.cli_version = version?;
-        let (login, status) = status?;
-        ready.identity.login = login;
-        ready.secrets = std::mem::take(&mut ready.secrets).and(status["email"].as_str().map(str::to_owned));
-        ready.projects_dir = status["configDirectory"].as_str().map(|dir| Path::new(dir).join("projects"));
+        let (login, email) = login?;
+        ready.identity.login = login.to_owned();
+        ready.secrets = std::mem::take(&mut ready.secrets).and(email);
         Ok(ready)
     }
 
@@ -114,7 +118,7 @@ impl Ready {
     }
 
     async fn version(&self) -> Result<String, String> {
-        let printed = self.output(&["--version"], |folder| Ok(self.bare_command(folder))).await?;
+        let printed = self.printed_version().await?;
         let version = printed.split_whitespace().next().unwrap_or_default();
         let numbers: Vec<u32> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
         let (path, [major, minor, patch]) = (self.program.path.display(), OLDEST_VERSION);
@@ -132,43 +136,35 @@ impl Ready {
         }
     }
 
-    /// The login in words, and what the CLI says of it. A key in the environment needs no asking.
-    async fn login(&self) -> Result<(String, Value), String> {
-        if let Some(key) = self.environment.key() {
-            return Ok((key.to_owned(), Value::Null));
+    /// The login in words, and its email address. The CLI is asked only about a login that it stores itself.
+    async fn login(&self) -> Result<(&'static str, Option<String>), String> {
+        if let Some(login) = self.environment.configured_login() {
+            return Ok((login, None));
         }
-        let printed = self.output(&["auth", "status"], |folder| self.command(folder, serde_json::Map::new())).await?;
-        let status: Value = serde_json::from_str(&printed).unwrap_or_default();
-        let login = match status["authMethod"].as_str().filter(|_| status["loggedIn"] == true) {
-            None => return Err(LOGGED_OUT.into()),
-            Some("claude.ai") => "subscription".to_owned(),
-            Some(method) => method.replace("api_key", "API key").replace('_', " "),
-        };
-        Ok((login, status))
+        let unprepared = |error: io::Error| format!("cannot make a temporary folder: {error}");
+        let folder = RunFolder::bare(&self.scratch, false).map_err(unprepared)?;
+        let command = self.command(&folder, serde_json::Map::new()).map_err(unprepared)?;
+        let account = timeout(PATIENCE, login::account(command, self.secrets.clone())).await;
+        self.tidy(&folder);
+        let account = account.map_err(|_| format!("claude did not start in {} s", PATIENCE.as_secs()))?;
+        let account = account.map_err(|loss| loss.to_string())?;
+        Ok((account.login().ok_or(LOGGED_OUT)?, account.email))
     }
 
-    /// What the CLI prints for `arguments`. `auth status` exits 1 when logged out, so any output is an answer.
-    async fn output(
-        &self,
-        arguments: &[&str],
-        base: impl Fn(&RunFolder) -> io::Result<Command>,
-    ) -> Result<String, String> {
+    /// What the CLI prints for `--version`.
+    async fn printed_version(&self) -> Result<String, String> {
         let ask = async {
             let folder = RunFolder::bare(&self.scratch, false)?;
-            let mut command = base(&folder)?;
-            command.args(arguments.iter().map(OsStr::new)).stdin(Stdio::null());
-            supervisor::output(&mut command, PATIENCE).await
+            supervisor::output(self.bare_command(&folder).arg("--version").stdin(Stdio::null()), PATIENCE).await
         };
         let why = match ask.await {
-            Ok(output) if output.status.success() || output.stdout.starts_with(b"{") => {
-                return Ok(self.secrets.masked_text(output.stdout));
-            }
+            Ok(output) if output.status.success() => return Ok(self.secrets.masked_text(output.stdout)),
             Ok(output) => {
                 format!("{}: {}", output.status, self.secrets.masked_text([output.stderr, output.stdout].concat()))
             }
             Err(error) => error.to_string(),
         };
-        let (path, arguments) = (self.program.path.display(), arguments.join(" "));
-        Err(format!("`{path} {arguments}` failed ({}); make sure that it runs in this shell", one_line(&why, 300)))
+        let path = self.program.path.display();
+        Err(format!("`{path} --version` failed ({}); make sure that it runs in this shell", one_line(&why, 300)))
     }
 }

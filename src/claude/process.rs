@@ -76,8 +76,13 @@ impl Process {
 
     /// Stops the child in the way that still reports the cost.
     pub fn interrupt(&mut self) {
-        self.send(&json!({"type": "control_request", "request_id": "1", "request": {"subtype": "interrupt"}}));
+        self.request(json!({"subtype": "interrupt"}));
         self.close();
+    }
+
+    /// Sends a control request, which is for the CLI and not for the model.
+    pub fn request(&self, request: Value) {
+        self.send(&json!({"type": "control_request", "request_id": request["subtype"], "request": request}));
     }
 
     /// The child exits once it has finished what it was asked.

@@ -15,6 +15,7 @@ mod harness;
 mod layers;
 mod limits;
 mod loading;
+mod machines;
 mod pack;
 mod recordings;
 mod reports;

@@ -1,0 +1,74 @@
+//! Asks the CLI who is logged in, in a way that cannot change the login.
+//!
+//! A CLI that starts with an expired login refreshes it. A refresh token works only once, so a CLI that exits before
+//! it has saved the new one logs the user out. Only real runs, which wait for the answer, may therefore refresh.
+
+use std::convert::Infallible;
+use std::io;
+use std::net::Ipv4Addr;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use tokio::net::TcpListener;
+use tokio::process::Command;
+
+use super::process::Process;
+use crate::model::run::Loss;
+use crate::os::secrets::Secrets;
+
+/// The `account` in the CLI's reply to `initialize`.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(super) struct Account {
+    pub email: Option<String>,
+    subscription_type: Option<String>,
+    token_source: Option<String>,
+    api_key_source: Option<String>,
+}
+
+impl Account {
+    /// The login in words, if there is one.
+    pub fn login(&self) -> Option<&'static str> {
+        if self.api_key_source.is_some() {
+            Some("API key")
+        } else if self.subscription_type.is_some() {
+            Some("subscription")
+        } else if self.token_source.as_deref() == Some("none") {
+            None
+        } else {
+            Some("stored login")
+        }
+    }
+}
+
+/// Starts `command` behind a proxy that hangs up on it, and asks for its account. No prompt is sent.
+pub(super) async fn account(mut command: Command, secrets: Secrets) -> Result<Account, Loss> {
+    let not_started = |error: io::Error| Loss::Blocked(format!("claude could not be started: {error}"));
+    let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(not_started)?;
+    let url = format!("http://{}", proxy.local_addr().map_err(not_started)?);
+    command.envs([("HTTPS_PROXY", &url), ("https_proxy", &url)]).env_remove("NO_PROXY").env_remove("no_proxy");
+    let process = Process::spawn(command, secrets).map_err(not_started)?;
+    tokio::select! {
+        account = ask(process) => account,
+        never = hang_up(&proxy) => match never {},
+    }
+}
+
+async fn hang_up(proxy: &TcpListener) -> Infallible {
+    while proxy.accept().await.is_ok() {}
+    std::future::pending().await
+}
+
+async fn ask(mut process: Process) -> Result<Account, Loss> {
+    process.request(json!({"subtype": "initialize"}));
+    process.close();
+    let mut account = None;
+    while let Some(line) = process.line().await? {
+        let reply: Value = serde_json::from_str(&line).unwrap_or_default();
+        if reply["type"] == "control_response" {
+            account = Some(Account::deserialize(&reply["response"]["response"]["account"]).unwrap_or_default());
+        }
+    }
+    let exit = process.end().await;
+    account.ok_or_else(|| exit.loss())
+}
