@@ -3,8 +3,8 @@
 #[cfg(not(unix))]
 compile_error!("skilldelta needs Linux or macOS; on Windows, build it in WSL2");
 
+pub mod agent;
 pub mod check;
-pub mod claude;
 pub mod cli;
 pub mod demo;
 pub mod engine;

@@ -8,13 +8,14 @@ use anyhow::{Context, Result, ensure};
 use super::config::Config;
 use super::flags::{ArmFlags, EngineFlags, FilterFlags, GrantFlags, LogFlags, PromptFlags, TargetFlags};
 use super::store;
-use crate::engine::{Services, Wallet};
+use crate::agent::claude;
+use crate::engine::{Budget, Services};
 use crate::headless::{Job, Logging};
 use crate::model::arm::Arm;
 use crate::model::settings::{DEFAULT_BUDGET_USD, Selection, Servers, Settings};
 use crate::model::suite::Suite;
 use crate::os::{Helper, dirs};
-use crate::{claude, suite};
+use crate::suite;
 
 /// A command's choices while they are put together.
 pub struct Choices {
@@ -49,10 +50,12 @@ impl Choices {
         let budget = flags.max_cost_usd.or(open_ended.then(|| config.budget_usd.unwrap_or(DEFAULT_BUDGET_USD)));
         let program = flags.claude.or(config.claude.as_ref().map(|path| path.0.clone()));
         let helper = Helper::this_program().context("cannot find this program's own file")?;
+        let cli = Arc::new(claude::Cli::new(program, helper.clone()));
         Ok(Services {
-            runner: Arc::new(claude::Cli::new(program, helper.clone())),
+            agent: cli.clone(),
+            model_client: cli,
             helper,
-            wallet: Wallet::new(budget),
+            budget: Budget::new(budget),
             data_dir: dirs::data()?,
             store_dir: flags.store.map(path::absolute).transpose()?,
             store_limit: config.store_limit(),

@@ -6,7 +6,7 @@ use super::event::{Event, Halt, Question, Save, Status};
 use super::row::Row;
 use crate::model::arm::Arm;
 use crate::model::digest::Digest;
-use crate::model::identity::Identity;
+use crate::model::identity::{Identity, SetupError};
 use crate::model::revision::Revision;
 use crate::model::stats::{Delta, Rate};
 use crate::model::suite::{Finding, Suite};
@@ -17,7 +17,7 @@ pub struct Board {
     pub rows: Vec<Arc<Row>>,
     pub findings: Arc<[Finding]>,
     /// `None` until the CLI has been asked.
-    pub identity: Option<Result<Identity, String>>,
+    pub identity: Option<Result<Identity, SetupError>>,
     pub status: Status,
     pub last_save: Option<Save>,
     pub history: Arc<[Revision]>,

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::row::Row;
 use crate::model::digest::Digest;
-use crate::model::identity::Identity;
+use crate::model::identity::{Identity, SetupError};
 use crate::model::revision::Revision;
 use crate::model::run::{Loss, RunId};
 use crate::model::settings::{Grants, Settings};
@@ -26,7 +26,7 @@ pub enum Event {
     Row(usize, Arc<Row>),
     Findings(Arc<[Finding]>),
     /// The CLI that will run, or one message that says why none can and what to do.
-    Identified(Result<Identity, String>),
+    Identified(Result<Identity, SetupError>),
     /// From a run in flight. Once its slot has ended, `Archive` has the whole transcript.
     Output(RunId, Output),
     Status(Status),
@@ -179,9 +179,11 @@ pub enum Halt {
     Auth(String),
     #[error("the plan's usage limit is reached{}", .0.map(resets).unwrap_or_default())]
     UsageLimit(Option<Timestamp>),
-    /// The CLI is missing, too old, logged out or refused by its surroundings, or the plugin cannot be staged.
+    /// The CLI is refused by its surroundings, or the plugin cannot be staged.
     #[error("{0}")]
     Unusable(String),
+    #[error("{0}")]
+    Setup(SetupError),
 }
 
 impl Halt {

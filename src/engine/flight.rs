@@ -15,12 +15,12 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::archive::Archive;
+use super::budget::{BudgetedModel, Reservation};
 use super::event::Event;
 use super::message::Message;
 use super::pace::Stage;
 use super::plan::Setup;
-use super::wallet::{Metered, Reservation};
-use crate::claude::{Job, Observer, Played, Runner, StandIns, StopRule};
+use crate::agent::{Agent, Job, MockServers, Observer, RunOutput, StopRule};
 use crate::grade;
 use crate::mock::{Backing, Cast};
 use crate::model::evidence::{Evidence, File};
@@ -45,8 +45,8 @@ pub(super) struct Flight {
 /// What tasks need to run and grade.
 #[derive(Clone)]
 pub(super) struct Crew {
-    pub runner: Arc<dyn Runner>,
-    pub oracle: Arc<Metered>,
+    pub agent: Arc<dyn Agent>,
+    pub model_client: Arc<BudgetedModel>,
     pub archive: Archive,
     pub scratch: Arc<Scratch>,
     pub judge: String,
@@ -85,7 +85,7 @@ struct Reporter {
 
 impl Observer for Reporter {
     /// Output goes straight to the readers, so that no token waits for the engine.
-    fn heard(&self, output: Output, kinds: &mut dyn Iterator<Item = &Kind>) {
+    fn on_output(&self, output: Output, kinds: &mut dyn Iterator<Item = &Kind>) {
         let _ = self.events.send(Event::Output(self.id, output));
         for kind in kinds {
             let _ = self.inbox.send(match kind {
@@ -103,11 +103,11 @@ impl Crew {
         let Launch { id, ref setup, series, since, .. } = launch;
         let started = Instant::now();
         let cast = self.cast(&launch);
-        let mut played = match &setup.inputs {
+        let mut output = match &setup.inputs {
             Ok(inputs) => {
                 // The engine waits for every run to land, so even one that panics must.
                 let run =
-                    AssertUnwindSafe(async { self.runner.run(self.job(&launch, inputs.clone(), cast.clone())).await });
+                    AssertUnwindSafe(async { self.agent.run(self.job(&launch, inputs.clone(), cast.clone())).await });
                 run.catch_unwind()
                     .await
                     .unwrap_or_else(|_| Loss::Crash("a fault in skilldelta ended the run".into()).into())
@@ -115,15 +115,15 @@ impl Crew {
             Err(fault) => Loss::Setup(fault.clone()).into(),
         };
         let seconds = started.elapsed().as_secs_f64();
-        let mut usage = played.usage.unwrap_or(Usage { usd: reservation.usd(), tokens: 0 });
+        let mut usage = output.usage.unwrap_or(Usage::from_usd(reservation.usd()));
         reservation.charge(usage);
-        if let Some(performance) = cast.map(|cast| cast.performance(&played.evidence.transcript)) {
+        if let Some(performance) = cast.map(|cast| cast.performance(&output.evidence.transcript)) {
             usage += performance.usage;
             // A replay brings the calls that were recorded with it.
-            played.evidence.mock_calls.get_or_insert(performance.calls);
-            played.ending = performance.ending.unwrap_or(played.ending);
+            output.evidence.mock_calls.get_or_insert(performance.calls);
+            output.ending = performance.ending.unwrap_or(output.ending);
         }
-        if let Some(folder) = &played.kept {
+        if let Some(folder) = &output.kept {
             let _ = self.events.send(Event::Notice(format!(
                 "kept {} ({}, {})",
                 folder.display(),
@@ -132,7 +132,7 @@ impl Crew {
             )));
         }
 
-        let Played { ending, evidence, opened, .. } = played;
+        let RunOutput { ending, evidence, opened, .. } = output;
         let cli_version = evidence.transcript.cli_version().unwrap_or(&setup.cli_version).to_owned();
         let record = Arc::new(Record {
             id,
@@ -161,7 +161,7 @@ impl Crew {
         let Setup { case, plugins, grants, inputs, .. } = &*launch.setup;
         let loaded: Vec<&str> = plugins.iter().map(|snapshot| snapshot.plugin.name.as_str()).collect();
         let backing = Backing {
-            oracle: self.oracle.clone(),
+            model_client: self.model_client.clone(),
             model: self.judge.clone(),
             matcher: self.archive.matcher.clone(),
             cancel: launch.cancel.clone(),
@@ -182,7 +182,7 @@ impl Crew {
             model: key.model.clone(),
             grants: grants.clone(),
             hidden: launch.hidden.clone(),
-            stand_ins: cast.map(|cast| cast as Arc<dyn StandIns>),
+            mocks: cast.map(|cast| cast as Arc<dyn MockServers>),
             stop_rule,
             scratch: self.scratch.clone(),
             keep_temp: self.keep_temp,

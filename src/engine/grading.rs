@@ -35,7 +35,7 @@ impl Crew {
         let outcome = match briefs {
             Ok(briefs) => {
                 let judge = async |(check, brief)| {
-                    let verdict = grade::vote(brief, &self.judge, &*self.oracle, &cancel).await;
+                    let verdict = grade::vote(brief, &self.judge, &*self.model_client, &cancel).await;
                     let (crew, record) = (self.clone(), record.clone());
                     let _ = spawn_blocking(move || crew.deliver(&record, check, verdict)).await;
                 };

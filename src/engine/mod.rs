@@ -2,6 +2,7 @@
 
 mod archive;
 mod board;
+mod budget;
 mod cells;
 mod changes;
 mod command;
@@ -22,14 +23,13 @@ mod plan;
 mod project;
 mod row;
 mod session;
-mod wallet;
 
 pub use archive::Archive;
 pub use board::Board;
+pub use budget::{Budget, BudgetedModel};
 pub use command::{Batch, CONFIRMATION_RUNS, Command, Mode, Picks};
 pub use diagnosis::Diagnosis;
 pub use event::{Event, Forecast, Grant, Halt, Progress, Question, Save, Status, Watching};
 pub use firing::{Count, Firing, Instead, SkillFiring};
 pub use row::{Cell, Grade, Row, Run, Slot};
 pub use session::{Audience, Handle, Services, Session, start};
-pub use wallet::{Metered, Wallet};

@@ -9,13 +9,13 @@ use tokio::sync::watch;
 
 use super::archive::Archive;
 use super::board::Board;
+use super::budget::{Budget, BudgetedModel};
 use super::command::Command;
 use super::conductor::Conductor;
 use super::event::Event;
 use super::flight::Crew;
 use super::message::Message;
-use super::wallet::{Metered, Wallet};
-use crate::claude::Runner;
+use crate::agent::{Agent, ModelClient};
 use crate::model::settings::Settings;
 use crate::model::suite::Suite;
 use crate::os::Helper;
@@ -24,12 +24,13 @@ use crate::store::{self, Store};
 use crate::suite;
 use crate::workspace::Scratch;
 
-/// What an engine needs from outside. Engines started from clones share one runner and one budget.
+/// What an engine needs from outside. Engines started from clones share one agent and one budget.
 #[derive(Clone)]
 pub struct Services {
-    pub runner: Arc<dyn Runner>,
+    pub agent: Arc<dyn Agent>,
+    pub model_client: Arc<dyn ModelClient>,
     pub helper: Helper,
-    pub wallet: Wallet,
+    pub budget: Budget,
     /// Holds the user's trust and, unless `store_dir` is set, the stores.
     pub data_dir: PathBuf,
     pub store_dir: Option<PathBuf>,
@@ -42,7 +43,7 @@ pub enum Audience {
     Explorer,
     /// Asked only about trust, and given no grant that its flags and config do not name.
     Script,
-    /// Work that goes on beside another engine, and leaves the runner and the history to that one.
+    /// Work that goes on beside another engine, and leaves the agent and the history to that one.
     Task,
 }
 
@@ -95,8 +96,8 @@ pub fn start(services: Services, settings: Settings, audience: Audience) -> anyh
     let (suites, suite_receiver) = watch::channel(suite.clone());
     let handle = Handle { inbox: inbox.clone(), suite: suite_receiver };
     let crew = Crew {
-        runner: services.runner.clone(),
-        oracle: Arc::new(Metered::beside(services.runner.clone(), services.wallet.clone(), &settings)),
+        agent: services.agent.clone(),
+        model_client: Arc::new(BudgetedModel::new(services.model_client.clone(), services.budget.clone(), &settings)),
         archive: archive.clone(),
         scratch,
         judge: settings.judge().to_owned(),

@@ -7,7 +7,7 @@ use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::{Snag, picture, source};
-use crate::claude::{Ask, Image, Oracle};
+use crate::agent::{Image, ModelClient, ModelRequest};
 use crate::model::evidence::Evidence;
 use crate::model::grader::Source;
 use crate::model::js;
@@ -101,20 +101,20 @@ fn section(title: &str, text: &str) -> Section {
 }
 
 /// A call to this judge, less its text.
-pub fn judge_call(model: &str) -> Ask {
-    Ask { model: Some(model.to_owned()), system: SYSTEM.to_owned(), ..Ask::default() }
+pub fn judge_call(model: &str) -> ModelRequest {
+    ModelRequest { model: Some(model.to_owned()), system: SYSTEM.to_owned(), ..ModelRequest::default() }
 }
 
 /// Two votes go out together; a third could not overturn them, so it is asked only after a split.
-pub async fn vote(brief: Brief, model: &str, oracle: &dyn Oracle, cancel: &CancellationToken) -> Verdict {
+pub async fn vote(brief: Brief, model: &str, model_client: &dyn ModelClient, cancel: &CancellationToken) -> Verdict {
     let evidence = brief.tagged();
     let Brief { task, criteria, image, .. } = brief;
     let text = format!("{task}\n\n<criteria>\n{criteria}\n</criteria>\n\n{evidence}\n\n{FORM}");
-    let ask = Ask { text, image, ..judge_call(model) };
+    let ask = ModelRequest { text, image, ..judge_call(model) };
     let mut ballots: Vec<_> =
-        <[_; 2]>::from(tokio::join!(ballot(&ask, oracle, cancel), ballot(&ask, oracle, cancel))).into();
+        <[_; 2]>::from(tokio::join!(ballot(&ask, model_client, cancel), ballot(&ask, model_client, cancel))).into();
     if matches!(&ballots[..], [(Ok(first), _), (Ok(second), _)] if first.passed != second.passed) {
-        ballots.push(ballot(&ask, oracle, cancel).await);
+        ballots.push(ballot(&ask, model_client, cancel).await);
     }
     let usage = ballots.iter().map(|(_, usage)| *usage).sum();
     match ballots.into_iter().map(|(vote, _)| vote).collect::<Result<Vec<Vote>, String>>() {
@@ -127,11 +127,15 @@ pub async fn vote(brief: Brief, model: &str, oracle: &dyn Oracle, cancel: &Cance
     }
 }
 
-async fn ballot(ask: &Ask, oracle: &dyn Oracle, cancel: &CancellationToken) -> (Result<Vote, String>, Usage) {
+async fn ballot(
+    ask: &ModelRequest,
+    model_client: &dyn ModelClient,
+    cancel: &CancellationToken,
+) -> (Result<Vote, String>, Usage) {
     let mut usage = Usage::default();
     let mut unclear = String::new();
     for _ in 0..2 {
-        let answer = oracle.ask(ask, cancel).await;
+        let answer = model_client.ask(ask, cancel).await;
         usage += answer.usage;
         match answer.text.map(|reply| read_vote(&reply).ok_or(reply)) {
             Ok(Ok(vote)) => return (Ok(vote), usage),
@@ -161,18 +165,18 @@ mod tests {
     use futures_util::future::BoxFuture;
 
     use super::*;
-    use crate::claude::Answer;
+    use crate::agent::ModelReply;
     use crate::model::verdict::Outcome;
 
     struct Replies(Mutex<std::vec::IntoIter<&'static str>>);
 
-    impl Oracle for Replies {
-        fn ask<'a>(&'a self, _: &'a Ask, _: &'a CancellationToken) -> BoxFuture<'a, Answer> {
+    impl ModelClient for Replies {
+        fn ask<'a>(&'a self, _: &'a ModelRequest, _: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
             let text = match self.0.lock().unwrap().next().unwrap() {
                 "outage" => Err(Loss::Api("down".into())),
                 reply => Ok(reply.to_owned()),
             };
-            Box::pin(async { Answer { text, usage: Usage { usd: 0.0, tokens: 1 } } })
+            Box::pin(async { ModelReply { text, usage: Usage { tokens: 1, ..Usage::default() } } })
         }
     }
 

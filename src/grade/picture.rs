@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use image::{ImageFormat, ImageResult};
 
-use crate::claude::Image;
+use crate::agent::Image;
 
 const MAX_SIDE: u32 = 2_000;
 

@@ -55,7 +55,7 @@ fn render(report: &TriggerReport, board: &Board) -> Styled {
         report.prompts.iter().filter(|prompt| prompt.passed).count(),
         counted(report.prompts.len(), "prompt"),
         report.duration_seconds,
-        Usage { usd: report.cost_usd, tokens: report.tokens }.shown(board.is_behind_gateway()),
+        Usage { usd: report.cost_usd, tokens: report.tokens, ..Usage::default() }.shown(board.is_behind_gateway()),
     );
     text.then(summary::verdict(&totals, &report.objections()))
 }

@@ -53,7 +53,7 @@ impl Console {
             true => anyhow!("{error}; add cases, pass --set FILE, or have some written with --propose-prompts"),
             false => error,
         })?;
-        let spent = request.services.wallet.spent();
+        let spent = request.services.budget.spent();
         self.options.json.other_stream().print(&render(&account(&tuning)));
         self.tell_of(spent);
         let written = self.write(&tuning).await;
@@ -91,7 +91,7 @@ impl Console {
             let line = Styled::new(BOLD, format!("{number:>3} ")).and(DIM, format!("{kind:<12}"));
             self.options.json.other_stream().line(line.and(PLAIN, one_line(prompt, usize::MAX)));
         }
-        self.tell_of(request.services.wallet.spent());
+        self.tell_of(request.services.budget.spent());
         let picked = loop {
             let answer = self.choice("Keep which as cases? [all, numbers such as 1 4-7, or none] ", "all").await?;
             match picks(&answer.unwrap_or_default(), &prompts) {

@@ -11,7 +11,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::claude::{Ask, Oracle, StandIns};
+use crate::agent::{MockServers, ModelClient, ModelRequest};
 use crate::model::case::Case;
 use crate::model::js;
 use crate::model::mock::{Abort, AnsweredBy, MockCall, MockServer, MockTool, Responder, tool_name};
@@ -35,7 +35,7 @@ pub struct Cast {
 
 /// What stand-ins need from outside.
 pub struct Backing {
-    pub oracle: Arc<dyn Oracle>,
+    pub model_client: Arc<dyn ModelClient>,
     pub model: String,
     pub matcher: Arc<Matcher>,
     /// Stops the run.
@@ -152,7 +152,7 @@ impl Cast {
         let Some(ask) = self.script(server, &instructions, abort_when.as_deref(), call) else {
             return Err(abort(format!("more than {MODEL_CALLS_PER_TURN} calls of agent mocks for each turn")));
         };
-        let answer = self.backing.oracle.ask(&ask, &self.backing.cancel).await;
+        let answer = self.backing.model_client.ask(&ask, &self.backing.cancel).await;
         lock(&self.log).usage += answer.usage;
         let text = answer.text.map_err(|loss| match loss {
             Loss::Api(why) | Loss::Crash(why) => Ending::Lost(Loss::Api(format!("the mock of {server} failed: {why}"))),
@@ -168,7 +168,7 @@ impl Cast {
     }
 
     /// The request to the model that plays the server; `None` once the run has made too many.
-    fn script(&self, server: &str, instructions: &str, abort_when: Option<&str>, call: &Call) -> Option<Ask> {
+    fn script(&self, server: &str, instructions: &str, abort_when: Option<&str>, call: &Call) -> Option<ModelRequest> {
         let mut log = lock(&self.log);
         log.model_calls += 1;
         let abort_rule = abort_when.map(|conditions| {
@@ -192,11 +192,11 @@ impl Cast {
         let text =
             format!("{}Answer this call: {} {}", earlier.collect::<String>(), call.tool, js::stringify(&call.input));
         let allowed = log.model_calls <= MODEL_CALLS_PER_TURN * self.case.task.max_turns;
-        allowed.then(|| Ask { model: Some(self.backing.model.clone()), system, text, image: None })
+        allowed.then(|| ModelRequest { model: Some(self.backing.model.clone()), system, text, image: None })
     }
 }
 
-impl StandIns for Cast {
+impl MockServers for Cast {
     fn servers(&self) -> Vec<(String, Vec<String>)> {
         self.servers.iter().map(|id| (id.clone(), self.tools(id).map(|(name, _)| name.clone()).collect())).collect()
     }

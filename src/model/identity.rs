@@ -1,14 +1,15 @@
 //! Who answers the prompts, and on whose account.
 
-use serde::Serialize;
+use std::fmt;
+
+use serde::{Serialize, Serializer};
 
 use super::digest::Digest;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Identity {
     pub cli_version: String,
-    /// In words: `API key`, `subscription`.
-    pub login: String,
+    pub login: Login,
     pub host: String,
     /// Behind a gateway or a cloud provider, dollars are only a guess, so tokens are shown too.
     pub is_gateway: bool,
@@ -16,4 +17,66 @@ pub struct Identity {
     pub environment: Digest,
     /// The folders on `PATH`, which shape only runs that start programs.
     pub search_path: Digest,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Login {
+    /// The demo needs none.
+    #[default]
+    None,
+    ApiKey,
+    /// `apiKeyHelper` in the user's settings.
+    KeyHelper,
+    /// `ANTHROPIC_AUTH_TOKEN`.
+    Token,
+    Subscription,
+    /// `CLAUDE_CODE_OAUTH_TOKEN`.
+    SubscriptionToken,
+    /// Another login that the CLI stores, such as a Console profile.
+    Stored,
+    /// That of Bedrock, Vertex or another cloud provider.
+    Cloud,
+}
+
+impl Login {
+    /// Whether runs draw on a plan's allowance instead of being billed.
+    pub fn is_subscription(self) -> bool {
+        matches!(self, Self::Subscription | Self::SubscriptionToken)
+    }
+}
+
+impl fmt::Display for Login {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::None => "no login",
+            Self::ApiKey => "API key",
+            Self::KeyHelper => "API key helper",
+            Self::Token => "token",
+            Self::Subscription => "subscription",
+            Self::SubscriptionToken => "subscription token",
+            Self::Stored => "stored login",
+            Self::Cloud => "cloud login",
+        })
+    }
+}
+
+impl Serialize for Login {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+/// Why no run can start on this machine. Each message ends with its remedy.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum SetupError {
+    #[error("Claude Code is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY")]
+    LoggedOut,
+    #[error("{0}")]
+    Other(String),
+}
+
+impl From<String> for SetupError {
+    fn from(message: String) -> Self {
+        Self::Other(message)
+    }
 }

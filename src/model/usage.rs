@@ -11,18 +11,29 @@ pub struct Usage {
     pub usd: f64,
     /// Input, cached or not, and output.
     pub tokens: u64,
+    /// The part of `tokens` that was read from the prompt cache.
+    #[serde(default)]
+    pub cache_read: u64,
+    /// The part of `tokens` that was written to the prompt cache.
+    #[serde(default)]
+    pub cache_write: u64,
 }
 
 impl Usage {
+    pub fn from_usd(usd: f64) -> Self {
+        Self { usd, ..Self::default() }
+    }
+
     /// `$0.84`, and with tokens `$0.84, 1.2M tokens`.
     pub fn shown(self, with_tokens: bool) -> String {
         if with_tokens { format!("{}, {}", dollars(self.usd), tokens(self.tokens)) } else { dollars(self.usd) }
     }
 }
 
-/// With a third decimal where two would round a real cost to nothing.
+/// An amount under a cent gets as many decimals as it needs not to read as nothing.
 pub fn dollars(usd: f64) -> String {
-    if usd > 0.0 && usd < 0.01 { format!("${usd:.3}") } else { format!("${:.2}", usd.abs()) }
+    let decimals = if usd > 0.0 && usd < 0.01 { -usd.log10().floor() as usize } else { 2 };
+    format!("${:.decimals$}", usd.abs())
 }
 
 pub fn tokens(count: u64) -> String {
@@ -37,7 +48,12 @@ impl Add for Usage {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { usd: self.usd + other.usd, tokens: self.tokens + other.tokens }
+        Self {
+            usd: self.usd + other.usd,
+            tokens: self.tokens + other.tokens,
+            cache_read: self.cache_read + other.cache_read,
+            cache_write: self.cache_write + other.cache_write,
+        }
     }
 }
 
@@ -50,5 +66,19 @@ impl AddAssign for Usage {
 impl Sum for Usage {
     fn sum<I: Iterator<Item = Self>>(parts: I) -> Self {
         parts.fold(Self::default(), Add::add)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_real_cost_never_reads_as_nothing() {
+        for (usd, shown) in
+            [(-0.0, "$0.00"), (1.234, "$1.23"), (0.004, "$0.004"), (0.00042, "$0.0004"), (2e-6, "$0.000002")]
+        {
+            assert_eq!(dollars(usd), shown);
+        }
     }
 }

@@ -300,6 +300,6 @@ impl Report {
 
     /// Dollars, and behind a gateway tokens too.
     pub fn spend(&self, usd: f64, tokens: u64) -> String {
-        crate::model::usage::Usage { usd, tokens }.shown(self.suite.gateway)
+        crate::model::usage::Usage { usd, tokens, ..Default::default() }.shown(self.suite.gateway)
     }
 }

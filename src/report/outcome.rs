@@ -5,8 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::document::{CaseReport, Report};
-use crate::claude;
 use crate::engine::Halt;
+use crate::model::identity::SetupError;
 use crate::model::stats::reaches;
 use crate::model::text::counted;
 
@@ -27,9 +27,9 @@ impl From<&Halt> for PartialReason {
             Halt::Stopped => Self::Interrupted,
             Halt::Budget => Self::CostCeiling,
             Halt::Auth(_) => Self::AuthFailed,
-            Halt::Unusable(why) if why == claude::LOGGED_OUT => Self::AuthFailed,
+            Halt::Setup(SetupError::LoggedOut) => Self::AuthFailed,
             Halt::UsageLimit(_) => Self::UsageLimit,
-            Halt::Untrusted(_) | Halt::Unusable(_) => Self::CannotRun,
+            Halt::Untrusted(_) | Halt::Unusable(_) | Halt::Setup(_) => Self::CannotRun,
         }
     }
 }

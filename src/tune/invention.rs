@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::split::words;
 use super::subject::Subject;
-use crate::claude::Ask;
+use crate::agent::ModelRequest;
 use crate::model::case::TriggerPrompt;
 use crate::model::suite::Suite;
 use crate::model::text::printable;
@@ -25,7 +25,7 @@ const OF_EACH_KIND: usize = 10;
 const MAX_CHARS: usize = 600;
 
 /// The model is not shown the prompts that exist, since some of them are held out.
-pub fn ask(subject: &Subject, model: Option<String>) -> Ask {
+pub fn ask(subject: &Subject, model: Option<String>) -> ModelRequest {
     let text = format!(
         "{:#}\n\nWrite {OF_EACH_KIND} prompts for which this skill is the right choice, and {OF_EACH_KIND} near misses: \
          prompts that share its words or its topic but need something else.\n\n\
@@ -36,7 +36,7 @@ pub fn ask(subject: &Subject, model: Option<String>) -> Ask {
          Answer with a JSON array of {{\"query\": string, \"should_trigger\": boolean}} and nothing else.",
         json!({"skill": subject.portrait()})
     );
-    Ask { model, system: SYSTEM.to_owned(), text, image: None }
+    ModelRequest { model, system: SYSTEM.to_owned(), text, image: None }
 }
 
 /// The items that are usable and new, those that should fire the skill first.

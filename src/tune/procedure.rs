@@ -11,8 +11,8 @@ use super::split::{Kind, Prompt, Split};
 use super::subject::Subject;
 use super::tuning::{Comparison, Outcome, Stage, Tuning};
 use super::{invention, proposal};
-use crate::claude::{Ask, Oracle};
-use crate::engine::{Batch, Board, Command, Halt, Metered, Mode, Picks, Services};
+use crate::agent::{ModelClient, ModelRequest};
+use crate::engine::{Batch, Board, BudgetedModel, Command, Halt, Mode, Picks, Services};
 use crate::model::arm::Arm;
 use crate::model::case::{Case, TriggerPrompt};
 use crate::model::run::{Loss, Purpose};
@@ -129,15 +129,16 @@ fn plan(board: &Board, request: &Request, split: &Split) -> Plan {
         candidates: request.candidates,
         kept: kept.len(),
         usd_per_probe: Rate::of(kept.iter().map(|record| record.usage.usd)).map(|rate| rate.mean).or(forecast),
-        left_usd: request.services.wallet.left_usd(),
+        left_usd: request.services.budget.left_usd(),
     }
 }
 
 /// A stop interrupts the call and waits for it, so that its cost is counted.
-async fn consult(host: &mut impl Host, request: &Request, ask: &Ask) -> Result<String, Loss> {
-    let Services { runner, wallet, .. } = request.services.clone();
-    let (oracle, cancel) = (Metered::beside(runner, wallet, &request.settings), CancellationToken::new());
-    let mut asking = pin!(oracle.ask(ask, &cancel));
+async fn consult(host: &mut impl Host, request: &Request, ask: &ModelRequest) -> Result<String, Loss> {
+    let Services { model_client, budget, .. } = request.services.clone();
+    let (model_client, cancel) =
+        (BudgetedModel::new(model_client, budget, &request.settings), CancellationToken::new());
+    let mut asking = pin!(model_client.ask(ask, &cancel));
     tokio::select! {
         answer = &mut asking => answer.text,
         () = host.stopped() => {

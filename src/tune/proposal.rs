@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::contest::{Results, Tally};
 use super::split::Kind;
 use super::subject::Subject;
-use crate::claude::Ask;
+use crate::agent::ModelRequest;
 use crate::model::js;
 use crate::model::listing::{DESCRIPTION_LIMIT, Line};
 use crate::model::text::{one_line, printable};
@@ -17,7 +17,7 @@ const SYSTEM: &str = "You write descriptions for Claude Code skills. Claude sees
 const MAX_PROMPT_CHARS: usize = 1_000;
 
 /// Takes the results on the working prompts and no others: this is all that the proposer ever learns.
-pub fn ask(subject: &Subject, working: &Results, count: usize, model: Option<String>) -> Ask {
+pub fn ask(subject: &Subject, working: &Results, count: usize, model: Option<String>) -> ModelRequest {
     let prompts = |wrong: bool| working.0.iter().filter(move |tally| tally.is_wrong() == wrong).map(evidence);
     let material = json!({
         "skill": subject.portrait(),
@@ -34,7 +34,7 @@ pub fn ask(subject: &Subject, working: &Results, count: usize, model: Option<Str
          - Each is one line of at most {room} characters, and shorter is better.\n\n\
          Answer with a JSON array of {count} strings and nothing else."
     );
-    Ask { model, system: SYSTEM.to_owned(), text, image: None }
+    ModelRequest { model, system: SYSTEM.to_owned(), text, image: None }
 }
 
 fn evidence(tally: &Tally) -> Value {

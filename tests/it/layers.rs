@@ -15,7 +15,7 @@ const LAYERS: [&[&str]; 12] = [
     &["engine"],
     &["check"],
     &["grade", "store", "mock"],
-    &["claude"],
+    &["agent"],
     &["workspace"],
     &["suite"],
     &["plugin"],

@@ -6,7 +6,8 @@ use std::fs;
 use regex::Regex;
 use serde_json::Value;
 use serde_json::value::RawValue;
-use skilldelta::demo::{EXAMPLES, Example, Ruling, Take};
+use skilldelta::agent::replay::{RecordedRun, RecordedVote};
+use skilldelta::demo::{EXAMPLES, Example};
 use skilldelta::model::arm::Arm;
 use skilldelta::model::evidence::{Evidence, File};
 use skilldelta::model::grader::Check;
@@ -66,12 +67,12 @@ fn check(example: &Example, missed_case: &str) {
     if std::env::var_os("SKILLDELTA_RECORD").is_some() {
         fs::write(&file, serde_json::to_string_pretty(&takes).unwrap() + "\n").unwrap();
     }
-    let kept: Vec<Take> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
+    let kept: Vec<RecordedRun> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
     assert_eq!(kept.iter().map(gist).collect::<Vec<_>>(), takes.iter().map(gist).collect::<Vec<_>>());
 }
 
 /// What stays the same from one version of the CLI to the next.
-fn gist(take: &Take) -> String {
+fn gist(take: &RecordedRun) -> String {
     let transcript: Transcript = take.lines.iter().map(|line| Line { at_ms: 0, json: line.get().into() }).collect();
     let skills: Vec<_> = transcript.calls().filter_map(|call| call.skill()).collect();
     format!(
@@ -81,7 +82,7 @@ fn gist(take: &Take) -> String {
 }
 
 /// Runs the example as it comes, then with its description mended, and then with no skill on offer.
-fn record(example: &Example, missed_case: &str) -> Vec<Take> {
+fn record(example: &Example, missed_case: &str) -> Vec<RecordedRun> {
     let lab = Lab::with_claude();
     install(&lab, example.name);
     let run = |flags: &str| {
@@ -120,14 +121,18 @@ fn record(example: &Example, missed_case: &str) -> Vec<Take> {
             _ => None,
         });
         let reply = evidence.transcript.last_message().to_owned();
-        let take = Take {
+        let take = RecordedRun {
             prompt: case.task.prompt.clone(),
             has_plugin: record.arm == Arm::With,
             fired: record.activity.fired.first().map(|(skill, _)| skill.clone()),
             lines: lines(&evidence.transcript, example.name),
             files: files(&evidence),
             mock_calls: evidence.mock_calls.map(|calls| calls.into_iter().map(without_hook_path).collect()),
-            ruling: criteria.zip(votes.remove(&record.id)).map(|(criteria, vote)| Ruling { criteria, reply, vote }),
+            ruling: criteria.zip(votes.remove(&record.id)).map(|(criteria, vote)| RecordedVote {
+                criteria,
+                reply,
+                vote,
+            }),
         };
         takes.entry((case.id.clone(), take.has_plugin, take.fired.clone())).or_insert(take);
     }

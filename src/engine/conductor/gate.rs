@@ -78,8 +78,11 @@ impl Conductor {
     }
 
     fn pass_gates(&mut self, mut request: Request) {
-        if let Some(why) = self.fault.clone().or_else(|| self.identity.clone()?.err()) {
+        if let Some(why) = self.fault.clone() {
             return self.refuse(Halt::Unusable(why));
+        }
+        if let Some(Err(error)) = self.identity.clone() {
+            return self.refuse(Halt::Setup(error));
         }
         if request.deliberate {
             request.cells.iter().for_each(|cell| self.retry(cell));
@@ -105,9 +108,9 @@ impl Conductor {
             request.cells.iter().filter_map(|cell| Some(&*self.trial(cell)?.setup.case)).collect();
         cases.dedup_by_key(|case| &case.id);
         let over_budget = || {
-            let (left_usd, usd) = (self.wallet.left_usd()?, forecast.usd?);
+            let (left_usd, usd) = (self.budget.left_usd()?, forecast.usd?);
             // A quarter more than the estimate, so that the last runs are not held up.
-            let raise_to_usd = (self.wallet.spent().usd + 1.25 * usd).ceil();
+            let raise_to_usd = (self.budget.spent().usd + 1.25 * usd).ceil();
             (usd > left_usd).then_some(Question::Budget { forecast, left_usd, raise_to_usd })
         };
         let question = self.consent.lacking(&cases, &self.project, &self.settings.grants);
@@ -125,7 +128,7 @@ impl Conductor {
             (Question::Confirm(_), false) => return self.refuse(Halt::Stopped),
             (Question::Trust { .. }, true) => subject.map_or(Ok(()), |subject| self.consent.trust(&subject)),
             (Question::Budget { raise_to_usd, .. }, true) => {
-                self.wallet.set_limit(raise_to_usd);
+                self.budget.set_limit(raise_to_usd);
                 Ok(())
             }
             (Question::Confirm(_), true) => {

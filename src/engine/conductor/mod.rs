@@ -20,6 +20,7 @@ use tokio::runtime;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
+use super::budget::Budget;
 use super::cells::{CellId, Order, Sheet, Survey};
 use super::command::{Command, Picks};
 use super::consent::{Consent, Subject};
@@ -32,11 +33,11 @@ use super::message::Message;
 use super::pace::Pace;
 use super::plan::CasePlan;
 use super::project::Project;
-use super::wallet::Wallet;
 use super::{Audience, Services};
+use crate::agent::ModelClient;
 use crate::model::case::CaseId;
 use crate::model::diagnostic::Code;
-use crate::model::identity::Identity;
+use crate::model::identity::{Identity, SetupError};
 use crate::model::run::RunId;
 use crate::model::settings::Settings;
 use crate::model::suite::{Finding, Suite};
@@ -49,7 +50,7 @@ const PATIENCE: Duration = Duration::from_millis(50);
 pub(super) struct Conductor {
     runtime: runtime::Handle,
     crew: Crew,
-    wallet: Wallet,
+    budget: Budget,
     audience: Audience,
     /// As the user gave them.
     given: Settings,
@@ -66,7 +67,7 @@ pub(super) struct Conductor {
     project: Project,
     subjects: Vec<Subject>,
     trusted: bool,
-    identity: Option<Result<Identity, String>>,
+    identity: Option<Result<Identity, SetupError>>,
     /// Why the files as they now are cannot be run.
     fault: Option<String>,
     findings: Arc<[Finding]>,
@@ -123,7 +124,7 @@ impl Conductor {
         ours.extend([store.dir().to_owned(), consent.dir().to_owned(), services.data_dir.join("stores")]);
         Self {
             runtime: runtime::Handle::current(),
-            wallet: services.wallet.clone(),
+            budget: services.budget.clone(),
             audience,
             given: settings.clone(),
             settings,
@@ -178,9 +179,9 @@ impl Conductor {
             messages.dedup_by(|a, b| is_reload(a) && is_reload(b));
             messages.into_iter().for_each(|message| self.receive(message));
         }
-        // A second engine shares the runner of the first, which is still using it.
+        // A second engine shares the agent of the first, which is still using it.
         if self.audience != Audience::Task {
-            self.runtime.block_on(self.crew.runner.rest());
+            self.runtime.block_on(self.crew.model_client.shutdown());
         }
     }
 
@@ -213,7 +214,7 @@ impl Conductor {
                     self.notice(format!("cannot withdraw the remembered grants: {error}"));
                 }
             }
-            Command::Budget(usd) => self.wallet.set_limit(usd),
+            Command::Budget(usd) => self.budget.set_limit(usd),
             Command::Watch(on) => self.watching = if on { Watching::Armed } else { Watching::Off },
             Command::Restore(revision) => self.restore(revision),
             Command::Notify(text) => self.notice(text),

@@ -16,7 +16,6 @@ use crate::engine::event::{Event, Save, Watching};
 use crate::engine::history::History;
 use crate::engine::plan::{Planner, Setup};
 use crate::engine::project::{Project, Sources};
-use crate::engine::wallet::Metered;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::digest::Digest;
 use crate::model::identity::Identity;
@@ -141,8 +140,8 @@ impl Conductor {
     }
 
     fn adopt(&mut self, suite: Arc<Suite>) -> Reloaded {
-        let runner = self.crew.runner.clone();
-        let identifying = self.runtime.spawn(async move { runner.identify().await });
+        let agent = self.crew.agent.clone();
+        let identifying = self.runtime.spawn(async move { agent.identify().await });
         self.apply_settings(&suite);
         self.suite.send_replace(suite.clone());
         let mut sources = Sources { scanner: &mut self.scanner, store: &self.crew.archive.store, ours: &self.ours };
@@ -168,7 +167,7 @@ impl Conductor {
             Ok(true) => self.history.resync(&self.crew.archive.store),
             Err(error) => self.notice(format!("cannot read the store's journal: {error}")),
         }
-        let identity = self.runtime.block_on(identifying).unwrap_or_else(|error| Err(error.to_string()));
+        let identity = self.runtime.block_on(identifying).unwrap_or_else(|error| Err(error.to_string().into()));
         if self.identity.as_ref() != Some(&identity) {
             self.emit(Event::Identified(identity.clone()));
             self.identity = Some(identity);
@@ -186,7 +185,7 @@ impl Conductor {
         }
         self.settings.judge().clone_into(&mut self.crew.judge);
         if earlier.concurrency() != self.settings.concurrency() {
-            self.crew.oracle = Arc::new(Metered::beside(self.crew.runner.clone(), self.wallet.clone(), &self.settings));
+            self.crew.model_client = Arc::new(self.crew.model_client.resized(&self.settings));
         }
     }
 

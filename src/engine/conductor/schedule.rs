@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
 use super::Conductor;
+use crate::agent::ModelClient;
 use crate::engine::Audience;
 use crate::engine::cells::{Need, Order};
 use crate::engine::event::{Event, Halt, Watching};
@@ -30,14 +31,14 @@ const MAX_REGRADINGS: usize = 8;
 impl Conductor {
     /// Does all that can be done now.
     pub(super) fn advance(&mut self) {
-        if let Some(loss) = self.crew.oracle.take_fatal() {
+        if let Some(loss) = self.crew.model_client.take_fatal() {
             self.give_up(&loss);
         }
         self.refresh();
         self.start_gradings();
         while self.start_run() {}
         let idle = self.flights.is_empty() && self.gradings.is_empty();
-        if idle && self.next_order().is_some() && self.wallet.is_empty() {
+        if idle && self.next_order().is_some() && self.budget.is_empty() {
             self.halt(Halt::Budget);
         }
         if idle && self.next_order().is_none() && self.request.is_none() {
@@ -77,7 +78,7 @@ impl Conductor {
             return false;
         }
         let Some((order, need)) = self.next_order() else { return false };
-        let Some(reservation) = self.wallet.reserve(need.estimate.map_or(UNKNOWN_COST_USD, |each| each.usd)) else {
+        let Some(reservation) = self.budget.reserve(need.estimate.map_or(UNKNOWN_COST_USD, |each| each.usd)) else {
             return false;
         };
         let (Order { setup, series }, since, cancel) = (order.clone(), Timestamp::now(), CancellationToken::new());
@@ -120,7 +121,7 @@ impl Conductor {
             scored.flat_map(|flight| &flight.setup.case.graders).filter(|grader| grader.check.is_judged()).count();
         if judged > 0 {
             let _in_runtime = self.runtime.enter();
-            self.crew.runner.expect(&grade::judge_call(&self.crew.judge), judged.max(2));
+            self.crew.model_client.prewarm(&grade::judge_call(&self.crew.judge), judged.max(2));
         }
     }
 

@@ -48,8 +48,8 @@ impl Conductor {
         let cells = self.sheets.iter().filter_map(|sheet| sheet.row.cells.first());
         let records = cells.flat_map(|cell| cell.runs().chain(&cell.stale)).map(|run| &run.record);
         let status = Status {
-            spent: self.wallet.spent(),
-            budget_usd: self.wallet.limit_usd(),
+            spent: self.budget.spent(),
+            budget_usd: self.budget.limit_usd(),
             forecast: self.forecast(&self.picked_cells(None, self.picks.purpose), Mode::Missing),
             progress: self.progress(),
             watching: self.watching.clone(),

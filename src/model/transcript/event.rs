@@ -224,6 +224,7 @@ fn stream_event(event: &Value) -> Option<Kind> {
 fn finish(event: &Value) -> Finish {
     const TOKEN_KINDS: [&str; 4] = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
     let models = event["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
+    let total = |kind: &str| models.clone().map(|model| count(&model[kind])).sum::<u64>();
     Finish {
         is_error: event["is_error"] == true,
         reason: ["startup_failure_reason", "terminal_reason"]
@@ -237,7 +238,9 @@ fn finish(event: &Value) -> Finish {
         turns: count(&event["num_turns"]),
         usage: Usage {
             usd: event["total_cost_usd"].as_f64().unwrap_or_default().max(0.0),
-            tokens: models.flat_map(|model| TOKEN_KINDS.map(|kind| count(&model[kind]))).sum(),
+            tokens: TOKEN_KINDS.into_iter().map(total).sum(),
+            cache_read: total("cacheReadInputTokens"),
+            cache_write: total("cacheCreationInputTokens"),
         },
     }
 }

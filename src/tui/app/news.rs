@@ -41,7 +41,7 @@ impl App {
         match event {
             Event::Notice(text) => state.warn(text),
             Event::Reverted(settings) => state.settings = (**settings).clone(),
-            Event::Identified(Err(text)) => state.warn(text),
+            Event::Identified(Err(error)) => state.warn(error.to_string()),
             Event::Saved(save) => {
                 // The status line has a fuller account of the save. A message that came with it goes first.
                 let news = state.news.take().filter(|news| state.now.duration_since(news.at) < SAME_MOMENT);

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant, SystemTime};
 use std::{env, fs, iter, thread};
 
-use skilldelta::claude::Job;
+use skilldelta::agent::Job;
 use skilldelta::model::settings::Settings;
 use skilldelta::tui::{Options, explore};
 

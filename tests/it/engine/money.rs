@@ -1,7 +1,7 @@
 //! The budget, the order of runs, and what a lost run does to a batch. Each run costs $0.03.
 
-use skilldelta::claude::Job;
-use skilldelta::engine::{Audience, Batch, Command, Halt, Picks, Question, Wallet, Watching};
+use skilldelta::agent::Job;
+use skilldelta::engine::{Audience, Batch, Budget, Command, Halt, Picks, Question, Watching};
 use skilldelta::model::arm::Arm;
 use skilldelta::model::case::CaseId;
 use skilldelta::model::run::Loss;
@@ -43,7 +43,7 @@ fn the_budget_holds_with_many_runs_at_once() {
     let lab = orchard();
     let mut rig = Rig::with(&lab, |setup| {
         (setup.settings.jobs, setup.settings.runs) = (Some(64), Some(20));
-        (setup.services.wallet, setup.audience) = (Wallet::new(Some(0.5)), Audience::Script);
+        (setup.services.budget, setup.audience) = (Budget::new(Some(0.5)), Audience::Script);
     });
     rig.run();
     assert_eq!(rig.halt(), Some(&Halt::Budget));
@@ -54,7 +54,7 @@ fn the_budget_holds_with_many_runs_at_once() {
 #[test]
 fn a_batch_that_known_costs_put_over_the_budget_asks_first() {
     let lab = orchard();
-    let mut rig = Rig::with(&lab, |setup| setup.services.wallet = Wallet::new(Some(0.25)));
+    let mut rig = Rig::with(&lab, |setup| setup.services.budget = Budget::new(Some(0.25)));
     assert_eq!(rig.run().runs.len(), 6);
     lab.replace(APPLES, "Knows", "Loves");
     assert_eq!(rig.save(), Bill::default());

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
-use skilldelta::claude::Job;
+use skilldelta::agent::Job;
 use skilldelta::engine::{Batch, Command, Mode, SkillFiring};
 use skilldelta::model::arm::Arm;
 use skilldelta::model::digest::Digest;

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde_json::json;
-use skilldelta::claude::{Answer, Ask, Job, Oracle, Played, Runner};
+use skilldelta::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
 use skilldelta::engine::{self, Audience, Batch, Board, Cell, Command, Event, Halt, Row, Services, Session};
 use skilldelta::model::arm::Arm;
 use skilldelta::model::digest::Digest;
-use skilldelta::model::identity::Identity;
+use skilldelta::model::identity::{Identity, SetupError};
 use skilldelta::model::settings::Settings;
 use skilldelta::model::usage::Usage;
 use skilldelta::os::lock;
@@ -99,24 +99,29 @@ struct Billed {
     bill: Arc<Mutex<Bill>>,
 }
 
-impl Runner for Billed {
-    fn identify(&self) -> BoxFuture<'_, Result<Identity, String>> {
+impl Agent for Billed {
+    fn identify(&self) -> BoxFuture<'_, Result<Identity, SetupError>> {
         self.actor.identify()
     }
 
-    fn run(&self, job: Job) -> BoxFuture<'_, Played> {
+    fn run(&self, job: Job) -> BoxFuture<'_, RunOutput> {
         lock(&self.bill).runs.push(format!("{}{}", job.case.name, if job.plugins.is_empty() { "-" } else { "" }));
         self.actor.run(job)
     }
 }
 
 /// A judge whose vote turns on every byte that it is shown.
-impl Oracle for Billed {
-    fn ask<'a>(&'a self, ask: &'a Ask, _: &'a CancellationToken) -> BoxFuture<'a, Answer> {
+impl ModelClient for Billed {
+    fn ask<'a>(&'a self, ask: &'a ModelRequest, _: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
         lock(&self.bill).votes += 1;
         let seen = Digest::of(&(&ask.model, &ask.text)).short();
         let vote = if seen.as_str() < "8" { "PASS" } else { "FAIL" };
-        Box::pin(async move { Answer { text: Ok(format!("{vote}\n{seen}")), usage: Usage { usd: 0.001, tokens: 10 } } })
+        Box::pin(async move {
+            ModelReply {
+                text: Ok(format!("{vote}\n{seen}")),
+                usage: Usage { usd: 0.001, tokens: 10, ..Usage::default() },
+            }
+        })
     }
 }
 
@@ -149,7 +154,9 @@ impl Rig {
         adjust(&mut setup);
         let Setup { settings, mut services, audience, script } = setup;
         let (bill, runtime) = (Arc::default(), Runtime::new().unwrap());
-        services.runner = Arc::new(Billed { actor: Actor(script), bill: Arc::clone(&bill) });
+        let billed = Arc::new(Billed { actor: Actor(script), bill: Arc::clone(&bill) });
+        services.agent = billed.clone();
+        services.model_client = billed;
         let session = runtime.block_on(async { engine::start(services, settings.clone(), audience) }).unwrap();
         let mut rig = Self { session, settings, notices: Vec::new(), bill, runtime };
         rig.rest();

@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use skilldelta::claude::Job;
+use skilldelta::agent::Job;
 use skilldelta::engine::{Batch, Command, Slot};
 
 use super::rig::{APPLES, Rig, orchard, parrot};

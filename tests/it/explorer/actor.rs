@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use futures_util::future::BoxFuture;
 use serde_json::{Value, json};
-use skilldelta::claude::{Answer, Ask, Job, Oracle, Played, Runner};
-use skilldelta::engine::{Services, Wallet};
+use skilldelta::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
+use skilldelta::engine::{Budget, Services};
 use skilldelta::model::evidence::{Evidence, File};
-use skilldelta::model::identity::Identity;
+use skilldelta::model::identity::{Identity, Login, SetupError};
 use skilldelta::model::run::{Ending, Loss};
 use skilldelta::model::transcript::{Draft, Line, Output};
 use skilldelta::model::usage::Usage;
@@ -17,7 +17,7 @@ use skilldelta::os::Helper;
 use tokio_util::sync::CancellationToken;
 
 const VERSION: &str = "2.1.358";
-const COST: Usage = Usage { usd: 0.03, tokens: 9000 };
+const COST: Usage = Usage { usd: 0.03, tokens: 9000, cache_read: 0, cache_write: 0 };
 
 pub enum Step {
     Line(Value),
@@ -35,17 +35,19 @@ pub struct Actor(pub fn(&Job) -> Script);
 
 impl Actor {
     pub fn services(self, data_dir: std::path::PathBuf, budget_usd: f64) -> Services {
+        let actor = Arc::new(self);
         Services {
-            runner: Arc::new(self),
+            agent: actor.clone(),
+            model_client: actor,
             helper: Helper { program: env!("CARGO_BIN_EXE_skilldelta").into() },
-            wallet: Wallet::new(Some(budget_usd)),
+            budget: Budget::new(Some(budget_usd)),
             data_dir,
             store_dir: None,
             store_limit: skilldelta::store::DEFAULT_LIMIT,
         }
     }
 
-    async fn play(&self, job: Job) -> Played {
+    async fn play(&self, job: Job) -> RunOutput {
         let plugins = || job.plugins.iter().map(|snapshot| &snapshot.plugin);
         let init = json!({
             "type": "system", "subtype": "init", "model": job.model.as_deref().unwrap_or("claude-test"),
@@ -60,9 +62,9 @@ impl Actor {
                 Step::Line(value) => {
                     let line = Line { at_ms: 100 * evidence.transcript.lines().len() as u32, json: value.to_string() };
                     let events = evidence.transcript.push(line.clone());
-                    job.observer.heard(Output::Line(line), &mut events.iter().map(|event| &event.kind));
+                    job.observer.on_output(Output::Line(line), &mut events.iter().map(|event| &event.kind));
                 }
-                Step::Token(text) => job.observer.heard(Output::Delta(Draft::Text, text), &mut std::iter::empty()),
+                Step::Token(text) => job.observer.on_output(Output::Delta(Draft::Text, text), &mut std::iter::empty()),
                 Step::Wait(time) => tokio::time::sleep(time).await,
                 Step::Hold => job.cancel.cancelled().await,
                 Step::Lose(loss) => ending = Ending::Lost(loss),
@@ -78,27 +80,27 @@ impl Actor {
             evidence.files.entries.insert(path.clone(), File::Contents(content.as_bytes().into()));
             evidence.files.created.push(path);
         }
-        Played { ending, evidence, usage: Some(COST), opened: Default::default(), kept: None }
+        RunOutput { ending, evidence, usage: Some(COST), opened: Default::default(), kept: None }
     }
 }
 
-impl Runner for Actor {
-    fn identify(&self) -> BoxFuture<'_, Result<Identity, String>> {
-        let (cli_version, login, host) = (VERSION.into(), "API key".into(), "api.example".into());
-        Box::pin(async { Ok(Identity { cli_version, login, host, ..Identity::default() }) })
+impl Agent for Actor {
+    fn identify(&self) -> BoxFuture<'_, Result<Identity, SetupError>> {
+        let (cli_version, login, host) = (VERSION.into(), Login::ApiKey, "api.example".into());
+        Box::pin(async move { Ok(Identity { cli_version, login, host, ..Identity::default() }) })
     }
 
-    fn run(&self, job: Job) -> BoxFuture<'_, Played> {
+    fn run(&self, job: Job) -> BoxFuture<'_, RunOutput> {
         Box::pin(self.play(job))
     }
 }
 
-impl Oracle for Actor {
+impl ModelClient for Actor {
     /// Answers with what the question holds between « and », and without that as a judge who is not pleased.
-    fn ask<'a>(&'a self, ask: &'a Ask, _: &'a CancellationToken) -> BoxFuture<'a, Answer> {
+    fn ask<'a>(&'a self, ask: &'a ModelRequest, _: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
         let dictated = ask.text.split(['«', '»']).nth(1).map(|text| text.replace('\'', "\""));
         let text = Ok(dictated.unwrap_or("FAIL\nIt never thanks the author.".into()));
-        Box::pin(async { Answer { text, usage: Usage::default() } })
+        Box::pin(async { ModelReply { text, usage: Usage::default() } })
     }
 }
 

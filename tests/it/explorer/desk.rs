@@ -6,7 +6,7 @@ use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers, MouseButton, Mous
 use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
-use skilldelta::claude::Job;
+use skilldelta::agent::Job;
 use skilldelta::engine::{self, Audience, Command, Session};
 use skilldelta::model::settings::Settings;
 use skilldelta::tui::{App, Effect, Input, Memory, Tasks};

@@ -2,7 +2,7 @@
 
 use ratatui::style::{Color, Modifier};
 use serde_json::json;
-use skilldelta::claude::Job;
+use skilldelta::agent::Job;
 use unicode_width::UnicodeWidthStr;
 
 use super::actor::{Script, Step, author, calls, returns, says, turn};

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crossterm::event::MouseEventKind;
 use serde_json::json;
-use skilldelta::claude::Job;
+use skilldelta::agent::Job;
 use skilldelta::model::run::Loss;
 use skilldelta::tui::Effect;
 

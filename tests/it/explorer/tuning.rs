@@ -1,6 +1,6 @@
 //! Descriptions and prompts that a model proposes. The actor's proposals are dictated by the skill's body.
 
-use skilldelta::claude::Job;
+use skilldelta::agent::Job;
 use skilldelta::model::run::Loss;
 
 use super::actor::{Script, Step, author, turn};

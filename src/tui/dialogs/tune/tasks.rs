@@ -45,8 +45,8 @@ impl Tasks {
             Order::Reply(reply) => self.started.last().into_iter().for_each(|task| task.reply(reply)),
             Order::Start { number, errand, settings, skill } => {
                 let request = Request::new(self.services.clone(), *settings, skill, DEFAULT_CANDIDATES);
-                let (sender, wallet) = (self.sender.clone(), self.services.wallet.clone());
-                let tell = move |news| drop(sender.send(Report { number, news, spent: wallet.spent() }));
+                let (sender, budget) = (self.sender.clone(), self.services.budget.clone());
+                let tell = move |news| drop(sender.send(Report { number, news, spent: budget.spent() }));
                 self.started.push(Task::start(errand, request, tell));
             }
         }

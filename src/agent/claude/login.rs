@@ -13,6 +13,7 @@ use tokio::net::TcpListener;
 use tokio::process::Command;
 
 use super::process::Process;
+use crate::model::identity::Login;
 use crate::model::run::Loss;
 use crate::os::secrets::Secrets;
 
@@ -27,16 +28,16 @@ pub(super) struct Account {
 }
 
 impl Account {
-    /// The login in words, if there is one.
-    pub fn login(&self) -> Option<&'static str> {
+    /// `None` if nobody is logged in.
+    pub fn login(&self) -> Option<Login> {
         if self.api_key_source.is_some() {
-            Some("API key")
+            Some(Login::ApiKey)
         } else if self.subscription_type.is_some() {
-            Some("subscription")
+            Some(Login::Subscription)
         } else if self.token_source.as_deref() == Some("none") {
             None
         } else {
-            Some("stored login")
+            Some(Login::Stored)
         }
     }
 }

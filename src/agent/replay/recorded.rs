@@ -14,7 +14,7 @@ use crate::model::verdict::Vote;
 const NO_REPLY: &str = "The demo has no recorded reply for this. It shows only which skill fires.";
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Take {
+pub struct RecordedRun {
     pub prompt: String,
     pub has_plugin: bool,
     /// The id of the skill that fired.
@@ -24,19 +24,19 @@ pub struct Take {
     /// The text of each file that the run created.
     pub files: BTreeMap<String, String>,
     pub mock_calls: Option<Vec<MockCall>>,
-    pub ruling: Option<Ruling>,
+    pub ruling: Option<RecordedVote>,
 }
 
 /// What the scripted judge said of a take.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Ruling {
+pub struct RecordedVote {
     pub criteria: String,
     /// The take's last message, by which a judge's request is known to be about it.
     pub reply: String,
     pub vote: Vote,
 }
 
-impl Take {
+impl RecordedRun {
     /// For a prompt or a choice of skill that was never recorded. It borrows this take's opening line.
     pub(super) fn improvised(&self, fired: Option<&str>) -> Self {
         let message = |role: &str, block: Value| json!({"type": role, "message": {"content": [block]}});

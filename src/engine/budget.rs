@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::claude::{Answer, Ask, Oracle, Runner};
+use crate::agent::{ModelClient, ModelReply, ModelRequest};
 use crate::model::run::Loss;
 use crate::model::settings::Settings;
 use crate::model::usage::Usage;
@@ -17,7 +17,7 @@ const MAX_CALLS: usize = 16;
 
 /// Clones share one budget.
 #[derive(Clone, Debug, Default)]
-pub struct Wallet(Arc<Mutex<Account>>);
+pub struct Budget(Arc<Mutex<Account>>);
 
 #[derive(Debug, Default)]
 struct Account {
@@ -30,11 +30,11 @@ struct Account {
 /// Room held for a run in flight, and then for its judges. Dropping it gives back what was not spent.
 #[derive(Debug)]
 pub(super) struct Reservation {
-    wallet: Wallet,
+    budget: Budget,
     usd: f64,
 }
 
-impl Wallet {
+impl Budget {
     pub fn new(limit_usd: Option<f64>) -> Self {
         Self(Arc::new(Mutex::new(Account { limit_usd, ..Account::default() })))
     }
@@ -68,7 +68,7 @@ impl Wallet {
         }
         account.reserved_usd += usd;
         account.reservations += 1;
-        Some(Reservation { wallet: self.clone(), usd })
+        Some(Reservation { budget: self.clone(), usd })
     }
 }
 
@@ -80,7 +80,7 @@ impl Reservation {
     pub fn charge(&mut self, usage: Usage) {
         let used = usage.usd.min(self.usd);
         self.usd -= used;
-        let mut account = lock(&self.wallet.0);
+        let mut account = lock(&self.budget.0);
         account.spent += usage;
         account.reserved_usd -= used;
     }
@@ -88,26 +88,31 @@ impl Reservation {
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        let mut account = lock(&self.wallet.0);
+        let mut account = lock(&self.budget.0);
         account.reservations -= 1;
         account.reserved_usd = if account.reservations == 0 { 0.0 } else { account.reserved_usd - self.usd };
     }
 }
 
-/// One-shot calls, a few at a time, charged to the wallet and refused once it is empty.
-pub struct Metered {
-    runner: Arc<dyn Runner>,
-    wallet: Wallet,
+/// One-shot calls, a few at a time, charged to the budget and refused once it is empty.
+pub struct BudgetedModel {
+    client: Arc<dyn ModelClient>,
+    budget: Budget,
     slots: Semaphore,
     /// The first failure that any further call would meet too.
     fatal: Mutex<Option<Loss>>,
 }
 
-impl Metered {
+impl BudgetedModel {
     /// Each run that ends wants two votes at once.
-    pub fn beside(runner: Arc<dyn Runner>, wallet: Wallet, settings: &Settings) -> Self {
+    pub fn new(client: Arc<dyn ModelClient>, budget: Budget, settings: &Settings) -> Self {
         let slots = Semaphore::new((2 * settings.concurrency()).min(MAX_CALLS));
-        Self { runner, wallet, slots, fatal: Mutex::default() }
+        Self { client, budget, slots, fatal: Mutex::default() }
+    }
+
+    /// The same client and budget, for other settings.
+    pub(super) fn resized(&self, settings: &Settings) -> Self {
+        Self::new(self.client.clone(), self.budget.clone(), settings)
     }
 
     pub(super) fn take_fatal(&self) -> Option<Loss> {
@@ -115,19 +120,27 @@ impl Metered {
     }
 }
 
-impl Oracle for Metered {
-    fn ask<'a>(&'a self, ask: &'a Ask, cancel: &'a CancellationToken) -> BoxFuture<'a, Answer> {
+impl ModelClient for BudgetedModel {
+    fn ask<'a>(&'a self, ask: &'a ModelRequest, cancel: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
         Box::pin(async move {
             let Some(Ok(_slot)) = cancel.run_until_cancelled(self.slots.acquire()).await else {
                 return Loss::Interrupted.into();
             };
-            let answer = if self.wallet.is_empty() { Loss::Budget.into() } else { self.runner.ask(ask, cancel).await };
-            lock(&self.wallet.0).spent += answer.usage;
+            let answer = if self.budget.is_empty() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
+            lock(&self.budget.0).spent += answer.usage;
             if let Err(loss @ (Loss::Budget | Loss::Auth(_) | Loss::UsageLimit { .. })) = &answer.text {
                 lock(&self.fatal).get_or_insert_with(|| loss.clone());
             }
             answer
         })
+    }
+
+    fn prewarm(&self, request: &ModelRequest, calls: usize) {
+        self.client.prewarm(request, calls);
+    }
+
+    fn shutdown(&self) -> BoxFuture<'_, ()> {
+        self.client.shutdown()
     }
 }
 
@@ -137,16 +150,16 @@ mod tests {
 
     #[test]
     fn a_run_starts_only_where_the_estimates_leave_room() {
-        let wallet = Wallet::new(Some(2.5));
-        let (mut first, second) = (wallet.reserve(1.0).unwrap(), wallet.reserve(1.0).unwrap());
-        assert!(wallet.reserve(1.0).is_none());
-        first.charge(Usage { usd: 2.0, tokens: 0 });
+        let budget = Budget::new(Some(2.5));
+        let (mut first, second) = (budget.reserve(1.0).unwrap(), budget.reserve(1.0).unwrap());
+        assert!(budget.reserve(1.0).is_none());
+        first.charge(Usage::from_usd(2.0));
         drop((first, second));
 
-        let mut last = wallet.reserve(1.0).expect("one run may start while anything is left");
-        assert!(wallet.reserve(0.1).is_none());
-        last.charge(Usage { usd: 0.5, tokens: 0 });
+        let mut last = budget.reserve(1.0).expect("one run may start while anything is left");
+        assert!(budget.reserve(0.1).is_none());
+        last.charge(Usage::from_usd(0.5));
         drop(last);
-        assert!(wallet.reserve(0.0).is_none());
+        assert!(budget.reserve(0.0).is_none());
     }
 }

@@ -1,20 +1,13 @@
 //! A bundled example in a scratch folder, with a replay in place of `claude`. Everything else in the demo is real.
 
-mod overlap;
-mod replay;
-mod take;
-
 use std::fs;
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
-pub use overlap::RULE;
-pub use take::{Ruling, Take};
-
-use self::replay::Replay;
-use crate::engine::{Services, Wallet};
+use crate::agent::replay::Replay;
+use crate::engine::{Budget, Services};
 use crate::model::settings::{DEFAULT_BUDGET_USD, Settings};
 use crate::os::Helper;
 use crate::store;
@@ -42,7 +35,7 @@ pub static EXAMPLES: [Example; 2] = [
         fix: "Use when asked if a post is long enough.",
         tools: &["Write"],
         files: include_dir!("$CARGO_MANIFEST_DIR/assets/examples/length-guard"),
-        recordings: include_str!("../../assets/recordings/length-guard.json"),
+        recordings: include_str!("../assets/recordings/length-guard.json"),
     },
     Example {
         name: "support-desk",
@@ -50,7 +43,7 @@ pub static EXAMPLES: [Example; 2] = [
         fix: "Also if they changed their mind and send it back.",
         tools: &[],
         files: include_dir!("$CARGO_MANIFEST_DIR/assets/examples/support-desk"),
-        recordings: include_str!("../../assets/recordings/support-desk.json"),
+        recordings: include_str!("../assets/recordings/support-desk.json"),
     },
 ];
 
@@ -76,10 +69,12 @@ impl Example {
         settings.judge_model = Some("replay".to_owned());
         settings.selection.target = copy;
         settings.grants.tools = self.tools.iter().map(|&tool| tool.to_owned()).collect();
+        let replay = Arc::new(Replay::new(serde_json::from_str(self.recordings)?));
         let services = Services {
-            runner: Arc::new(Replay::new(serde_json::from_str(self.recordings)?)),
+            agent: replay.clone(),
+            model_client: replay,
             helper,
-            wallet: Wallet::new(Some(DEFAULT_BUDGET_USD)),
+            budget: Budget::new(Some(DEFAULT_BUDGET_USD)),
             data_dir: scratch.dir().join("data"),
             store_dir: None,
             store_limit: store::DEFAULT_LIMIT,

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde::Deserialize;
 
-use super::Observer;
+use crate::agent::Observer;
 use crate::model::js;
 use crate::model::run::Loss;
 use crate::model::transcript::{Draft, Event, Line, Output, Transcript};
@@ -65,7 +65,7 @@ impl<'a> Stream<'a> {
             "content_block_delta" => {
                 self.pending.push_str(&part.text);
                 let text = self.secrets.release(&mut self.pending);
-                self.observer.heard(Output::Delta(self.draft.clone(), text), &mut std::iter::empty());
+                self.observer.on_output(Output::Delta(self.draft.clone(), text), &mut std::iter::empty());
             }
             "content_block_stop" | "message_stop" => {}
             _ if json.trim().is_empty() => {}
@@ -82,7 +82,7 @@ impl<'a> Stream<'a> {
         }
         let line = Line { at_ms: u32::try_from(self.started.elapsed().as_millis()).unwrap_or(u32::MAX), json };
         let events = self.transcript.push(line.clone());
-        self.observer.heard(Output::Line(line), &mut events.iter().map(|event| &event.kind));
+        self.observer.on_output(Output::Line(line), &mut events.iter().map(|event| &event.kind));
         Ok(events)
     }
 }
@@ -95,7 +95,7 @@ mod tests {
     struct Nobody;
 
     impl Observer for Nobody {
-        fn heard(&self, _: Output, _: &mut dyn Iterator<Item = &Kind>) {}
+        fn on_output(&self, _: Output, _: &mut dyn Iterator<Item = &Kind>) {}
     }
 
     #[test]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::Job;
+use crate::agent::Job;
 use crate::model::mock::server_id;
 use crate::model::settings::Servers;
 use crate::os::files;
@@ -26,7 +26,7 @@ pub(super) struct ServerSet {
 impl ServerSet {
     pub fn new(job: &Job, folder: &RunFolder, relay: &Relay) -> Self {
         let mut set = Self::default();
-        for (id, _) in job.stand_ins.iter().flat_map(|stand_ins| stand_ins.servers()) {
+        for (id, _) in job.mocks.iter().flat_map(|mocks| mocks.servers()) {
             let [command, arguments @ ..] = relay.argv(&id);
             set.config.insert(id, json!({"command": command, "args": arguments}));
         }

@@ -14,14 +14,11 @@ use tokio::time::timeout;
 use super::environment::Environment;
 use super::login;
 use crate::model::digest::Digest;
-use crate::model::identity::Identity;
+use crate::model::identity::{Identity, Login, SetupError};
 use crate::model::text::one_line;
 use crate::os::secrets::Secrets;
 use crate::os::{Helper, dirs, supervisor};
 use crate::workspace::{RunFolder, Scratch};
-
-/// The one reason for an unusable CLI that the reference reports as a failed login.
-pub const LOGGED_OUT: &str = "Claude Code is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY";
 
 const OLDEST_VERSION: [u32; 3] = [2, 1, 269];
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -68,7 +65,7 @@ pub(super) struct Ready {
 }
 
 impl Ready {
-    pub async fn check(program: Program, environment: Environment, helper: Helper) -> Result<Self, String> {
+    pub async fn check(program: Program, environment: Environment, helper: Helper) -> Result<Self, SetupError> {
         let scratch = Arc::new(Scratch::create().map_err(|error| format!("cannot make a temporary folder: {error}"))?);
         let search_path: Vec<_> = environment.search_path().filter_map(|folder| folder.canonicalize().ok()).collect();
         let identity = Identity {
@@ -87,7 +84,7 @@ impl Ready {
         let (version, login) = tokio::join!(ready.version(), ready.login());
         ready.identity.cli_version = version?;
         let (login, email) = login?;
-        ready.identity.login = login.to_owned();
+        ready.identity.login = login;
         ready.secrets = std::mem::take(&mut ready.secrets).and(email);
         Ok(ready)
     }
@@ -136,8 +133,8 @@ impl Ready {
         }
     }
 
-    /// The login in words, and its email address. The CLI is asked only about a login that it stores itself.
-    async fn login(&self) -> Result<(&'static str, Option<String>), String> {
+    /// The login and its email address. The CLI is asked only about a login that it stores itself.
+    async fn login(&self) -> Result<(Login, Option<String>), SetupError> {
         if let Some(login) = self.environment.configured_login() {
             return Ok((login, None));
         }
@@ -148,7 +145,7 @@ impl Ready {
         self.tidy(&folder);
         let account = account.map_err(|_| format!("claude did not start in {} s", PATIENCE.as_secs()))?;
         let account = account.map_err(|loss| loss.to_string())?;
-        Ok((account.login().ok_or(LOGGED_OUT)?, account.email))
+        Ok((account.login().ok_or(SetupError::LoggedOut)?, account.email))
     }
 
     /// What the CLI prints for `--version`.

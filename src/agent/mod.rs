@@ -1,18 +1,7 @@
-//! Drives the user's `claude`: agent runs and one-shot calls. It knows nothing of graders, budgets or the store.
+//! How the engine reaches an agent and a model. `claude` drives the real CLI, and `replay` plays recordings.
 
-mod agent;
-mod cli;
-mod confinement;
-mod ending;
-mod environment;
-mod login;
-mod oneshot;
-mod preflight;
-mod process;
-mod scaffold;
-mod servers;
-mod stream;
-mod touched;
+pub mod claude;
+pub mod replay;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -22,12 +11,9 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-pub use cli::Cli;
-pub use preflight::LOGGED_OUT;
-
 use crate::model::case::Case;
 use crate::model::evidence::Evidence;
-use crate::model::identity::Identity;
+use crate::model::identity::{Identity, SetupError};
 use crate::model::run::{Ending, Loss};
 use crate::model::settings::Grants;
 use crate::model::transcript::{Kind, Output};
@@ -35,29 +21,29 @@ use crate::model::usage::Usage;
 use crate::os::relay::Connection;
 use crate::workspace::{Inputs, Scratch, Snapshot};
 
-/// The one way in which the engine reaches an agent or a model.
-pub trait Runner: Oracle {
-    /// Who would answer, or one message that says why nobody can and what to do. Cheap after the first success.
-    fn identify(&self) -> BoxFuture<'_, Result<Identity, String>>;
+/// Runs cases.
+pub trait Agent: Send + Sync {
+    /// Who would answer, or why nobody can and what to do. Cheap after the first success.
+    fn identify(&self) -> BoxFuture<'_, Result<Identity, SetupError>>;
 
-    fn run(&self, job: Job) -> BoxFuture<'_, Played>;
+    fn run(&self, job: Job) -> BoxFuture<'_, RunOutput>;
+}
 
-    /// About this many calls like `ask` are coming. Whatever this prepares must cost no money.
-    fn expect(&self, _ask: &Ask, _calls: usize) {}
+/// A model without tools, for judges, agent mocks and proposals.
+pub trait ModelClient: Send + Sync {
+    fn ask<'a>(&'a self, request: &'a ModelRequest, cancel: &'a CancellationToken) -> BoxFuture<'a, ModelReply>;
+
+    /// Gets ready for about this many calls like `request`, without spending anything.
+    fn prewarm(&self, _request: &ModelRequest, _calls: usize) {}
 
     /// Ends whatever was kept ready, and waits until it is gone.
-    fn rest(&self) -> BoxFuture<'_, ()> {
+    fn shutdown(&self) -> BoxFuture<'_, ()> {
         Box::pin(async {})
     }
 }
 
-/// A model without tools, for judges, agent mocks and proposals.
-pub trait Oracle: Send + Sync {
-    fn ask<'a>(&'a self, ask: &'a Ask, cancel: &'a CancellationToken) -> BoxFuture<'a, Answer>;
-}
-
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Ask {
+pub struct ModelRequest {
     /// `None` for the CLI's default.
     pub model: Option<String>,
     pub system: String,
@@ -72,12 +58,12 @@ pub struct Image {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Answer {
+pub struct ModelReply {
     pub text: Result<String, Loss>,
     pub usage: Usage,
 }
 
-impl From<Loss> for Answer {
+impl From<Loss> for ModelReply {
     fn from(loss: Loss) -> Self {
         Self { text: Err(loss), usage: Usage::default() }
     }
@@ -92,7 +78,7 @@ pub struct Job {
     pub grants: Grants,
     /// Folders that the agent must not read: the suite, the store and the plugin's original.
     pub hidden: Vec<PathBuf>,
-    pub stand_ins: Option<Arc<dyn StandIns>>,
+    pub mocks: Option<Arc<dyn MockServers>>,
     /// Makes the run a probe. Given the inputs of the Skill calls so far, it says whether they settle the matter.
     pub stop_rule: Option<StopRule>,
     pub scratch: Arc<Scratch>,
@@ -103,21 +89,21 @@ pub struct Job {
 
 pub type StopRule = Arc<dyn Fn(&[Value]) -> bool + Send + Sync>;
 
-/// Follows a run in flight.
+/// Follows a run while it streams.
 pub trait Observer: Send + Sync {
     /// A piece of the stream, and for a line the events that it holds.
-    fn heard(&self, output: Output, kinds: &mut dyn Iterator<Item = &Kind>);
+    fn on_output(&self, output: Output, kinds: &mut dyn Iterator<Item = &Kind>);
 }
 
-/// The MCP servers that we play ourselves.
-pub trait StandIns: Send + Sync {
+/// The MCP servers that we answer ourselves.
+pub trait MockServers: Send + Sync {
     /// Each server's id, with the names of its tools.
     fn servers(&self) -> Vec<(String, Vec<String>)>;
 
     fn serve(self: Arc<Self>, server: String, connection: Connection) -> BoxFuture<'static, ()>;
 }
 
-pub struct Played {
+pub struct RunOutput {
     pub ending: Ending,
     pub evidence: Evidence,
     /// `None` if the run may have spent and did not say how much.
@@ -129,9 +115,14 @@ pub struct Played {
 }
 
 /// A run that never reached the model.
-impl From<Loss> for Played {
+impl From<Loss> for RunOutput {
     fn from(loss: Loss) -> Self {
-        let (evidence, opened) = Default::default();
-        Self { ending: Ending::Lost(loss), evidence, usage: Some(Usage::default()), opened, kept: None }
+        Self {
+            ending: Ending::Lost(loss),
+            evidence: Evidence::default(),
+            usage: Some(Usage::default()),
+            opened: BTreeSet::new(),
+            kept: None,
+        }
     }
 }

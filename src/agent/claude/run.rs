@@ -19,7 +19,8 @@ use super::preflight::Ready;
 use super::process::{INTERRUPT_GRACE, Process};
 use super::servers::ServerSet;
 use super::stream::Stream;
-use super::{Job, Played, StopRule, ending, scaffold, touched};
+use super::{ending, scaffold, touched};
+use crate::agent::{Job, RunOutput, StopRule};
 use crate::model::evidence::Evidence;
 use crate::model::grader::SKILL_TOOL;
 use crate::model::js;
@@ -34,7 +35,7 @@ use crate::workspace::RunFolder;
 /// The relay name of a probe's hook. No server id is empty.
 const PROBE_HOOK: &str = "";
 
-pub(super) async fn run(ready: Arc<Ready>, job: Job) -> Result<Played, Loss> {
+pub(super) async fn run(ready: Arc<Ready>, job: Job) -> Result<RunOutput, Loss> {
     if let Some(Err(why)) = suite::scaffold_script(&job.case).filter(|_| job.grants.scaffold) {
         return Err(Loss::Setup(format!("scaffold failed: {why}")));
     }
@@ -194,11 +195,11 @@ async fn answer_relays(job: &Job, relay: &Relay, decided: &CancellationToken) ->
     let mut sessions = JoinSet::new();
     let skill_calls = Arc::default();
     while let Ok((name, connection)) = relay.accept().await {
-        match (&job.stop_rule, &job.stand_ins) {
+        match (&job.stop_rule, &job.mocks) {
             (Some(rule), _) if name == PROBE_HOOK => {
                 sessions.spawn(answer_hook(connection, rule.clone(), Arc::clone(&skill_calls), decided.clone()));
             }
-            (_, Some(stand_ins)) => drop(sessions.spawn(stand_ins.clone().serve(name, connection))),
+            (_, Some(mocks)) => drop(sessions.spawn(mocks.clone().serve(name, connection))),
             _ => {}
         }
     }
@@ -224,14 +225,14 @@ fn gather(
     before: &BTreeSet<String>,
     mut ending: Ending,
     mut evidence: Evidence,
-) -> Played {
+) -> RunOutput {
     let asked: Vec<&str> = job.case.graders.iter().filter_map(|grader| grader.check.file()).collect();
     match folder.collect(before, &asked, &ready.secrets) {
         Ok(files) => evidence.files = files,
         Err(error) => ending = Ending::Lost(Loss::Setup(format!("cannot read the run's workspace: {error}"))),
     }
     ready.tidy(folder);
-    Played {
+    RunOutput {
         ending,
         usage: usage(&evidence.transcript),
         opened: touched::opened(&evidence.transcript, &job.plugins, folder),

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use crate::model::digest::Digest;
+use crate::model::identity::Login;
 use crate::model::js;
 use crate::os::secrets::{Secrets, is_secret_name};
 use crate::os::{dirs, files};
@@ -57,10 +58,10 @@ const PROVIDERS: [(&str, &str); 3] = [
 ];
 
 /// In the CLI's order of precedence.
-const KEYS: [(&str, &str); 3] = [
-    ("ANTHROPIC_AUTH_TOKEN", "token"),
-    ("ANTHROPIC_API_KEY", "API key"),
-    ("CLAUDE_CODE_OAUTH_TOKEN", "subscription token"),
+const KEYS: [(&str, Login); 3] = [
+    ("ANTHROPIC_AUTH_TOKEN", Login::Token),
+    ("ANTHROPIC_API_KEY", Login::ApiKey),
+    ("CLAUDE_CODE_OAUTH_TOKEN", Login::SubscriptionToken),
 ];
 
 /// User settings that fetch or refresh a login.
@@ -122,18 +123,18 @@ impl Environment {
         PROVIDERS.iter().find(|(switch, _)| is_on(switch)).map(|(_, name)| *name)
     }
 
-    /// The login, in words, if the environment alone provides it. Then the child needs nothing of the user's home.
-    pub fn key(&self) -> Option<&'static str> {
-        let key = KEYS.iter().find(|(name, _)| self.get(name).is_some()).map(|(_, words)| *words);
+    /// The login, if the environment alone provides it. Then the child needs nothing of the user's home.
+    pub fn key(&self) -> Option<Login> {
+        let key = KEYS.iter().find(|(name, _)| self.get(name).is_some()).map(|(_, login)| *login);
         key.filter(|_| self.provider().is_none() && self.login_settings.is_empty())
     }
 
-    /// The login, in words, unless it is one that the CLI stores.
-    pub fn configured_login(&self) -> Option<&'static str> {
+    /// The login, unless it is one that the CLI stores.
+    pub fn configured_login(&self) -> Option<Login> {
         if self.provider().is_some() {
-            Some("cloud login")
+            Some(Login::Cloud)
         } else if self.login_settings.contains_key("apiKeyHelper") {
-            Some("API key helper")
+            Some(Login::KeyHelper)
         } else {
             self.key()
         }

@@ -10,9 +10,10 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
+use super::ending;
 use super::preflight::Ready;
 use super::process::{INTERRUPT_GRACE, Process};
-use super::{Answer, Ask, ending};
+use crate::agent::{ModelReply, ModelRequest};
 use crate::model::run::Loss;
 use crate::model::transcript::{Finish, Kind, Line, Transcript};
 use crate::os::lock;
@@ -45,7 +46,12 @@ struct Child {
 }
 
 impl Pool {
-    pub async fn ask(self: &Arc<Self>, ready: &Arc<Ready>, ask: &Ask, cancel: &CancellationToken) -> Answer {
+    pub async fn ask(
+        self: &Arc<Self>,
+        ready: &Arc<Ready>,
+        ask: &ModelRequest,
+        cancel: &CancellationToken,
+    ) -> ModelReply {
         let mut child = match self.take(ready, ask).await.map_or_else(|| Child::start(ready, ask), Ok) {
             Ok(child) => child,
             Err(error) => return Loss::Blocked(format!("claude could not be started: {error}")).into(),
@@ -63,7 +69,7 @@ impl Pool {
                 child.process.say(json!("/clear"));
                 self.keep(Child { clearing: true, ..child });
                 let text = if finish.is_error { Err(ending::loss(&finish, &transcript)) } else { Ok(finish.text) };
-                return Answer { text, usage: finish.usage };
+                return ModelReply { text, usage: finish.usage };
             }
             Some(Ok(Ok(None))) => return child.process.end().await.loss().into(),
             Some(Ok(Err(loss))) => loss,
@@ -73,11 +79,11 @@ impl Pool {
         child.process.interrupt();
         let _ = timeout(INTERRUPT_GRACE, child.result(&mut transcript)).await;
         child.end().await;
-        Answer { text: Err(loss), usage: transcript.finish().map(|finish| finish.usage).unwrap_or_default() }
+        ModelReply { text: Err(loss), usage: transcript.finish().map(|finish| finish.usage).unwrap_or_default() }
     }
 
     /// Starts one more child if fewer than `calls` are waiting.
-    pub fn prepare(self: &Arc<Self>, ready: &Arc<Ready>, ask: &Ask, calls: usize) {
+    pub fn prepare(self: &Arc<Self>, ready: &Arc<Ready>, ask: &ModelRequest, calls: usize) {
         let waiting = lock(&self.idle).iter().filter(|idle| idle.child.suits(ready, ask)).count();
         if waiting < calls.min(MAX_IDLE)
             && let Ok(child) = Child::start(ready, ask)
@@ -92,7 +98,7 @@ impl Pool {
     }
 
     /// A waiting child that remembers nothing of its last call.
-    async fn take(&self, ready: &Arc<Ready>, ask: &Ask) -> Option<Child> {
+    async fn take(&self, ready: &Arc<Ready>, ask: &ModelRequest) -> Option<Child> {
         loop {
             let mut child = lock(&self.idle).extract_if(.., |idle| idle.child.suits(ready, ask)).next()?.child;
             if !std::mem::take(&mut child.clearing) {
@@ -124,7 +130,7 @@ impl Pool {
 }
 
 impl Child {
-    fn start(ready: &Arc<Ready>, ask: &Ask) -> io::Result<Self> {
+    fn start(ready: &Arc<Ready>, ask: &ModelRequest) -> io::Result<Self> {
         let folder = RunFolder::bare(&ready.scratch, false)?;
         let system = folder.root.join("system.txt");
         fs::write(&system, &ask.system)?;
@@ -147,7 +153,7 @@ impl Child {
         })
     }
 
-    fn suits(&self, ready: &Arc<Ready>, ask: &Ask) -> bool {
+    fn suits(&self, ready: &Arc<Ready>, ask: &ModelRequest) -> bool {
         Arc::ptr_eq(&self.ready, ready) && self.model == ask.model && self.system == ask.system
     }
 

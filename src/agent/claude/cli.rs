@@ -1,4 +1,4 @@
-//! The runner that drives a real `claude`.
+//! The agent and the model client behind a real `claude`.
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -9,8 +9,9 @@ use tokio_util::sync::CancellationToken;
 use super::environment::Environment;
 use super::oneshot::Pool;
 use super::preflight::{Program, Ready};
-use super::{Answer, Ask, Job, Oracle, Played, Runner, agent};
-use crate::model::identity::Identity;
+use super::run;
+use crate::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
+use crate::model::identity::{Identity, SetupError};
 use crate::model::run::Loss;
 use crate::os::{Helper, lock};
 
@@ -28,7 +29,7 @@ impl Cli {
     }
 
     /// Checks again only if the program or the user's settings changed.
-    async fn check(&self) -> Result<Arc<Ready>, String> {
+    async fn check(&self) -> Result<Arc<Ready>, SetupError> {
         let environment = Environment::of_this_process()?;
         let program = Program::find(self.chosen.as_deref(), &environment)?;
         if let Some(ready) = self.checked().filter(|ready| ready.program == program && ready.environment == environment)
@@ -48,52 +49,52 @@ impl Cli {
     async fn ready(&self) -> Result<Arc<Ready>, Loss> {
         match self.checked() {
             Some(ready) => Ok(ready),
-            None => self.check().await.map_err(Loss::Blocked),
+            None => self.check().await.map_err(|error| Loss::Blocked(error.to_string())),
         }
     }
 }
 
-impl Runner for Cli {
-    fn identify(&self) -> BoxFuture<'_, Result<Identity, String>> {
+impl Agent for Cli {
+    fn identify(&self) -> BoxFuture<'_, Result<Identity, SetupError>> {
         Box::pin(async { Ok(self.check().await?.identity.clone()) })
     }
 
-    fn run(&self, job: Job) -> BoxFuture<'_, Played> {
+    fn run(&self, job: Job) -> BoxFuture<'_, RunOutput> {
         Box::pin(async {
             let ready = match self.ready().await {
                 Ok(ready) => ready,
                 Err(loss) => return loss.into(),
             };
-            let played = agent::run(ready.clone(), job).await.unwrap_or_else(Played::from);
+            let output = run::run(ready.clone(), job).await.unwrap_or_else(RunOutput::from);
             // A version manager's shim can hide an upgrade from the file's time.
-            if played.evidence.transcript.cli_version().is_some_and(|version| version != ready.identity.cli_version) {
+            if output.evidence.transcript.cli_version().is_some_and(|version| version != ready.identity.cli_version) {
                 lock(&self.ready).take();
             }
-            played
-        })
-    }
-
-    fn expect(&self, ask: &Ask, calls: usize) {
-        if let Some(ready) = self.checked() {
-            self.pool.prepare(&ready, ask, calls);
-        }
-    }
-
-    fn rest(&self) -> BoxFuture<'_, ()> {
-        Box::pin(async {
-            self.pool.drain().await;
-            lock(&self.ready).take();
+            output
         })
     }
 }
 
-impl Oracle for Cli {
-    fn ask<'a>(&'a self, ask: &'a Ask, cancel: &'a CancellationToken) -> BoxFuture<'a, Answer> {
+impl ModelClient for Cli {
+    fn ask<'a>(&'a self, ask: &'a ModelRequest, cancel: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
         Box::pin(async move {
             match self.ready().await {
                 Ok(ready) => self.pool.ask(&ready, ask, cancel).await,
                 Err(loss) => loss.into(),
             }
+        })
+    }
+
+    fn prewarm(&self, ask: &ModelRequest, calls: usize) {
+        if let Some(ready) = self.checked() {
+            self.pool.prepare(&ready, ask, calls);
+        }
+    }
+
+    fn shutdown(&self) -> BoxFuture<'_, ()> {
+        Box::pin(async {
+            self.pool.drain().await;
+            lock(&self.ready).take();
         })
     }
 }

@@ -1,4 +1,7 @@
-//! A runner that plays recordings at about a model's pace. It starts no process and asks no model.
+//! An agent that plays recordings at about a model's pace. It starts no process and asks no model.
+
+mod overlap;
+mod recorded;
 
 use std::time::{Duration, Instant};
 
@@ -8,11 +11,13 @@ use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::overlap::{self, Choice};
-use super::take::Take;
-use crate::claude::{Answer, Ask, Job, Oracle, Played, Runner};
+pub use self::overlap::RULE;
+pub use self::recorded::{RecordedRun, RecordedVote};
+
+use self::overlap::Choice;
+use crate::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
 use crate::model::evidence::Evidence;
-use crate::model::identity::Identity;
+use crate::model::identity::{Identity, SetupError};
 use crate::model::run::{Ending, Loss};
 use crate::model::transcript::{Draft, Kind, Line, Output, Transcript};
 use crate::model::usage::Usage;
@@ -24,25 +29,25 @@ const LIGHT_EDIT: usize = 60;
 const NO_MODEL: &str = "the demo has no model, and no answer to this request was recorded";
 
 pub struct Replay {
-    takes: Vec<Take>,
+    takes: Vec<RecordedRun>,
 }
 
 impl Replay {
-    pub fn new(takes: Vec<Take>) -> Self {
+    pub fn new(takes: Vec<RecordedRun>) -> Self {
         Self { takes }
     }
 
-    fn take(&self, prompt: &str, has_plugin: bool, fired: Option<&str>) -> Option<Take> {
+    fn take(&self, prompt: &str, has_plugin: bool, fired: Option<&str>) -> Option<RecordedRun> {
         let mut of_arm = self.takes.iter().filter(|take| take.has_plugin == has_plugin);
-        let likeness = |take: &&Take| overlap::likeness(&take.prompt, prompt);
+        let likeness = |take: &&RecordedRun| overlap::likeness(&take.prompt, prompt);
         let nearest = of_arm.clone().max_by_key(likeness).filter(|take| likeness(take) > LIGHT_EDIT);
-        let fits = |take: &&Take| {
+        let fits = |take: &&RecordedRun| {
             nearest.is_some_and(|nearest| nearest.prompt == take.prompt) && take.fired.as_deref() == fired
         };
         of_arm.clone().find(fits).cloned().or_else(|| Some(of_arm.next()?.improvised(fired)))
     }
 
-    async fn play(&self, job: Job) -> Played {
+    async fn play(&self, job: Job) -> RunOutput {
         let (prompt, has_plugin) = (&job.case.task.prompt, !job.plugins.is_empty());
         let choice = overlap::choose(prompt, job.plugins.iter().flat_map(|snapshot| snapshot.plugin.skills()));
         let Some(take) = self.take(prompt, has_plugin, choice.as_ref().map(|choice| choice.skill.id.as_str())) else {
@@ -60,7 +65,7 @@ impl Replay {
         if ending == Ending::Completed {
             (evidence.files, evidence.mock_calls) = (take.workspace(), take.mock_calls);
         }
-        Played { ending, evidence, usage: Some(Usage::default()), opened: Default::default(), kept: None }
+        RunOutput { ending, evidence, usage: Some(Usage::default()), opened: Default::default(), kept: None }
     }
 }
 
@@ -78,7 +83,7 @@ struct Playback<'a> {
 }
 
 impl Playback<'_> {
-    async fn play(&mut self, take: &Take) -> Ending {
+    async fn play(&mut self, take: &RecordedRun) -> Ending {
         for json in take.lines.iter().map(|line| line.get().to_owned()) {
             let coming = Transcript::from_iter([Line { at_ms: 0, json: json.clone() }]);
             for event in coming.events().iter().filter(|event| event.parent.is_none()) {
@@ -98,7 +103,7 @@ impl Playback<'_> {
 
     async fn stream(&self, text: &str) {
         for token in text.split_inclusive(' ') {
-            self.job.observer.heard(Output::Delta(Draft::Text, token.to_owned()), &mut std::iter::empty());
+            self.job.observer.on_output(Output::Delta(Draft::Text, token.to_owned()), &mut std::iter::empty());
             sleep(NEXT_TOKEN).await;
         }
     }
@@ -106,7 +111,7 @@ impl Playback<'_> {
     fn print(&mut self, json: String) {
         let line = Line { at_ms: self.started.elapsed().as_millis() as u32, json };
         let events = self.transcript.push(line.clone());
-        self.job.observer.heard(Output::Line(line), &mut events.iter().map(|event| &event.kind));
+        self.job.observer.on_output(Output::Line(line), &mut events.iter().map(|event| &event.kind));
     }
 
     /// Whether this is a probe that has its answer.
@@ -118,30 +123,28 @@ impl Playback<'_> {
     }
 }
 
-impl Runner for Replay {
-    fn identify(&self) -> BoxFuture<'_, Result<Identity, String>> {
+impl Agent for Replay {
+    fn identify(&self) -> BoxFuture<'_, Result<Identity, SetupError>> {
         let opening = self.takes.iter().flat_map(|take| &take.lines).take(1);
         let opening: Transcript = opening.map(|line| Line { at_ms: 0, json: line.get().to_owned() }).collect();
         let cli_version = opening.init().map(|init| init.version.clone()).unwrap_or_default();
-        Box::pin(async {
-            Ok(Identity { cli_version, login: "no login".into(), host: "offline".into(), ..Identity::default() })
-        })
+        Box::pin(async { Ok(Identity { cli_version, host: "offline".into(), ..Identity::default() }) })
     }
 
-    fn run(&self, job: Job) -> BoxFuture<'_, Played> {
+    fn run(&self, job: Job) -> BoxFuture<'_, RunOutput> {
         Box::pin(self.play(job))
     }
 }
 
-impl Oracle for Replay {
+impl ModelClient for Replay {
     /// Only repeats a recorded verdict. Anything else is left ungraded, as when a judge is down.
-    fn ask<'a>(&'a self, ask: &'a Ask, _: &'a CancellationToken) -> BoxFuture<'a, Answer> {
+    fn ask<'a>(&'a self, ask: &'a ModelRequest, _: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
         let mut rulings = self.takes.iter().flat_map(|take| &take.ruling);
         let is_asked = |criteria: &str| ask.text.contains(&format!(">\n{criteria}\n<"));
         let ruling = rulings.find(|ruling| is_asked(&ruling.criteria) && ask.text.contains(&ruling.reply));
         let text = ruling.map(|ruling| {
             format!("{}\nScripted: {}", if ruling.vote.passed { "PASS" } else { "FAIL" }, ruling.vote.reason)
         });
-        Box::pin(async { Answer { text: text.ok_or_else(|| Loss::Api(NO_MODEL.into())), usage: Usage::default() } })
+        Box::pin(async { ModelReply { text: text.ok_or_else(|| Loss::Api(NO_MODEL.into())), usage: Usage::default() } })
     }
 }

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
-use super::Job;
 use super::environment::Environment;
+use crate::agent::Job;
 use crate::model::grader::SKILL_TOOL;
 use crate::model::mock::tool_name;
 use crate::model::settings::tool_of;
@@ -87,7 +87,7 @@ impl<'a> Confinement<'a> {
         }
         let listed = self.job.case.task.allowed_tools.iter();
         rules.extend(listed.filter(|rule| tool_of(rule) == SKILL_TOOL).cloned());
-        for (server, tools) in self.job.stand_ins.iter().flat_map(|stand_ins| stand_ins.servers()) {
+        for (server, tools) in self.job.mocks.iter().flat_map(|mocks| mocks.servers()) {
             rules.extend(tools.iter().map(|tool| tool_name(&server, tool)));
         }
         rules

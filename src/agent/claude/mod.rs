@@ -1,0 +1,17 @@
+//! Drives the user's `claude`: agent runs and one-shot calls. It knows nothing of graders, budgets or the store.
+
+mod cli;
+mod confinement;
+mod ending;
+mod environment;
+mod login;
+mod oneshot;
+mod preflight;
+mod process;
+mod run;
+mod scaffold;
+mod servers;
+mod stream;
+mod touched;
+
+pub use cli::Cli;
