@@ -7,6 +7,7 @@ use super::tools;
 use crate::model::case::Case;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grader::{Check, Grader, Matches, Source};
+use crate::model::grants::MissingGrant;
 use crate::model::plugin::{Component, ComponentKind};
 use crate::model::settings::Settings;
 use crate::model::suite::Suite;
@@ -154,7 +155,7 @@ fn slash_command<'a>(
     has_baseline: bool,
     patterns: &mut Patterns<'a>,
 ) -> Option<Diagnostic> {
-    let called = case.task.prompt.strip_prefix('/')?.split_whitespace().next()?;
+    let called = case.task.slash_command()?;
     let skill =
         patterns::components(suite, case).find(|each| each.kind == ComponentKind::Skill && each.answers_to(called))?;
     let mut must_fire = case.trigger_graders().filter(|grader| tools::needs_a_call(grader));
@@ -180,7 +181,7 @@ fn scaffold(case: &Case, is_granted: bool) -> Option<Diagnostic> {
             Code::NeedsGrant,
             place,
             "the scaffold is skipped unless it is granted",
-            "pass `--scaffold`",
+            format!("pass `{}`", MissingGrant::Scaffold.flag()),
         )),
     }
 }

@@ -3,6 +3,7 @@
 use crate::model::case::Case;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grader::{CallPattern, Check, Grader};
+use crate::model::grants::MissingGrant;
 use crate::model::mock::{server_id, tool_name};
 use crate::model::plugin::Plugin;
 use crate::model::settings::{Grants, Servers, built_in_tools, tool_of};
@@ -48,6 +49,10 @@ fn needs_grant(grader: &Grader, need: &str, help: String) -> Diagnostic {
     Diagnostic::warning(Code::NeedsGrant, grader.place.clone(), format!("this grader needs {need}"), help)
 }
 
+fn advice_to_grant(tool: &str) -> String {
+    format!("pass `{}`", MissingGrant::Tool(tool.to_owned()).flag())
+}
+
 fn unknown(grader: &Grader, tool: &str, help: String) -> Diagnostic {
     let outcome = if needs_a_call(grader) { "can never pass" } else { "counts nothing" };
     let message = format!("the model has no tool named `{tool}`, so this grader {outcome}");
@@ -57,7 +62,7 @@ fn unknown(grader: &Grader, tool: &str, help: String) -> Diagnostic {
 /// A ban on a tool that no version has is harmless, unless it is a slip for a real one.
 fn built_in(tool: &str, grader: &Grader, grants: &Grants) -> Option<Diagnostic> {
     if built_in_tools().any(|known| known == tool) {
-        let help = || format!("pass `--allow-tools {tool}`");
+        let help = || advice_to_grant(tool);
         let need = || needs_grant(grader, &format!("`{tool}`, which was not granted"), help());
         return (needs_a_call(grader) && grants.lacks(tool)).then(need);
     }
@@ -113,5 +118,5 @@ fn unwritable(grader: &Grader, case: &Case, plugins: &[&Plugin], grants: &Grants
             || plugins.iter().any(|plugin| !plugin.hooks.is_empty())
     };
     let need = "a file, and no tool that can write one was granted";
-    (needs_new_file && !can_write()).then(|| needs_grant(grader, need, "pass `--allow-tools Write`".to_owned()))
+    (needs_new_file && !can_write()).then(|| needs_grant(grader, need, advice_to_grant("Write")))
 }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 
 use super::estimates::Estimate;
+use super::firing;
 use super::flight::Flight;
 use super::ledger::{CaseRuns, Known, Ledger, Tenure};
 use super::plan::{CasePlan, Setup, Trial};
@@ -129,7 +130,7 @@ impl Survey<'_> {
             }
         }
         let confirms = series.is_some_and(|series| series.size.is_some());
-        (Cell { arm: arm.clone(), purpose: key.purpose(), slots, stale, confirms }, need)
+        (Cell { arm: arm.clone(), purpose: key.purpose(), loaded: trial.loaded.clone(), slots, stale, confirms }, need)
     }
 
     /// A file grader on a workspace that was not kept needs a rerun, not a guess.
@@ -160,7 +161,8 @@ impl Survey<'_> {
         let open: Vec<usize> = open.filter(|&grader| may_judge || !is_judged(&trial.setup.case, grader)).collect();
         let grading = !open.is_empty() && self.can_grade(record, plan, trial);
         due.extend(grading.then(|| (record.clone(), open)));
-        Run { record: record.clone(), grades, grading, reused: record.started < self.epoch }
+        let chose_rival = firing::chose_rival(&trial.setup.case, &plan.should_fire, record);
+        Run { record: record.clone(), grades, grading, reused: record.started < self.epoch, chose_rival }
     }
 
     fn estimate(&self, trial: &Trial) -> Option<Estimate> {

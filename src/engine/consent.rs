@@ -10,6 +10,7 @@ use super::event::{Grant, Question};
 use super::project::Project;
 use crate::model::case::Case;
 use crate::model::digest::Digest;
+use crate::model::grants::{self, MissingGrant};
 use crate::model::settings::{Grants, Selection, Servers};
 use crate::os::files;
 use crate::os::git::Repository;
@@ -158,24 +159,30 @@ impl Consent {
 
     /// The first grant that some of these cases need, and that was neither given nor declined.
     pub fn lacking(&self, cases: &[&Case], project: &Project, grants: &Grants) -> Option<Question> {
-        let servers = |case: &Case| -> Vec<String> {
-            let unmocked = project.suite.unmocked_servers(case).filter(|_| grants.servers == Servers::Mocked);
-            unmocked.map(|(_, server)| server.name.clone()).collect()
-        };
-        let tools = |case: &Case| -> Vec<String> { case.ungranted_tools(grants).cloned().collect() };
-        let scaffolds = |case: &Case| -> Vec<String> {
-            case.task.scaffold_script.iter().filter(|_| !grants.scaffold).cloned().collect()
-        };
-        let ask = |needs: &dyn Fn(&Case) -> Vec<String>, grant: fn(Vec<String>) -> Grant| {
-            let needy = cases.iter().filter(|case| !needs(case).is_empty());
-            let grant =
-                grant(needy.clone().flat_map(|case| needs(case)).collect::<BTreeSet<_>>().into_iter().collect());
-            let cases: Vec<String> = needy.map(|case| case.name.clone()).collect();
-            (!cases.is_empty() && !self.declined.contains(&grant)).then_some(Question::Grant { grant, cases })
-        };
-        ask(&servers, Grant::RealServers)
-            .or_else(|| ask(&tools, Grant::Tools))
-            .or_else(|| ask(&scaffolds, |_| Grant::Scaffolds))
+        let (mut servers, mut tools) = (BTreeSet::new(), BTreeSet::new());
+        let mut needy: [Vec<String>; 3] = Default::default();
+        for case in cases {
+            for missing in grants::missing(case, &project.suite, grants) {
+                let kind = match missing {
+                    MissingGrant::Server(name) => {
+                        servers.insert(name);
+                        0
+                    }
+                    MissingGrant::Tool(rule) => {
+                        tools.insert(rule);
+                        1
+                    }
+                    MissingGrant::Scaffold => 2,
+                };
+                needy[kind].push(case.name.clone());
+                needy[kind].dedup();
+            }
+        }
+        let wanted =
+            [Grant::RealServers(Vec::from_iter(servers)), Grant::Tools(Vec::from_iter(tools)), Grant::Scaffolds];
+        let mut open = wanted.into_iter().zip(needy);
+        let (grant, cases) = open.find(|(grant, cases)| !cases.is_empty() && !self.declined.contains(grant))?;
+        Some(Question::Grant { grant, cases })
     }
 
     pub fn decline(&mut self, grant: Grant) {

@@ -5,6 +5,7 @@ use std::fmt;
 use super::firing::{Firing, Instead};
 use super::row::{Grade, Row, Run};
 use crate::model::arm::Arm;
+use crate::model::plugin::short_id;
 use crate::model::run::Ending;
 use crate::model::stats::Reading;
 use crate::model::text::counted;
@@ -118,18 +119,17 @@ impl Diagnosis {
 
 impl fmt::Display for Diagnosis {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let short = |id: &str| id.split_once(':').map_or(id, |(_, name)| name).to_owned();
         let of = |times: &usize, runs: &usize| format!("{times} of {}", counted(*runs, "run"));
         match self {
             Self::Lost { why } => write!(f, "a run does not count: {why}"),
             Self::Stolen { skill, by, times, runs } => {
-                write!(f, "{} took the prompt from {} in {}", short(by), short(skill), of(times, runs))
+                write!(f, "{} took the prompt from {} in {}", short_id(by), short_id(skill), of(times, runs))
             }
             Self::NotFiring { skill, fired, runs, instead } => {
-                write!(f, "{} fired in {}; instead Claude {instead}", short(skill), of(fired, runs))
+                write!(f, "{} fired in {}; instead Claude {instead}", short_id(skill), of(fired, runs))
             }
             Self::FalseFire { skill, times, runs } => {
-                write!(f, "{} fired in {} and should not", short(skill), of(times, runs))
+                write!(f, "{} fired in {} and should not", short_id(skill), of(times, runs))
             }
             Self::Aborted { why } => write!(f, "a mock aborted the run: {why}"),
             Self::ToolDenied { tool } => write!(f, "Claude asked for {tool} and was denied"),

@@ -1,5 +1,6 @@
 //! What the engine tells its readers.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
@@ -52,6 +53,8 @@ pub struct Status {
     pub progress: Option<Progress>,
     pub watching: Watching,
     pub revision: Digest,
+    /// The commit that each compared git ref names.
+    pub commits: BTreeMap<String, String>,
     /// Those in the settings, and those that the user gave when asked.
     pub grants: Grants,
     /// Whether all code that would run was trusted when the files were last read.
@@ -99,6 +102,8 @@ impl fmt::Display for Forecast {
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Progress {
     pub started: Timestamp,
+    /// What the whole batch was expected to take when it started.
+    pub expected: Forecast,
     pub ended: usize,
     pub running: usize,
     pub queued: usize,

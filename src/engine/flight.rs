@@ -219,8 +219,7 @@ fn activity(setup: &Setup, evidence: &Evidence, opened: BTreeSet<String>) -> Act
             *called = id;
         }
     }
-    let commands = setup.case.task.prompt.split_whitespace().filter(|word| word.starts_with('/'));
-    activity.touched.extend(commands.filter_map(id_of));
+    activity.touched.extend(setup.case.task.slash_command().and_then(id_of));
     activity
 }
 

@@ -102,7 +102,7 @@ impl History {
                 name: row.entry.name.clone(),
                 terms: Digest::of(&(&setup.case.task, &plan.checks, weights, &setup.key.model)),
                 score: row.score(&Arm::With),
-                baseline: row.score(&Arm::Without),
+                baseline: row.baseline(),
                 triggers: Firing::in_arm(row, &Arm::With).and_then(|firing| firing.rate()),
             };
             if standing.score.or(standing.triggers).is_some() && revision.results.get(&row.entry.id) != Some(&standing)

@@ -30,6 +30,6 @@ pub use budget::{Budget, BudgetedModel};
 pub use command::{Batch, CONFIRMATION_RUNS, Command, Mode, Picks};
 pub use diagnosis::Diagnosis;
 pub use event::{Event, Forecast, Grant, Halt, Progress, Question, Save, Status, Watching};
-pub use firing::{Count, Firing, Instead, SkillFiring};
-pub use row::{Cell, Grade, Row, Run, Slot};
+pub use firing::{Firing, FiringCount, Instead, SkillFiring, Theft};
+pub use row::{Cell, Grade, LoadedPlugins, Row, Run, Slot};
 pub use session::{Audience, Handle, Services, Session, start};

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::project::Project;
+use super::row::LoadedPlugins;
 use crate::grade;
 use crate::model::arm::Arm;
 use crate::model::case::{Case, Origin};
@@ -32,6 +33,7 @@ pub(super) struct CasePlan {
 /// What one cell wants.
 pub(super) struct Trial {
     pub setup: Arc<Setup>,
+    pub loaded: LoadedPlugins,
     pub runs: u32,
     /// The graders that apply, each with its weight if it is scored.
     pub graders: Vec<(usize, Option<f64>)>,
@@ -116,7 +118,11 @@ impl<'a> Planner<'a> {
             if counts != Some(false) {
                 named.get_or_insert_default().insert(skill.id.clone());
             }
-            let list = if grader.forbids_firing() { &mut plan.must_not_fire } else { &mut plan.should_fire };
+            let list = match (grader.requires_firing(), grader.forbids_firing()) {
+                (true, _) => &mut plan.should_fire,
+                (_, true) => &mut plan.must_not_fire,
+                _ => continue,
+            };
             if counts.unwrap_or_else(|| grader.mentions(skill.short_id())) && !list.contains(&skill.id) {
                 list.push(skill.id.clone());
             }
@@ -180,6 +186,7 @@ impl<'a> Planner<'a> {
         let base = Digest::of(&(urgent, plugins.iter().map(|each| each.rest).collect::<Vec<_>>()));
         let bodies: BTreeMap<_, _> = plugins.iter().flat_map(|each| each.bodies.clone()).collect();
         let (key, cli_version) = (RunKey { base, bodies, model, stop_rule }, identity.cli_version.clone());
+        let loaded = plugins.iter().map(|snapshot| snapshot.plugin.clone()).collect();
         let setup = Setup {
             case: case.clone(),
             arm: arm.clone(),
@@ -191,7 +198,7 @@ impl<'a> Planner<'a> {
             grants,
             cli_version,
         };
-        Trial { setup: Arc::new(setup), runs: settings.runs.unwrap_or(case.runs), graders, reach }
+        Trial { setup: Arc::new(setup), loaded, runs: settings.runs.unwrap_or(case.runs), graders, reach }
     }
 }
 

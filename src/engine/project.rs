@@ -107,6 +107,15 @@ impl Project {
         root.strip_prefix(&self.suite.root).unwrap_or(root).join(path).to_string_lossy().into_owned()
     }
 
+    /// The commit that each compared git ref names.
+    pub fn commits(&self) -> BTreeMap<String, String> {
+        let named = |comparison: &Comparison| match &comparison.arm {
+            Arm::GitRef(name) => Some((name.clone(), comparison.commit.clone()?)),
+            _ => None,
+        };
+        self.comparisons.iter().filter_map(named).collect()
+    }
+
     /// The plugins that a case loads in an arm.
     pub fn plugins(&self, case: &Case, arm: &Arm) -> Vec<Arc<Snapshot>> {
         let comparison = self.comparisons.iter().find(|comparison| comparison.arm == *arm);

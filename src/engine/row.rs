@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use crate::model::arm::Arm;
 use crate::model::case::Case;
+use crate::model::plugin::{Component, Plugin};
 use crate::model::run::{Ending, Purpose, Record, RunId};
 use crate::model::stats::{Delta, Rate, reaches};
 use crate::model::suite::Entry;
@@ -29,6 +30,7 @@ pub struct Row {
 pub struct Cell {
     pub arm: Arm,
     pub purpose: Purpose,
+    pub loaded: LoadedPlugins,
     /// One for each run that is wanted.
     pub slots: Vec<Slot>,
     /// While slots are open, the latest runs from before an edit outdated them.
@@ -36,6 +38,10 @@ pub struct Cell {
     /// The runs are a confirmation: a fresh batch of fixed size.
     pub confirms: bool,
 }
+
+/// The plugins that a cell's runs load, in the arm's version and with its neighbours.
+#[derive(Clone, Debug, Default)]
+pub struct LoadedPlugins(Arc<[Arc<Plugin>]>);
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Slot {
@@ -58,6 +64,8 @@ pub struct Run {
     pub grading: bool,
     /// It was made before the last save or batch, and kept.
     pub reused: bool,
+    /// A trigger grader that names no skill was satisfied by a skill that is not the plugin's.
+    pub chose_rival: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -68,6 +76,33 @@ pub struct Grade {
     pub weight: Option<f64>,
     /// `None` until graded. A judge costs money, so its verdict may wait for the next batch.
     pub verdict: Option<Arc<Verdict>>,
+}
+
+impl LoadedPlugins {
+    pub fn plugins(&self) -> &[Arc<Plugin>] {
+        &self.0
+    }
+
+    pub fn skills(&self) -> impl Iterator<Item = &Component> {
+        self.0.iter().flat_map(|plugin| plugin.skills())
+    }
+
+    pub fn skill(&self, id: &str) -> Option<&Component> {
+        self.skills().find(|skill| skill.id == id)
+    }
+}
+
+impl FromIterator<Arc<Plugin>> for LoadedPlugins {
+    fn from_iter<I: IntoIterator<Item = Arc<Plugin>>>(plugins: I) -> Self {
+        Self(plugins.into_iter().collect())
+    }
+}
+
+/// Rows are compared after every run, and mostly share their plugins, so addresses are tried before contents.
+impl PartialEq for LoadedPlugins {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+    }
 }
 
 impl Grade {
@@ -102,7 +137,18 @@ impl Run {
 
     /// For a run in a probe cell, whether the skills did as expected. `None` if the run gave no answer.
     pub fn fired_as_expected(&self) -> Option<bool> {
-        self.score().filter(|_| self.record.ending.settles_triggers()).map(|_| self.passed())
+        if self.score().is_none() || !self.record.ending.settles_triggers() {
+            return None;
+        }
+        Some(self.passed() && !self.chose_rival)
+    }
+
+    /// Whether it passed, or as a probe, whether the skills did as expected. `None` if it does not count.
+    pub fn succeeded(&self, purpose: Purpose) -> Option<bool> {
+        match purpose {
+            Purpose::Score => self.score().map(|_| self.passed()),
+            Purpose::Probe => self.fired_as_expected(),
+        }
     }
 
     /// Why the run ended early or does not count.
@@ -179,8 +225,22 @@ impl Row {
         self.scored(arm)?.score()
     }
 
-    /// The with-arm against another.
+    /// Whether a Δ against this arm could come out only one way, and so says nothing.
+    pub fn is_foregone(&self, against: &Arm) -> bool {
+        *against == Arm::Without && self.case().is_some_and(|case| case.has_foregone_baseline())
+    }
+
+    /// The score without the plugin, if it is worth comparing with.
+    pub fn baseline(&self) -> Option<Rate> {
+        self.delta_basis(&Arm::Without)
+    }
+
+    /// The with-arm against another. `None` until both have a score, and for a foregone Δ.
     pub fn delta(&self, against: &Arm) -> Option<Delta> {
-        Delta::between(self.score(&Arm::With), self.score(against))
+        Delta::between(self.score(&Arm::With), self.delta_basis(against))
+    }
+
+    fn delta_basis(&self, against: &Arm) -> Option<Rate> {
+        if self.is_foregone(against) { None } else { self.score(against) }
     }
 }

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 use super::console::{self, BOLD, DIM, PLAIN, Stream, Styled};
 use crate::engine::Board;
 use crate::model::diagnostic::{Code, Diagnostic};
-use crate::model::settings::{Servers, Settings, tool_of};
+use crate::model::grants::{self, MissingGrant};
+use crate::model::settings::{Settings, tool_of};
 use crate::model::suite::{Finding, Suite};
 use crate::model::text::{counted, one_line};
 
@@ -75,23 +76,16 @@ fn tell<'a>(problems: impl Iterator<Item = &'a Diagnostic>, told: &HashSet<Diagn
 }
 
 fn notes(suite: &Suite, Settings { grants, selection, prompts, .. }: &Settings) -> Vec<String> {
-    let mut wants: BTreeMap<String, Vec<&str>> = BTreeMap::new();
-    for case in suite.cases().filter(|_| prompts.is_empty()) {
-        let tools = case.ungranted_tools(grants).map(|rule| {
-            let flag = shlex::try_quote(rule).unwrap_or_default();
-            format!("{} is not granted; pass --allow-tools {flag}", tool_of(rule))
-        });
-        let scaffold = case.task.scaffold_script.iter().filter(|_| !grants.scaffold);
-        let scaffold = scaffold.map(|_| "scaffold scripts are skipped; pass --scaffold to run them as you".to_owned());
-        let servers = suite.unmocked_servers(case).filter(|_| grants.servers == Servers::Mocked).map(|(_, server)| {
-            format!("the server {} has no mock and is not started; add one, or pass --allow-real-servers", server.name)
-        });
-        for want in tools.chain(scaffold).chain(servers) {
-            wants.entry(want).or_default().push(&case.name);
+    let mut needy: BTreeMap<MissingGrant, Vec<&str>> = BTreeMap::new();
+    if prompts.is_empty() {
+        for case in suite.cases() {
+            for grant in grants::missing(case, suite, grants) {
+                needy.entry(grant).or_default().push(&case.name);
+            }
         }
     }
     let mut notes: Vec<_> =
-        wants.into_iter().map(|(want, cases)| format!("{want} (for {})", some_of(&cases))).collect();
+        needy.iter().map(|(grant, cases)| format!("{} (for {})", advice(grant), some_of(cases))).collect();
     if suite.entries.is_empty() && prompts.is_empty() {
         let root = suite.root.display();
         notes.push(if selection.name.is_some() || !selection.tags.is_empty() {
@@ -101,6 +95,17 @@ fn notes(suite: &Suite, Settings { grants, selection, prompts, .. }: &Settings) 
         });
     }
     notes
+}
+
+fn advice(grant: &MissingGrant) -> String {
+    let flag = grant.flag();
+    match grant {
+        MissingGrant::Server(name) => {
+            format!("the server {name} has no mock and is not started; add one, or pass {flag}")
+        }
+        MissingGrant::Tool(rule) => format!("{} is not granted; pass {flag}", tool_of(rule)),
+        MissingGrant::Scaffold => format!("scaffold scripts are skipped; pass {flag} to run them as you"),
+    }
 }
 
 fn some_of(cases: &[&str]) -> String {

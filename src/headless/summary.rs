@@ -42,6 +42,7 @@ fn table(report: &Report, rival: Option<&ArmFigures>) -> Table {
         }
         None => Table::new(["  case", "score", "95% interval", "cost"]),
     };
+    let pairing = rival.map(|rival| report.pairing(&rival.arm));
     let cells = |with: Option<&ArmFigures>, other: Option<&ArmFigures>| {
         let Some(rival) = rival else {
             let interval = with.and_then(|with| with.score).map(|score| score.interval.to_string());
@@ -58,8 +59,15 @@ fn table(report: &Report, rival: Option<&ArmFigures>) -> Table {
         let name = Styled::mark(case.standing()).and(PLAIN, ' ').and(PLAIN, one_line(&case.name, NAME_LIMIT));
         table.row([name].into_iter().chain(cells(case.with(), rival.and_then(|rival| case.figures(&rival.arm)))));
     }
-    if report.cases.len() > 1 {
-        table.row([Styled::new(BOLD, "  on these cases")].into_iter().chain(cells(report.aggregates.with(), rival)));
+    let total = |title: &str, with, other| {
+        [Styled::new(BOLD, format!("  {title}"))].into_iter().chain(cells(with, other)).collect::<Vec<_>>()
+    };
+    match &pairing {
+        _ if report.cases.len() < 2 => {}
+        Some(pairing) if (1..report.cases.len()).contains(&pairing.cases) => {
+            table.row(total(&format!("on the {} with a Δ", pairing.cases), Some(&pairing.with), Some(&pairing.other)));
+        }
+        _ => table.row(total("on these cases", report.aggregates.with(), rival)),
     }
     table
 }
@@ -78,7 +86,7 @@ fn cost(arm: Option<&ArmFigures>) -> String {
 
 fn delta(arm: Option<&ArmFigures>) -> [Styled; 3] {
     let Some(delta) = arm.and_then(|arm| arm.delta.as_ref()) else {
-        return [Styled::new(DIM, "    –"), Styled::default(), Styled::default()];
+        return [Styled::new(DIM, "    –"), Styled::default(), Styled::new(DIM, arm.map_or("", ArmFigures::reading))];
     };
     let style = match delta.between.reading() {
         Reading::LikelyBetter => GOOD,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::diagnostic::Place;
 use super::grader::{Check, Grader, Role, Source};
 use super::mock::Mocks;
-use super::settings::{Ablation, Grants, Servers};
+use super::settings::Ablation;
 
 /// A case's folder relative to the suite's root. Names may repeat; folders cannot.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -96,6 +96,12 @@ impl Task {
             add_dirs: Vec::new(),
         }
     }
+
+    /// The name after the slash, if the prompt is a typed command. Claude Code expands a slash nowhere but in the
+    /// prompt's first character.
+    pub fn slash_command(&self) -> Option<&str> {
+        self.prompt.strip_prefix('/')?.split(char::is_whitespace).next()
+    }
 }
 
 impl Case {
@@ -107,11 +113,19 @@ impl Case {
         wanted && !self.plugins.is_empty() && self.origin != Origin::Trigger
     }
 
-    /// The rules in `allowed_tools` that a grant would bring to life. A mocked tool needs no grant, and any other MCP
-    /// tool exists only on a real server.
-    pub fn ungranted_tools<'a>(&'a self, grants: &'a Grants) -> impl Iterator<Item = &'a String> {
-        let is_usable = |rule: &str| !rule.starts_with("mcp__") || grants.servers != Servers::Mocked;
-        self.task.allowed_tools.iter().filter(move |rule| grants.lacks(rule) && is_usable(rule))
+    /// Whether the baseline's score is known before it runs, because every scored grader only asks what the plugin's
+    /// own skills or tools did. A Δ against such a baseline is no finding.
+    pub fn has_foregone_baseline(&self) -> bool {
+        let is_about_plugin = |grader: &Grader| match &grader.check {
+            Check::ToolUsed { call, .. } => call.needs_plugin(),
+            Check::ToolOrder { before, after } => before.needs_plugin() || after.needs_plugin(),
+            Check::Regex { target: Source::MockCalls, .. } | Check::Llm { focus: Source::MockCalls, .. } => {
+                self.mocks.all_declared()
+            }
+            _ => false,
+        };
+        let mut graders = self.graders.iter().zip(self.indicators(true));
+        graders.all(|(grader, is_indicator)| is_indicator || is_about_plugin(grader))
     }
 
     /// The graders that say whether a skill should fire.

@@ -83,6 +83,13 @@ pub struct CallPattern {
     pub input_match: Option<String>,
 }
 
+impl CallPattern {
+    /// Whether a run without the plugin has no way to make this call.
+    pub fn needs_plugin(&self) -> bool {
+        self.tool == SKILL_TOOL || self.tool.starts_with("mcp__plugin_")
+    }
+}
+
 impl Grader {
     /// A `tool_used` grader on the Skill tool.
     pub fn is_trigger(&self) -> bool {
@@ -95,6 +102,16 @@ impl Grader {
             return false;
         };
         pattern.contains(name)
+    }
+
+    /// A trigger grader that passes only if its skill fires.
+    pub fn requires_firing(&self) -> bool {
+        self.is_trigger() && matches!(self.check, Check::ToolUsed { min: None | Some(1..), max: None | Some(1..), .. })
+    }
+
+    /// One that requires firing and has no `input_match`.
+    pub fn accepts_any_skill(&self) -> bool {
+        self.requires_firing() && matches!(&self.check, Check::ToolUsed { call, .. } if call.input_match.is_none())
     }
 
     /// A trigger grader that passes only if its skill stays quiet.

@@ -8,6 +8,7 @@ pub mod digest;
 pub mod evidence;
 pub mod frontmatter;
 pub mod grader;
+pub mod grants;
 pub mod identity;
 pub mod js;
 pub mod listing;

@@ -79,6 +79,7 @@ impl Report {
                 plugins: suite.plugins.iter().filter(under_test).map(|plugin| plugin_report(plugin)).collect(),
                 gate: git_arm.zip(terms.min_delta).map(|(arm, min_delta)| Gate { against: arm.to_string(), min_delta }),
                 revision: board.status.revision,
+                commits: board.status.commits.clone(),
                 host: identity.host,
                 gateway: identity.is_gateway,
             },

@@ -60,6 +60,9 @@ pub struct SuiteReport {
 
     pub gate: Option<Gate>,
     pub revision: Digest,
+    /// The commit that each compared git ref named.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub commits: BTreeMap<String, String>,
     pub host: String,
     /// Dollars are then only a guess, so tokens are shown too.
     pub gateway: bool,

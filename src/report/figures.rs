@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::document::{CaseAggregates, CaseReport, SuiteAggregates};
+use super::document::{CaseAggregates, CaseReport, Report, SuiteAggregates};
 use crate::engine::{Cell, Row};
 use crate::model::arm::Arm;
 use crate::model::stats::{Delta, Interval, Rate};
@@ -23,6 +23,9 @@ pub struct ArmFigures {
     pub score: Option<Estimate>,
     /// The with-arm minus this one.
     pub delta: Option<Difference>,
+    /// There is no Δ, because the graders only ask whether the plugin acted.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub foregone: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -80,12 +83,13 @@ impl ArmFigures {
             cost_usd: usage.usd,
             tokens: usage.tokens,
             score: cell.score().map(Estimate::from),
-            delta: row.delta(&cell.arm).filter(|_| cell.arm != Arm::With).map(Difference::from),
+            delta: if cell.arm == Arm::With { None } else { row.delta(&cell.arm).map(Difference::from) },
+            foregone: row.is_foregone(&cell.arm),
         }
     }
 
-    fn across(arm: &str, cases: &[CaseReport]) -> Self {
-        let each = || cases.iter().filter_map(|case| case.figures(arm));
+    fn across<'a>(arm: &str, cases: impl Iterator<Item = &'a CaseReport> + Clone) -> Self {
+        let each = || cases.clone().filter_map(|case| case.figures(arm));
         Self {
             arm: arm.to_owned(),
             runs: each().map(|case| case.runs).sum(),
@@ -95,12 +99,22 @@ impl ArmFigures {
             tokens: each().map(|case| case.tokens).sum(),
             score: Rate::across(each().filter_map(|case| Some(case.score?.rate))).map(Estimate::from),
             delta: Delta::across(each().filter_map(|case| Some(case.delta.as_ref()?.between))).map(Difference::from),
+            foregone: each().all(|case| case.foregone),
         }
     }
 
     /// `0.67`, or a dash if no run counts.
     pub fn mean(&self) -> String {
         self.score.map_or_else(|| "–".to_owned(), |score| format!("{:.2}", score.rate.mean))
+    }
+
+    /// How to read its Δ, or why it has none.
+    pub fn reading(&self) -> &str {
+        match &self.delta {
+            Some(delta) => &delta.reading,
+            None if self.foregone => "only asks whether the plugin acted",
+            None => "not measured",
+        }
     }
 
     /// Neither the plugin as it is nor the baseline.
@@ -114,12 +128,14 @@ impl CaseAggregates {
     pub(super) fn of(row: &Row, cells: &[&Cell]) -> Self {
         let cell = |arm: Arm| cells.iter().find(|cell| cell.arm == arm);
         let pass_rate = |cell: &&Cell| mean(cell.pass_rate());
+        // The format gives a Δ even where it is foregone.
+        let delta = Delta::between(row.score(&Arm::With), row.score(&Arm::Without));
         Self {
             score: mean(row.score(&Arm::With)),
             pass_rate: cell(Arm::With).map_or(0.0, pass_rate),
-            score_without: row.delta(&Arm::Without).map(|delta| delta.against.mean),
+            score_without: delta.map(|delta| delta.against.mean),
             pass_rate_without: cell(Arm::Without).map(pass_rate),
-            delta: row.delta(&Arm::Without).map(Delta::value),
+            delta: delta.map(Delta::value),
             by_arm: cells.iter().map(|cell| ArmFigures::of(row, cell)).collect(),
         }
     }
@@ -137,7 +153,7 @@ impl SuiteAggregates {
             overall_score: mean(Rate::of(measured().map(|case| case.aggregates.score))),
             overall_pass_rate: mean(Rate::of(measured().map(|case| case.aggregates.pass_rate))),
             mean_delta: Rate::of(cases.iter().filter_map(|case| case.aggregates.delta)).map(|delta| delta.mean),
-            by_arm: arms.iter().map(|figures| ArmFigures::across(&figures.arm, cases)).collect(),
+            by_arm: arms.iter().map(|figures| ArmFigures::across(&figures.arm, cases.iter())).collect(),
         }
     }
 
@@ -152,6 +168,24 @@ impl SuiteAggregates {
     /// The arms that the plugin is compared with, the baseline first.
     pub fn rivals(&self) -> impl Iterator<Item = &ArmFigures> {
         self.by_arm.iter().filter(|figures| figures.arm != Arm::With.to_string())
+    }
+}
+
+/// The with-arm and one other over the cases that have a Δ between them, so that the three figures add up.
+pub struct Pairing {
+    pub cases: usize,
+    pub with: ArmFigures,
+    pub other: ArmFigures,
+}
+
+impl Report {
+    pub fn pairing(&self, other: &str) -> Pairing {
+        let paired = self.cases.iter().filter(|case| case.figures(other).is_some_and(|other| other.delta.is_some()));
+        Pairing {
+            cases: paired.clone().count(),
+            with: ArmFigures::across(&Arm::With.to_string(), paired.clone()),
+            other: ArmFigures::across(other, paired),
+        }
     }
 }
 

@@ -62,7 +62,11 @@ fn passed(arm: &ArmFigures) -> String {
 }
 
 fn delta(arm: &ArmFigures) -> String {
-    arm.delta.as_ref().map(|delta| format!("{delta}, {}", delta.reading)).unwrap_or_default()
+    match &arm.delta {
+        Some(delta) => format!("{delta}, {}", delta.reading),
+        None if arm.foregone => arm.reading().to_owned(),
+        None => String::new(),
+    }
 }
 
 fn table(head: Vec<String>, rows: impl ExactSizeIterator<Item = Vec<String>>) -> String {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::build::Terms;
 use crate::engine::Board;
+use crate::model::arm::Arm;
 use crate::model::case::{Case, CaseId};
 use crate::model::digest::Digest;
 use crate::model::settings::Settings;
@@ -62,6 +63,8 @@ impl ShardStamp {
             ("cases", Digest::of(&cases)),
             ("plugin files", board.status.revision),
             ("arms", Digest::of(&(arms, settings.selection.ablation))),
+            ("commits to compare with", Digest::of(&board.status.commits)),
+            ("skills beside the plugin", Digest::of(&neighbouring_skills(board))),
             ("numbers of runs", Digest::of(&settings.runs)),
             ("models", Digest::of(&(&settings.model, settings.judge()))),
             ("grants", Digest::of(&settings.grants)),
@@ -69,6 +72,12 @@ impl ShardStamp {
         ];
         Self { shard, cases_in_suite: cases.len(), basis: basis.map(|(name, hash)| (name.to_owned(), hash)).into() }
     }
+}
+
+/// The id and description of each skill in the arms with neighbours. A folder's name does not say what is in it.
+fn neighbouring_skills(board: &Board) -> BTreeSet<(&str, Option<&str>)> {
+    let cells = board.rows().flat_map(|row| &row.cells).filter(|cell| matches!(cell.arm, Arm::Neighbours(_)));
+    cells.flat_map(|cell| cell.loaded.skills()).map(|skill| (&*skill.id, skill.description.as_deref())).collect()
 }
 
 fn definition(case: &Case) -> Digest {

@@ -9,7 +9,7 @@ use super::build::{Terms, load_errors};
 use super::document::LoadError;
 use super::json::milliseconds;
 use super::outcome::{Objection, PartialReason, Standing};
-use crate::engine::{Board, Count, Firing, Row, SkillFiring};
+use crate::engine::{Board, Firing, FiringCount, Row, SkillFiring};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::listing::{DESCRIPTION_LIMIT, Line, Listing};
@@ -216,8 +216,8 @@ impl ListingReport {
     }
 }
 
-impl From<Count> for FiringRate {
-    fn from(count: Count) -> Self {
+impl From<FiringCount> for FiringRate {
+    fn from(count: FiringCount) -> Self {
         Self { fired: count.fired, runs: count.runs, interval: count.rate().map(Rate::interval) }
     }
 }

@@ -53,21 +53,13 @@ impl Attempt {
 
     /// The glyph for the run as a whole.
     pub fn outcome(&self, purpose: Purpose, now: Timestamp) -> Span {
-        self.mark(now, |run| if run.grading { spinner(now) } else { tick(succeeded(run, purpose)) })
-    }
-}
-
-/// `None` if the run does not count.
-fn succeeded(run: &Run, purpose: Purpose) -> Option<bool> {
-    match purpose {
-        Purpose::Score => run.score().map(|_| run.passed()),
-        Purpose::Probe => run.fired_as_expected(),
+        self.mark(now, |run| if run.grading { spinner(now) } else { tick(run.succeeded(purpose)) })
     }
 }
 
 /// The place of the first run that failed or does not count.
 pub fn first_failure(cell: &Cell) -> Option<usize> {
-    Attempt::all(cell).position(|attempt| attempt.run().is_some_and(|run| succeeded(run, cell.purpose) != Some(true)))
+    Attempt::all(cell).position(|attempt| attempt.run().is_some_and(|run| run.succeeded(cell.purpose) != Some(true)))
 }
 
 /// An error is neither a pass nor a fail.
@@ -84,7 +76,7 @@ pub fn marks(cell: &Cell, width: usize, now: Timestamp) -> Line {
     if cell.slots.len() <= width {
         return line(Attempt::all(cell).map(|attempt| attempt.outcome(cell.purpose, now)));
     }
-    let results: Vec<_> = cell.runs().filter_map(|run| succeeded(run, cell.purpose)).collect();
+    let results: Vec<_> = cell.runs().filter_map(|run| run.succeeded(cell.purpose)).collect();
     let passed = results.iter().filter(|&&passed| passed).count();
     let count = if results.is_empty() { dim("·") } else { span(format!("{passed}/{}", results.len()), theme::PLAIN) };
     line(std::iter::once(count).chain((!cell.is_settled()).then(|| spinner(now))))

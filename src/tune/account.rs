@@ -5,7 +5,7 @@ use similar::ChangeTag;
 use super::contest::{Results, Tally};
 use super::split::Kind;
 use super::tuning::{Comparison, Outcome, Stage, Tuning};
-use crate::engine::{Count, Halt};
+use crate::engine::{FiringCount, Halt};
 use crate::model::diff;
 use crate::model::stats::{Delta, Reading};
 use crate::model::text::{counted, one_line};
@@ -201,7 +201,7 @@ fn errors(results: &Results) -> String {
     }
 }
 
-fn share(count: Count) -> String {
+fn share(count: FiringCount) -> String {
     let interval = count.rate().map(|rate| format!(" ({})", rate.interval())).unwrap_or_default();
     format!("{:>5}{interval}", format!("{}/{}", count.fired, count.runs))
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::split::{Kind, Prompt};
-use crate::engine::{Board, Count, Firing, Instead, Run};
+use crate::engine::{Board, Firing, FiringCount, Instead, Run};
 use crate::model::arm::Arm;
 use crate::model::revision::Flips;
 use crate::model::run::Purpose;
@@ -65,9 +65,9 @@ impl Results {
     }
 
     /// Recall for `true`, false fires for `false`.
-    pub fn firing(&self, wanted: bool) -> Count {
+    pub fn firing(&self, wanted: bool) -> FiringCount {
         let tallies = || self.0.iter().filter(|tally| (tally.prompt.kind == Kind::Wanted) == wanted);
-        Count { fired: tallies().map(|tally| tally.fired).sum(), runs: tallies().map(|tally| tally.runs).sum() }
+        FiringCount { fired: tallies().map(|tally| tally.fired).sum(), runs: tallies().map(|tally| tally.runs).sum() }
     }
 
     /// The first prompt on which no run gave an answer, and why.

@@ -73,7 +73,14 @@ impl Conductor {
             open.cells.extend(more.collect::<Vec<_>>());
             request = open;
         }
-        self.batch.get_or_insert_with(|| Underway { started: Timestamp::now(), ended_runs: 0, halt: None }).halt = None;
+        self.batch
+            .get_or_insert_with(|| Underway {
+                started: Timestamp::now(),
+                expected: Default::default(),
+                ended_runs: 0,
+                halt: None,
+            })
+            .halt = None;
         self.pass_gates(request);
     }
 
@@ -192,6 +199,10 @@ impl Conductor {
                 }
             }
             self.refresh();
+        }
+        let expected = self.forecast(&request.cells, request.mode);
+        if let Some(batch) = &mut self.batch {
+            batch.expected = expected;
         }
         let afresh = Series { started: now, size: (request.mode == Mode::Confirm).then_some(CONFIRMATION_RUNS) };
         for cell in &request.cells {

@@ -106,6 +106,7 @@ pub(super) struct Conductor {
 /// The batches since the engine was last idle.
 struct Underway {
     started: Timestamp,
+    expected: super::event::Forecast,
     ended_runs: usize,
     halt: Option<Halt>,
 }

@@ -54,6 +54,7 @@ impl Conductor {
             progress: self.progress(),
             watching: self.watching.clone(),
             revision: self.project.revision,
+            commits: self.project.commits(),
             grants: self.settings.grants.clone(),
             trusted: self.trusted,
             model: records
@@ -91,6 +92,7 @@ impl Conductor {
         let queued = queued().map(|need| need.missing).sum();
         Some(Progress {
             started: batch.started,
+            expected: batch.expected,
             ended: batch.ended_runs,
             running: flights().count(),
             queued,

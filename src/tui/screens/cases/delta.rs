@@ -77,7 +77,8 @@ impl Scale {
 
     fn case(&self, row: &Row, against: &Arm) -> Line {
         let Some(delta) = row.delta(against) else {
-            return join([left(bold(&row.entry.name), self.label), dim("     –").into()]);
+            let why = if row.is_foregone(against) { "  no Δ: it only asks whether the plugin acted" } else { "" };
+            return join([left(bold(&row.entry.name), self.label), dim(format!("     –{why}")).into()]);
         };
         let confirmed = row.scored(&Arm::With).is_some_and(|cell| cell.confirms);
         let note = format!("{} {}", if confirmed { "confirmed on" } else { "at" }, counted(delta.of.n as usize, "run"));
@@ -95,6 +96,11 @@ impl Scale {
     /// A missing arm is no Δ of 0.
     fn lacking(&self, label: &str, against: &Arm, state: &State) -> Line {
         let why = match state.board.score(&Arm::With) {
+            Some(score) if state.board.rows().all(|row| row.is_foregone(against)) => line([
+                plain("scores "),
+                figures::score(Some(score)),
+                dim(format!(" ({}); a Δ needs a grader on the outcome", score.interval())),
+            ]),
             Some(score) => line([
                 plain("scores "),
                 figures::score(Some(score)),

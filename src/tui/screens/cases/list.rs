@@ -107,7 +107,7 @@ fn case_figures(row: &Row, against: &Arm, columns: &Columns, state: &State) -> L
     };
     let latest = |arm: &Arm| row.scored(arm).and_then(|cell| cell.score().or_else(|| cell.stale_score()));
     let delta = match (row.delta(against), Delta::between(latest(&Arm::With), latest(against))) {
-        (None, stale @ Some(_)) => outdated(figures::delta(stale)),
+        (None, stale @ Some(_)) if !row.is_foregone(against) => outdated(figures::delta(stale)),
         (delta, _) => figures::delta(delta),
     };
     let scores = [&Arm::With, against].map(|arm| attempt::score(row.scored(arm)));

@@ -3,7 +3,7 @@
 use ratatui::layout::Rect;
 
 use super::Triggers;
-use crate::engine::{Count, SkillFiring};
+use crate::engine::{FiringCount, SkillFiring};
 use crate::model::arm::Arm;
 use crate::model::listing::{self, DESCRIPTION_LIMIT, Listing};
 use crate::model::plugin::Component;
@@ -78,7 +78,7 @@ fn listing_with<'a>(skill: &'a Component, state: &'a State) -> Listing<'a> {
     Listing::of(components, state.settings.model.as_deref().or(state.board.status.model.as_deref()))
 }
 
-fn rate(name: &str, count: Count, is_perfect: bool) -> Block {
+fn rate(name: &str, count: FiringCount, is_perfect: bool) -> Block {
     let figure = count.rate().map_or_else(
         || dim("–").into(),
         |rate| {
