@@ -105,7 +105,7 @@ fn left_out(suite: &Suite, reached: &HashSet<&Path>) -> Vec<String> {
     let walk = WalkDir::new(&suite.root).min_depth(1).sort_by_file_name().into_iter();
     let entries = walk.filter_entry(|entry| entry.path().parent().is_some_and(|folder| reached.contains(folder)));
     let entries = entries.flatten().filter(|entry| {
-        let is_clutter = workspace::is_noise(&entry.file_name().to_string_lossy()) || is_results(entry.path());
+        let is_clutter = workspace::is_litter(&entry.file_name().to_string_lossy()) || is_results(entry.path());
         !is_clutter && !reached.contains(entry.path())
     });
     let name = |entry: walkdir::DirEntry| {

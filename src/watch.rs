@@ -130,7 +130,7 @@ fn matters(event: &notify::Event) -> bool {
         if path.components().any(|part| part.as_os_str() == ".git") {
             name == "HEAD"
         } else {
-            !workspace::is_noise(&name)
+            !workspace::is_litter(&name)
         }
     };
     event.need_rescan() || (!matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(matters))

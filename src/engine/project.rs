@@ -12,7 +12,7 @@ use crate::model::settings::Settings;
 use crate::model::suite::{Entry, Suite};
 use crate::os::git;
 use crate::store::{Manifest, Store, StoredFile};
-use crate::workspace::{Inputs, InputsReader, Item, Scanner, Snapshot, is_noise};
+use crate::workspace::{Inputs, InputsReader, Item, Scanner, Snapshot, is_litter};
 use crate::{plugin, suite};
 
 /// A version of each of the suite's plugins, by the root of its original.
@@ -197,7 +197,7 @@ impl Project {
             let root = &now.plugin.root;
             let wanted = |path: &str| {
                 let unsafe_part =
-                    path.split('/').any(|part| is_noise(part) || matches!(part, "" | ".." | "node_modules"));
+                    path.split('/').any(|part| is_litter(part) || matches!(part, "" | ".." | "node_modules"));
                 !unsafe_part && !root.join(path).ancestors().take_while(|folder| folder != root).any(skip)
             };
             let mut files = BTreeMap::new();

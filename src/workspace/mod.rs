@@ -2,6 +2,7 @@
 
 mod ignores;
 mod inputs;
+mod names;
 mod run_folder;
 mod scan;
 mod scratch;
@@ -10,8 +11,9 @@ mod surroundings;
 mod tree;
 
 pub use inputs::{Inputs, InputsReader};
+pub use names::is_litter;
 pub use run_folder::RunFolder;
-pub use scan::{Scanner, folders, is_noise, shippable};
+pub use scan::{Scanner, folders, shippable};
 pub use scratch::Scratch;
 pub use snapshot::Snapshot;
 pub use tree::{Item, Tree};

@@ -11,6 +11,7 @@ use std::time::{Duration, SystemTime};
 use walkdir::WalkDir;
 
 use super::ignores::Ignores;
+use super::names::{is_litter, original_of};
 use super::scratch::Scratch;
 use super::tree::{Item, Tree};
 use crate::model::digest::Digest;
@@ -41,16 +42,6 @@ const LOCK_FILES: [&str; 9] = [
     "Pipfile.lock",
     "composer.lock",
 ];
-
-/// What editors, file managers, Python and our own atomic writes leave lying about, and git's folder.
-pub fn is_noise(name: &str) -> bool {
-    let hidden_draft = name.starts_with('.') && [".swp", ".swo", ".swx", ".tmp"].iter().any(|end| name.ends_with(end));
-    matches!(name, ".git" | ".DS_Store" | "4913" | "__pycache__")
-        || hidden_draft
-        || ["~", "___jb_tmp___", "___jb_old___", ".kate-swp", ".crswap"].iter().any(|end| name.ends_with(end))
-        || [".#", ".goutputstream-"].iter().any(|start| name.starts_with(start))
-        || (name.starts_with('#') && name.ends_with('#'))
-}
 
 fn is_package_folder(path: &Path) -> bool {
     path.ends_with("node_modules") || path.join("pyvenv.cfg").exists()
@@ -146,11 +137,15 @@ impl Walk<'_> {
             let entry = entry?;
             let (path, name) = (entry.path(), entry.file_name());
             let real = if entry.file_type()?.is_symlink() { path.canonicalize().ok() } else { Some(real.join(&name)) };
-            let Some(real) = real.filter(|_| !is_noise(&name.to_string_lossy())) else {
+            let Some(real) = real.filter(|_| !is_litter(&name.to_string_lossy())) else {
                 self.tree.lossy = true;
                 continue;
             };
             if (self.skip)(&path) || (self.skip)(&real) {
+                continue;
+            }
+            if original_of(&name.to_string_lossy()).is_some_and(|original| path.with_file_name(original).is_file()) {
+                self.tree.lossy = true;
                 continue;
             }
             match self.entry(&path, real, private) {
@@ -244,7 +239,7 @@ fn is_bulky(path: &Path) -> bool {
 /// The folders below `root` in which a save can matter.
 pub fn folders(root: &Path, skip: impl Fn(&Path) -> bool) -> impl Iterator<Item = PathBuf> {
     let wanted = move |entry: &walkdir::DirEntry| {
-        let dull = || is_noise(&entry.file_name().to_string_lossy()) || is_dependency_folder(entry.path());
+        let dull = || is_litter(&entry.file_name().to_string_lossy()) || is_dependency_folder(entry.path());
         entry.depth() == 0 || (entry.file_type().is_dir() && !dull() && !skip(entry.path()))
     };
     WalkDir::new(root).into_iter().filter_entry(wanted).flatten().map(walkdir::DirEntry::into_path)

@@ -1,0 +1,72 @@
+//! What a file's name says about it: that it is litter, a backup, a script or a log.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// The names of litter, as patterns.
+const LITTER: [&str; 12] = [
+    r"\.git|\.idea|__pycache__|\.ipynb_checkpoints",
+    // Vim and Kate
+    r"4913|.*~|\..*\.(sw[a-px]|kate-swp)",
+    // Emacs
+    r"\.#.*|#.*#",
+    // JetBrains, Chromium and GNOME
+    r".*___jb_(tmp|old)___|.*\.crswap|\.goutputstream-.*",
+    // Office programs
+    r"~\$.*|\.~lock\..*#",
+    // The drafts of atomic writes: ours, and Claude Code's
+    r"\..*\.tmp|.*\.tmp\.\d+\.[0-9a-f]+",
+    // `git mergetool`
+    r".*_(BACKUP|BASE|LOCAL|REMOTE)_\d+(\..*)?",
+    // macOS
+    r"\.DS_Store|\._.*|\.AppleDouble|\.localized|Icon\r",
+    // Windows, also as WSL shows it
+    r"(?i:thumbs\.db|ehthumbs\.db|desktop\.ini)|.*.Zone\.Identifier",
+    // KDE
+    r"\.directory",
+    // Open files that were deleted on NFS or FUSE
+    r"\.(nfs|fuse_hidden)[0-9a-f]{8,}",
+    // Syncthing
+    r"\.syncthing\..*|.*\.sync-conflict-.*",
+];
+
+/// What editors, file managers and other tools leave lying about, and git's folder. Runs never see it.
+pub fn is_litter(name: &str) -> bool {
+    static PATTERN: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(&format!("^(?:{})$", LITTER.join("|"))).expect("valid"));
+    PATTERN.is_match(name)
+}
+
+/// The file that `name` would be a backup of. Such a name can also be a fixture's, so it takes that file to be sure.
+pub(super) fn original_of(name: &str) -> Option<&str> {
+    static SUFFIX: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?i)(\.(bak|backup|old|orig|rej|save|swp|tmp)(\.?\d+)?|-e)$").expect("valid"));
+    let original = &name[..SUFFIX.find(name)?.start()];
+    if original.is_empty() { None } else { Some(original) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn litter_is_known_by_its_name() {
+        let litter = ".SKILL.md.swp .SKILL.md.swn .SKILL.md.un~ SKILL.md~ .#SKILL.md #SKILL.md# ._SKILL.md Thumbs.db \
+                      SKILL.md:Zone.Identifier Desktop.ini SKILL.md.tmp.4711.1767225600000 SKILL_BASE_4711.md ~$form.docx";
+        for name in litter.split_whitespace() {
+            assert!(is_litter(name), "{name}");
+        }
+        for name in ["SKILL.md", ".gitignore", ".mcp.json", "movie.swf", "_server.md", "#1.md", "data.tmp", "Icon"] {
+            assert!(!is_litter(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_backup_names_its_original() {
+        for name in ["SKILL.md.bak", "SKILL.md.orig", "SKILL.md.save.1", "SKILL.md.BAK", "SKILL.md-e"] {
+            assert_eq!(original_of(name), Some("SKILL.md"), "{name}");
+        }
+        assert_eq!([original_of("SKILL.md"), original_of(".bak")], [None, None]);
+    }
+}
