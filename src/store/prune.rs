@@ -1,5 +1,6 @@
-//! Keeps the store within its size, oldest first.
+//! Keeps the store within its size. Revisions that were never run go first, then whatever is oldest.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io;
@@ -26,10 +27,19 @@ pub struct Summary {
     pub limit: u64,
 }
 
+/// How much a unit is worth keeping, least first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Worth {
+    NeverRun,
+    Paid,
+    InUse,
+}
+
 /// What goes or stays as one: a revision, or all runs of a series, since dropping some could skew the rest.
-#[derive(Default)]
 struct Unit {
-    spared: bool,
+    worth: Worth,
+    made: Timestamp,
+    /// Empty for a revision.
     runs: Vec<RunId>,
     files: Vec<PathBuf>,
 }
@@ -58,22 +68,12 @@ impl Store {
         self.journal().read(|entry| entries.push(entry))?;
         let sizes: HashMap<PathBuf, u64> = FOLDERS.iter().flat_map(|name| sizes(&self.dir.join(name))).collect();
 
-        // Spared units first, then newest first, for as long as they fit.
-        let mut units: Vec<Unit> = self.units(&entries, in_use, revisions_in_use).into_values().rev().collect();
-        units.sort_by_key(|unit| !unit.spared);
-        let line_bytes = self.journal_path().metadata().map_or(0, |file| file.len());
-        let bytes_per_run = line_bytes / units.iter().map(|unit| unit.runs.len() as u64).sum::<u64>().max(1);
-        let (mut kept_files, mut kept_runs, mut total) = (HashSet::new(), HashSet::new(), 0);
-        for unit in &units {
-            let added: HashSet<&PathBuf> = unit.files.iter().filter(|file| !kept_files.contains(file)).collect();
-            total +=
-                added.iter().filter_map(|file| sizes.get(*file)).sum::<u64>() + bytes_per_run * unit.runs.len() as u64;
-            if !unit.spared && total > self.limit - self.limit / 10 {
-                break;
-            }
-            kept_files.extend(added);
-            kept_runs.extend(unit.runs.iter().copied());
-        }
+        let mut units = self.series_units(&entries, in_use);
+        units.extend(self.revision_units(revisions_in_use));
+        units.sort_by_key(|unit| Reverse((unit.worth, unit.made)));
+        let kept = self.those_that_fit(&units, &sizes);
+        let kept_runs: HashSet<&RunId> = kept.iter().flat_map(|unit| &unit.runs).collect();
+        let kept_files: HashSet<&PathBuf> = kept.iter().flat_map(|unit| &unit.files).collect();
 
         // The journal goes first, so that it never names a run whose files are gone.
         let mut journal = String::new();
@@ -85,29 +85,67 @@ impl Store {
         Ok(true)
     }
 
-    fn units(
-        &self,
-        entries: &[Entry],
-        in_use: &HashSet<RunId>,
-        revisions_in_use: &[Digest],
-    ) -> BTreeMap<(Timestamp, Digest), Unit> {
-        let mut units: BTreeMap<_, Unit> = BTreeMap::new();
+    /// The first units, for as long as they fit. Those in use always do.
+    fn those_that_fit<'a>(&self, units: &'a [Unit], sizes: &HashMap<PathBuf, u64>) -> Vec<&'a Unit> {
+        let journal_bytes = self.journal_path().metadata().map_or(0, |file| file.len());
+        let bytes_per_run = journal_bytes / units.iter().map(|unit| unit.runs.len() as u64).sum::<u64>().max(1);
+        let mut kept = Vec::new();
+        let mut counted_files = HashSet::new();
+        let mut total = 0;
+        let mut revisions = 0;
+        for unit in units {
+            let may_go = unit.worth != Worth::InUse;
+            if unit.runs.is_empty() {
+                revisions += 1;
+                if may_go && revisions > MAX_REVISIONS {
+                    continue;
+                }
+            }
+            total += bytes_per_run * unit.runs.len() as u64;
+            for file in &unit.files {
+                if counted_files.insert(file) {
+                    total += sizes.get(file).unwrap_or(&0);
+                }
+            }
+            if may_go && total > self.limit - self.limit / 10 {
+                break;
+            }
+            kept.push(unit);
+        }
+        kept
+    }
+
+    fn series_units(&self, entries: &[Entry], in_use: &HashSet<RunId>) -> Vec<Unit> {
+        let mut units = BTreeMap::new();
         for entry in entries {
             let Entry::Run(record) = entry else { continue };
-            let unit = units.entry((record.series.started, record.key.base)).or_default();
-            unit.spared |= in_use.contains(&record.id);
+            let made = record.series.started;
+            let empty = Unit { worth: Worth::Paid, made, runs: Vec::new(), files: Vec::new() };
+            let unit = units.entry((made, record.key.base)).or_insert(empty);
+            if in_use.contains(&record.id) {
+                unit.worth = Worth::InUse;
+            }
             unit.runs.push(record.id);
             unit.files.extend(self.run_files(record.id));
             unit.files.extend(self.blobs_of_run(record.id).into_iter().map(|digest| self.blobs.path(digest)));
         }
-        for (age, revision) in self.revisions().into_iter().rev().enumerate() {
-            let spared = revisions_in_use.contains(&revision.id);
-            if spared || age < MAX_REVISIONS {
-                let contents = self.manifest(revision.id).unwrap_or_default().into_values().map(|file| file.digest);
-                let blobs = contents.chain([revision.id]).map(|digest| self.blobs.path(digest));
-                let files = blobs.chain([self.revision_file(revision.id)]).collect();
-                units.insert((revision.saved, revision.id), Unit { spared, runs: Vec::new(), files });
-            }
+        units.into_values().collect()
+    }
+
+    fn revision_units(&self, in_use: &[Digest]) -> Vec<Unit> {
+        let mut units = Vec::new();
+        for revision in self.revisions() {
+            let worth = if in_use.contains(&revision.id) {
+                Worth::InUse
+            } else if revision.spent_usd > 0.0 {
+                Worth::Paid
+            } else {
+                Worth::NeverRun
+            };
+            let contents = self.manifest(revision.id).unwrap_or_default().into_values().map(|file| file.digest);
+            let blobs = contents.chain([revision.id]).map(|digest| self.blobs.path(digest));
+            let files = blobs.chain([self.revision_file(revision.id)]).collect();
+            units.push(Unit { worth, made: revision.saved, runs: Vec::new(), files });
         }
         units
     }
@@ -119,5 +157,8 @@ impl Store {
 
 fn sizes(folder: &Path) -> impl Iterator<Item = (PathBuf, u64)> + use<> {
     let files = WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-    files.map(|file| (file.metadata().map_or(0, |file| file.len()), file)).map(|(size, file)| (file.into_path(), size))
+    files.map(|file| {
+        let size = file.metadata().map_or(0, |metadata| metadata.len());
+        (file.into_path(), size)
+    })
 }

@@ -1,5 +1,6 @@
 //! The store: shared, pruned, damaged, and written by a released version.
 
+use std::collections::HashSet;
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -43,6 +44,25 @@ fn pruning_takes_the_oldest_and_spares_what_is_shown() {
     assert_eq!(rig.save().cells(), "");
     lab.skill("apples", "Knows 1 apples.", "Crisp.");
     assert_eq!(rig.save().cells(), "apple pear plain");
+}
+
+#[test]
+fn saves_that_were_never_run_go_before_any_paid_run() {
+    let lab = orchard();
+    let mut rig = stored(&lab);
+    rig.run();
+    let paid = Store::open(&lab.path("store"), DEFAULT_LIMIT).unwrap().summary().unwrap();
+    rig.send(Command::Watch(false));
+    for draft in 0..8 {
+        lab.write("plugin/skills/apples/kinds.md", draft.to_string().repeat(paid.bytes as usize));
+        rig.save();
+    }
+    drop(rig);
+
+    let store = Store::open(&lab.path("store"), 3 * paid.bytes).unwrap();
+    assert!(store.prune(&HashSet::new(), &[]).unwrap());
+    let left = store.summary().unwrap();
+    assert_eq!((left.runs, left.revisions), (paid.runs, 2));
 }
 
 #[test]
