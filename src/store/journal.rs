@@ -49,7 +49,8 @@ impl Journal {
     }
 
     pub fn rewind(&mut self) {
-        (self.file, self.offset) = (None, 0);
+        self.file = None;
+        self.offset = 0;
     }
 
     /// Passes on each entry since the last call. A damaged line is skipped; an unfinished one waits.
@@ -60,7 +61,9 @@ impl Journal {
         let mut line = Vec::new();
         while lines.read_until(b'\n', &mut line)? > 0 && line.ends_with(b"\n") {
             self.offset += line.len() as u64;
-            serde_json::from_slice(&line).into_iter().for_each(&mut each);
+            if let Ok(entry) = serde_json::from_slice(&line) {
+                each(entry);
+            }
             line.clear();
         }
         Ok(())

@@ -8,11 +8,12 @@ mod prune;
 mod revisions;
 mod runs;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::{Context, bail, ensure};
 use serde::Serialize;
@@ -23,6 +24,8 @@ pub use prune::Summary;
 pub use revisions::{Manifest, StoredFile};
 
 use crate::model::digest::Digest;
+use crate::model::evidence::Evidence;
+use crate::model::run::RunId;
 use crate::os::blobs::Blobs;
 use crate::os::files;
 
@@ -38,6 +41,8 @@ pub struct Store {
     dir: PathBuf,
     limit: u64,
     blobs: Blobs,
+    /// The runs of this process that could not be written.
+    unwritten: Mutex<HashMap<RunId, Evidence>>,
 }
 
 /// The default store of the plugin at `root`.
@@ -53,7 +58,7 @@ impl Store {
         let remedy = || format!("cannot use the store in {}; choose another folder with --store", dir.display());
         Self::prepare(dir).with_context(remedy)?;
         let dir = dir.canonicalize().with_context(remedy)?;
-        Ok(Self { blobs: Blobs { dir: dir.join("blobs") }, dir, limit })
+        Ok(Self { blobs: Blobs { dir: dir.join("blobs") }, dir, limit, unwritten: Mutex::default() })
     }
 
     fn prepare(dir: &Path) -> anyhow::Result<()> {

@@ -1,9 +1,9 @@
 //! A run's transcript and what else it left.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
@@ -13,7 +13,7 @@ use crate::model::evidence::{Evidence, File, Files, is_env_file};
 use crate::model::mock::MockCall;
 use crate::model::run::{Record, RunId};
 use crate::model::transcript::{Line, Transcript};
-use crate::os::files;
+use crate::os::{self, files};
 
 /// All of a run's evidence but the transcript's text.
 #[derive(Serialize, Deserialize)]
@@ -31,7 +31,20 @@ impl Store {
         ["jsonl", "json"].map(|ending| self.dir.join(format!("runs/{run}.{ending}")))
     }
 
+    /// A run that cannot be written was paid for all the same, so this process can still read it.
     pub fn put_run(&self, record: &Arc<Record>, evidence: &Evidence) -> io::Result<()> {
+        let written = self.write_run(record, evidence);
+        if written.is_err() {
+            os::lock(&self.unwritten).insert(record.id, evidence.clone());
+            // The results may need the room.
+            for file in self.run_files(record.id) {
+                let _ = fs::remove_file(file);
+            }
+        }
+        written
+    }
+
+    fn write_run(&self, record: &Arc<Record>, evidence: &Evidence) -> io::Result<()> {
         let _writing = self.writing()?;
         let [transcript_file, details_file] = self.run_files(record.id);
         let lines = evidence.transcript.lines();
@@ -49,11 +62,17 @@ impl Store {
     }
 
     pub fn transcript(&self, run: RunId) -> io::Result<Transcript> {
+        if let Some(evidence) = os::lock(&self.unwritten).get(&run) {
+            return Ok(evidence.transcript.clone());
+        }
         self.read_run(run).map(|(transcript, _)| transcript)
     }
 
     /// With the contents of the `wanted` files only; the others read as not kept.
     pub fn evidence(&self, run: RunId, wanted: Option<&[&str]>) -> io::Result<Evidence> {
+        if let Some(evidence) = os::lock(&self.unwritten).get(&run) {
+            return Ok(evidence.clone());
+        }
         let (transcript, Details { files, mock_calls, logs, .. }) = self.read_run(run)?;
         let leads_to = |asked: &&str, path: &str| files.resolve(asked).is_some_and(|(real, _)| real == path);
         let is_wanted = |path: &str| wanted.is_none_or(|wanted| wanted.iter().any(|asked| leads_to(asked, path)));

@@ -81,6 +81,18 @@ fn a_store_cleared_under_an_open_engine_is_filled_again() {
 }
 
 #[test]
+fn a_run_that_cannot_be_written_can_still_be_read() {
+    let lab = orchard();
+    let mut rig = stored(&lab);
+    lab.write("store/runs", "a file in the folder's place");
+    rig.run();
+    let mut runs = rig.board().rows().flat_map(|row| &row.cells).flat_map(|cell| cell.runs());
+    let paid = runs.find(|run| run.record.ending.loss().is_none()).unwrap().record.id;
+    assert!(rig.session.archive.transcript(paid).unwrap().init().is_some());
+    assert!(rig.session.archive.evidence(paid).is_ok());
+}
+
+#[test]
 fn damage_to_any_file_costs_reruns_and_never_a_wrong_verdict() {
     let damages: [fn(&mut Vec<u8>); 3] =
         [|bytes| bytes.truncate(bytes.len() / 2), |bytes| bytes.fill(0), |bytes| bytes.extend(b"\n{\"run\":7")];
