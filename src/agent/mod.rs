@@ -19,6 +19,7 @@ use crate::model::settings::Grants;
 use crate::model::transcript::{Kind, Output};
 use crate::model::usage::Usage;
 use crate::os::relay::Connection;
+use crate::os::secrets::Secrets;
 use crate::workspace::{Inputs, Scratch, Snapshot};
 
 /// Runs cases.
@@ -27,6 +28,11 @@ pub trait Agent: Send + Sync {
     fn identify(&self) -> BoxFuture<'_, Result<Identity, SetupError>>;
 
     fn run(&self, job: Job) -> BoxFuture<'_, RunOutput>;
+
+    /// What must be masked in a run's output before it is stored, shown or sent to a judge.
+    fn secrets(&self) -> Secrets {
+        Secrets::default()
+    }
 }
 
 /// A model without tools, for judges, agent mocks and proposals.
@@ -49,6 +55,8 @@ pub struct ModelRequest {
     pub system: String,
     pub text: String,
     pub image: Option<Image>,
+    /// Secrets are masked in a request and its reply, unless the reply goes back into a run, as a mock's does.
+    pub unmasked: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -91,7 +99,7 @@ pub type StopRule = Arc<dyn Fn(&[Value]) -> bool + Send + Sync>;
 
 /// Follows a run while it streams.
 pub trait Observer: Send + Sync {
-    /// A piece of the stream, and for a line the events that it holds.
+    /// A piece of the stream with its secrets masked, and for a line the events that it holds.
     fn on_output(&self, output: Output, kinds: &mut dyn Iterator<Item = &Kind>);
 }
 
@@ -103,6 +111,7 @@ pub trait MockServers: Send + Sync {
     fn serve(self: Arc<Self>, server: String, connection: Connection) -> BoxFuture<'static, ()>;
 }
 
+/// Unmasked, since free graders judge what the agent really wrote.
 pub struct RunOutput {
     pub ending: Ending,
     pub evidence: Evidence,

@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::grade::{self, Exhibit};
+use crate::grade::{self, GraderInput};
 use crate::model::digest::Digest;
 use crate::model::evidence::Evidence;
 use crate::model::grader::Check;
@@ -33,8 +33,8 @@ impl Archive {
         self.store.transcript(run)
     }
 
-    pub fn exhibit(&self, check: &Check, evidence: &Evidence) -> Exhibit {
-        grade::exhibit(check, evidence, &self.matcher)
+    pub fn grader_input(&self, check: &Check, evidence: &Evidence) -> GraderInput {
+        grade::input_of(check, evidence, &self.matcher)
     }
 
     pub fn changes(&self, from: Digest, to: Digest) -> io::Result<Vec<FileChange>> {

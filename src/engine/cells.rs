@@ -133,11 +133,11 @@ impl Survey<'_> {
         (Cell { arm: arm.clone(), purpose: key.purpose(), loaded: trial.loaded.clone(), slots, stale, confirms }, need)
     }
 
-    /// A file grader on a workspace that was not kept needs a rerun, not a guess.
+    /// A grader that reads what the store did not keep needs a rerun, not a guess.
     fn can_grade(&self, record: &Record, plan: &CasePlan, trial: &Trial) -> bool {
         let answerable = |&(index, _): &(usize, _)| {
-            let file = trial.setup.case.graders[index].check.file();
-            file.is_none_or(|path| record.keeps(path) || self.ledger.verdict(record.id, plan.checks[index]).is_some())
+            record.can_regrade(&trial.setup.case.graders[index].check)
+                || self.ledger.verdict(record.id, plan.checks[index]).is_some()
         };
         !record.ending.is_graded() || self.fresh.contains(&record.id) || trial.graders.iter().all(answerable)
     }

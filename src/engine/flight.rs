@@ -22,7 +22,7 @@ use super::pace::Stage;
 use super::plan::Setup;
 use crate::agent::{Agent, Job, MockServers, Observer, RunOutput, StopRule};
 use crate::grade;
-use crate::mock::{Backing, Cast};
+use crate::mock::{MockServices, MockSession};
 use crate::model::evidence::{Evidence, File};
 use crate::model::run::{Activity, Ending, Loss, Record, RunId, Series};
 use crate::model::settings::Servers;
@@ -73,7 +73,10 @@ pub(super) struct Landing {
 
 /// What a run's first grading inherits from it.
 pub(super) struct Fresh {
+    /// As stored, with secrets masked.
     pub evidence: Arc<Evidence>,
+    /// For the free graders.
+    pub unmasked: Arc<Evidence>,
     pub _room_for_judges: Reservation,
 }
 
@@ -102,12 +105,12 @@ impl Crew {
     pub async fn fly(self, launch: Launch, mut reservation: Reservation) {
         let Launch { id, ref setup, series, since, .. } = launch;
         let started = Instant::now();
-        let cast = self.cast(&launch);
+        let mocks = self.mock_session(&launch);
         let mut output = match &setup.inputs {
             Ok(inputs) => {
                 // The engine waits for every run to land, so even one that panics must.
                 let run =
-                    AssertUnwindSafe(async { self.agent.run(self.job(&launch, inputs.clone(), cast.clone())).await });
+                    AssertUnwindSafe(async { self.agent.run(self.job(&launch, inputs.clone(), mocks.clone())).await });
                 run.catch_unwind()
                     .await
                     .unwrap_or_else(|_| Loss::Crash("a fault in skilldelta ended the run".into()).into())
@@ -117,11 +120,11 @@ impl Crew {
         let seconds = started.elapsed().as_secs_f64();
         let mut usage = output.usage.unwrap_or(Usage::from_usd(reservation.usd()));
         reservation.charge(usage);
-        if let Some(performance) = cast.map(|cast| cast.performance(&output.evidence.transcript)) {
-            usage += performance.usage;
+        if let Some(log) = mocks.map(|mocks| mocks.finish(&output.evidence.transcript)) {
+            usage += log.usage;
             // A replay brings the calls that were recorded with it.
-            output.evidence.mock_calls.get_or_insert(performance.calls);
-            output.ending = performance.ending.unwrap_or(output.ending);
+            output.evidence.mock_calls.get_or_insert(log.calls);
+            output.ending = log.ending.unwrap_or(output.ending);
         }
         if let Some(folder) = &output.kept {
             let _ = self.events.send(Event::Notice(format!(
@@ -133,6 +136,9 @@ impl Crew {
         }
 
         let RunOutput { ending, evidence, opened, .. } = output;
+        let secrets = self.agent.secrets();
+        let unmasked = Arc::new(evidence);
+        let (evidence, masked) = secrets.masked_evidence(&unmasked);
         let cli_version = evidence.transcript.cli_version().unwrap_or(&setup.cli_version).to_owned();
         let record = Arc::new(Record {
             id,
@@ -143,33 +149,37 @@ impl Crew {
             revision: setup.revision,
             started: since,
             seconds,
-            ending: checked(ending, setup, &cli_version),
+            ending: checked(secrets.masked_ending(ending), setup, &cli_version),
             usage,
             model: evidence.transcript.init().map(|init| init.model.clone()),
             cli_version,
             activity: activity(setup, &evidence, opened),
             kept_only: kept_only(setup, &evidence),
+            masked,
         });
         spawn_blocking(move || {
             let stored = self.archive.store.put_run(&record, &evidence);
-            let fresh = Fresh { evidence: Arc::new(evidence), _room_for_judges: reservation };
+            let fresh = Fresh { evidence, unmasked, _room_for_judges: reservation };
             let _ = self.inbox.send(Message::Landed(Landing { record, stored, fresh }));
         });
     }
 
-    fn cast(&self, launch: &Launch) -> Option<Arc<Cast>> {
+    fn mock_session(&self, launch: &Launch) -> Option<Arc<MockSession>> {
         let Setup { case, plugins, grants, inputs, .. } = &*launch.setup;
+        if grants.servers == Servers::Real || inputs.is_err() {
+            return None;
+        }
         let loaded: Vec<&str> = plugins.iter().map(|snapshot| snapshot.plugin.name.as_str()).collect();
-        let backing = Backing {
+        let services = MockServices {
             model_client: self.model_client.clone(),
             model: self.judge.clone(),
             matcher: self.archive.matcher.clone(),
             cancel: launch.cancel.clone(),
         };
-        Cast::new(case.clone(), &loaded, backing).filter(|_| grants.servers != Servers::Real && inputs.is_ok())
+        MockSession::new(case.clone(), &loaded, services)
     }
 
-    fn job(&self, launch: &Launch, inputs: Arc<Inputs>, cast: Option<Arc<Cast>>) -> Job {
+    fn job(&self, launch: &Launch, inputs: Arc<Inputs>, mocks: Option<Arc<MockSession>>) -> Job {
         let Setup { case, key, plugins, grants, .. } = &*launch.setup;
         let stop_rule = key.stop_rule.map(|_| -> StopRule {
             let (case, matcher) = (case.clone(), self.archive.matcher.clone());
@@ -182,7 +192,7 @@ impl Crew {
             model: key.model.clone(),
             grants: grants.clone(),
             hidden: launch.hidden.clone(),
-            mocks: cast.map(|cast| cast as Arc<dyn MockServers>),
+            mocks: mocks.map(|session| session as Arc<dyn MockServers>),
             stop_rule,
             scratch: self.scratch.clone(),
             keep_temp: self.keep_temp,

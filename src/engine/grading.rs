@@ -9,9 +9,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::flight::{Crew, Fresh};
 use super::message::Message;
-use crate::grade::{self, Brief, Graded};
+use crate::grade::{self, Graded, JudgeInput};
 use crate::model::digest::Digest;
-use crate::model::evidence::Evidence;
 use crate::model::grader::Check;
 use crate::model::run::Record;
 use crate::model::verdict::{Outcome, Verdict};
@@ -27,49 +26,58 @@ pub(super) struct Grading {
 impl Crew {
     pub async fn grade(self, grading: Grading) {
         let Grading { record, checks, fresh, cancel } = grading;
-        let (crew, run, evidence) = (self.clone(), record.clone(), fresh.as_ref().map(|fresh| fresh.evidence.clone()));
-        let briefs = spawn_blocking(move || crew.grade_unaided(&run, &checks, evidence))
-            .await
-            .map_err(io::Error::other)
-            .flatten();
-        let outcome = match briefs {
-            Ok(briefs) => {
-                let judge = async |(check, brief)| {
-                    let verdict = grade::vote(brief, &self.judge, &*self.model_client, &cancel).await;
-                    let (crew, record) = (self.clone(), record.clone());
-                    let _ = spawn_blocking(move || crew.deliver(&record, check, verdict)).await;
-                };
-                join_all(briefs.into_iter().map(judge)).await;
+        let (crew, run) = (self.clone(), record.clone());
+        let free_grading = spawn_blocking(move || {
+            let for_judges = crew.grade_without_judges(&run, &checks, fresh.as_ref())?;
+            Ok((for_judges, fresh))
+        });
+        let outcome = match free_grading.await.map_err(io::Error::other).flatten() {
+            // A fresh run holds room in the budget for its judges until they are done.
+            Ok((for_judges, _fresh)) => {
+                join_all(for_judges.into_iter().map(|(check, input)| self.ask_judge(&record, check, input, &cancel)))
+                    .await;
                 Ok(())
             }
             Err(unreadable) => Err(unreadable),
         };
-        drop(fresh);
         let _ = self.inbox.send(Message::Graded(record, outcome));
     }
 
     /// Delivers the verdicts that need no model, and returns what judges are to be asked.
-    fn grade_unaided(
+    fn grade_without_judges(
         &self,
         record: &Arc<Record>,
         checks: &[(Digest, Check)],
-        evidence: Option<Arc<Evidence>>,
-    ) -> io::Result<Vec<(Digest, Brief)>> {
-        let files: Vec<&str> = checks.iter().filter_map(|(_, check)| check.file()).collect();
-        let evidence =
-            evidence.map_or_else(|| self.archive.store.evidence(record.id, Some(&files)).map(Arc::new), Ok)?;
-        let mut briefs = Vec::new();
+        fresh: Option<&Fresh>,
+    ) -> io::Result<Vec<(Digest, JudgeInput)>> {
+        let masked = match fresh {
+            Some(fresh) => fresh.evidence.clone(),
+            None => {
+                let files: Vec<&str> = checks.iter().filter_map(|(_, check)| check.file()).collect();
+                Arc::new(self.archive.store.evidence(record.id, Some(&files))?)
+            }
+        };
+        // A stored run gets only the checks that `Record::can_regrade` allows, and masking changed nothing for those.
+        let unmasked = fresh.map_or(&masked, |fresh| &fresh.unmasked);
+        let mut for_judges = Vec::new();
         for (key, check) in checks {
-            match grade::grade(check, &evidence, &self.archive.matcher) {
+            let evidence = if check.is_judged() { &masked } else { unmasked };
+            match grade::grade(check, evidence, &self.archive.matcher) {
                 Graded::Verdict(verdict) => self.deliver(record, *key, verdict),
-                Graded::ForJudge(brief) => briefs.push((*key, brief)),
+                Graded::ForJudge(input) => for_judges.push((*key, input)),
             }
         }
-        Ok(briefs)
+        Ok(for_judges)
+    }
+
+    async fn ask_judge(&self, record: &Arc<Record>, check: Digest, input: JudgeInput, cancel: &CancellationToken) {
+        let verdict = grade::vote(input, &self.judge, &*self.model_client, cancel).await;
+        let (crew, record) = (self.clone(), record.clone());
+        let _ = spawn_blocking(move || crew.deliver(&record, check, verdict)).await;
     }
 
     fn deliver(&self, record: &Arc<Record>, check: Digest, verdict: Verdict) {
-        let verdict = Arc::new(verdict);
+        let verdict = Arc::new(Verdict { reason: self.agent.secrets().masked_message(&verdict.reason), ..verdict });
         if verdict.outcome != Outcome::Ungraded {
             // A verdict that could not be stored is made again when it is next needed.
             let _ = self.archive.store.put_verdict(record.id, check, verdict.clone());

@@ -2,13 +2,12 @@
 
 use serde_json::Value;
 
-use super::Snag;
+use super::GradeError;
 use crate::model::case::Case;
 use crate::model::evidence::Evidence;
 use crate::model::grader::{CallPattern, Check};
 use crate::model::js;
 use crate::model::text::{counted, one_line};
-use crate::model::transcript::ToolCall;
 use crate::model::verdict::Verdict;
 use crate::os::matcher::{MatchError, Matcher};
 
@@ -23,11 +22,13 @@ pub(super) fn matching(
     evidence: &Evidence,
     matcher: &Matcher,
 ) -> Result<Vec<usize>, MatchError> {
-    let of_tool = evidence.transcript.calls().enumerate().filter(|(_, call)| call.tool == pattern.tool);
-    let position = |(at, call): (usize, &ToolCall)| {
-        input_matches(pattern, &call.input, matcher).map(|matches| matches.then_some(at)).transpose()
-    };
-    of_tool.filter_map(position).collect()
+    let mut positions = Vec::new();
+    for (at, call) in evidence.transcript.calls().enumerate() {
+        if call.tool == pattern.tool && input_matches(pattern, &call.input, matcher)? {
+            positions.push(at);
+        }
+    }
+    Ok(positions)
 }
 
 fn describe(pattern: &CallPattern) -> String {
@@ -41,7 +42,7 @@ pub(super) fn used(
     max: Option<u64>,
     evidence: &Evidence,
     matcher: &Matcher,
-) -> Result<Verdict, Snag> {
+) -> Result<Verdict, GradeError> {
     let count = matching(call, evidence, matcher)?.len();
     let min = min.unwrap_or(1);
     let expected = match max {
@@ -58,12 +59,13 @@ pub(super) fn order(
     after: &CallPattern,
     evidence: &Evidence,
     matcher: &Matcher,
-) -> Result<Verdict, Snag> {
+) -> Result<Verdict, GradeError> {
     let first = |pattern| {
         let first = matching(pattern, evidence, matcher)?.first().copied();
-        first.ok_or_else(|| Snag::Fails(format!("no call of {}", describe(pattern))))
+        first.ok_or_else(|| GradeError::Fails(format!("no call of {}", describe(pattern))))
     };
-    let (early, late) = (first(before)?, first(after)?);
+    let early = first(before)?;
+    let late = first(after)?;
     let reason = format!("{} is call {}, {} is call {}", describe(before), early + 1, describe(after), late + 1);
     Ok(Verdict::new(early < late, reason))
 }

@@ -1,14 +1,16 @@
 //! Turns a run's evidence into verdicts, as `claude plugin eval` does. It knows nothing of weights or arms.
 
 mod calls;
-mod exhibit;
+mod input;
 mod judge;
+mod judge_input;
 mod picture;
 mod source;
 
 pub use calls::triggers_decided;
-pub use exhibit::{Exhibit, exhibit};
-pub use judge::{Brief, judge_call, vote};
+pub use input::{GraderInput, input_of};
+pub use judge::vote;
+pub use judge_input::{JudgeInput, judge_call};
 
 use crate::model::digest::Digest;
 use crate::model::evidence::Evidence;
@@ -27,10 +29,10 @@ pub fn key(check: &Check, judge: &str) -> Digest {
     Digest::of(&(RULES_VERSION, check, check.is_judged().then_some(judge)))
 }
 
-/// How far a check gets without a model.
+/// The verdict, or for a judged check what the judge is to be asked.
 pub enum Graded {
     Verdict(Verdict),
-    ForJudge(Brief),
+    ForJudge(JudgeInput),
 }
 
 /// Blocks while a regex runs.
@@ -42,17 +44,17 @@ pub fn grade(check: &Check, evidence: &Evidence, matcher: &Matcher) -> Graded {
         Check::ToolUsed { call, min, max } => calls::used(call, *min, *max, evidence, matcher).map(Graded::Verdict),
         Check::ToolOrder { before, after } => calls::order(before, after, evidence, matcher).map(Graded::Verdict),
         Check::FileExists { path, exists } => Ok(Graded::Verdict(file_exists(path, *exists, evidence))),
-        Check::Llm { criteria, focus } => Brief::of_focus(criteria, focus, evidence).map(Graded::ForJudge),
+        Check::Llm { criteria, focus } => JudgeInput::of_focus(criteria, focus, evidence).map(Graded::ForJudge),
         Check::Baseline { criteria, reference, .. } => {
-            Brief::of_baseline(criteria, reference, evidence).map(Graded::ForJudge)
+            JudgeInput::of_baseline(criteria, reference, evidence).map(Graded::ForJudge)
         }
     };
-    graded.unwrap_or_else(|snag| Graded::Verdict(snag.into()))
+    graded.unwrap_or_else(|error| Graded::Verdict(error.into()))
 }
 
 /// Why a grader could not look at its evidence.
 #[derive(Debug, thiserror::Error)]
-enum Snag {
+enum GradeError {
     /// The format counts this against the run, whatever the grader expects.
     #[error("{0}")]
     Fails(String),
@@ -61,7 +63,7 @@ enum Snag {
     Unknown(String),
 }
 
-impl From<MatchError> for Snag {
+impl From<MatchError> for GradeError {
     fn from(error: MatchError) -> Self {
         match error {
             MatchError::Invalid(_) => Self::Fails(error.to_string()),
@@ -70,11 +72,11 @@ impl From<MatchError> for Snag {
     }
 }
 
-impl From<Snag> for Verdict {
-    fn from(snag: Snag) -> Self {
-        match snag {
-            Snag::Fails(why) => Self::new(false, why),
-            Snag::Unknown(why) => Self::ungraded(why),
+impl From<GradeError> for Verdict {
+    fn from(error: GradeError) -> Self {
+        match error {
+            GradeError::Fails(why) => Self::new(false, why),
+            GradeError::Unknown(why) => Self::ungraded(why),
         }
     }
 }
@@ -86,7 +88,7 @@ fn regex(
     target: &Source,
     evidence: &Evidence,
     matcher: &Matcher,
-) -> Result<Verdict, Snag> {
+) -> Result<Verdict, GradeError> {
     let text = source::text(target, evidence)?;
     let limit = if matches!(expect, Matches::Exactly(_)) { u64::MAX } else { 1 };
     let count = matcher.find(pattern, flags, &text, limit)?.count;

@@ -5,14 +5,14 @@ use std::io;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
-use super::{Call, Cast};
+use super::{IncomingCall, MockSession};
 use crate::model::js;
 use crate::os::relay::Connection;
 
 const METHOD_NOT_FOUND: i32 = -32601;
 
-/// Answers one call at a time, so that a model-played server knows all its earlier answers.
-pub(super) async fn serve(cast: &Cast, server: &str, mut connection: Connection) -> io::Result<()> {
+/// Answers one call at a time, so that an agent mock knows all its earlier answers.
+pub(super) async fn serve(session: &MockSession, server: &str, mut connection: Connection) -> io::Result<()> {
     let mut line = String::new();
     while connection.read_line(&mut line).await? > 0 {
         let request: Value = js::parse_json(&std::mem::take(&mut line)).unwrap_or_default();
@@ -28,9 +28,9 @@ pub(super) async fn serve(cast: &Cast, server: &str, mut connection: Connection)
                 )
             }
             "ping" => ("result", json!({})),
-            "tools/list" => ("result", json!({"tools": tools(cast, server)})),
+            "tools/list" => ("result", json!({"tools": tools(session, server)})),
             "tools/call" => {
-                let Some(reply) = cast.answer(server, call(params)).await else { continue };
+                let Some(reply) = session.answer(server, call(params)).await else { continue };
                 let (Ok(text) | Err(text)) = &reply;
                 ("result", json!({"content": [{"type": "text", "text": text}], "isError": reply.is_err()}))
             }
@@ -42,17 +42,17 @@ pub(super) async fn serve(cast: &Cast, server: &str, mut connection: Connection)
     Ok(())
 }
 
-fn tools(cast: &Cast, server: &str) -> Vec<Value> {
+fn tools(session: &MockSession, server: &str) -> Vec<Value> {
     let any_object = || json!({"type": "object", "additionalProperties": true});
-    let listed = cast.tools(server).map(|(name, tool)| {
+    let listed = session.tools(server).map(|(name, tool)| {
         let schema = tool.input_schema.clone().unwrap_or_else(any_object);
         json!({"name": name, "description": tool.description, "inputSchema": schema})
     });
     listed.collect()
 }
 
-fn call(params: &Value) -> Call {
-    Call {
+fn call(params: &Value) -> IncomingCall {
+    IncomingCall {
         tool: params["name"].as_str().unwrap_or_default().to_owned(),
         input: params.get("arguments").cloned().unwrap_or_else(|| json!({})),
         id: params["_meta"]["claudecode/toolUseId"].as_str().map(str::to_owned),

@@ -11,8 +11,8 @@ use crate::model::js;
 const FIELD: &str = "[A-Za-z0-9_.-]+";
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    let (field, file) =
-        (format!(r"input\.(?<field>{FIELD})"), format!(r"file:(?<file>(?:[^{{}}]|\{{input\.{FIELD}\}})+?)"));
+    let field = format!(r"input\.(?<field>{FIELD})");
+    let file = format!(r"file:(?<file>(?:[^{{}}]|\{{input\.{FIELD}\}})+?)");
     Regex::new(&format!(r"\{{\{{\s*(?:{field}|{file})\s*\}}\}}")).expect("valid")
 });
 static IN_PATH: LazyLock<Regex> =
@@ -58,6 +58,9 @@ fn field_text(input: &Value, path: &str) -> String {
 
 /// Without `.` and `..`; `None` if it leaves the mock's folder.
 fn tidy(path: &str) -> Option<String> {
+    if path.starts_with('/') {
+        return None;
+    }
     let mut parts = Vec::new();
     for part in path.split('/') {
         match part {
@@ -66,7 +69,7 @@ fn tidy(path: &str) -> Option<String> {
             name => parts.push(name),
         }
     }
-    (!path.starts_with('/')).then(|| parts.join("/"))
+    Some(parts.join("/"))
 }
 
 /// The agent chooses this value, so it must not be able to choose a folder.

@@ -1,6 +1,6 @@
 //! All that a run left for graders to read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +16,33 @@ pub struct Evidence {
     pub mock_calls: Option<Vec<MockCall>>,
     /// What the CLI and the real servers wrote to stderr, by their names.
     pub logs: BTreeMap<String, String>,
+}
+
+/// What one free grader reads of the evidence.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum EvidencePart {
+    LastMessage,
+    Trace,
+    ToolCalls,
+    MockCalls,
+    FileNames,
+    FileContents,
+}
+
+impl Evidence {
+    pub fn differences(&self, other: &Self) -> BTreeSet<EvidencePart> {
+        let (ours, theirs) = (&self.transcript, &other.transcript);
+        let parts = [
+            (EvidencePart::LastMessage, ours.last_message() != theirs.last_message()),
+            (EvidencePart::Trace, ours.trace() != theirs.trace()),
+            (EvidencePart::ToolCalls, ours.calls().ne(theirs.calls())),
+            (EvidencePart::MockCalls, self.mock_calls != other.mock_calls),
+            (EvidencePart::FileNames, self.files.created != other.files.created),
+            (EvidencePart::FileContents, self.files.entries != other.files.entries),
+        ];
+        parts.into_iter().filter(|(_, differs)| *differs).map(|(part, _)| part).collect()
+    }
 }
 
 /// The workspace after a run. `C` stands for a file's contents: its bytes, or their hash in the store.

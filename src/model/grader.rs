@@ -6,6 +6,7 @@ use std::sync::Arc;
 use serde::Serialize;
 
 use super::diagnostic::Place;
+use super::evidence::EvidencePart;
 
 pub const SKILL_TOOL: &str = "Skill";
 
@@ -136,6 +137,22 @@ impl Check {
     /// Whether a verdict costs model calls.
     pub fn is_judged(&self) -> bool {
         matches!(self, Self::Llm { .. } | Self::Baseline { .. })
+    }
+
+    /// The part of the evidence that decides the verdict.
+    pub fn reads(&self) -> EvidencePart {
+        match self {
+            Self::Regex { target: source, .. } | Self::Llm { focus: source, .. } => match source {
+                Source::LastMessage => EvidencePart::LastMessage,
+                Source::Trace => EvidencePart::Trace,
+                Source::Files => EvidencePart::FileNames,
+                Source::MockCalls => EvidencePart::MockCalls,
+                Source::File(_) => EvidencePart::FileContents,
+            },
+            Self::ToolUsed { .. } | Self::ToolOrder { .. } => EvidencePart::ToolCalls,
+            Self::FileExists { .. } => EvidencePart::FileNames,
+            Self::Baseline { .. } => EvidencePart::Trace,
+        }
     }
 
     /// The workspace file whose contents decide the verdict.

@@ -1,4 +1,4 @@
-//! Stand-ins for MCP servers, as the `mocks` folders define them, and what they did in a run.
+//! Mocks of MCP servers, as the `mocks` folders define them, and what they did in a run.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -6,7 +6,9 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-/// One case's stand-ins by [`server_id`], with the group's and the case's overrides applied.
+use super::digest::Digest;
+
+/// One case's mocks by [`server_id`], with the group's and the case's overrides applied.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
 pub struct Mocks {
     pub servers: BTreeMap<String, MockServer>,
@@ -78,6 +80,47 @@ pub enum Expectation {
 pub struct Recording {
     pub input: Value,
     pub output: String,
+    /// See [`MockTool::recording_context`]. A recording that lacks it answers its input at any point of a run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub context: Option<Digest>,
+}
+
+impl MockTool {
+    /// What an agent mock's answer depends on besides its instructions and the call: when it is to abort, and the
+    /// server's earlier calls in the run, as tool and input.
+    pub fn recording_context<'a>(&self, earlier: impl Iterator<Item = (&'a str, &'a Value)>) -> Digest {
+        let abort_when = match &self.responder {
+            Responder::Agent { abort_when, .. } => abort_when.as_deref(),
+            Responder::Fixed { .. } => None,
+        };
+        let in_any_key_order = |(tool, input): (&'a str, &Value)| {
+            let mut input = input.clone();
+            input.sort_all_objects();
+            (tool, input)
+        };
+        Digest::of(&(abort_when, earlier.map(in_any_key_order).collect::<Vec<_>>()))
+    }
+}
+
+impl Recording {
+    pub fn find<'a>(recordings: &'a [Self], input: &Value, context: Digest) -> Option<&'a Self> {
+        let made_in = |context| recordings.iter().find(|each| each.input == *input && each.context == context);
+        made_in(Some(context)).or_else(|| made_in(None))
+    }
+
+    /// The 64 digits in its file's name: half for the mock and half for the call.
+    pub fn hash(&self, mock: &MockTool) -> String {
+        let with_lf = |text: &String| text.replace("\r\n", "\n");
+        let fixtures: BTreeMap<_, _> = mock.fixtures.iter().map(|(path, text)| (path, with_lf(text))).collect();
+        format!("{}{}", Digest::of(&(with_lf(&mock.template), fixtures)), self.call_digest())
+    }
+
+    pub fn call_digest(&self) -> Digest {
+        match self.context {
+            Some(context) => Digest::of(&(&self.input, context)),
+            None => Digest::of(&self.input),
+        }
+    }
 }
 
 /// One call of a mocked tool.
@@ -100,7 +143,7 @@ pub enum AnsweredBy {
     Template,
     Recording,
     Model,
-    /// A hook or the CLI refused the call before it reached the stand-in.
+    /// A hook or the CLI refused the call before it reached the mock.
     Nobody,
 }
 

@@ -9,7 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::arm::Arm;
 use super::case::CaseId;
 use super::digest::Digest;
-use super::evidence::is_env_file;
+use super::evidence::{EvidencePart, is_env_file};
+use super::grader::Check;
 use super::mock::Abort;
 use super::transcript::{Kind, Transcript};
 use super::usage::Usage;
@@ -72,6 +73,9 @@ pub struct Record {
     pub activity: Activity,
     /// If the workspace was not kept whole, the only paths that a file grader can still be answered on.
     pub kept_only: Option<BTreeSet<String>>,
+    /// The parts of the stored evidence in which a secret was masked.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub masked: BTreeSet<EvidencePart>,
 }
 
 impl RunKey {
@@ -86,8 +90,15 @@ impl Record {
         self.started.checked_add(took).unwrap_or(self.started)
     }
 
+    /// Whether the stored evidence would get the verdict that the run got when fresh. A free grader needs what was
+    /// masked; a judge is never shown it.
+    pub fn can_regrade(&self, check: &Check) -> bool {
+        let has_file = check.file().is_none_or(|path| self.keeps(path));
+        has_file && (check.is_judged() || !self.masked.contains(&check.reads()))
+    }
+
     /// Whether the store can say what this workspace path held.
-    pub fn keeps(&self, path: &str) -> bool {
+    fn keeps(&self, path: &str) -> bool {
         !is_env_file(path) && self.kept_only.as_ref().is_none_or(|kept| kept.contains(path))
     }
 }

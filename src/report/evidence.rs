@@ -11,7 +11,7 @@ use super::recordings::Recorded;
 use super::save::write_trace;
 use super::steps;
 use crate::engine::{Archive, Board, Run};
-use crate::grade::Exhibit;
+use crate::grade::GraderInput;
 use crate::model::arm::Arm;
 use crate::model::case::Case;
 use crate::model::evidence::Evidence;
@@ -57,7 +57,7 @@ impl Sources<'_> {
             };
             report.steps = steps::of(&evidence.transcript, allowance);
             report.steps.extend(steps::of_logs(&evidence.logs, allowance));
-            self.show_exhibits(report, case, run, &evidence);
+            self.add_grader_inputs(report, case, run, &evidence);
             report.mocks = Some(self.mocks(case, arm, run, &evidence)).filter(|mocks| !mocks.servers.is_empty());
             if let Some(folder) = folder {
                 write_trace(report, folder, &evidence.transcript)?;
@@ -66,13 +66,13 @@ impl Sources<'_> {
         })
     }
 
-    fn show_exhibits(&self, report: &mut RunReport, case: &Case, run: &Run, evidence: &Evidence) {
+    fn add_grader_inputs(&self, report: &mut RunReport, case: &Case, run: &Run, evidence: &Evidence) {
         for (verdict, grade) in report.graders.iter_mut().zip(&run.grades) {
             let check = &case.graders[grade.grader].check;
             if matches!(check, Check::Llm { .. }) && !verdict.judge_votes.is_empty() {
-                verdict.evidence = Some(self.archive.exhibit(check, evidence).text);
+                verdict.evidence = Some(self.archive.grader_input(check, evidence).text);
             } else if verdict.graded && !verdict.passed && !check.is_judged() {
-                verdict.excerpt = Some(excerpt(self.archive.exhibit(check, evidence)));
+                verdict.excerpt = Some(excerpt(self.archive.grader_input(check, evidence)));
             }
         }
     }
@@ -154,7 +154,7 @@ fn server_report(server: &MockServer) -> MockServerReport {
     }
 }
 
-fn excerpt(Exhibit { title, text, marks }: Exhibit) -> Excerpt {
+fn excerpt(GraderInput { title, text, marks }: GraderInput) -> Excerpt {
     let Some(mark) = marks.into_iter().next() else {
         let before = steps::shorten(&text, 2 * EXCERPT_BYTES);
         return Excerpt { title, before, marked: String::new(), after: String::new() };

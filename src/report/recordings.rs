@@ -9,8 +9,7 @@ use serde_json::{Value, json};
 
 use super::save::write;
 use crate::model::case::Case;
-use crate::model::digest::Digest;
-use crate::model::mock::{AnsweredBy, MockCall};
+use crate::model::mock::{AnsweredBy, MockCall, Recording};
 use crate::model::run::Record;
 
 pub(super) const FOLDER: &str = "mock-recordings";
@@ -25,22 +24,29 @@ pub(super) struct Recorded {
 
 impl Recorded {
     pub fn among(calls: &[MockCall], case: &Case, run: &Record) -> Vec<Self> {
-        let recorded = |call: &MockCall| {
+        let recorded = |(at, call): (usize, &MockCall)| {
             let (_, mock) = case.mocks.tools().find(|(name, _)| *name == call.full_name)?;
-            // The format's names have 64 digits. Runs that make the same call share one recording.
-            let hash = format!("{}{}", Digest::of(&(&mock.template, &mock.fixtures)), Digest::of(&call.input));
+            let earlier =
+                calls[..at].iter().filter(|each| each.server == call.server && each.answered_by != AnsweredBy::Nobody);
+            let context = Some(mock.recording_context(earlier.map(|each| (each.tool.as_str(), &each.input))));
+            // Runs that make the same calls share their recordings.
+            let hash = Recording { input: call.input.clone(), output: call.output.clone(), context }.hash(mock);
             let recorded_at = format!("{:.3}", run.started);
             Some(Self {
                 file: Path::new(&call.server).join(format!("{}-{hash}.json", call.tool)),
                 contents: json!({
                     "input": call.input, "output": call.output, "verdict": "ok",
-                    "recordedAt": recorded_at, "model": null,
+                    "recordedAt": recorded_at, "model": null, "context": context,
                 }),
                 home: mocks_folder(case, call).join(".replay").join(&call.server),
             })
         };
-        let answered = calls.iter().filter(|call| call.answered_by == AnsweredBy::Model && !call.is_error);
-        answered.filter(|_| run.ending.is_graded()).filter_map(recorded).collect()
+        if !run.ending.is_graded() {
+            return Vec::new();
+        }
+        let answered =
+            calls.iter().enumerate().filter(|(_, call)| call.answered_by == AnsweredBy::Model && !call.is_error);
+        answered.filter_map(recorded).collect()
     }
 }
 

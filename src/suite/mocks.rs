@@ -10,13 +10,14 @@ use walkdir::WalkDir;
 use super::markdown::Markdown;
 use super::mock_file::{self, NAME_RULE};
 use super::paths;
+use super::recordings::{self, RecordingFile};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
-use crate::model::mock::{MockServer, MockTool, Mocks, Recording, Responder, name_segment, server_id};
+use crate::model::mock::{MockServer, MockTool, Mocks, Responder, name_segment, server_id};
 use crate::model::plugin::Plugin;
 use crate::model::text::ticked;
 use crate::os::files;
-use crate::plugin::document::{Checked, Child, Document, Keep, MAX_FILE_BYTES, children, unreadable};
+use crate::plugin::document::{Checked, Child, Document, Keep, children, unreadable};
 
 const SERVER_FILE: &str = "_server.md";
 const TOOLS_FILE: &str = "_tools.json";
@@ -30,7 +31,9 @@ struct ServerFiles {
     tools: BTreeMap<String, MockTool>,
     agent: Option<(MockTool, Vec<String>)>,
     listed: BTreeMap<String, ListedTool>,
-    recordings: BTreeMap<String, Vec<Recording>>,
+    recordings: BTreeMap<String, Vec<RecordingFile>>,
+    /// Where each of `tools`, and the agent, was read from, by file name.
+    paths: BTreeMap<String, PathBuf>,
 }
 
 #[derive(Clone, Deserialize)]
@@ -52,6 +55,7 @@ pub struct MockShelf {
     layers: BTreeMap<PathBuf, Layer>,
     /// By layers and plugin roots.
     merged: HashMap<(Vec<PathBuf>, Vec<PathBuf>), Arc<Mocks>>,
+    stale_recordings: Vec<Diagnostic>,
 }
 
 impl MockShelf {
@@ -67,22 +71,33 @@ impl MockShelf {
             faults.extend(self.layers[folder].servers.keys().filter_map(|name| ambiguity(folder, name, plugins)));
         }
         let key = (folders.to_vec(), plugins.iter().map(|plugin| plugin.root.clone()).collect());
-        (Arc::clone(self.merged.entry(key).or_insert_with(|| Arc::new(merge(layers(), plugins)))), faults)
+        let merged = || Arc::new(merge(layers(), plugins, &mut self.stale_recordings));
+        (Arc::clone(self.merged.entry(key).or_insert_with(merged)), faults)
     }
 
     pub fn into_warnings(self) -> impl Iterator<Item = Diagnostic> {
-        self.layers.into_values().flat_map(|layer| layer.problems).filter(|problem| !problem.is_error())
+        let problems = self.layers.into_values().flat_map(|layer| layer.problems);
+        problems.filter(|problem| !problem.is_error()).chain(self.stale_recordings)
     }
 }
 
 /// An inner layer replaces a tool's file, its listing or the whole `_server.md`. A tool's own file, in any layer,
-/// beats `_server.md`.
-fn merge<'a>(layers: impl Iterator<Item = &'a Layer>, plugins: &[Arc<Plugin>]) -> Mocks {
+/// beats `_server.md`. A recording goes with the mock that it was made for.
+fn merge<'a>(
+    layers: impl Iterator<Item = &'a Layer>,
+    plugins: &[Arc<Plugin>],
+    warnings: &mut Vec<Diagnostic>,
+) -> Mocks {
     let mut merged: BTreeMap<String, (MockServer, ServerFiles)> = BTreeMap::new();
     for (folder, inner) in layers.flat_map(|layer| layer.servers.clone()) {
         let (id, declared_by) = stands_in_for(&folder, plugins).next().unzip();
         let (server, outer) = merged.entry(id.unwrap_or_else(|| folder.clone())).or_default();
         (server.folder, server.declared_by) = (folder, declared_by.cloned());
+        outer.recordings.retain(|tool, _| {
+            let agent_is_replaced = inner.agent.is_some() && !outer.tools.contains_key(tool);
+            !inner.tools.contains_key(tool) && !agent_is_replaced
+        });
+        outer.paths.extend(inner.paths);
         outer.tools.extend(inner.tools);
         outer.listed.extend(inner.listed);
         outer.agent = inner.agent.or(outer.agent.take());
@@ -90,8 +105,9 @@ fn merge<'a>(layers: impl Iterator<Item = &'a Layer>, plugins: &[Arc<Plugin>]) -
             outer.recordings.entry(tool).or_default().splice(..0, recordings);
         }
     }
-    let servers =
-        merged.into_iter().map(|(id, (server, files))| (id, MockServer { tools: files.into_tools(), ..server }));
+    let servers = merged
+        .into_iter()
+        .map(|(id, (server, files))| (id, MockServer { tools: files.into_tools(warnings), ..server }));
     Mocks { servers: servers.filter(|(_, server)| !server.tools.is_empty()).collect() }
 }
 
@@ -114,7 +130,7 @@ fn ambiguity(layer: &Path, folder: &str, plugins: &[Arc<Plugin>]) -> Option<Diag
 }
 
 impl ServerFiles {
-    fn into_tools(mut self) -> BTreeMap<String, MockTool> {
+    fn into_tools(mut self, warnings: &mut Vec<Diagnostic>) -> BTreeMap<String, MockTool> {
         if let Some((agent, names)) = self.agent {
             for name in names {
                 self.tools.entry(name).or_insert_with(|| agent.clone());
@@ -124,8 +140,16 @@ impl ServerFiles {
             if let Some(listed) = self.listed.remove(name) {
                 (tool.description, tool.input_schema) = (listed.description.unwrap_or_default(), listed.input_schema);
             }
+            let file = self.paths.get(&format!("{name}.md")).unwrap_or_else(|| &self.paths[SERVER_FILE]);
+            let found = self.recordings.remove(name).unwrap_or_default();
+            let (stale, current): (Vec<_>, Vec<_>) = found.into_iter().partition(|each| each.is_stale(tool, file));
             if let Responder::Agent { recordings, .. } = &mut tool.responder {
-                *recordings = self.recordings.remove(name).unwrap_or_default();
+                *recordings = current.into_iter().map(|each| each.recording).collect();
+                for warning in stale.iter().map(RecordingFile::stale_warning) {
+                    if !warnings.contains(&warning) {
+                        warnings.push(warning);
+                    }
+                }
             }
         }
         self.tools
@@ -137,7 +161,7 @@ fn read_layer(folder: &Path) -> Layer {
     for child in layer.problems.keep(children(folder).map_err(|error| unreadable(folder, &error))).unwrap_or_default() {
         if child.name == REPLAY_DIR && !child.is_link {
             for server in children(&child.path).unwrap_or_default().into_iter().filter(|server| !server.is_link) {
-                layer.servers.entry(server.name).or_default().recordings = read_recordings(&server.path);
+                layer.servers.entry(server.name).or_default().recordings = recordings::read(&server.path);
             }
         } else if child.is_dir
             && !child.name.starts_with('.')
@@ -168,6 +192,7 @@ fn read_server(folder: &Child, server: &mut ServerFiles, problems: &mut Vec<Diag
             && problems.keep(check_name(file, name)).is_some()
             && let Some(mock) = Markdown::read(file, problems)
         {
+            server.paths.insert(file.name.clone(), file.path.clone());
             if file.name == SERVER_FILE {
                 server.agent = problems.keep(mock_file::server(&mock));
             } else {
@@ -213,18 +238,4 @@ fn read_fixtures(folder: &Path) -> Checked<BTreeMap<String, String>> {
         fixtures.insert(name.to_string_lossy().into_owned(), js::decode(&bytes));
     }
     Ok(fixtures)
-}
-
-/// By tool. A recording that cannot be read is only a miss.
-fn read_recordings(folder: &Path) -> BTreeMap<String, Vec<Recording>> {
-    let read = |file: Child| {
-        let (tool, _hash) = file.name.strip_suffix(".json").filter(|_| !file.is_link)?.rsplit_once('-')?;
-        let recording = js::parse_json(&js::decode(&files::read(&file.path, MAX_FILE_BYTES).ok()?)).ok()?;
-        Some((tool.to_owned(), recording))
-    };
-    let mut recordings: BTreeMap<_, Vec<_>> = BTreeMap::new();
-    for (tool, recording) in children(folder).unwrap_or_default().into_iter().filter_map(read) {
-        recordings.entry(tool).or_default().push(recording);
-    }
-    recordings
 }

@@ -15,6 +15,7 @@ mod markdown;
 mod mock_file;
 mod mocks;
 mod paths;
+mod recordings;
 mod scope;
 mod trigger;
 

@@ -36,7 +36,7 @@ pub fn ask(subject: &Subject, model: Option<String>) -> ModelRequest {
          Answer with a JSON array of {{\"query\": string, \"should_trigger\": boolean}} and nothing else.",
         json!({"skill": subject.portrait()})
     );
-    ModelRequest { model, system: SYSTEM.to_owned(), text, image: None }
+    ModelRequest { model, system: SYSTEM.to_owned(), text, ..ModelRequest::default() }
 }
 
 /// The items that are usable and new, those that should fire the skill first.

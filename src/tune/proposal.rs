@@ -34,7 +34,7 @@ pub fn ask(subject: &Subject, working: &Results, count: usize, model: Option<Str
          - Each is one line of at most {room} characters, and shorter is better.\n\n\
          Answer with a JSON array of {count} strings and nothing else."
     );
-    ModelRequest { model, system: SYSTEM.to_owned(), text, image: None }
+    ModelRequest { model, system: SYSTEM.to_owned(), text, ..ModelRequest::default() }
 }
 
 fn evidence(tally: &Tally) -> Value {

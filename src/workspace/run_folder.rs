@@ -17,7 +17,6 @@ use crate::model::evidence::{File, Files};
 use crate::model::js;
 use crate::model::settings::Servers;
 use crate::os::files;
-use crate::os::secrets::Secrets;
 
 /// The format fails a grader on a larger file.
 const MAX_GRADED_BYTES: u64 = 10 << 20;
@@ -111,11 +110,11 @@ impl RunFolder {
     }
 
     /// The workspace as graders will see it. The `asked` paths are read however large the whole is.
-    pub fn collect(&self, before: &BTreeSet<String>, asked: &[&str], secrets: &Secrets) -> io::Result<Files> {
+    pub fn collect(&self, before: &BTreeSet<String>, asked: &[&str]) -> io::Result<Files> {
         // On a full disk the agent's writes failed too, which says nothing about the plugin.
         fs::write(self.root.join("room"), [0; 16 << 10])?;
         let listing = self.listing()?;
-        let mut created: Vec<String> = listing.difference(before).map(|path| secrets.masked_text(path)).collect();
+        let mut created: Vec<String> = listing.difference(before).cloned().collect();
         created.sort_by(|a, b| js::compare(a, b));
 
         let size = |path: &String| self.cwd.join(path).symlink_metadata().map_or(0, |file| file.len());
@@ -127,15 +126,13 @@ impl RunFolder {
             if file.is_symlink() {
                 self.real(path).map_or_else(|| File::Unreadable("leads outside the workspace".into()), File::Link)
             } else if whole || asked.contains(path) {
-                files::read(&file, MAX_GRADED_BYTES).map_or_else(
-                    |why| File::Unreadable(format!("is {why}")),
-                    |bytes| File::Contents(secrets.mask(&bytes).into()),
-                )
+                files::read(&file, MAX_GRADED_BYTES)
+                    .map_or_else(|why| File::Unreadable(format!("is {why}")), |bytes| File::Contents(bytes.into()))
             } else {
                 File::NotKept
             }
         };
-        let entries: BTreeMap<_, _> = listing.iter().map(|path| (secrets.masked_text(path), entry(path))).collect();
+        let entries: BTreeMap<_, _> = listing.iter().map(|path| (path.clone(), entry(path))).collect();
         Ok(Files { created, entries })
     }
 

@@ -5,7 +5,7 @@ use std::net::TcpStream;
 
 use serde_json::{Value, json};
 
-use crate::support::{Bill, Lab, Model, Signal, key};
+use crate::support::{BilledTokens, Lab, Model, Signal, key};
 
 /// Sends a streaming request, and leaves the reply to be read.
 fn ask(model: &Model, prompt: &str) -> TcpStream {
@@ -110,7 +110,7 @@ fn a_marked_prefix_is_read_from_the_cache_once_its_response_has_begun() {
     reply(send("a"));
     reply(send("b"));
 
-    let bill = |cache_read, cache_write_1h, cache_write_5m| Bill {
+    let bill = |cache_read, cache_write_1h, cache_write_5m| BilledTokens {
         cache_read,
         cache_write_1h,
         cache_write_5m,

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde_json::json;
 use skilldelta::model::case::{Origin, TriggerPrompt};
 use skilldelta::model::diagnostic::Diagnostic;
+use skilldelta::model::digest::Digest;
 use skilldelta::model::grader::Check;
 use skilldelta::model::mock::{Expectation, Responder};
 use skilldelta::model::settings::{Ablation, Selection};
@@ -232,7 +233,7 @@ fn mocks_are_layered_shared_and_kept_to_their_folder() {
     write("mocks/a_b/f/7", "seven\n");
     write("mocks/a_b/_server.md", "---\ntype: agent\ntools: [outer]\n---\nx");
     write("mocks/a_b/_tools.json", r#"{"tools": [{"name": "get", "description": "Gets."}]}"#);
-    write("mocks/.replay/a_b/inner-0f.json", r#"{"input": {}, "output": "recorded"}"#);
+    write("c/mocks/.replay/plugin_p_a_b/inner-0f.json", r#"{"input": {}, "output": "recorded"}"#);
     write("c/mocks/plugin_p_a_b/_server.md", "---\ntype: agent\ntools: [get, inner]\n---\nx");
     symlink(lab.path("secret"), lab.path("plugin/evals/mocks/a_b/f/link")).unwrap();
 
@@ -346,5 +347,35 @@ fn a_plugin_has_the_parts_that_claude_code_loads() {
             plugin.components.iter().map(|part| part.id.clone()).chain(servers).collect::<BTreeSet<_>>(),
             theirs
         );
+    }
+}
+
+#[test]
+fn a_recording_is_replayed_until_its_mock_changes() {
+    let mock = "---\ntype: agent\n---\nSay that it is\nin stock";
+    let ours = format!("{}{}", Digest::of(&("Say that it is\nin stock", json!({}))), Digest::of(&json!({"id": "1"})));
+    for (hash, edit, is_replayed) in [
+        (ours.as_str(), None, true),
+        (&ours, Some(mock.replace('\n', "\r\n")), true),
+        (&ours, Some(mock.replace("in stock", "gone")), false),
+        (&"f".repeat(64), None, true),
+        (&"f".repeat(64), Some(mock.replace("in stock", "gone")), false),
+    ] {
+        let lab = Lab::new();
+        lab.plugin("p").case("a", "hi", OK).write("plugin/evals/mocks/shop/get.md", mock);
+        let now = jiff::Timestamp::now();
+        let recording = json!({"input": {"id": "1"}, "output": "In stock.", "recordedAt": now});
+        lab.write(format!("plugin/evals/mocks/.replay/shop/get-{hash}.json"), recording.to_string());
+        if let Some(text) = &edit {
+            lab.write("plugin/evals/mocks/shop/get.md", text);
+            let file = std::fs::File::open(lab.path("plugin/evals/mocks/shop/get.md")).unwrap();
+            file.set_modified(std::time::SystemTime::now() + std::time::Duration::from_secs(1)).unwrap();
+        }
+
+        let suite = load(&lab, "plugin");
+        let (_, tool) = suite.cases().next().unwrap().mocks.tools().next().unwrap();
+        let Responder::Agent { recordings, .. } = &tool.responder else { panic!() };
+        assert_eq!(!recordings.is_empty(), is_replayed, "{hash} {edit:?}");
+        assert_eq!(lab.skilldelta("check plugin").run().to_string().contains("stale-recording"), !is_replayed);
     }
 }

@@ -113,6 +113,10 @@ fn an_adopted_recording_is_replayed() {
         fs::copy(file, folder.join(Path::new(file).file_name().unwrap())).unwrap();
     }
     assert_eq!(replay(run()), json!({"hits": 2, "misses": 1}));
+
+    let mock = "plugin/evals/mocks/wiki/_server.md";
+    lab.write(mock, lab.read(mock) + "Be brief.\n");
+    assert_eq!(replay(run()), json!({"hits": 0, "misses": 3}));
 }
 
 #[test]

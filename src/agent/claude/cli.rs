@@ -13,6 +13,7 @@ use super::run;
 use crate::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
 use crate::model::identity::{Identity, SetupError};
 use crate::model::run::Loss;
+use crate::os::secrets::Secrets;
 use crate::os::{Helper, lock};
 
 pub struct Cli {
@@ -20,12 +21,14 @@ pub struct Cli {
     chosen: Option<PathBuf>,
     helper: Helper,
     ready: Mutex<Option<Arc<Ready>>>,
+    /// Those of the latest check. They outlive it, for the runs that it started.
+    secrets: Mutex<Secrets>,
     pool: Arc<Pool>,
 }
 
 impl Cli {
     pub fn new(chosen: Option<PathBuf>, helper: Helper) -> Self {
-        Self { chosen, helper, ready: Mutex::default(), pool: Arc::default() }
+        Self { chosen, helper, ready: Mutex::default(), secrets: Mutex::default(), pool: Arc::default() }
     }
 
     /// Checks again only if the program or the user's settings changed.
@@ -37,6 +40,7 @@ impl Cli {
             return Ok(ready);
         }
         let ready = Arc::new(Ready::check(program, environment, self.helper.clone()).await?);
+        *lock(&self.secrets) = ready.secrets.clone();
         *lock(&self.ready) = Some(ready.clone());
         Ok(ready)
     }
@@ -72,6 +76,10 @@ impl Agent for Cli {
             }
             output
         })
+    }
+
+    fn secrets(&self) -> Secrets {
+        lock(&self.secrets).clone()
     }
 }
 

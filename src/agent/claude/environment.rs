@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 use crate::model::digest::Digest;
 use crate::model::identity::Login;
 use crate::model::js;
-use crate::os::secrets::{Secrets, is_secret_name};
+use crate::os::secrets::{Secrets, is_secret};
 use crate::os::{dirs, files};
 use crate::workspace::RunFolder;
 
@@ -162,7 +162,7 @@ impl Environment {
         let shaping = self.forwarded.iter().filter(|(name, _)| !MACHINE.contains(&name.to_uppercase().as_str()));
         let shaping = shaping.map(|(name, value)| match self.base_url().filter(|_| name == "ANTHROPIC_BASE_URL") {
             Some((host, path)) if starts_with_any(host, &["127.0.0.1:", "localhost:", "[::1]:"]) => (name, path),
-            _ if is_secret_name(name) && !name.starts_with("EVAL_") && !name.ends_with("_HEADERS") => (name, ""),
+            _ if is_secret(name, value) && !name.starts_with("EVAL_") && !name.ends_with("_HEADERS") => (name, ""),
             _ => (name, value.as_str()),
         });
         Digest::of(&shaping.collect::<Vec<_>>())
@@ -179,7 +179,8 @@ impl Environment {
 
     /// The variables that sandboxed commands must not see. `EVAL_*` ones are meant for them.
     pub fn credential_names(&self) -> impl Iterator<Item = &String> {
-        self.forwarded.keys().filter(|name| is_secret_name(name) && !name.starts_with("EVAL_"))
+        let secret = self.forwarded.iter().filter(|(name, value)| is_secret(name, value));
+        secret.map(|(name, _)| name).filter(|name| !name.starts_with("EVAL_"))
     }
 
     pub fn for_child(&self, folder: &RunFolder) -> BTreeMap<String, PathBuf> {

@@ -14,6 +14,7 @@ use super::ending;
 use super::preflight::Ready;
 use super::process::{INTERRUPT_GRACE, Process};
 use crate::agent::{ModelReply, ModelRequest};
+use crate::model::identity::Login;
 use crate::model::run::Loss;
 use crate::model::transcript::{Finish, Kind, Line, Transcript};
 use crate::os::lock;
@@ -24,6 +25,15 @@ const TIME_LIMIT: Duration = Duration::from_secs(300);
 /// An idle child holds about 130 MB.
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
 const MAX_IDLE: usize = 16;
+
+const VARIABLES: [(&str, &str); 4] = [
+    // An `@path` in graded text would attach that file.
+    ("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"),
+    ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1"),
+    // Votes go out together and are not repeated, so each would pay extra for a cache entry that nobody reads.
+    ("DISABLE_PROMPT_CACHING", "1"),
+    ("MAX_THINKING_TOKENS", "0"),
+];
 
 #[derive(Default)]
 pub(super) struct Pool {
@@ -61,14 +71,16 @@ impl Pool {
                 json!({"type": "base64", "media_type": image.media_type, "data": BASE64_STANDARD.encode(&image.bytes)});
             json!({"type": "image", "source": source})
         });
-        child.process.say(image.chain([json!({"type": "text", "text": ask.text})]).collect());
+        let mask = |text: &str| if ask.unmasked { text.to_owned() } else { ready.secrets.masked_text(text) };
+        child.process.say(image.chain([json!({"type": "text", "text": mask(&ask.text)})]).collect());
 
         let mut transcript = Transcript::default();
         let loss = match cancel.run_until_cancelled(timeout(TIME_LIMIT, child.result(&mut transcript))).await {
             Some(Ok(Ok(Some(finish)))) => {
                 child.process.say(json!("/clear"));
                 self.keep(Child { clearing: true, ..child });
-                let text = if finish.is_error { Err(ending::loss(&finish, &transcript)) } else { Ok(finish.text) };
+                let text =
+                    if finish.is_error { Err(ending::loss(&finish, &transcript)) } else { Ok(mask(&finish.text)) };
                 return ModelReply { text, usage: finish.usage };
             }
             Some(Ok(Ok(None))) => return child.process.end().await.loss().into(),
@@ -135,12 +147,11 @@ impl Child {
         let system = folder.root.join("system.txt");
         fs::write(&system, &ask.system)?;
         let mut command = ready.command(&folder, serde_json::Map::new())?;
-        // Without the first, an `@path` in graded text would attach that file.
-        command.envs([("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1"), ("CLAUDE_CODE_DISABLE_AUTO_MEMORY", "1")]);
-        command
-            .env("MAX_THINKING_TOKENS", "0")
-            .args(["--tools", "", "--max-turns", "1", "--system-prompt-file"])
-            .arg(system);
+        command.envs(VARIABLES).args(["--tools", "", "--max-turns", "1", "--system-prompt-file"]).arg(system);
+        // It spares each call some 280 tokens about the machine, and takes no other kind of login.
+        if ready.identity.login == Login::ApiKey {
+            command.arg("--bare");
+        }
         command.args(ask.model.iter().map(|model| format!("--model={model}")));
         let process = Process::spawn(command, ready.secrets.clone())?;
         Ok(Self {

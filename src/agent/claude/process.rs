@@ -101,11 +101,11 @@ impl Process {
         }
     }
 
-    /// The next line, with secrets masked, or `None` at the end. Safe to cancel.
+    /// The next line, unmasked, or `None` at the end. Safe to cancel.
     pub async fn line(&mut self) -> Result<Option<String>, Loss> {
         let too_long = |_| Loss::Crash(format!("claude printed a line of over {}", files::size(MAX_LINE_BYTES as u64)));
         let line = self.lines.next().await.transpose().map_err(too_long)?;
-        Ok(line.map(|line| self.secrets.masked_text(line)))
+        Ok(line.map(|line| String::from_utf8_lossy(&line).into_owned()))
     }
 
     /// Ends the child's process tree, if it is still there.

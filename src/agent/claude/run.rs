@@ -227,7 +227,7 @@ fn gather(
     mut evidence: Evidence,
 ) -> RunOutput {
     let asked: Vec<&str> = job.case.graders.iter().filter_map(|grader| grader.check.file()).collect();
-    match folder.collect(before, &asked, &ready.secrets) {
+    match folder.collect(before, &asked) {
         Ok(files) => evidence.files = files,
         Err(error) => ending = Ending::Lost(Loss::Setup(format!("cannot read the run's workspace: {error}"))),
     }

@@ -81,8 +81,9 @@ impl<'a> Stream<'a> {
             return Err(Loss::Crash(format!("the transcript grew past {size} or {MAX_TRANSCRIPT_LINES} lines")));
         }
         let line = Line { at_ms: u32::try_from(self.started.elapsed().as_millis()).unwrap_or(u32::MAX), json };
-        let events = self.transcript.push(line.clone());
-        self.observer.on_output(Output::Line(line), &mut events.iter().map(|event| &event.kind));
+        let shown = self.secrets.masked_line(&line);
+        let events = self.transcript.push(line);
+        self.observer.on_output(Output::Line(shown), &mut events.iter().map(|event| &event.kind));
         Ok(events)
     }
 }

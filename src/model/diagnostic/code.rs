@@ -80,6 +80,7 @@ pub enum Code {
     NoNearMiss,
 
     // Files that are passed over.
+    StaleRecording,
     IgnoredFile,
     IgnoredKey,
     OtherHarness,

@@ -10,7 +10,7 @@ pub use event::{Event, Finish, HookResult, Init, Kind, Tokens, ToolCall};
 
 use super::js;
 
-/// One line of `stream-json`, with secrets masked.
+/// One line of `stream-json`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Line {
     /// When it arrived, from the start of the run.

@@ -17,7 +17,7 @@ const SMALLEST_ENTRY_TOKENS: usize = 1024;
 
 /// The tokens of one response, by how they are charged.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Bill {
+pub struct BilledTokens {
     pub uncached: usize,
     pub cache_read: usize,
     pub cache_write_5m: usize,
@@ -25,7 +25,7 @@ pub struct Bill {
     pub output: usize,
 }
 
-impl Bill {
+impl BilledTokens {
     /// The cost, in uncached input tokens of the same model.
     pub fn price(&self) -> f64 {
         self.uncached as f64
@@ -110,14 +110,14 @@ pub(super) struct PromptCache {
 
 impl PromptCache {
     /// The input side of the bill for a request that arrives now.
-    pub fn bill(&self, prefixes: &[Prefix]) -> Bill {
+    pub fn bill(&self, prefixes: &[Prefix]) -> BilledTokens {
         let now = Instant::now();
         let is_cached = |prefix: &&Prefix| self.expiries.get(&prefix.hash).is_some_and(|expiry| *expiry > now);
         let marks = prefixes.iter().enumerate().filter(|(_, prefix)| prefix.mark.is_some());
         let reachable = marks.flat_map(|(at, _)| prefixes[..=at].iter().rev().take(LOOK_BACK_BLOCKS));
         let cache_read = reachable.filter(is_cached).map(|prefix| prefix.tokens).max().unwrap_or(0);
 
-        let mut bill = Bill { cache_read, ..Bill::default() };
+        let mut bill = BilledTokens { cache_read, ..BilledTokens::default() };
         let mut cached = cache_read;
         for prefix in prefixes.iter().filter(|prefix| prefix.tokens > cache_read) {
             match prefix.mark {

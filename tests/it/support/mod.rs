@@ -27,7 +27,7 @@ mod terminal;
 use std::thread;
 use std::time::{Duration, Instant};
 
-pub use cache::Bill;
+pub use cache::BilledTokens;
 pub use lab::{API_KEY, EMAIL, Lab, TOKEN, repository};
 pub use model::Model;
 pub use process::{Invocation, Outcome, Process};

@@ -10,7 +10,7 @@ use std::{mem, thread};
 use serde_json::{Value, json};
 use skilldelta::os::lock;
 
-use super::cache::{self, Bill, PromptCache};
+use super::cache::{self, BilledTokens, PromptCache};
 use super::script::{Request, Script};
 use super::{PATIENCE, reply};
 
@@ -155,9 +155,9 @@ impl Shared {
             state.most_in_flight = state.most_in_flight.max(state.in_flight);
             let (step, pace) = state.script.answer(&request, state.in_flight);
             if step.status.is_none() {
-                let uncached = Bill { uncached: request.input_tokens, ..Bill::default() };
+                let uncached = BilledTokens { uncached: request.input_tokens, ..BilledTokens::default() };
                 let input = if prices_cache { state.cache.bill(&prefixes) } else { uncached };
-                request.bill = Some(Bill { output: reply::output_tokens(&request, &step), ..input });
+                request.bill = Some(BilledTokens { output: reply::output_tokens(&request, &step), ..input });
             }
             let request = Arc::new(request);
             state.log.push(Arc::clone(&request));

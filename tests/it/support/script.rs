@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
-use super::cache::Bill;
+use super::cache::BilledTokens;
 
 pub(super) const BYTES_PER_TOKEN: usize = 4;
 
@@ -22,7 +22,7 @@ pub struct Request {
     pub text: String,
     pub input_tokens: usize,
     /// What the reply is charged. `None` if it is an HTTP error.
-    pub bill: Option<Bill>,
+    pub bill: Option<BilledTokens>,
 }
 
 impl Request {

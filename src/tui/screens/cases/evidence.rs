@@ -90,7 +90,7 @@ impl Request {
             }
             blocks.push(Block::gap());
         }
-        let exhibit = archive.exhibit(&self.check, &archive.evidence(self.run)?);
+        let exhibit = archive.grader_input(&self.check, &archive.evidence(self.run)?);
         blocks.push(Block::line(bold(&exhibit.title)));
         blocks.extend(exhibit.text.trim().is_empty().then(|| Block::line(dim("(nothing)"))));
         blocks.extend(Block::marked(&exhibit.text, theme::PLAIN, &exhibit.marks));
