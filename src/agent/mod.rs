@@ -92,6 +92,8 @@ pub struct Job {
     pub scratch: Arc<Scratch>,
     pub keep_temp: bool,
     pub observer: Box<dyn Observer>,
+    pub meter: Arc<dyn Meter>,
+    pub start: StartSignal,
     pub cancel: CancellationToken,
 }
 
@@ -101,6 +103,47 @@ pub type StopRule = Arc<dyn Fn(&[Value]) -> bool + Send + Sync>;
 pub trait Observer: Send + Sync {
     /// A piece of the stream with its secrets masked, and for a line the events that it holds.
     fn on_output(&self, output: Output, kinds: &mut dyn Iterator<Item = &Kind>);
+
+    /// The agent has started up, so it can send its prompt as soon as the job's `start` is given.
+    fn on_ready(&self) {}
+
+    /// Whether anybody reads `Output::Delta`s.
+    fn wants_tokens(&self) -> bool {
+        true
+    }
+}
+
+/// A run's link to the budget.
+pub trait Meter: Send + Sync {
+    /// Takes what the run has cost in all so far.
+    fn record_cost(&self, total: Usage);
+
+    /// Once this holds, the run makes no further request.
+    fn is_spent(&self) -> bool;
+}
+
+/// Lets an agent start up at once and send its prompt later. The case's time limit runs from then. Clones share it.
+#[derive(Clone, Debug)]
+pub struct StartSignal(CancellationToken);
+
+impl StartSignal {
+    pub fn pending() -> Self {
+        Self(CancellationToken::new())
+    }
+
+    pub fn given() -> Self {
+        let signal = Self::pending();
+        signal.give();
+        signal
+    }
+
+    pub fn give(&self) {
+        self.0.cancel();
+    }
+
+    pub async fn wait(&self) {
+        self.0.cancelled().await;
+    }
 }
 
 /// The MCP servers that we answer ourselves.

@@ -6,7 +6,7 @@ use futures_util::future::BoxFuture;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
-use crate::agent::{ModelClient, ModelReply, ModelRequest};
+use crate::agent::{Meter, ModelClient, ModelReply, ModelRequest};
 use crate::model::run::Loss;
 use crate::model::settings::Settings;
 use crate::model::usage::Usage;
@@ -17,26 +17,28 @@ const MAX_CALLS: usize = 16;
 
 /// Clones share one budget.
 #[derive(Clone, Debug, Default)]
-pub struct Budget(Arc<Mutex<Account>>);
+pub struct Budget(Arc<Mutex<BudgetState>>);
 
 #[derive(Debug, Default)]
-struct Account {
+struct BudgetState {
     limit_usd: Option<f64>,
     spent: Usage,
     reserved_usd: f64,
     reservations: usize,
 }
 
-/// Room held for a run in flight, and then for its judges. Dropping it gives back what was not spent.
+/// Room held for one run, and then for its judges. The run's cost goes through it to the budget as the run streams.
+/// Dropping it gives back what was not spent.
 #[derive(Debug)]
 pub(super) struct Reservation {
     budget: Budget,
-    usd: f64,
+    estimate_usd: f64,
+    charged: Mutex<Usage>,
 }
 
 impl Budget {
     pub fn new(limit_usd: Option<f64>) -> Self {
-        Self(Arc::new(Mutex::new(Account { limit_usd, ..Account::default() })))
+        Self(Arc::new(Mutex::new(BudgetState { limit_usd, ..BudgetState::default() })))
     }
 
     pub fn spent(&self) -> Usage {
@@ -55,46 +57,61 @@ impl Budget {
         lock(&self.0).limit_usd = Some(usd);
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_spent(&self) -> bool {
         self.left_usd() == Some(0.0)
     }
 
     /// While anything is left, one run may always start.
     pub(super) fn reserve(&self, usd: f64) -> Option<Reservation> {
-        let mut account = lock(&self.0);
-        let left = account.limit_usd.unwrap_or(f64::INFINITY) - account.spent.usd;
-        if left <= 0.0 || (account.reservations > 0 && account.reserved_usd + usd > left) {
+        let mut state = lock(&self.0);
+        let left = state.limit_usd.unwrap_or(f64::INFINITY) - state.spent.usd;
+        if left <= 0.0 || (state.reservations > 0 && state.reserved_usd + usd > left) {
             return None;
         }
-        account.reserved_usd += usd;
-        account.reservations += 1;
-        Some(Reservation { budget: self.clone(), usd })
+        state.reserved_usd += usd;
+        state.reservations += 1;
+        Some(Reservation { budget: self.clone(), estimate_usd: usd, charged: Mutex::default() })
     }
 }
 
 impl Reservation {
-    pub fn usd(&self) -> f64 {
-        self.usd
+    /// Charges what the meter has not seen, and returns the run's whole cost. A run that could not report its cost is
+    /// taken to have cost at least the estimate.
+    pub fn settle(&self, reported: Option<Usage>) -> Usage {
+        self.record_cost(reported.unwrap_or(Usage::from_usd(self.estimate_usd)));
+        *lock(&self.charged)
     }
 
-    pub fn charge(&mut self, usage: Usage) {
-        let used = usage.usd.min(self.usd);
-        self.usd -= used;
-        let mut account = lock(&self.budget.0);
-        account.spent += usage;
-        account.reserved_usd -= used;
+    fn unused_usd(&self, charged: Usage) -> f64 {
+        (self.estimate_usd - charged.usd).max(0.0)
+    }
+}
+
+impl Meter for Reservation {
+    fn record_cost(&self, total: Usage) {
+        let mut charged = lock(&self.charged);
+        let total = total.max(*charged);
+        let mut state = lock(&self.budget.0);
+        state.spent += total.since(*charged);
+        state.reserved_usd -= self.unused_usd(*charged) - self.unused_usd(total);
+        *charged = total;
+    }
+
+    fn is_spent(&self) -> bool {
+        self.budget.is_spent()
     }
 }
 
 impl Drop for Reservation {
     fn drop(&mut self) {
-        let mut account = lock(&self.budget.0);
-        account.reservations -= 1;
-        account.reserved_usd = if account.reservations == 0 { 0.0 } else { account.reserved_usd - self.usd };
+        let unused = self.unused_usd(*lock(&self.charged));
+        let mut state = lock(&self.budget.0);
+        state.reservations -= 1;
+        state.reserved_usd = if state.reservations == 0 { 0.0 } else { state.reserved_usd - unused };
     }
 }
 
-/// One-shot calls, a few at a time, charged to the budget and refused once it is empty.
+/// One-shot calls, a few at a time, charged to the budget and refused once it is spent.
 pub struct BudgetedModel {
     client: Arc<dyn ModelClient>,
     budget: Budget,
@@ -126,7 +143,7 @@ impl ModelClient for BudgetedModel {
             let Some(Ok(_slot)) = cancel.run_until_cancelled(self.slots.acquire()).await else {
                 return Loss::Interrupted.into();
             };
-            let answer = if self.budget.is_empty() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
+            let answer = if self.budget.is_spent() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
             lock(&self.budget.0).spent += answer.usage;
             if let Err(loss @ (Loss::Budget | Loss::Auth(_) | Loss::UsageLimit { .. })) = &answer.text {
                 lock(&self.fatal).get_or_insert_with(|| loss.clone());
@@ -151,15 +168,34 @@ mod tests {
     #[test]
     fn a_run_starts_only_where_the_estimates_leave_room() {
         let budget = Budget::new(Some(2.5));
-        let (mut first, second) = (budget.reserve(1.0).unwrap(), budget.reserve(1.0).unwrap());
+        let (first, second) = (budget.reserve(1.0).unwrap(), budget.reserve(1.0).unwrap());
         assert!(budget.reserve(1.0).is_none());
-        first.charge(Usage::from_usd(2.0));
+        first.record_cost(Usage::from_usd(2.0));
         drop((first, second));
 
-        let mut last = budget.reserve(1.0).expect("one run may start while anything is left");
+        let last = budget.reserve(1.0).expect("one run may start while anything is left");
         assert!(budget.reserve(0.1).is_none());
-        last.charge(Usage::from_usd(0.5));
+        last.record_cost(Usage::from_usd(0.5));
         drop(last);
         assert!(budget.reserve(0.0).is_none());
+    }
+
+    #[test]
+    fn a_run_is_charged_once_however_often_it_reports() {
+        for (readings, reported, cost) in [
+            (&[0.25, 0.5, 0.5][..], Some(0.75), 0.75),
+            (&[0.5], Some(0.0), 0.5),
+            (&[0.25], None, 1.0),
+            (&[2.0], None, 2.0),
+        ] {
+            let budget = Budget::new(Some(2.0));
+            let run = budget.reserve(1.0).unwrap();
+            for &usd in readings {
+                run.record_cost(Usage::from_usd(usd));
+                assert_eq!((budget.spent().usd, run.is_spent()), (usd, usd >= 2.0));
+            }
+            assert_eq!(run.settle(reported.map(Usage::from_usd)).usd, cost);
+            assert_eq!(budget.spent().usd, cost);
+        }
     }
 }

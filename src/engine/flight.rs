@@ -20,14 +20,13 @@ use super::event::Event;
 use super::message::Message;
 use super::pace::Stage;
 use super::plan::Setup;
-use crate::agent::{Agent, Job, MockServers, Observer, RunOutput, StopRule};
+use crate::agent::{Agent, Job, MockServers, Observer, RunOutput, StartSignal, StopRule};
 use crate::grade;
 use crate::mock::{MockServices, MockSession};
 use crate::model::evidence::{Evidence, File};
 use crate::model::run::{Activity, Ending, Loss, Record, RunId, Series};
 use crate::model::settings::Servers;
 use crate::model::transcript::{Kind, Output};
-use crate::model::usage::Usage;
 use crate::workspace::{Inputs, Scratch};
 
 /// The engine's side of a run.
@@ -77,7 +76,7 @@ pub(super) struct Fresh {
     pub evidence: Arc<Evidence>,
     /// For the free graders.
     pub unmasked: Arc<Evidence>,
-    pub _room_for_judges: Reservation,
+    pub _room_for_judges: Arc<Reservation>,
 }
 
 struct Reporter {
@@ -102,15 +101,17 @@ impl Observer for Reporter {
 }
 
 impl Crew {
-    pub async fn fly(self, launch: Launch, mut reservation: Reservation) {
+    pub async fn fly(self, launch: Launch, reservation: Reservation) {
+        let reservation = Arc::new(reservation);
         let Launch { id, ref setup, series, since, .. } = launch;
         let started = Instant::now();
         let mocks = self.mock_session(&launch);
         let mut output = match &setup.inputs {
             Ok(inputs) => {
                 // The engine waits for every run to land, so even one that panics must.
-                let run =
-                    AssertUnwindSafe(async { self.agent.run(self.job(&launch, inputs.clone(), mocks.clone())).await });
+                let run = AssertUnwindSafe(async {
+                    self.agent.run(self.job(&launch, reservation.clone(), inputs.clone(), mocks.clone())).await
+                });
                 run.catch_unwind()
                     .await
                     .unwrap_or_else(|_| Loss::Crash("a fault in skilldelta ended the run".into()).into())
@@ -118,8 +119,7 @@ impl Crew {
             Err(fault) => Loss::Setup(fault.clone()).into(),
         };
         let seconds = started.elapsed().as_secs_f64();
-        let mut usage = output.usage.unwrap_or(Usage::from_usd(reservation.usd()));
-        reservation.charge(usage);
+        let mut usage = reservation.settle(output.usage);
         if let Some(log) = mocks.map(|mocks| mocks.finish(&output.evidence.transcript)) {
             usage += log.usage;
             // A replay brings the calls that were recorded with it.
@@ -179,7 +179,13 @@ impl Crew {
         MockSession::new(case.clone(), &loaded, services)
     }
 
-    fn job(&self, launch: &Launch, inputs: Arc<Inputs>, mocks: Option<Arc<MockSession>>) -> Job {
+    fn job(
+        &self,
+        launch: &Launch,
+        meter: Arc<Reservation>,
+        inputs: Arc<Inputs>,
+        mocks: Option<Arc<MockSession>>,
+    ) -> Job {
         let Setup { case, key, plugins, grants, .. } = &*launch.setup;
         let stop_rule = key.stop_rule.map(|_| -> StopRule {
             let (case, matcher) = (case.clone(), self.archive.matcher.clone());
@@ -197,6 +203,8 @@ impl Crew {
             scratch: self.scratch.clone(),
             keep_temp: self.keep_temp,
             observer: Box::new(Reporter { id: launch.id, inbox: self.inbox.clone(), events: self.events.clone() }),
+            meter,
+            start: StartSignal::given(),
             cancel: launch.cancel.clone(),
         }
     }

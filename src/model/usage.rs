@@ -24,6 +24,27 @@ impl Usage {
         Self { usd, ..Self::default() }
     }
 
+    /// Of two readings of a running total, the later.
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            usd: self.usd.max(other.usd),
+            tokens: self.tokens.max(other.tokens),
+            cache_read: self.cache_read.max(other.cache_read),
+            cache_write: self.cache_write.max(other.cache_write),
+        }
+    }
+
+    /// What a running total has gained since an earlier reading.
+    pub fn since(self, earlier: Self) -> Self {
+        let total = self.max(earlier);
+        Self {
+            usd: total.usd - earlier.usd,
+            tokens: total.tokens - earlier.tokens,
+            cache_read: total.cache_read - earlier.cache_read,
+            cache_write: total.cache_write - earlier.cache_write,
+        }
+    }
+
     /// `$0.84`, and with tokens `$0.84, 1.2M tokens`.
     pub fn shown(self, with_tokens: bool) -> String {
         if with_tokens { format!("{}, {}", dollars(self.usd), tokens(self.tokens)) } else { dollars(self.usd) }

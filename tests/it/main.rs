@@ -17,6 +17,7 @@ mod layers;
 mod limits;
 mod loading;
 mod machines;
+mod metering;
 mod pack;
 mod recordings;
 mod reports;

@@ -2,6 +2,8 @@
 
 mod cli;
 mod confinement;
+mod control;
+mod conversation;
 mod ending;
 mod environment;
 mod login;

@@ -75,9 +75,8 @@ impl Process {
     }
 
     /// Stops the child in the way that still reports the cost.
-    pub fn interrupt(&mut self) {
+    pub fn interrupt(&self) {
         self.request(json!({"subtype": "interrupt"}));
-        self.close();
     }
 
     /// Sends a control request, which is for the CLI and not for the model.
@@ -85,13 +84,15 @@ impl Process {
         self.send(&json!({"type": "control_request", "request_id": request["subtype"], "request": request}));
     }
 
+    /// Answers one of the CLI's control requests.
+    pub fn reply(&self, id: &str, response: Value) {
+        let response = json!({"subtype": "success", "request_id": id, "response": response});
+        self.send(&json!({"type": "control_response", "response": response}));
+    }
+
     /// The child exits once it has finished what it was asked.
     pub fn close(&mut self) {
         self.input = None;
-    }
-
-    pub fn terminate(&self) {
-        self.child.terminate();
     }
 
     fn send(&self, message: &Value) {

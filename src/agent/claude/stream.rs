@@ -1,13 +1,15 @@
-//! Sorts the CLI's output into tokens, which are shown and forgotten, and lines, which are kept.
+//! Sorts the CLI's output into tokens, which are shown and forgotten, lines, which are kept, and control messages.
 
+use std::ops::Range;
 use std::time::Instant;
 
 use serde::Deserialize;
 
+use super::control::Control;
 use crate::agent::Observer;
 use crate::model::js;
 use crate::model::run::Loss;
-use crate::model::transcript::{Draft, Event, Line, Output, Transcript};
+use crate::model::transcript::{Draft, Line, Output, Transcript};
 use crate::os::files;
 use crate::os::secrets::Secrets;
 
@@ -17,6 +19,8 @@ const MAX_TRANSCRIPT_LINES: usize = 1_000_000;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Envelope {
+    r#type: String,
+    subtype: String,
     event: Part,
 }
 
@@ -32,6 +36,13 @@ struct Part {
     delta: Option<Box<Part>>,
 }
 
+pub(super) enum Received {
+    Token,
+    /// The indexes of the events that a line added to the transcript.
+    Events(Range<usize>),
+    Control(Control),
+}
+
 pub(super) struct Stream<'a> {
     pub transcript: Transcript,
     observer: &'a dyn Observer,
@@ -45,13 +56,23 @@ pub(super) struct Stream<'a> {
 
 impl<'a> Stream<'a> {
     pub fn new(observer: &'a dyn Observer, secrets: &'a Secrets) -> Self {
-        let (transcript, bytes, pending) = Default::default();
-        Self { transcript, observer, secrets, started: Instant::now(), bytes, draft: Draft::Text, pending }
+        Self {
+            transcript: Transcript::default(),
+            observer,
+            secrets,
+            started: Instant::now(),
+            bytes: 0,
+            draft: Draft::Text,
+            pending: String::new(),
+        }
     }
 
-    /// Takes one line, and returns the events that it adds to the transcript.
-    pub fn feed(&mut self, json: String) -> Result<&[Event], Loss> {
-        let Part { r#type: kind, delta, .. } = js::parse_json::<Envelope>(&json).unwrap_or_default().event;
+    pub fn feed(&mut self, json: String) -> Result<Received, Loss> {
+        let envelope: Envelope = js::parse_json(&json).unwrap_or_default();
+        if let Some(control) = Control::parse(&envelope.r#type, &envelope.subtype, &json) {
+            return Ok(Received::Control(control));
+        }
+        let Part { r#type: kind, delta, .. } = envelope.event;
         let part = delta.unwrap_or_default();
         match kind.as_str() {
             "content_block_start" => {
@@ -62,19 +83,19 @@ impl<'a> Stream<'a> {
                     _ => Draft::Text,
                 };
             }
-            "content_block_delta" => {
+            "content_block_delta" if self.observer.wants_tokens() => {
                 self.pending.push_str(&part.text);
                 let text = self.secrets.release(&mut self.pending);
                 self.observer.on_output(Output::Delta(self.draft.clone(), text), &mut std::iter::empty());
             }
-            "content_block_stop" | "message_stop" => {}
+            "content_block_delta" | "content_block_stop" | "message_stop" => {}
             _ if json.trim().is_empty() => {}
             _ => return self.keep(json),
         }
-        Ok(&[])
+        Ok(Received::Token)
     }
 
-    fn keep(&mut self, json: String) -> Result<&[Event], Loss> {
+    fn keep(&mut self, json: String) -> Result<Received, Loss> {
         self.bytes += json.len();
         if self.bytes > MAX_TRANSCRIPT_BYTES || self.transcript.lines().len() == MAX_TRANSCRIPT_LINES {
             let size = files::size(MAX_TRANSCRIPT_BYTES as u64);
@@ -84,7 +105,9 @@ impl<'a> Stream<'a> {
         let shown = self.secrets.masked_line(&line);
         let events = self.transcript.push(line);
         self.observer.on_output(Output::Line(shown), &mut events.iter().map(|event| &event.kind));
-        Ok(events)
+        let added = events.len();
+        let end = self.transcript.events().len();
+        Ok(Received::Events(end - added..end))
     }
 }
 

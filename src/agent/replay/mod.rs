@@ -84,6 +84,8 @@ struct Playback<'a> {
 
 impl Playback<'_> {
     async fn play(&mut self, take: &RecordedRun) -> Ending {
+        self.job.observer.on_ready();
+        self.job.start.wait().await;
         for json in take.lines.iter().map(|line| line.get().to_owned()) {
             let coming = Transcript::from_iter([Line { at_ms: 0, json: json.clone() }]);
             for event in coming.events().iter().filter(|event| event.parent.is_none()) {

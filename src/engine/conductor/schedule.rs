@@ -38,7 +38,7 @@ impl Conductor {
         self.start_gradings();
         while self.start_run() {}
         let idle = self.flights.is_empty() && self.gradings.is_empty();
-        if idle && self.next_order().is_some() && self.budget.is_empty() {
+        if idle && self.next_order().is_some() && self.budget.is_spent() {
             self.halt(Halt::Budget);
         }
         if idle && self.next_order().is_none() && self.request.is_none() {

@@ -222,9 +222,6 @@ fn stream_event(event: &Value) -> Option<Kind> {
 }
 
 fn finish(event: &Value) -> Finish {
-    const TOKEN_KINDS: [&str; 4] = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens"];
-    let models = event["modelUsage"].as_object().into_iter().flat_map(|models| models.values());
-    let total = |kind: &str| models.clone().map(|model| count(&model[kind])).sum::<u64>();
     Finish {
         is_error: event["is_error"] == true,
         reason: ["startup_failure_reason", "terminal_reason"]
@@ -236,12 +233,20 @@ fn finish(event: &Value) -> Finish {
         api_error: event["api_error"].as_str().map(str::to_owned),
         api_status: event["api_error_status"].as_u64(),
         turns: count(&event["num_turns"]),
-        usage: Usage {
-            usd: event["total_cost_usd"].as_f64().unwrap_or_default().max(0.0),
-            tokens: TOKEN_KINDS.into_iter().map(total).sum(),
-            cache_read: total("cacheReadInputTokens"),
-            cache_write: total("cacheCreationInputTokens"),
-        },
+        usage: session_usage(&event["total_cost_usd"], &event["modelUsage"]),
+    }
+}
+
+/// From the CLI's dollars and its token counts by model.
+pub fn session_usage(usd: &Value, by_model: &Value) -> Usage {
+    let models = by_model.as_object().into_iter().flat_map(|models| models.values());
+    let total = |kind: &str| models.clone().map(|model| count(&model[kind])).sum::<u64>();
+    let (cache_read, cache_write) = (total("cacheReadInputTokens"), total("cacheCreationInputTokens"));
+    Usage {
+        usd: usd.as_f64().unwrap_or_default().max(0.0),
+        tokens: total("inputTokens") + total("outputTokens") + cache_read + cache_write,
+        cache_read,
+        cache_write,
     }
 }
 

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-pub use event::{Event, Finish, HookResult, Init, Kind, Tokens, ToolCall};
+pub use event::{Event, Finish, HookResult, Init, Kind, Tokens, ToolCall, session_usage};
 
 use super::js;
 
@@ -54,9 +54,11 @@ impl Transcript {
                 self.traced.push(self.lines.len());
             }
             let events = event::decode(value, self.lines.len(), line.at_ms);
-            self.events.extend(
-                events.filter(|event| !self.interrupted || matches!(event.kind, Kind::Requesting | Kind::Finish(_))),
-            );
+            if self.interrupted {
+                self.events.extend(events.filter_map(cost_only));
+            } else {
+                self.events.extend(events);
+            }
         }
         self.lines.push(line);
         &self.events[known..]
@@ -120,6 +122,17 @@ impl FromIterator<Line> for Transcript {
             transcript.push(line);
         }
         transcript
+    }
+}
+
+/// What matters of an event that follows our interrupt. The error and the turns in the result are the interrupt's own.
+fn cost_only(event: Event) -> Option<Event> {
+    match event.kind {
+        Kind::Requesting => Some(event),
+        Kind::Finish(Finish { usage, .. }) => {
+            Some(Event { kind: Kind::Finish(Finish { usage, ..Finish::default() }), ..event })
+        }
+        _ => None,
     }
 }
 
