@@ -12,7 +12,6 @@ mod run;
 mod store;
 mod triggers;
 mod tune;
-mod values;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
@@ -22,6 +21,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use clap_complete::Shell;
 
 use crate::headless::{Exit, console};
+use crate::model::values;
 
 const EXAMPLES: &str = "\
 Examples:

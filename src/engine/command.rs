@@ -6,7 +6,7 @@ use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
 use crate::model::run::Purpose;
-use crate::model::settings::Settings;
+use crate::model::settings::{Grants, Settings};
 
 /// Runs in each arm of a confirmation. Fixed beforehand, because adding runs until a result looks clear gives about
 /// one false finding in four.
@@ -25,8 +25,10 @@ pub enum Command {
     Stop,
     /// Other runs, models, arms, prompts, grants or concurrency. Starts nothing by itself.
     Configure(Box<Settings>),
-    /// Withdraws the grants given in answers, now and earlier. It takes effect with the next `Configure`.
-    ForgetGrants,
+    /// Withdraws the grants given in answers, now and earlier, but for these. It takes effect with the next `Configure`.
+    ForgetGrants {
+        except: Grants,
+    },
     /// Sets the budget in dollars.
     Budget(f64),
     /// Whether saves start paid reruns.

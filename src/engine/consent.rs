@@ -189,9 +189,10 @@ impl Consent {
         self.declined.insert(grant);
     }
 
-    pub fn forget_grants(&mut self, root: &Path) -> io::Result<()> {
+    pub fn forget_grants(&mut self, root: &Path, except: &Grants) -> io::Result<()> {
         let name = root.display().to_string();
-        let Some(subject) = self.known(&name).map(|known| Subject { grants: Grants::default(), ..known }) else {
+        let Some(subject) = self.known(&name).map(|known| Subject { grants: known.grants.within(except), ..known })
+        else {
             return Ok(());
         };
         self.trusted.insert(name, subject.clone());

@@ -149,7 +149,7 @@ impl Case {
 }
 
 /// A prompt on which one skill should, or should not, fire.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TriggerPrompt {
     pub prompt: String,
     /// The skill's folder name, with or without its `plugin:` prefix.

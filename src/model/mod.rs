@@ -23,5 +23,6 @@ pub mod text;
 pub mod transcript;
 pub mod trigger;
 pub mod usage;
+pub mod values;
 pub mod verdict;
 pub mod yaml;

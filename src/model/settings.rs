@@ -123,6 +123,16 @@ pub fn withholdable(name: &str) -> Result<String, String> {
 }
 
 impl Grants {
+    /// Those of these grants that `limit` gives too.
+    pub fn within(&self, limit: &Self) -> Self {
+        Self {
+            tools: self.tools.iter().filter(|rule| limit.tools.contains(rule)).cloned().collect(),
+            withheld: self.withheld.clone(),
+            scaffold: self.scaffold && limit.scaffold,
+            servers: self.servers.min(limit.servers),
+        }
+    }
+
     /// Whether some rule for this tool was granted.
     pub fn offers(&self, tool: &str) -> bool {
         const WRITERS: [&str; 3] = ["Write", "Edit", "NotebookEdit"];

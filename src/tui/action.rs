@@ -1,10 +1,8 @@
-//! What a key or a click can mean, and the places where it can land.
+//! What a key or a click can mean, the keys of each meaning, and the places where it can land.
 
 use serde::{Deserialize, Serialize};
 
-use super::widgets::block::Landmark;
-use super::widgets::cursor::Motion;
-use crate::tune::Errand;
+use crate::model::run::Purpose;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -21,6 +19,8 @@ pub enum Action {
     Redraw,
     Suspend,
     Quit,
+    /// Closes a dialog, or without one, quits.
+    Interrupt,
 
     Run,
     RunAfresh,
@@ -34,7 +34,8 @@ pub enum Action {
 
     Edit,
     Describe,
-    Propose(Errand),
+    Tune,
+    ProposePrompts,
     New,
     Import,
     Copy,
@@ -64,6 +65,107 @@ pub enum Action {
     Pin,
 
     Answer(bool),
+}
+
+impl Action {
+    /// An action has the same keys wherever it applies. The first is the one that hints show.
+    pub fn keys(self) -> &'static [&'static str] {
+        const DIGITS: &[&str] = &["1", "2", "3", "4", "5", "6", "7", "8", "9"];
+        match self {
+            Self::Show(tab) => &DIGITS[tab as usize..=tab as usize],
+            Self::NextPane(..0) => &["shift-tab"],
+            Self::NextPane(_) => &["tab"],
+            Self::Move(Motion::Rows(..0)) => &["↑", "k"],
+            Self::Move(Motion::Rows(_)) => &["↓", "j"],
+            Self::Move(Motion::Pages(..0)) => &["pgup", "ctrl-u"],
+            Self::Move(Motion::Pages(_)) => &["pgdn", "ctrl-d"],
+            Self::Move(Motion::First) => &["g", "home"],
+            Self::Move(Motion::Last) => &["G", "end"],
+            Self::Sideways(..0) => &["←", "h"],
+            Self::Sideways(_) => &["→", "l"],
+            Self::Open => &["enter"],
+            Self::Back => &["esc"],
+            Self::Zoom => &["z"],
+            Self::Help => &["?"],
+            Self::Messages => &["m"],
+            Self::Redraw => &["ctrl-l"],
+            Self::Suspend => &["ctrl-z"],
+            Self::Quit => &["q"],
+            Self::Interrupt => &["ctrl-c"],
+
+            Self::Run => &["r"],
+            Self::RunAfresh => &["R"],
+            Self::RunFocused => &["."],
+            Self::Confirm => &["+"],
+            Self::ConfirmFocused => &[">"],
+            Self::Stop => &["x"],
+            Self::Watch => &["w"],
+            Self::Arms => &["a"],
+            Self::Settings => &[","],
+
+            Self::Edit => &["e"],
+            Self::Describe => &["d"],
+            Self::Tune => &["t"],
+            Self::ProposePrompts => &["P"],
+            Self::New => &["n"],
+            Self::Import => &["i"],
+            Self::Copy => &["y"],
+            Self::Export => &["E"],
+
+            Self::Pick => &["space"],
+            Self::PickAll => &["A"],
+            Self::PickFailed => &["F"],
+            Self::FailingOnly => &["f"],
+            Self::Sort | Self::Keep => &["s"],
+            Self::Find => &["/"],
+            Self::FindNext(..0) => &["N"],
+            Self::FindNext(_) => &["n"],
+            Self::Remove => &["del", "X"],
+            Self::Restore => &["u"],
+            Self::AddArm => &["c"],
+
+            Self::Evidence => &["v"],
+            Self::Files => &["O"],
+            Self::View(View::Audit) => &["u"],
+            Self::View(View::Raw) => &["J"],
+            Self::Jump(Landmark::Skill) => &["*"],
+            Self::Jump(Landmark::Error) => &["!"],
+            Self::UnfoldAll => &["o"],
+            Self::NextArm => &["c"],
+            Self::NextRun(..0) => &["["],
+            Self::NextRun(_) => &["]"],
+            Self::Pin => &["p"],
+
+            Self::Answer(true) => &["y"],
+            Self::Answer(false) => &["n"],
+
+            Self::Focus(_)
+            | Self::Column(_)
+            | Self::Move(Motion::Wheel(_) | Motion::Click(_))
+            | Self::View(View::Conversation)
+            | Self::Jump(Landmark::Match) => &[],
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Motion {
+    Rows(isize),
+    Pages(isize),
+    First,
+    Last,
+    /// A turn of the mouse wheel, down if positive.
+    Wheel(isize),
+    /// A click on this row of those in view.
+    Click(usize),
+}
+
+/// A place in a long text that one key jumps to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Landmark {
+    Skill,
+    Error,
+    Match,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -105,13 +207,18 @@ pub enum View {
 impl Tab {
     pub const ALL: [Self; 4] = [Self::Cases, Self::Triggers, Self::History, Self::Plugin];
 
-    pub fn name(self) -> &'static str {
+    pub const fn name(self) -> &'static str {
         match self {
             Self::Cases => "Cases",
             Self::Triggers => "Triggers",
             Self::History => "History",
             Self::Plugin => "Plugin",
         }
+    }
+
+    /// What `r` and a save run while this screen is in view.
+    pub fn purpose(self) -> Purpose {
+        if self == Self::Triggers { Purpose::Probe } else { Purpose::Score }
     }
 
     /// In the order of the Tab key. The first has the focus when the screen opens.

@@ -1,118 +1,166 @@
-//! Work that reads or writes files, and so is done off the task that draws.
+//! Work that is done off the task that draws: a blocking call, or an async task that reports as it goes.
+//!
+//! Whoever starts a job keeps its [`JobHandle`], and reads the job's messages from that when it is next refreshed. So
+//! results need no routing, and a result that comes after its handle was dropped reaches nobody.
 
-use std::path::PathBuf;
+use std::fmt;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use tokio::sync::Notify;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
 
-use super::action::View;
-use super::dialogs::reader::file_blocks;
-use super::screens::cases::evidence;
-use super::screens::history::changes::Comparison;
-use super::transcript::Reading;
-use super::widgets::block::Block;
-use super::widgets::theme;
-use crate::engine::{Archive, Board};
-use crate::model::case::{Case, CaseId, TriggerPrompt};
-use crate::model::digest::Digest;
-use crate::model::plugin::Component;
-use crate::model::run::{Record, RunId};
-use crate::model::settings::Settings;
-use crate::model::suite::Suite;
-use crate::model::transcript::Init;
-use crate::plugin::{self, DescriptionError};
-use crate::{report, suite, tune};
+use crate::engine::{Archive, Services};
 
+/// The owner's end of a job. Dropping it asks the job to stop.
 #[derive(Debug)]
-pub enum Job {
-    Transcript {
-        run: RunId,
-        record: Option<Arc<Record>>,
-        case: Arc<Case>,
-        suite: Arc<Suite>,
-        view: View,
-    },
-    Evidence(evidence::Request),
-    Files(RunId),
-    Changes(Box<Comparison>),
-    /// What Claude Code loaded in this run.
-    Loaded(RunId),
-    Describe {
-        skill: Box<Component>,
-        opened_as: Digest,
-        text: String,
-    },
-    NewCase(Arc<Suite>, TriggerPrompt),
-    /// Prompts that a model proposed.
-    Keep(Arc<Suite>, Vec<TriggerPrompt>),
-    Import {
-        file: PathBuf,
-        skill: Option<String>,
-        suite: Arc<Suite>,
-    },
-    Export(Box<(Board, Settings)>),
+pub struct JobHandle<M> {
+    messages: UnboundedReceiver<M>,
+    stop: CancellationToken,
 }
 
-#[derive(Debug)]
-pub enum Done {
-    Transcript(RunId, Box<Reading>),
-    Evidence(Vec<Block>),
-    Files(Vec<Block>),
-    Changes(Vec<Block>),
-    Loaded(Option<Arc<Init>>),
-    Described,
-    NotDescribed { skill: Box<Component>, text: String, why: DescriptionError },
-    Created(CaseId, TriggerPrompt),
-    Kept(usize),
-    Imported(suite::Imported),
-    Exported(PathBuf),
-    Failed(anyhow::Error),
-}
-
-impl Job {
-    /// Blocks.
-    pub fn run(self, archive: &Archive) -> Done {
-        self.attempt(archive).unwrap_or_else(Done::Failed)
+impl<M> JobHandle<M> {
+    /// The oldest message that has not been read yet.
+    pub fn receive(&mut self) -> Option<M> {
+        self.messages.try_recv().ok()
     }
 
-    fn attempt(self, archive: &Archive) -> Result<Done> {
-        Ok(match self {
-            Self::Transcript { run, record, case, suite, view } => {
-                let mut reading = Reading::stored(record.as_deref(), archive.evidence(run));
-                reading.page(view, &case, &suite);
-                Done::Transcript(run, Box::new(reading))
-            }
-            Self::Evidence(request) => {
-                Done::Evidence(request.page(archive).unwrap_or_else(|error| {
-                    Block::text(&format!("The stored run cannot be read: {error}"), theme::BAD)
-                }))
-            }
-            Self::Files(run) => {
-                Done::Files(file_blocks(&archive.evidence(run).context("The stored run cannot be read")?.files))
-            }
-            Self::Changes(comparison) => Done::Changes(comparison.page(archive)),
-            Self::Loaded(run) => Done::Loaded(
-                archive.transcript(run).ok().and_then(|transcript| transcript.init().cloned().map(Arc::new)),
-            ),
-            Self::Describe { skill, opened_as, text } => {
-                match plugin::write_description(&skill.place.file, opened_as, &text) {
-                    Ok(()) => Done::Described,
-                    Err(why) => Done::NotDescribed { skill, text, why },
-                }
-            }
-            Self::NewCase(suite, prompt) => {
-                let dir = suite::create_trigger_case(&suite, &prompt, &[]).context("The case was not made")?;
-                Done::Created(CaseId::new(dir.strip_prefix(&suite.root).unwrap_or(&dir).to_string_lossy()), prompt)
-            }
-            Self::Keep(suite, prompts) => {
-                Done::Kept(tune::keep(&suite, &prompts).context("Not all cases were made")?.len())
-            }
-            Self::Import { file, skill, suite } => {
-                Done::Imported(suite::import(&file, skill.as_deref(), &suite).context("Nothing was imported")?)
-            }
-            Self::Export(results) => {
-                Done::Exported(report::export(&results.0, archive, &results.1).context("Nothing was exported")?)
-            }
+    /// Asks the job to stop. It may still send what it has learned.
+    pub fn stop(&self) {
+        self.stop.cancel();
+    }
+}
+
+impl<M> Drop for JobHandle<M> {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// A task's way to its owner. To ask the owner something, send a message that holds a `oneshot::Sender`.
+pub struct JobSender<M> {
+    messages: UnboundedSender<M>,
+    stop: CancellationToken,
+    wake: Arc<Notify>,
+}
+
+impl<M> JobSender<M> {
+    pub fn send(&self, message: M) {
+        if self.messages.send(message).is_ok() {
+            self.wake.notify_one();
+        }
+    }
+
+    /// Resolves when the owner, the stop key or quitting has asked the task to end.
+    pub async fn stopped(&self) {
+        self.stop.cancelled().await;
+    }
+}
+
+impl<M> Clone for JobSender<M> {
+    fn clone(&self) -> Self {
+        Self { messages: self.messages.clone(), stop: self.stop.clone(), wake: self.wake.clone() }
+    }
+}
+
+/// What a task may use.
+#[derive(Clone)]
+pub struct JobContext {
+    pub services: Services,
+    pub archive: Archive,
+}
+
+type BlockingCall = Box<dyn FnOnce(&Archive) + Send>;
+type TaskStart = Box<dyn FnOnce(JobContext, Arc<Notify>) -> BoxFuture<'static, ()> + Send>;
+
+/// A job on its way to the [`JobRunner`].
+pub enum JobStart {
+    Blocking(BlockingCall),
+    Task(TaskStart, CancellationToken),
+}
+
+impl JobStart {
+    /// A call that reads or writes files. Its result is its only message.
+    pub fn blocking<T: Send + 'static>(call: impl FnOnce(&Archive) -> T + Send + 'static) -> (Self, JobHandle<T>) {
+        let (sender, messages) = unbounded_channel();
+        let start = Self::Blocking(Box::new(move |archive| {
+            sender.send(call(archive)).ok();
+        }));
+        (start, JobHandle { messages, stop: CancellationToken::new() })
+    }
+
+    pub fn task<M: Send + 'static, F: Future<Output = ()> + Send + 'static>(
+        task: impl FnOnce(JobContext, JobSender<M>) -> F + Send + 'static,
+    ) -> (Self, JobHandle<M>) {
+        let (sender, messages) = unbounded_channel();
+        let stop = CancellationToken::new();
+        let handle = JobHandle { messages, stop: stop.clone() };
+        let for_runner = stop.clone();
+        let start = move |context, wake| task(context, JobSender { messages: sender, stop, wake }).boxed();
+        (Self::Task(Box::new(start), for_runner), handle)
+    }
+}
+
+impl fmt::Debug for JobStart {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Blocking(_) => "a blocking job",
+            Self::Task(..) => "a task",
         })
+    }
+}
+
+/// The shell's side of all jobs.
+pub struct JobRunner {
+    context: JobContext,
+    running: JoinSet<()>,
+    /// Of the tasks that have not been asked to stop.
+    stops: Vec<CancellationToken>,
+    wake: Arc<Notify>,
+}
+
+impl JobRunner {
+    pub fn new(services: Services, archive: Archive) -> Self {
+        let context = JobContext { services, archive };
+        Self { context, running: JoinSet::new(), stops: Vec::new(), wake: Arc::default() }
+    }
+
+    /// Call it inside a tokio runtime.
+    pub fn start(&mut self, job: JobStart) {
+        let context = self.context.clone();
+        match job {
+            JobStart::Blocking(call) => {
+                self.running.spawn_blocking(move || call(&context.archive));
+            }
+            JobStart::Task(start, stop) => {
+                self.stops.retain(|stop| !stop.is_cancelled());
+                self.stops.push(stop);
+                let wake = self.wake.clone();
+                self.running.spawn(async move { start(context, wake).await });
+            }
+        }
+    }
+
+    /// Resolves when some job has sent a message or has ended.
+    pub async fn progressed(&mut self) {
+        tokio::select! {
+            () = self.wake.notified() => {}
+            Some(_) = self.running.join_next() => {}
+        }
+    }
+
+    pub fn stop_all(&mut self) {
+        for stop in self.stops.drain(..) {
+            stop.cancel();
+        }
+    }
+
+    /// Stops all tasks and waits for every job. Call it before the engine quits, since tasks use that.
+    pub async fn end(&mut self) {
+        self.stop_all();
+        while self.running.join_next().await.is_some() {}
     }
 }

@@ -1,45 +1,38 @@
 //! The explorer: a reader of the engine's events, and the only part that knows ratatui.
 //!
-//! [`App`] decides and never waits; `shell` owns the terminal, the clock and the children, and carries out the effects
-//! that it returns. A new dialog is a variant of `Overlay`, new work off the drawing task one of `Job` and `Done`, and
-//! a new key a line in `keymap`.
+//! From the top down, and no module imports one above it:
+//!
+//! - `shell` owns the terminal, the clock and the children, and carries out effects.
+//! - `app` routes each input to a screen or dialog, and never waits.
+//! - `screens` and `dialogs` each own their keys, their jobs and the results of those.
+//! - `state` is what they all read, and how they ask for an `effect` or a `job`.
+//! - `transcript`, `keymap` and `widgets` are what they are built from; `action` is what a key can mean.
+//!
+//! A new screen or dialog is a file of its own, its actions in `action.rs`, and an entry in `screens/mod.rs` or
+//! `dialogs/mod.rs`.
 
 mod action;
 mod app;
 mod attempt;
-mod chrome;
+mod captions;
 mod dialogs;
+mod effect;
+mod focus;
 mod job;
 mod keymap;
+mod memory;
+mod meters;
+mod options;
 mod remedy;
-mod screen;
 mod screens;
 mod shell;
 mod state;
-mod status;
-mod tour;
 mod transcript;
 mod widgets;
 
-pub use app::{App, Effect, Input, Memory};
-pub use dialogs::tune::Tasks;
+pub use app::{App, Input};
+pub use effect::Effect;
+pub use job::{JobRunner, JobStart};
+pub use memory::Memory;
+pub use options::{Options, Tour};
 pub use shell::explore;
-pub use tour::Tour;
-
-#[derive(Clone, Debug)]
-pub struct Options {
-    /// Saves start paid reruns from the beginning, and not only after the first batch.
-    pub watch: bool,
-    /// Ring when a long batch ends.
-    pub bell: bool,
-    /// Without it, the terminal's own selection works as usual.
-    pub mouse: bool,
-    /// The runs are a replay, which the header says at all times.
-    pub demo: Option<Tour>,
-}
-
-impl Default for Options {
-    fn default() -> Self {
-        Self { watch: false, bell: true, mouse: true, demo: None }
-    }
-}

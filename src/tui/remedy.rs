@@ -1,8 +1,7 @@
 //! A case's diagnosis, with the key that leads to its fix.
 
-use super::action::Action;
+use super::action::{Action, Landmark};
 use super::keymap::offer;
-use super::widgets::block::Landmark;
 use super::widgets::text::{Line, Span, span};
 use super::widgets::theme;
 use crate::engine::{Diagnosis, Row};

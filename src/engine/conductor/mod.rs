@@ -210,8 +210,8 @@ impl Conductor {
             Command::Answer(yes) => self.answer(yes),
             Command::Stop => self.halt(Halt::Stopped),
             Command::Configure(settings) => self.configure(*settings),
-            Command::ForgetGrants => {
-                if let Err(error) = self.consent.forget_grants(&self.project.suite.root) {
+            Command::ForgetGrants { except } => {
+                if let Err(error) = self.consent.forget_grants(&self.project.suite.root, &except) {
                     self.notice(format!("cannot withdraw the remembered grants: {error}"));
                 }
             }

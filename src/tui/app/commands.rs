@@ -1,102 +1,151 @@
 //! The actions that mean the same on every screen.
 
-use super::{App, Effect};
-use crate::engine::{Command, Mode, Watching};
+use anyhow::Context;
+
+use super::App;
+use crate::engine::{Archive, Command, Mode, Watching};
 use crate::model::case::CaseId;
 use crate::model::text::{counted, printable};
+use crate::report;
 use crate::tui::action::{Action, Pane, View};
-use crate::tui::dialogs::tune as errand;
-use crate::tui::dialogs::{Arms, Describe, Form, Overlay, Reader};
-use crate::tui::job::Job;
+use crate::tui::dialogs::{self, OPENING_KEYS};
+use crate::tui::effect::Effect;
+use crate::tui::keymap::{MOVING, Scope, TAB_KEYS, bind};
+use crate::tui::state::State;
 use crate::tui::widgets::cursor::cycle;
 use crate::tui::widgets::field::Field;
 
 /// Terminals drop a longer OSC 52 sequence without a word.
 const MAX_COPY_BYTES: usize = 74_000;
 
+static RUNNING_KEYS: Scope = Scope {
+    title: "Running",
+    bindings: &[
+        bind(Action::Run, "run", "Run what the picked cases still lack; on Triggers, probe them"),
+        bind(Action::RunAfresh, "", "Run the picked cases afresh"),
+        bind(Action::RunFocused, "", "Run only the case or group in focus, afresh"),
+        bind(Action::Confirm, "", "Confirm the picked cases with a fresh batch of fixed size"),
+        bind(Action::ConfirmFocused, "", "Confirm only the case or group in focus"),
+        bind(Action::Stop, "stop", "Stop all runs"),
+        bind(Action::Watch, "watch", "Switch reruns on save on or off"),
+    ],
+};
+
+static FILE_KEYS: Scope = Scope {
+    title: "Files",
+    bindings: &[
+        bind(Action::Edit, "edit", "Open what is in focus in $VISUAL or $EDITOR"),
+        bind(Action::Copy, "", "Copy what is in focus"),
+        bind(Action::Export, "", "Export the results as HTML and JSON"),
+    ],
+};
+
+static SCREEN_KEYS: Scope = Scope {
+    title: "Screens",
+    bindings: &[
+        bind(Action::NextPane(1), "pane", "The next pane"),
+        bind(Action::NextPane(-1), "", "The previous pane"),
+        bind(Action::Zoom, "", "Zoom the pane in focus"),
+        bind(Action::Help, "help", "Show the keys"),
+        bind(Action::Quit, "quit", "Quit"),
+    ],
+};
+
+/// The keys that work on every screen, unless the pane in focus has a use of its own for one.
+pub static COMMON_KEYS: [&Scope; 6] = [&RUNNING_KEYS, &FILE_KEYS, &OPENING_KEYS, &TAB_KEYS, &SCREEN_KEYS, &MOVING];
+
 impl App {
     pub(super) fn command(&mut self, pane: Pane, action: Action) {
+        let scopes = self.scopes();
         let state = &mut self.state;
-        let screen = self.screens.current(state);
-        let (panes, subject) = (pane.tab().panes(), screen.subject(state));
+        let screen = &mut self.screens[pane.tab() as usize];
+        let panes = pane.tab().panes();
+        let in_focus = screen.in_focus(state);
         let is_reader = screen.pager(pane, state).is_some();
+        let is_screens_own = screen.keys(pane).iter().any(|scope| scope.has(action));
         match action {
-            Action::Show(tab) => (state.focus, state.zoomed) = (tab.panes()[0], false),
+            Action::Show(tab) => {
+                state.focus = tab.panes()[0];
+                state.zoomed = false;
+            }
             Action::Focus(pane) => state.focus = pane,
             Action::NextPane(_) | Action::Back if pane == Pane::Evidence && !state.zoomed => {
                 state.focus = Pane::Graders
             }
             Action::NextPane(step) => {
-                state.focus =
-                    panes[cycle(panes.iter().position(|&other| other == pane).unwrap_or_default(), step, panes.len())];
+                let index = panes.iter().position(|&other| other == pane).unwrap_or_default();
+                state.focus = panes[cycle(index, step, panes.len())];
             }
             Action::Zoom => state.zoomed ^= true,
             Action::Open if is_reader => state.zoomed ^= true,
             Action::Back if state.zoomed => state.zoomed = false,
             Action::Back if pane != panes[0] => state.focus = panes[0],
             Action::View(view) => state.view = if state.view == view { View::Conversation } else { view },
-            Action::Find if pane == Pane::Cases => {
-                self.query = Some(Field::new(&self.screens.cases.outline.filter).or("part of a name, group or tag"))
-            }
-            Action::Help => state.open(Reader::help(state)),
-            Action::Messages => state.open(Reader::messages(state)),
-            Action::Quit => state.effects.push(Effect::Quit),
+            Action::Find => self.query = screen.filter(pane).map(|text| Field::new(text).or("type to filter the list")),
+            _ if is_screens_own => screen.act(pane, action, state),
+            Action::Help => dialogs::help::open(&scopes, state),
+            Action::Quit => state.request(Effect::Quit),
 
-            Action::Run => self.run(None, Mode::Missing),
-            Action::RunAfresh => self.run(None, Mode::Afresh),
-            Action::Confirm => self.run(None, Mode::Confirm),
-            Action::RunFocused => self.run(Some(subject.cases), Mode::Afresh),
-            Action::ConfirmFocused => self.run(Some(subject.cases), Mode::Confirm),
+            Action::Run => run(None, Mode::Missing, state),
+            Action::RunAfresh => run(None, Mode::Afresh, state),
+            Action::Confirm => run(None, Mode::Confirm, state),
+            Action::RunFocused => run(Some(in_focus.cases), Mode::Afresh, state),
+            Action::ConfirmFocused => run(Some(in_focus.cases), Mode::Confirm, state),
             Action::Stop => {
                 state.send(Command::Stop);
-                errand::stop(state);
+                state.request(Effect::StopJobs);
             }
             Action::Watch => state.send(Command::Watch(state.board.status.watching != Watching::Armed)),
-            Action::Arms => state.open(Overlay::Arms(Arms::default())),
-            Action::Settings => state.open(Form::settings(state)),
 
-            Action::Edit => match subject.place {
-                Some(place) => state.effects.push(Effect::Edit(place)),
+            Action::Edit => match in_focus.place {
+                Some(place) => state.request(Effect::Edit(place)),
                 None => state.hint("There is no file in focus."),
             },
-            Action::Describe => Describe::open(subject.skill, state),
-            Action::New if pane != Pane::Prompts => Form::new_case(subject.skill, state),
-            Action::Propose(_) if self.tour.is_some() => {
-                state.hint("Proposals need a model, and the demo is only a replay. Try this on a plugin of your own.")
+            Action::Copy => copy(&in_focus.text.unwrap_or_default(), state),
+            Action::Export => export(state),
+            _ if OPENING_KEYS.has(action) => {
+                let skill = in_focus.skill_or_first(&state.board.suite).map(|skill| skill.id.as_str());
+                if !self.dialogs.reopen(action, skill, state) {
+                    dialogs::open(action, &in_focus, state);
+                }
             }
-            Action::Propose(errand) => errand::open(errand, subject.skill, state),
-            Action::Import => Form::import(state),
-            Action::Copy => self.copy(&subject.text.unwrap_or_default()),
-            Action::Export => state.start(Job::Export(Box::new((state.board.clone(), state.settings.clone())))),
             _ => screen.act(pane, action, state),
         }
     }
+}
 
-    fn run(&mut self, cases: Option<Vec<CaseId>>, mode: Mode) {
-        let state = &mut self.state;
-        let is_meant =
-            |id: &CaseId| cases.as_ref().map_or(!state.picks.skipped_cases.contains(id), |cases| cases.contains(id));
-        let meant = || state.board.rows().filter(|row| is_meant(&row.entry.id));
-        let cells = || meant().flat_map(|row| &row.cells).filter(|cell| cell.purpose == state.picks.purpose);
-        // Before the first plan no row has cells, and the engine decides.
-        let is_planned = state.board.rows().any(|row| !row.cells.is_empty());
-        if meant().all(|row| row.case().is_none()) || (is_planned && cells().next().is_none()) {
-            state.hint("There is no case to run. Space picks one, and n makes one.");
-        } else if is_planned && cells().all(|cell| state.picks.skipped_arms.contains(&cell.arm)) {
-            state.hint("No arm is picked. Press a to pick one.");
-        } else {
-            state.run(cases, mode);
-        }
+fn run(cases: Option<Vec<CaseId>>, mode: Mode, state: &mut State) {
+    let is_meant = |id: &CaseId| match &cases {
+        Some(cases) => cases.contains(id),
+        None => !state.picks.skipped_cases.contains(id),
+    };
+    let meant = || state.board.rows().filter(|row| is_meant(&row.entry.id));
+    let purpose = state.focus.tab().purpose();
+    let cells = || meant().flat_map(|row| &row.cells).filter(|cell| cell.purpose == purpose);
+    // Before the first plan no row has cells, and the engine decides.
+    let is_planned = state.board.rows().any(|row| !row.cells.is_empty());
+    if meant().all(|row| row.case().is_none()) || (is_planned && cells().next().is_none()) {
+        state.hint("There is no case to run. Space picks one, and n makes one.");
+    } else if is_planned && cells().all(|cell| state.picks.skipped_arms.contains(&cell.arm)) {
+        state.hint("No arm is picked. Press a to pick one.");
+    } else {
+        state.run(cases, mode);
     }
+}
 
-    pub(super) fn copy(&mut self, text: &str) {
-        let whole = printable(text);
-        let text = &whole[..whole.floor_char_boundary(MAX_COPY_BYTES)];
-        if text.is_empty() {
-            return self.state.hint("There is nothing to copy here.");
-        }
-        let which = if text.len() < whole.len() { "the first " } else { "" };
-        self.state.say(format!("Sent {which}{} to the terminal's clipboard.", counted(text.lines().count(), "line")));
-        self.state.effects.push(Effect::Copy(text.to_owned()));
+pub fn copy(text: &str, state: &mut State) {
+    let whole = printable(text);
+    let text = &whole[..whole.floor_char_boundary(MAX_COPY_BYTES)];
+    if text.is_empty() {
+        return state.hint("There is nothing to copy here.");
     }
+    let which = if text.len() < whole.len() { "the first " } else { "" };
+    state.say(format!("Sent {which}{} to the terminal's clipboard.", counted(text.lines().count(), "line")));
+    state.request(Effect::Copy(text.to_owned()));
+}
+
+fn export(state: &mut State) {
+    let (board, settings) = (state.board.clone(), state.settings.clone());
+    let write = move |archive: &Archive| report::export(&board, archive, &settings).context("Nothing was exported");
+    state.start_then(write, |page, state| state.say(format!("Wrote {}", page.display())));
 }

@@ -1,13 +1,13 @@
-//! Sends each key, paste and click to whatever has the focus: the search line, an overlay, a long text or a screen.
+//! Sends each key, paste and click to whatever has the focus: the search line, a dialog, a long text or a screen.
 
 use crossterm::event::{Event, KeyEvent, MouseButton, MouseEvent, MouseEventKind};
 use ratatui::layout::Position;
 
-use super::{App, Effect};
-use crate::tui::action::{Action, Pane};
-use crate::tui::dialogs::Flow;
+use super::App;
+use super::commands::{COMMON_KEYS, copy};
+use crate::tui::action::{Action, Motion, Pane};
+use crate::tui::effect::Effect;
 use crate::tui::keymap::{self, Scope};
-use crate::tui::widgets::cursor::Motion;
 use crate::tui::widgets::field::Field;
 use crate::tui::widgets::pager::Pager;
 
@@ -23,15 +23,24 @@ impl App {
     }
 
     pub(super) fn scopes(&self) -> Vec<&'static Scope> {
-        match (&self.query, self.state.overlays.last()) {
-            (Some(_), _) => vec![&keymap::TYPING, &keymap::ALWAYS],
-            (None, Some(overlay)) => overlay.scopes(&self.state),
-            (None, None) => keymap::scopes(self.state.focus),
-        }
+        let mut scopes = match (&self.query, self.dialogs.top()) {
+            (Some(_), _) => vec![&keymap::TYPING],
+            (None, Some(dialog)) => dialog.keys(),
+            (None, None) => self.scopes_of(self.state.focus),
+        };
+        scopes.push(&keymap::ALWAYS);
+        scopes
+    }
+
+    fn scopes_of(&self, pane: Pane) -> Vec<&'static Scope> {
+        let mut scopes = self.screens[pane.tab() as usize].keys(pane);
+        scopes.extend(COMMON_KEYS);
+        scopes
     }
 
     fn on_key(&mut self, key: KeyEvent, event: &Event) {
-        (self.state.news, self.is_untouched) = (None, false);
+        self.state.news = None;
+        self.is_untouched = false;
         match keymap::action(&self.scopes(), key) {
             Some(action) => self.act(self.state.focus, action),
             None => self.on_text(event),
@@ -43,21 +52,25 @@ impl App {
             query.input(event);
             let text = query.text();
             self.look_for(text);
-        } else if let Some(overlay) = self.state.overlays.last_mut() {
-            overlay.input(event);
+        } else if let Some(dialog) = self.dialogs.top_mut() {
+            dialog.input(event);
         }
         self.refresh();
     }
 
     /// The wheel scrolls what is under the pointer, and leaves the focus where it is.
     fn on_mouse(&mut self, mouse: MouseEvent) {
-        let under = self.spots.iter().filter(|(area, _)| area.contains(Position::new(mouse.column, mouse.row)));
+        let under = self.click_targets.iter().filter(|(area, _)| area.contains(Position::new(mouse.column, mouse.row)));
         let actions: Vec<_> = under.map(|&(_, action)| action).collect();
         let pane = actions.iter().find_map(|action| if let Action::Focus(pane) = action { Some(*pane) } else { None });
         match mouse.kind {
             MouseEventKind::Down(MouseButton::Left) => {
-                (self.query, self.is_untouched, self.is_dirty) = (None, false, true);
-                actions.into_iter().for_each(|action| self.act(self.state.focus, action));
+                self.query = None;
+                self.is_untouched = false;
+                self.is_dirty = true;
+                for action in actions {
+                    self.act(self.state.focus, action);
+                }
             }
             MouseEventKind::ScrollUp => self.act(pane.unwrap_or(self.state.focus), Action::Move(Motion::Wheel(-1))),
             MouseEventKind::ScrollDown => self.act(pane.unwrap_or(self.state.focus), Action::Move(Motion::Wheel(1))),
@@ -66,16 +79,17 @@ impl App {
     }
 
     fn act(&mut self, pane: Pane, action: Action) {
-        let is_covered = self.query.is_some() || !self.state.overlays.is_empty();
+        let is_covered = self.query.is_some() || self.dialogs.top().is_some();
         match action {
-            Action::Redraw => self.state.effects.push(Effect::Redraw),
-            Action::Suspend => self.state.effects.push(Effect::Suspend),
-            Action::Quit if is_covered => return self.act(pane, Action::Back),
+            Action::Redraw => self.state.request(Effect::Redraw),
+            Action::Suspend => self.state.request(Effect::Suspend),
+            Action::Interrupt => return self.act(pane, if is_covered { Action::Back } else { Action::Quit }),
             _ if self.query.is_some() => self.act_on_query(action),
             _ if self.act_on_pager(pane, action) => {}
-            _ if is_covered => self.act_on_overlay(action),
+            _ if is_covered => self.dialogs.act(action, &mut self.state),
             _ => self.command(pane, action),
         }
+        self.dialogs.show_opened(&mut self.state);
         self.refresh();
     }
 
@@ -91,18 +105,12 @@ impl App {
     }
 
     fn look_for(&mut self, text: String) {
-        let Some(pager) = self.pager(self.state.focus) else { return self.screens.cases.outline.set_filter(text) };
+        let Some(pager) = self.pager(self.state.focus) else {
+            return self.screens[self.state.focus.tab() as usize].set_filter(text);
+        };
         pager.search(&text);
         if !text.is_empty() && !pager.find(0) {
             self.state.hint("No match.");
-        }
-    }
-
-    fn act_on_overlay(&mut self, action: Action) {
-        let Some(mut overlay) = self.state.overlays.pop() else { return };
-        let place = self.state.overlays.len();
-        if overlay.act(action, &mut self.state) == Flow::Stay {
-            self.state.overlays.insert(place, overlay);
         }
     }
 
@@ -127,7 +135,7 @@ impl App {
             }
             Action::Copy => {
                 let text = pager.text();
-                self.copy(&text);
+                copy(&text, &mut self.state);
             }
             _ => return false,
         }
@@ -135,9 +143,9 @@ impl App {
     }
 
     fn pager(&mut self, pane: Pane) -> Option<&mut Pager> {
-        if self.state.overlays.is_empty() {
-            return self.screens.current(&self.state).pager(pane, &mut self.state);
+        match self.dialogs.top_mut() {
+            Some(dialog) => dialog.pager(),
+            None => self.screens[pane.tab() as usize].pager(pane, &mut self.state),
         }
-        self.state.overlays.last_mut()?.pager()
     }
 }

@@ -1,104 +1,69 @@
 //! The explorer without a terminal: input and the time go in, effects come out, and a frame can be drawn at any time.
 
+mod chrome;
 mod commands;
+mod dialog_stack;
+mod events;
 mod keys;
-mod memory;
-mod news;
+mod status;
+mod tour;
 
 use crossterm::event::Event as TerminalEvent;
 use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::{Constraint, Layout, Rect};
 
-pub use self::memory::Memory;
+use self::dialog_stack::DialogStack;
 use super::action::{Action, Tab};
-use super::dialogs::tune::{self as errand, Order, Report};
-use super::job::{Done, Job};
-use super::screen::Screen;
-use super::screens::cases::Cases;
-use super::screens::history::History;
-use super::screens::plugin::Plugin;
-use super::screens::triggers::Triggers;
+use super::effect::Effect;
+use super::memory::{Memory, SavedView};
+use super::options::Tour;
+use super::screens::{self, Screen};
 use super::state::State;
 use super::widgets::canvas::Canvas;
 use super::widgets::field::Field;
 use super::widgets::text::span;
 use super::widgets::theme;
-use super::{Tour, chrome, status};
-use crate::engine::{Board, Command, Event};
-use crate::model::diagnostic::Place;
+use crate::engine::{Board, Event};
 use crate::model::settings::Settings;
 
 pub enum Input {
     Terminal(TerminalEvent),
     /// All that the engine has said since the last input.
     Engine(Vec<Event>),
-    Done(Done),
-    Errand(Report),
+    /// Some job has sent a message or has ended.
+    Jobs,
+    /// The shell could not carry out an effect, for this reason.
+    Failed(String),
     /// Time has passed, which shows only while runs are under way.
     Tick,
 }
 
-#[derive(Debug)]
-pub enum Effect {
-    Engine(Command),
-    Start(Job),
-    Errand(Order),
-    Edit(Place),
-    Copy(String),
-    Bell,
-    /// Something else has written on the terminal.
-    Redraw,
-    Suspend,
-    Quit,
-}
-
 pub struct App {
     state: State,
-    screens: Screens,
-    tour: Option<Tour>,
+    /// In the order of the tabs.
+    screens: [Box<dyn Screen>; Tab::ALL.len()],
+    dialogs: DialogStack,
     /// No key has been pressed yet.
     is_untouched: bool,
     /// The filter or search that is being typed.
     query: Option<Field>,
     /// What a click meant in the last frame.
-    spots: Vec<(Rect, Action)>,
+    click_targets: Vec<(Rect, Action)>,
     batch_started: Option<Timestamp>,
     is_dirty: bool,
-}
-
-struct Screens {
-    cases: Cases,
-    triggers: Triggers,
-    history: History,
-    plugin: Plugin,
-}
-
-impl Screens {
-    fn current(&mut self, state: &State) -> &mut dyn Screen {
-        match state.focus.tab() {
-            Tab::Cases => &mut self.cases,
-            Tab::Triggers => &mut self.triggers,
-            Tab::History => &mut self.history,
-            Tab::Plugin => &mut self.plugin,
-        }
-    }
 }
 
 impl App {
     /// The effects of opening come with the first update.
     pub fn new(board: Board, settings: Settings, memory: Memory, tour: Option<Tour>, now: Timestamp) -> Self {
-        let mut state = State::new(board, settings, now);
-        let cases = memory.restore(&mut state);
-        let screens =
-            Screens { cases, triggers: Triggers::default(), history: History::default(), plugin: Plugin::default() };
         let mut app = Self {
-            state,
-            screens,
-            tour,
+            state: State::new(board, settings, &memory, tour, now),
+            screens: Tab::ALL.map(|tab| screens::new(tab, &memory.view)),
+            dialogs: DialogStack::default(),
             is_untouched: true,
             query: None,
-            spots: Vec::new(),
+            click_targets: Vec::new(),
             batch_started: None,
             is_dirty: true,
         };
@@ -111,15 +76,17 @@ impl App {
         match input {
             Input::Terminal(event) => self.on_terminal(&event),
             Input::Engine(events) => self.on_engine(events),
-            Input::Done(done) => self.on_done(done),
-            Input::Errand(report) => {
-                errand::hear(report, &mut self.state);
+            Input::Jobs => {
+                self.state.follow_up();
                 self.refresh();
+            }
+            Input::Failed(why) => {
+                self.state.warn(why);
+                self.is_dirty = true;
             }
             Input::Tick => self.is_dirty = true,
         }
-        self.state.send_picks();
-        std::mem::take(&mut self.state.effects)
+        self.state.take_effects()
     }
 
     /// Whether a frame drawn now could differ from the last.
@@ -129,17 +96,46 @@ impl App {
 
     /// Whether spinners and clocks are on the screen.
     pub fn is_animated(&self) -> bool {
-        self.state.is_busy() && self.state.board.question.is_none()
+        self.is_busy() && self.state.board.question.is_none()
+    }
+
+    /// Whether there is something to stop.
+    fn is_busy(&self) -> bool {
+        self.state.board.status.progress.is_some() || self.dialogs.running(&self.state).is_some()
     }
 
     pub fn board(&self) -> &Board {
         &self.state.board
     }
 
+    pub fn saved_view(&self) -> SavedView {
+        let picks = &self.state.picks;
+        let mut saved = SavedView {
+            skipped_cases: picks.skipped_cases.clone(),
+            skipped_arms: picks.skipped_arms.clone(),
+            focus: picks.focus.clone(),
+            tab: self.state.focus.tab(),
+            view: self.state.view,
+            ..SavedView::default()
+        };
+        for screen in &self.screens {
+            screen.save(&mut saved);
+        }
+        saved
+    }
+
     pub fn draw(&mut self, buffer: &mut Buffer) {
-        let (area, scopes) = (buffer.area, self.scopes());
+        let area = buffer.area;
+        let (scopes, is_busy) = (self.scopes(), self.is_busy());
+        let is_covered = self.dialogs.top().is_some();
         let state = &mut self.state;
-        let remarks = status::lines(state, self.tour.as_ref(), area.width);
+        let mut remarks = Vec::new();
+        if is_covered {
+            remarks.extend(status::lines(state, None, area.width));
+        } else {
+            remarks.extend(tour::hint(state, area.width));
+            remarks.extend(status::lines(state, self.dialogs.running(state), area.width));
+        }
         let heights = [
             Constraint::Length(1),
             Constraint::Fill(1),
@@ -148,15 +144,16 @@ impl App {
         ];
         let [header, body, status, footer] = area.layout(&Layout::vertical(heights));
 
-        let mut canvas = Canvas::new(buffer, state.overlays.is_empty().then_some(state.focus));
-        chrome::header(state, self.tour.is_some(), &mut canvas, header);
-        self.screens.current(state).draw(state, &mut canvas, body);
-        if let Some(mut overlay) = state.overlays.pop() {
-            overlay.draw(state, &mut canvas, body);
-            state.overlays.push(overlay);
+        let mut canvas = Canvas::new(buffer, if is_covered { None } else { Some(state.focus) });
+        chrome::header(state, &mut canvas, header);
+        self.screens[state.focus.tab() as usize].draw(state, &mut canvas, body);
+        if let Some(dialog) = self.dialogs.top_mut() {
+            dialog.draw(state, &mut canvas, body);
         }
-        if let Some(tour) = self.tour.as_ref().filter(|_| self.is_untouched) {
-            tour.greet(&mut canvas, body);
+        if let Some(tour) = &state.tour
+            && self.is_untouched
+        {
+            tour::greet(tour, &mut canvas, body);
         }
         canvas.lines(status, remarks);
         match &mut self.query {
@@ -165,13 +162,15 @@ impl App {
                 canvas.lines(slash, [span(" /", theme::KEY).into()]);
                 query.draw(&mut canvas, field, true);
             }
-            None => chrome::footer(&scopes, state, &mut canvas, footer),
+            None => chrome::footer(&scopes, is_busy, &mut canvas, footer),
         }
-        (self.spots, self.is_dirty) = (canvas.spots, false);
+        self.click_targets = canvas.spots;
+        self.is_dirty = false;
     }
 
     fn refresh(&mut self) {
-        self.screens.current(&self.state).refresh(&mut self.state);
+        self.screens[self.state.focus.tab() as usize].refresh(&mut self.state);
+        self.dialogs.refresh(&mut self.state);
         self.is_dirty = true;
     }
 }

@@ -4,51 +4,75 @@ use std::path::PathBuf;
 
 use ratatui::layout::Rect;
 
-use super::form::{Entry, Form};
-use super::{Flow, Overlay};
+use super::form::{self, Form, FormField, Select};
 use crate::model::arm::Arm;
+use crate::model::digest::Digest;
 use crate::tui::action::Action;
-use crate::tui::screens::cases::pick;
-use crate::tui::screens::history::changes::summary;
-use crate::tui::state::State;
+use crate::tui::captions::revision_summary;
+use crate::tui::keymap::{DIALOG, MOVING, Scope, bind};
+use crate::tui::state::{Dialog, Flow, State};
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::Cursor;
 use crate::tui::widgets::field::Field;
-use crate::tui::widgets::figures;
+use crate::tui::widgets::figures::{self, pick};
 use crate::tui::widgets::text::{dim, join, left, span};
 use crate::tui::widgets::theme;
 
 const WIDTH: u16 = 72;
 const NAME_WIDTH: usize = 26;
+const ADD_TITLE: &str = "Add an arm";
 
-/// An arm that can be added: its name, what it tells, and the form that asks for it.
-type Addition = (&'static str, &'static str, fn(&State) -> Result<Overlay, &'static str>);
+static KEYS: Scope = Scope {
+    title: "The arm picker",
+    bindings: &[
+        bind(Action::Pick, "pick or add", "Pick the arm or leave it out; add one").or(&["enter"]),
+        bind(Action::Remove, "remove", "Remove an added arm"),
+    ],
+};
+
+/// A kind of arm that can be added.
+struct Addition {
+    name: &'static str,
+    /// The question that such an arm answers.
+    about: &'static str,
+    open_form: fn(&mut State),
+}
 
 const ADDITIONS: [Addition; 4] = [
-    ("an earlier revision", "did an edit help?", revision),
-    ("a git ref", "is this better than main?", git_ref),
-    ("another model", "score and cost, side by side", model),
-    ("beside other plugins", "do their skills take its prompts?", neighbours),
+    Addition { name: "an earlier revision", about: "did an edit help?", open_form: ask_revision },
+    Addition { name: "a git ref", about: "is this better than main?", open_form: ask_git_ref },
+    Addition { name: "another model", about: "score and cost, side by side", open_form: ask_model },
+    Addition { name: "beside other plugins", about: "do their skills take its prompts?", open_form: ask_neighbours },
 ];
 
-#[derive(Default)]
-pub struct Arms {
+pub fn open(state: &mut State) {
+    state.open(ArmPicker { cursor: Cursor::default() });
+}
+
+struct ArmPicker {
     cursor: Cursor,
 }
 
-impl Arms {
-    pub fn act(&mut self, action: Action, state: &mut State) -> Flow {
+impl Dialog for ArmPicker {
+    fn keys(&self) -> Vec<&'static Scope> {
+        vec![&KEYS, &DIALOG, &MOVING]
+    }
+
+    fn act(&mut self, action: Action, state: &mut State) -> Flow {
         let arms = listed(state);
         match (action, arms.get(self.cursor.index)) {
+            (Action::Back, _) => return Flow::Close,
             (Action::Move(motion), _) => self.cursor.go(motion, arms.len() + ADDITIONS.len()),
-            (Action::Pick, Some(arm)) => state.picks.skipped_arms = &state.picks.skipped_arms ^ &[arm.clone()].into(),
-            (Action::Pick, None) => match ADDITIONS[self.cursor.index - arms.len()].2(state) {
-                Ok(form) => {
-                    state.open(form);
-                    return Flow::Close;
-                }
-                Err(why) => state.hint(why),
-            },
+            (Action::Pick, Some(arm)) if state.picks.skipped_arms.contains(arm) => {
+                state.picks.skipped_arms.remove(arm);
+            }
+            (Action::Pick, Some(arm)) => {
+                state.picks.skipped_arms.insert(arm.clone());
+            }
+            (Action::Pick, None) => {
+                (ADDITIONS[self.cursor.index - arms.len()].open_form)(state);
+                return Flow::Close;
+            }
             (Action::Remove, Some(arm)) if state.settings.comparisons.contains(arm) => {
                 state.picks.skipped_arms.remove(arm);
                 state.configure(|settings| settings.comparisons.retain(|other| other != arm));
@@ -58,7 +82,7 @@ impl Arms {
         Flow::Stay
     }
 
-    pub fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
+    fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let arms = listed(state);
         let len = arms.len() + ADDITIONS.len();
         let inner = canvas.dialog(area, WIDTH, cells(len), "Arms");
@@ -68,7 +92,7 @@ impl Arms {
                     (pick(usize::from(!state.picks.skipped_arms.contains(arm)), 1), arm.to_string(), about(arm, state))
                 }
                 None => {
-                    let (name, about, _) = ADDITIONS[index - arms.len()];
+                    let Addition { name, about, .. } = ADDITIONS[index - arms.len()];
                     (span("+ ", theme::ACCENT), name.to_owned(), about.to_owned())
                 }
             };
@@ -100,53 +124,82 @@ fn about(arm: &Arm, state: &State) -> String {
     }
 }
 
-fn form(entry: Entry, note: &str, arm: impl Fn(&str) -> Result<Arm, String> + Send + 'static) -> Overlay {
-    let submit = move |values: &[String], state: &mut State| match values {
-        [value] if !value.is_empty() => arm(value).map(|arm| add_arm(arm, state)),
-        _ => Err("fill in the field first".to_owned()),
-    };
-    Form::overlay("Add an arm", vec![entry], note, Box::new(submit))
-}
+/// Asks which earlier revision to add.
+struct RevisionForm(Select<Digest>);
 
-fn revision(state: &State) -> Result<Overlay, &'static str> {
-    let earlier = state.board.history.iter().rev().filter(|revision| revision.id != state.board.status.revision);
-    let named: Vec<_> = earlier
-        .map(|revision| {
-            (
-                format!("{} {}, {}", revision.id.short(), figures::age(revision.saved, state.now), summary(revision)),
-                revision.id,
-            )
-        })
-        .collect();
-    if named.is_empty() {
-        return Err("There is no earlier revision yet. Each save of the plugin makes one.");
+impl Form for RevisionForm {
+    fn fields(&mut self) -> Vec<(&'static str, &mut dyn FormField)> {
+        vec![("Revision", &mut self.0)]
     }
-    let entry = Entry::choice("Revision", named.iter().map(|(name, _)| name.clone()), 0);
-    Ok(form(entry, "← and → choose among the saves in History.", move |chosen| {
-        named.iter().find(|(name, _)| name == chosen).map(|&(_, id)| Arm::Revision(id)).ok_or_else(String::new)
-    }))
+
+    fn submit(&self, state: &mut State) -> Result<(), String> {
+        add_arm(Arm::Revision(*self.0.value()), state);
+        Ok(())
+    }
 }
 
-fn git_ref(_: &State) -> Result<Overlay, &'static str> {
-    let entry = Entry::text("Git ref", Field::new("").or("such as main or v1.2"));
-    Ok(form(entry, "The plugin as it is at that commit, on today's cases.", |name| Ok(Arm::GitRef(name.to_owned()))))
+/// Asks for the text that names an arm.
+struct NamedArmForm {
+    label: &'static str,
+    field: Field,
+    parse: fn(&str) -> Result<Arm, String>,
 }
 
-fn model(_: &State) -> Result<Overlay, &'static str> {
-    let entry = Entry::text("Model", Field::new("").or("such as haiku or opus"));
-    Ok(form(entry, "The same plugin on another model. Scores are never pooled.", |name| {
-        Ok(Arm::Model(name.to_owned()))
-    }))
+impl Form for NamedArmForm {
+    fn fields(&mut self) -> Vec<(&'static str, &mut dyn FormField)> {
+        vec![(self.label, &mut self.field)]
+    }
+
+    fn submit(&self, state: &mut State) -> Result<(), String> {
+        let text = self.field.text();
+        if text.is_empty() {
+            return Err("fill in the field first".to_owned());
+        }
+        add_arm((self.parse)(&text)?, state);
+        Ok(())
+    }
 }
 
-fn neighbours(_: &State) -> Result<Overlay, &'static str> {
-    let entry = Entry::text("Folders", Field::new("").or("such as ../other-plugin"));
+fn ask_revision(state: &mut State) {
+    let earlier = state.board.history.iter().rev().filter(|revision| revision.id != state.board.status.revision);
+    let options = earlier.map(|revision| {
+        let age = figures::age(revision.saved, state.now);
+        (format!("{} {age}, {}", revision.id.short(), revision_summary(revision)), revision.id)
+    });
+    match Select::new(options) {
+        Some(select) => {
+            form::open(ADD_TITLE, "← and → choose among the saves in History.", RevisionForm(select), state)
+        }
+        None => state.hint("There is no earlier revision yet. Each save of the plugin makes one."),
+    }
+}
+
+fn ask_git_ref(state: &mut State) {
+    let field = Field::new("").or("such as main or v1.2");
+    let form = NamedArmForm { label: "Git ref", field, parse: |name| Ok(Arm::GitRef(name.to_owned())) };
+    form::open(ADD_TITLE, "The plugin as it is at that commit, on today's cases.", form, state);
+}
+
+fn ask_model(state: &mut State) {
+    let field = Field::new("").or("such as haiku or opus");
+    let form = NamedArmForm { label: "Model", field, parse: |name| Ok(Arm::Model(name.to_owned())) };
+    form::open(ADD_TITLE, "The same plugin on another model. Scores are never pooled.", form, state);
+}
+
+fn ask_neighbours(state: &mut State) {
+    let field = Field::new("").or("such as ../other-plugin");
+    let form = NamedArmForm { label: "Folders", field, parse: neighbours };
+    form::open(ADD_TITLE, "One or more plugin folders, quoted as in a shell.", form, state);
+}
+
+fn neighbours(words: &str) -> Result<Arm, String> {
     let folder = |word: &String| {
-        let in_home = word.strip_prefix("~/").zip(std::env::home_dir()).map(|(rest, home)| home.join(rest));
-        in_home.unwrap_or_else(|| PathBuf::from(word)).canonicalize().map_err(|error| format!("{word}: {error}"))
+        let path = match (word.strip_prefix("~/"), std::env::home_dir()) {
+            (Some(rest), Some(home)) => home.join(rest),
+            _ => PathBuf::from(word),
+        };
+        path.canonicalize().map_err(|error| format!("{word}: {error}"))
     };
-    Ok(form(entry, "One or more plugin folders, quoted as in a shell.", move |words| {
-        let words = shlex::split(words).ok_or("a quote is not closed")?;
-        words.iter().map(folder).collect::<Result<_, _>>().map(Arm::Neighbours)
-    }))
+    let words = shlex::split(words).ok_or("a quote is not closed")?;
+    words.iter().map(folder).collect::<Result<_, _>>().map(Arm::Neighbours)
 }

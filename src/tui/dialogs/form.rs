@@ -1,91 +1,141 @@
-//! A few labelled fields, and what to do with their values.
+//! A few labelled fields. A form is a struct of its fields, so it reads each value by name and by type.
 
 use crossterm::event::{Event, KeyCode};
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
-use super::{Flow, Overlay};
-use crate::tui::action::Action;
-use crate::tui::state::State;
-use crate::tui::widgets::canvas::Canvas;
-use crate::tui::widgets::cursor::{Motion, cycle};
+use crate::tui::action::{Action, Motion};
+use crate::tui::keymap::{Scope, TYPING, bind};
+use crate::tui::state::{Dialog, Flow, State};
+use crate::tui::widgets::canvas::{Canvas, cells};
+use crate::tui::widgets::cursor::cycle;
 use crate::tui::widgets::field::Field;
 use crate::tui::widgets::text::{dim, line, span};
 use crate::tui::widgets::theme;
 
 const WIDTH: u16 = 74;
 const LABEL_WIDTH: u16 = 14;
+const PARAGRAPH_ROWS: u16 = 4;
 
-/// Takes the values in the order of the entries. An error keeps the form open, and says what to change.
-pub type Submit = Box<dyn Fn(&[String], &mut State) -> Result<(), String> + Send>;
+static KEYS: Scope = Scope {
+    title: "Forms",
+    bindings: &[
+        bind(Action::NextPane(1), "next", "The next field; ← and → change a choice").or(&["↓"]),
+        bind(Action::NextPane(-1), "", "The previous field").or(&["↑"]),
+    ],
+};
 
-pub struct Form {
+pub trait Form {
+    /// With their labels, from the top.
+    fn fields(&mut self) -> Vec<(&'static str, &mut dyn FormField)>;
+
+    /// An error keeps the form open, and says what to change.
+    fn submit(&self, state: &mut State) -> Result<(), String>;
+}
+
+/// `note` stands beneath the fields.
+pub fn open(title: &'static str, note: impl Into<String>, form: impl Form + 'static, state: &mut State) {
+    state.open(FormDialog { title, note: note.into(), form, focus: 0, error: None });
+}
+
+pub trait FormField {
+    fn input(&mut self, event: &Event);
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool);
+
+    fn rows(&self) -> u16 {
+        1
+    }
+}
+
+impl FormField for Field {
+    fn input(&mut self, event: &Event) {
+        Field::input(self, event);
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool) {
+        Field::draw(self, canvas, area, focused);
+    }
+
+    fn rows(&self) -> u16 {
+        if self.is_wrapping() { PARAGRAPH_ROWS } else { 1 }
+    }
+}
+
+/// One of several named values.
+pub struct Select<T> {
+    /// Never empty.
+    options: Vec<(String, T)>,
+    chosen: usize,
+}
+
+impl<T: PartialEq> Select<T> {
+    /// `None` if there is nothing to choose from.
+    pub fn new(options: impl IntoIterator<Item = (String, T)>) -> Option<Self> {
+        let options: Vec<_> = options.into_iter().collect();
+        (!options.is_empty()).then_some(Self { options, chosen: 0 })
+    }
+
+    pub fn fixed<const N: usize>(options: [(&str, T); N]) -> Self {
+        const { assert!(N > 0) };
+        Self { options: options.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(), chosen: 0 }
+    }
+
+    pub fn and(mut self, more: impl IntoIterator<Item = (String, T)>) -> Self {
+        self.options.extend(more);
+        self
+    }
+
+    pub fn starting_at(mut self, value: &T) -> Self {
+        self.chosen = self.options.iter().position(|(_, option)| option == value).unwrap_or_default();
+        self
+    }
+
+    pub fn value(&self) -> &T {
+        &self.options[self.chosen].1
+    }
+}
+
+impl<T> FormField for Select<T> {
+    fn input(&mut self, event: &Event) {
+        let step = match event.as_key_event().map(|key| key.code) {
+            Some(KeyCode::Left) => -1,
+            Some(KeyCode::Right | KeyCode::Char(' ')) => 1,
+            _ => return,
+        };
+        self.chosen = cycle(self.chosen, step, self.options.len());
+    }
+
+    fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool) {
+        let name = span(&self.options[self.chosen].0, if focused { theme::SELECTED } else { theme::PLAIN });
+        canvas.lines(area, [line([dim("‹ "), name, dim(" ›")])]);
+    }
+}
+
+struct FormDialog<F> {
     title: &'static str,
-    entries: Vec<Entry>,
-    focus: usize,
     note: String,
+    form: F,
+    focus: usize,
     error: Option<String>,
-    submit: Submit,
 }
 
-pub struct Entry {
-    label: &'static str,
-    rows: u16,
-    value: Value,
-}
-
-enum Value {
-    Text(Field),
-    Choice(Vec<String>, usize),
-}
-
-impl Entry {
-    pub fn text(label: &'static str, field: Field) -> Self {
-        Self { label, rows: 1, value: Value::Text(field) }
+impl<F: Form> Dialog for FormDialog<F> {
+    fn keys(&self) -> Vec<&'static Scope> {
+        vec![&TYPING, &KEYS]
     }
 
-    pub fn paragraph(label: &'static str, field: Field) -> Self {
-        Self { rows: 4, ..Self::text(label, field.wrapping()) }
-    }
-
-    pub fn choice(label: &'static str, options: impl IntoIterator<Item: Into<String>>, chosen: usize) -> Self {
-        Self { label, rows: 1, value: Value::Choice(options.into_iter().map(Into::into).collect(), chosen) }
-    }
-
-    fn value(&self) -> String {
-        match &self.value {
-            Value::Text(field) => field.text(),
-            Value::Choice(options, chosen) => options.get(*chosen).cloned().unwrap_or_default(),
-        }
-    }
-}
-
-impl Form {
-    pub(super) fn overlay(
-        title: &'static str,
-        entries: Vec<Entry>,
-        note: impl Into<String>,
-        submit: Submit,
-    ) -> Overlay {
-        Overlay::Form(Self { title, entries, focus: 0, note: note.into(), error: None, submit })
-    }
-
-    pub fn input(&mut self, event: &Event) {
+    fn input(&mut self, event: &Event) {
         self.error = None;
-        match (&mut self.entries[self.focus].value, event.as_key_event().map(|key| key.code)) {
-            (Value::Text(field), _) => field.input(event),
-            (Value::Choice(options, chosen), Some(KeyCode::Left)) => *chosen = cycle(*chosen, -1, options.len()),
-            (Value::Choice(options, chosen), Some(KeyCode::Right | KeyCode::Char(' '))) => {
-                *chosen = cycle(*chosen, 1, options.len())
-            }
-            (Value::Choice(..), _) => {}
-        }
+        self.form.fields()[self.focus].1.input(event);
     }
 
-    pub fn act(&mut self, action: Action, state: &mut State) -> Flow {
+    fn act(&mut self, action: Action, state: &mut State) -> Flow {
+        let count = self.form.fields().len();
         match action {
-            Action::NextPane(step) => self.focus = cycle(self.focus, step, self.entries.len()),
-            Action::Move(Motion::Click(entry)) => self.focus = entry.min(self.entries.len() - 1),
-            Action::Open => match (self.submit)(&self.entries.iter().map(Entry::value).collect::<Vec<_>>(), state) {
+            Action::Back => return Flow::Close,
+            Action::NextPane(step) => self.focus = cycle(self.focus, step, count),
+            Action::Move(Motion::Click(field)) => self.focus = field.min(count - 1),
+            Action::Open => match self.form.submit(state) {
                 Ok(()) => return Flow::Close,
                 Err(error) => self.error = Some(error),
             },
@@ -94,25 +144,23 @@ impl Form {
         Flow::Stay
     }
 
-    pub fn draw(&mut self, canvas: &mut Canvas, area: Rect) {
-        let heights = || self.entries.iter().map(|entry| entry.rows);
-        let inner = canvas.dialog(area, WIDTH, heights().sum::<u16>() + 3, self.title);
-        let rows = Layout::vertical(heights().chain([1, 2]).map(Constraint::Length)).split(inner);
-        for (index, (entry, &row)) in self.entries.iter_mut().zip(rows.iter()).enumerate() {
+    fn draw(&mut self, _: &State, canvas: &mut Canvas, area: Rect) {
+        let fields = self.form.fields();
+        let heights: Vec<_> = fields.iter().map(|(_, field)| field.rows()).chain([1, 2]).collect();
+        let inner = canvas.dialog(area, WIDTH, cells(heights.iter().copied().map(usize::from).sum()), self.title);
+        let rows = Layout::vertical(heights.into_iter().map(Constraint::Length)).split(inner);
+        for (index, ((name, field), &row)) in fields.into_iter().zip(rows.iter()).enumerate() {
             let focused = index == self.focus;
             let columns = Layout::horizontal([Constraint::Length(LABEL_WIDTH), Constraint::Fill(1)]);
             let [label, value] = row.inner(Margin::new(1, 0)).layout(&columns);
             canvas.spot(row, Action::Move(Motion::Click(index)));
-            canvas.lines(label, [span(entry.label, if focused { theme::KEY } else { theme::PLAIN }).into()]);
-            if let Value::Text(field) = &mut entry.value {
-                field.draw(canvas, value, focused);
-            } else {
-                let chosen = span(entry.value(), if focused { theme::SELECTED } else { theme::PLAIN });
-                canvas.lines(value, [line([dim("‹ "), chosen, dim(" ›")])]);
-            }
+            canvas.lines(label, [span(name, if focused { theme::KEY } else { theme::PLAIN }).into()]);
+            field.draw(canvas, value, focused);
         }
-        let remark =
-            self.error.as_ref().map_or_else(|| dim(&self.note), |error| span(format!("✗ {error}"), theme::BAD));
+        let remark = match &self.error {
+            Some(error) => span(format!("✗ {error}"), theme::BAD),
+            None => dim(&self.note),
+        };
         canvas.paragraphs(rows[rows.len() - 1], [remark.into()]);
     }
 }

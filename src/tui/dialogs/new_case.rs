@@ -1,88 +1,102 @@
-//! The forms that bring in prompts: to save as a case, to try at once, or from a file.
+//! The form for one prompt, which is then saved as a case or probed at once.
 
-use super::form::{Entry, Form};
-use crate::engine::Mode;
-use crate::model::case::TriggerPrompt;
+use anyhow::Context;
+
+use super::form::{self, Form, FormField, Select};
+use super::notice;
+use crate::engine::{Archive, Command, Mode};
+use crate::model::case::{CaseId, TriggerPrompt};
 use crate::suite;
-use crate::tui::job::Job;
+use crate::tui::focus::InFocus;
 use crate::tui::state::State;
 use crate::tui::widgets::field::Field;
 
-const SHOULD_FIRE: &str = "should fire";
-const FROM_THE_FILE: &str = "the one that the file is about";
+struct PromptForm {
+    prompt: Field,
+    /// By id.
+    skill: Select<String>,
+    should_fire: Select<bool>,
+    then: fn(TriggerPrompt, &mut State),
+}
 
-impl Form {
-    pub fn new_case(skill: Option<String>, state: &mut State) {
-        let note = format!("Writes a prompt and a grader under {}/.", state.short_path(&state.board.suite.eval_dir));
-        ask("New case", note, skill, state, |prompt, state| {
-            state.start(Job::NewCase(state.board.suite.clone(), prompt))
-        });
+impl Form for PromptForm {
+    fn fields(&mut self) -> Vec<(&'static str, &mut dyn FormField)> {
+        vec![("Prompt", &mut self.prompt), ("The skill", &mut self.skill), ("On this", &mut self.should_fire)]
     }
 
-    pub fn trial(skill: Option<String>, state: &mut State) {
-        let note = "Probes the prompt at once. Nothing is written until you save it as a case.".to_owned();
-        ask("Try a prompt", note, skill, state, |prompt, state| {
-            let Ok(case) = suite::trigger_case(&prompt, &state.board.suite).map_err(|why| state.warn(why)) else {
-                return;
-            };
-            state.configure(|settings| {
-                settings.prompts.retain(|other| other.prompt != prompt.prompt);
-                settings.prompts.push(prompt);
-            });
-            state.awaited = Some(case.id.clone());
-            state.run(Some(vec![case.id]), Mode::Missing);
-        });
-    }
-
-    pub fn import(state: &mut State) {
-        let suite = state.board.suite.clone();
-        if suite.importable.is_empty() {
-            return state.hint("No trigger set or evals.json of skill-creator was found here.");
+    fn submit(&self, state: &mut State) -> Result<(), String> {
+        let prompt = self.prompt.text();
+        if prompt.is_empty() {
+            return Err("type a prompt first".to_owned());
         }
-        let skills = std::iter::once(FROM_THE_FILE).chain(suite.skills().map(|skill| skill.id.as_str()));
-        let entries = vec![
-            Entry::choice("File", suite.importable.iter().map(|file| state.short_path(file)), 0),
-            Entry::choice("The skill", skills, 0),
-        ];
-        let note = format!(
-            "Writes a case for each prompt under {}/, and overwrites nothing.",
-            state.short_path(&suite.eval_dir)
-        );
-        let submit = move |values: &[String], state: &mut State| {
-            let skill = Some(values[1].clone()).filter(|skill| skill != FROM_THE_FILE);
-            state.start(Job::Import { file: suite.root.join(&values[0]), skill, suite: suite.clone() });
-            Ok(())
-        };
-        state.open(Form::overlay("Import from skill-creator", entries, note, Box::new(submit)));
+        let skill = self.skill.value().clone();
+        (self.then)(TriggerPrompt { prompt, skill, should_fire: *self.should_fire.value() }, state);
+        Ok(())
     }
 }
 
-fn ask(
+pub fn open(in_focus: &InFocus, state: &mut State) {
+    let note = format!("Writes a prompt and a grader under {}/.", state.short_path(&state.board.suite.eval_dir));
+    open_form("New case", &note, in_focus, save, state);
+}
+
+pub fn open_to_probe(in_focus: &InFocus, state: &mut State) {
+    let note = "Probes the prompt at once. It is kept for next time, and becomes a case when you save it.";
+    open_form("Try a prompt", note, in_focus, probe, state);
+}
+
+fn open_form(
     title: &'static str,
-    note: String,
-    skill: Option<String>,
-    state: &mut State,
+    note: &str,
+    in_focus: &InFocus,
     then: fn(TriggerPrompt, &mut State),
+    state: &mut State,
 ) {
-    let skills: Vec<_> = state.board.suite.skills().map(|skill| skill.id.clone()).collect();
-    if skills.is_empty() {
-        return state.hint("The plugin has no skill for a prompt to fire.");
-    }
-    let chosen = skills.iter().position(|id| Some(id) == skill.as_ref()).unwrap_or_default();
-    let entries = vec![
-        Entry::paragraph("Prompt", Field::new("").or("what a user would type")),
-        Entry::choice("The skill", skills, chosen),
-        Entry::choice("On this", [SHOULD_FIRE, "must not fire"], 0),
-    ];
-    let submit = move |values: &[String], state: &mut State| match values {
-        [prompt, skill, wish] if !prompt.is_empty() => {
-            then(
-                TriggerPrompt { prompt: prompt.clone(), skill: skill.clone(), should_fire: wish == SHOULD_FIRE },
-                state,
-            );
-            Ok(())
-        }
-        _ => Err("type a prompt first".to_owned()),
+    let Some(skills) = Select::new(state.board.suite.skills().map(|skill| (skill.id.clone(), skill.id.clone()))) else {
+        return notice::open("There is no skill here for a prompt to fire.", state);
     };
-    state.open(Form::overlay(title, entries, note, Box::new(submit)));
+    let form = PromptForm {
+        prompt: Field::new("").or("what a user would type").wrapping(),
+        skill: skills.starting_at(&in_focus.skill.clone().unwrap_or_default()),
+        should_fire: Select::fixed([("should fire", true), ("must not fire", false)]),
+        then,
+    };
+    form::open(title, note, form, state);
+}
+
+fn probe(prompt: TriggerPrompt, state: &mut State) {
+    let case = match suite::trigger_case(&prompt, &state.board.suite) {
+        Ok(case) => case,
+        Err(why) => return state.warn(why),
+    };
+    state.configure(|settings| {
+        settings.prompts.retain(|other| other.prompt != prompt.prompt);
+        settings.prompts.push(prompt);
+    });
+    state.awaited = Some(case.id.clone());
+    state.run(Some(vec![case.id]), Mode::Missing);
+}
+
+/// Writes a prompt as a case. If it was among the typed prompts, the case takes its place.
+pub fn save(prompt: TriggerPrompt, state: &mut State) {
+    let (suite, selection) = (state.board.suite.clone(), state.settings.selection.clone());
+    let written = prompt.clone();
+    let write = move |_: &Archive| {
+        let dir = suite::create_trigger_case(&suite, &written, &[]).context("The case was not made")?;
+        let case = CaseId::new(dir.strip_prefix(&suite.root).unwrap_or(&dir).to_string_lossy());
+        let is_selected = suite::load(&selection)?.entries.iter().any(|entry| entry.id == case);
+        Ok((case, is_selected))
+    };
+    state.start_then(write, move |(case, is_selected), state| {
+        if is_selected {
+            state.say(format!("Made {case}. Press r to run it, or e to edit it."));
+            state.awaited = Some(case);
+        } else {
+            state.warn(format!("Made {case}. It is not listed, because the target, --case or --tag leaves it out."));
+        }
+        if state.settings.prompts.contains(&prompt) {
+            state.configure(|settings| settings.prompts.retain(|typed| *typed != prompt));
+        }
+        state.send(Command::Reload);
+    });
 }

@@ -1,76 +1,99 @@
 //! The form that changes runs, models, concurrency, the budget and grants without a restart.
 
-use std::ops::RangeInclusive;
-
-use super::Overlay;
-use super::form::{Entry, Form};
+use super::form::{self, Form, FormField, Select};
 use crate::engine::Command;
-use crate::model::settings::{DEFAULT_JUDGE, Grants, MAX_JOBS, Servers, rules_in};
-use crate::tui::chrome;
+use crate::model::settings::{DEFAULT_JUDGE, Grants, Servers};
+use crate::model::values;
+use crate::tui::captions;
 use crate::tui::state::State;
 use crate::tui::widgets::field::Field;
 
-const MAX_RUNS: usize = 50;
-const SCAFFOLDS: [&str; 2] = ["do not run", "run as you"];
-const SERVERS: [(Servers, &str); 3] = [
-    (Servers::Mocked, "mocks only"),
-    (Servers::RealWhereUnmocked, "real where there is no mock"),
-    (Servers::Real, "all real"),
-];
-
-impl Form {
-    pub fn settings(state: &State) -> Overlay {
-        let (settings, grants) = (&state.settings, &state.board.status.grants);
-        let entry = |label, value: Option<String>, default: &str| {
-            Entry::text(label, Field::new(&value.unwrap_or_default()).or(default))
-        };
-        let servers = SERVERS.iter().position(|(servers, _)| *servers == grants.servers).unwrap_or_default();
-        let entries = vec![
-            entry("Runs", settings.runs.map(|runs| runs.to_string()), "each case's own number"),
-            entry("Model", settings.model.clone(), "each case's own, or Claude Code's default"),
-            entry("Judge", settings.judge_model.clone(), DEFAULT_JUDGE),
-            entry("At once", settings.jobs.map(|jobs| jobs.to_string()), &settings.concurrency().to_string()),
-            entry("Budget, $", state.board.status.budget_usd.map(|usd| usd.to_string()), "unchanged"),
-            entry("Allowed tools", Some(grants.tools.join(", ")), "such as Write, Bash(npm test *)"),
-            Entry::choice("Scaffolds", SCAFFOLDS, grants.scaffold.into()),
-            Entry::choice("MCP servers", SERVERS.map(|(_, name)| name), servers),
-        ];
-        Form::overlay("Settings", entries, format!("In use: {}", chrome::identity(state)), Box::new(apply))
-    }
+struct SettingsForm {
+    runs: Field,
+    model: Field,
+    judge: Field,
+    jobs: Field,
+    budget: Field,
+    tools: Field,
+    scaffold: Select<bool>,
+    servers: Select<Servers>,
 }
 
-fn apply(values: &[String], state: &mut State) -> Result<(), String> {
-    let [runs, model, judge, jobs, budget, tools, scaffolds, servers] = values else { return Ok(()) };
-    let (runs, jobs) = (whole("Runs", runs, 1..=MAX_RUNS)?, whole("At once", jobs, 1..=MAX_JOBS)?);
-    let amount =
-        |text: String| text.trim_start_matches('$').parse().ok().filter(|usd: &f64| usd.is_finite() && *usd >= 0.0);
-    let budget =
-        given(budget).map(|text| amount(text).ok_or("the budget must be an amount such as 12.50")).transpose()?;
-    if let Some(usd) = budget.filter(|_| budget != state.board.status.budget_usd) {
-        state.send(Command::Budget(usd));
-    }
-    let grants = Grants {
-        tools: rules_in(tools).map(str::to_owned).collect(),
-        withheld: state.settings.grants.withheld.clone(),
-        scaffold: scaffolds == SCAFFOLDS[1],
-        servers: SERVERS.iter().find(|(_, name)| name == servers).map_or(Servers::Mocked, |(servers, _)| *servers),
+pub fn open(state: &mut State) {
+    let (settings, status) = (&state.settings, &state.board.status);
+    let servers = [
+        ("mocks only", Servers::Mocked),
+        ("real where there is no mock", Servers::RealWhereUnmocked),
+        ("all real", Servers::Real),
+    ];
+    let form = SettingsForm {
+        runs: field(settings.runs).or("each case's own number"),
+        model: field(settings.model.as_ref()).or("each case's own, or Claude Code's default"),
+        judge: field(settings.judge_model.as_ref()).or(DEFAULT_JUDGE),
+        jobs: field(settings.jobs).or(&settings.concurrency().to_string()),
+        budget: field(status.budget_usd).or("unchanged"),
+        tools: Field::new(&status.grants.tools.join(", ")).or("such as Write, Bash(npm test *)"),
+        scaffold: Select::fixed([("do not run", false), ("run as you", true)]).starting_at(&status.grants.scaffold),
+        servers: Select::fixed(servers).starting_at(&status.grants.servers),
     };
-    if grants != state.board.status.grants {
-        state.send(Command::ForgetGrants);
-        state.settings.grants = grants;
+    form::open("Settings", format!("In use: {}", captions::identity(state)), form, state);
+}
+
+fn field(value: Option<impl ToString>) -> Field {
+    Field::new(&value.map(|value| value.to_string()).unwrap_or_default())
+}
+
+/// `None` for an empty field.
+fn parse<T>(label: &str, field: &Field, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+    values::unless_empty(parse)(&field.text()).map_err(|why| format!("{label}: {why}"))
+}
+
+impl Form for SettingsForm {
+    fn fields(&mut self) -> Vec<(&'static str, &mut dyn FormField)> {
+        vec![
+            ("Runs", &mut self.runs),
+            ("Model", &mut self.model),
+            ("Judge", &mut self.judge),
+            ("At once", &mut self.jobs),
+            ("Budget, $", &mut self.budget),
+            ("Allowed tools", &mut self.tools),
+            ("Scaffolds", &mut self.scaffold),
+            ("MCP servers", &mut self.servers),
+        ]
     }
-    state.configure(|settings| {
-        (settings.runs, settings.jobs) = (runs.map(|runs| runs as u32), jobs);
-        (settings.model, settings.judge_model) = (given(model), given(judge));
-    });
-    Ok(())
-}
 
-fn given(text: &str) -> Option<String> {
-    (!text.is_empty()).then(|| text.to_owned())
-}
+    fn submit(&self, state: &mut State) -> Result<(), String> {
+        let runs = parse("Runs", &self.runs, values::exact_runs)?;
+        let model = parse("Model", &self.model, |name| Ok(name.to_owned()))?;
+        let judge = parse("Judge", &self.judge, |name| Ok(name.to_owned()))?;
+        let jobs = parse("At once", &self.jobs, values::jobs)?;
+        let budget = parse("Budget", &self.budget, |text| values::dollars(text.trim_start_matches('$')))?;
+        let wanted = Grants {
+            tools: parse("Allowed tools", &self.tools, values::allowed)?.unwrap_or_default().0,
+            withheld: state.settings.grants.withheld.clone(),
+            scaffold: *self.scaffold.value(),
+            servers: *self.servers.value(),
+        };
 
-fn whole(label: &str, text: &str, range: RangeInclusive<usize>) -> Result<Option<usize>, String> {
-    let refusal = || format!("{label} must be a whole number from {} to {}", range.start(), range.end());
-    given(text).map(|text| text.parse().ok().filter(|number| range.contains(number)).ok_or_else(refusal)).transpose()
+        if let Some(usd) = budget
+            && budget != state.board.status.budget_usd
+        {
+            state.send(Command::Budget(usd));
+        }
+        let in_force = state.board.status.grants.clone();
+        if wanted != in_force {
+            state.send(Command::ForgetGrants { except: wanted.clone() });
+        }
+        state.configure(|settings| {
+            settings.runs = runs;
+            settings.model = model;
+            settings.judge_model = judge;
+            settings.jobs = jobs;
+            // The engine adds the tools that it remembers, so they must not be listed here too.
+            let is_remembered = |rule: &String| in_force.tools.contains(rule) && !settings.grants.tools.contains(rule);
+            let tools = wanted.tools.iter().filter(|rule| !is_remembered(rule)).cloned().collect();
+            settings.grants = Grants { tools, ..wanted };
+        });
+        Ok(())
+    }
 }

@@ -1,6 +1,22 @@
 //! The tabs of the explorer.
 
-pub mod cases;
-pub mod history;
-pub mod plugin;
-pub mod triggers;
+mod cases;
+mod history;
+mod plugin;
+mod run_pane;
+mod screen;
+mod stored_page;
+mod triggers;
+
+pub use self::screen::Screen;
+use super::action::Tab;
+use super::memory::SavedView;
+
+pub fn new(tab: Tab, saved: &SavedView) -> Box<dyn Screen> {
+    match tab {
+        Tab::Cases => Box::new(cases::Cases::new(saved.arrangement.clone())),
+        Tab::Triggers => Box::<triggers::Triggers>::default(),
+        Tab::History => Box::<history::History>::default(),
+        Tab::Plugin => Box::<plugin::PluginScreen>::default(),
+    }
+}

@@ -9,28 +9,27 @@ use std::panic::AssertUnwindSafe;
 use std::process::ExitStatus;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, anyhow, bail, ensure};
+use anyhow::{Context as _, Result, bail, ensure};
 use futures_util::FutureExt;
 use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use rustix::process::{Signal, kill_current_process_group};
 use tokio::process::Child;
 use tokio::signal::unix::{SignalKind, signal};
-use tokio::sync::mpsc::{self, UnboundedReceiver, UnboundedSender};
 use tokio::time::{Instant, sleep_until};
 
 use self::tty::Tty;
-use super::job::Done;
+use super::app::{App, Input};
+use super::effect::Effect;
+use super::job::JobRunner;
+use super::memory::Memory;
+use super::options::Options;
 use super::widgets::figures::SPINNER_STEP_MS;
-use super::{App, Effect, Input, Memory, Options, Tasks};
 use crate::engine::{self, Audience, Command, Services, Session};
 use crate::model::diagnostic::Place;
 use crate::model::settings::Settings;
-use crate::os::files;
 use crate::watch;
 
-const MEMORY_FILE: &str = "view.json";
-const MAX_MEMORY_BYTES: u64 = 8 << 20;
 /// Streamed tokens are drawn no more often than this. A key is drawn at once.
 const FRAME: Duration = Duration::from_millis(16);
 const TICK: Duration = Duration::from_millis(SPINNER_STEP_MS as u64);
@@ -44,44 +43,30 @@ const GATHERING: Duration = Duration::from_millis(8);
 pub async fn explore(services: Services, mut settings: Settings, options: Options) -> Result<Option<u8>> {
     settings.reuse = true;
     let signals = Signals::new()?;
-    let tasks = Tasks::new(services.clone());
-    let session = engine::start(services, settings.clone(), Audience::Explorer)?;
+    let session = engine::start(services.clone(), settings.clone(), Audience::Explorer)?;
     watch::spawn(&session.handle);
 
-    let memory_file = session.archive.dir().join(MEMORY_FILE);
-    let saved = files::read(&memory_file, MAX_MEMORY_BYTES).ok();
-    let memory: Memory = saved.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
+    let jobs = JobRunner::new(services, session.archive.clone());
+    let memory = Memory::load(session.archive.dir());
     let app = App::new(session.board.clone(), settings, memory, options.demo.clone(), Timestamp::now());
-    let (report, reports) = mpsc::unbounded_channel();
-    let mut shell = Shell {
-        app,
-        session,
-        tasks,
-        options,
-        signals,
-        tty: None,
-        editor: None,
-        heard: Instant::now(),
-        report,
-        reports,
-    };
+    let mut shell = Shell { app, session, jobs, options, signals, tty: None, editor: None, heard: Instant::now() };
 
     tty::restore_on_panic();
     let ending = AssertUnwindSafe(shell.run()).catch_unwind().await;
     shell.tty = None;
     shell.session.handle.send(Command::Stop);
-    shell.tasks.end().await;
+    shell.jobs.end().await;
     shell.session.handle.send(Command::Quit);
     while shell.session.events.recv().await.is_some() {}
     // A store that cannot be written has been reported already, and a layout is not worth an error.
-    files::write(&memory_file, serde_json::to_vec(&shell.app.memory())?).ok();
+    shell.app.saved_view().save(shell.session.archive.dir()).ok();
     ending.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 struct Shell {
     app: App,
     session: Session,
-    tasks: Tasks,
+    jobs: JobRunner,
     options: Options,
     signals: Signals,
     /// `None` while the editor has the terminal.
@@ -89,16 +74,13 @@ struct Shell {
     editor: Option<Child>,
     /// When the engine was last listened to.
     heard: Instant,
-    /// Tasks send what they have done here.
-    report: UnboundedSender<Done>,
-    reports: UnboundedReceiver<Done>,
 }
 
 impl Shell {
     async fn run(&mut self) -> Result<Option<u8>> {
         self.take_terminal()?;
         let mut input = Input::Tick;
-        let mut drawn = None;
+        let mut drawn: Option<Instant> = None;
         if self.options.watch {
             self.session.handle.send(Command::Watch(true));
         }
@@ -110,13 +92,19 @@ impl Shell {
                 }
                 self.perform(effect)?;
             }
-            let is_due = drawn.is_none_or(|drawn: Instant| is_urgent || drawn.elapsed() >= FRAME);
-            if let Some(tty) = self.tty.as_mut().filter(|_| is_due && self.app.is_dirty()) {
+            let is_due = drawn.is_none_or(|drawn| is_urgent || drawn.elapsed() >= FRAME);
+            if let Some(tty) = &mut self.tty
+                && is_due
+                && self.app.is_dirty()
+            {
                 tty.draw(&mut self.app).context("cannot write to the terminal")?;
                 drawn = Some(Instant::now());
             }
             let wait = if self.app.is_dirty() { Some(FRAME) } else { self.app.is_animated().then_some(TICK) };
-            let tick = drawn.zip(wait).filter(|_| self.tty.is_some()).map(|(drawn, wait)| drawn + wait);
+            let tick = match (drawn, wait) {
+                (Some(drawn), Some(wait)) if self.tty.is_some() => Some(drawn + wait),
+                _ => None,
+            };
             input = match self.next(tick).await? {
                 Continue(input) => input,
                 Break(signal) => return Ok(Some(signal)),
@@ -145,8 +133,7 @@ impl Shell {
                 Input::Terminal(event.context("cannot read the terminal")?)
             }
             Some(status) = OptionFuture::from(self.editor.as_mut().map(Child::wait)) => self.edited(status?)?,
-            Some(done) = self.reports.recv() => Input::Done(done),
-            Some(report) = self.tasks.reports.recv() => Input::Errand(report),
+            () = self.jobs.progressed() => Input::Jobs,
             Some(()) = OptionFuture::from(tick.map(sleep_until)) => Input::Tick,
             count = gathered => {
                 self.heard = Instant::now();
@@ -159,11 +146,14 @@ impl Shell {
     fn perform(&mut self, effect: Effect) -> Result<()> {
         match (effect, &mut self.tty) {
             (Effect::Engine(command), _) => self.session.handle.send(command),
-            (Effect::Start(job), _) => {
-                let (archive, report) = (self.session.archive.clone(), self.report.clone());
-                tokio::task::spawn_blocking(move || report.send(job.run(&archive)).ok());
+            (Effect::Start(job), _) => self.jobs.start(job),
+            (Effect::StopJobs, _) => self.jobs.stop_all(),
+            (Effect::Remember(settings), _) => {
+                if let Err(error) = settings.save(self.session.archive.dir()) {
+                    let warning = format!("typed prompts and settings are not kept for next time: {error}");
+                    self.session.handle.send(Command::Notify(warning));
+                }
             }
-            (Effect::Errand(order), _) => self.tasks.perform(order),
             (Effect::Edit(place), _) => self.edit(&place)?,
             (Effect::Copy(text), Some(tty)) => tty.copy(&text)?,
             (Effect::Bell, Some(tty)) if self.options.bell => tty.ring()?,
@@ -195,8 +185,10 @@ impl Shell {
         self.editor = None;
         self.take_terminal()?;
         self.session.handle.send(Command::Reload);
-        let fault = || anyhow!("The editor `{}` failed ({status}). Set $VISUAL or $EDITOR.", editor::chosen());
-        Ok(if status.success() { Input::Tick } else { Input::Done(Done::Failed(fault())) })
+        if status.success() {
+            return Ok(Input::Tick);
+        }
+        Ok(Input::Failed(format!("The editor `{}` failed ({status}). Set $VISUAL or $EDITOR.", editor::chosen())))
     }
 }
 

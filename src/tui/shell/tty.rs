@@ -21,7 +21,7 @@ use ratatui::backend::CrosstermBackend;
 use ratatui::style::Color;
 use tokio::sync::Notify;
 
-use crate::tui::App;
+use crate::tui::app::App;
 
 /// The panic hook runs on any thread, and cannot reach the `Tty`.
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);

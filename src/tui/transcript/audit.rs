@@ -8,7 +8,8 @@ use crate::model::plugin::Hook;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
 use crate::model::transcript::{Event, HookResult, Kind, ToolCall, Transcript};
-use crate::tui::widgets::block::{Block, Landmark};
+use crate::tui::action::Landmark;
+use crate::tui::widgets::block::Block;
 use crate::tui::widgets::text::{Line, bold, dim, line, span};
 use crate::tui::widgets::theme;
 

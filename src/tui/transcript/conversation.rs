@@ -7,7 +7,8 @@ use super::calls::{self, Decision};
 use crate::model::case::Case;
 use crate::model::text::{counted, one_line};
 use crate::model::transcript::{Draft, Event, Finish, Init, Kind, Tokens, ToolCall};
-use crate::tui::widgets::block::{Block, Fold, Landmark};
+use crate::tui::action::Landmark;
+use crate::tui::widgets::block::{Block, Fold};
 use crate::tui::widgets::text::{Span, bold, dim, line, span};
 use crate::tui::widgets::{figures, theme};
 

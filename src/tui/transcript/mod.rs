@@ -5,8 +5,7 @@ mod calls;
 mod conversation;
 mod library;
 mod reading;
-mod side;
 
+pub use conversation::Conversation;
 pub use library::Library;
 pub use reading::Reading;
-pub use side::Side;

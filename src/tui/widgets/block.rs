@@ -9,6 +9,7 @@ use ratatui::style::Style;
 use super::text::{Line, Span, blank, dim, line, right, span, spread, wrap};
 use super::theme;
 use crate::model::text::printable;
+use crate::tui::action::Landmark;
 
 const MAX_BYTES: usize = 4096;
 const ROOM_FOR_REMARKS: usize = 44;
@@ -48,14 +49,6 @@ pub enum Fold {
     Detail {
         shown: bool,
     },
-}
-
-/// A place that one key jumps to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Landmark {
-    Skill,
-    Error,
-    Match,
 }
 
 impl Block {

@@ -5,10 +5,10 @@ use ratatui::layout::{Margin, Rect};
 use ratatui::style::Style;
 use ratatui::widgets::{Block, BorderType, Clear, Widget};
 
-use super::cursor::{Cursor, Motion};
+use super::cursor::Cursor;
 use super::text::{Line, Span, dim, fit, line, plain, span, wrap};
 use super::theme;
-use crate::tui::action::{Action, Pane};
+use crate::tui::action::{Action, Motion, Pane};
 
 const SLIVER: u16 = 8;
 
@@ -19,7 +19,7 @@ pub fn cells(count: usize) -> u16 {
 
 pub struct Canvas<'a> {
     pub buffer: &'a mut Buffer,
-    /// `None` beneath an overlay.
+    /// `None` beneath a dialog.
     focus: Option<Pane>,
     /// A click does the actions of all the areas that it falls in, in this order.
     pub spots: Vec<(Rect, Action)>,

@@ -2,17 +2,7 @@
 
 use std::ops::Range;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Motion {
-    Rows(isize),
-    Pages(isize),
-    First,
-    Last,
-    /// A turn of the mouse wheel, down if positive.
-    Wheel(isize),
-    /// A click on this row of those in view.
-    Click(usize),
-}
+use crate::tui::action::Motion;
 
 #[derive(Debug, Default)]
 pub struct Cursor {

@@ -34,6 +34,10 @@ impl Field {
         self
     }
 
+    pub fn is_wrapping(&self) -> bool {
+        self.0.wrap_mode() != WrapMode::None
+    }
+
     pub fn text(&self) -> String {
         self.0.lines().join("\n").trim().to_owned()
     }

@@ -5,6 +5,7 @@ use ratatui::style::Style;
 
 use super::text::{Line, Span, dim, line, span};
 use super::theme;
+use crate::model::revision::Flips;
 use crate::model::stats::{Delta, Rate, Reading, reaches};
 pub use crate::model::usage::{dollars, tokens};
 
@@ -82,4 +83,24 @@ pub fn meter(used: usize, limit: usize, width: usize) -> Line {
     let filled = (used * width).div_ceil(limit.max(1)).min(width);
     let style = if used > limit { theme::BAD } else { theme::ACCENT };
     line([span("━".repeat(filled), style), dim("─".repeat(width - filled))])
+}
+
+/// The mark before an item, or a group of `of` items, that can be picked.
+pub fn pick(picked: usize, of: usize) -> Span {
+    match picked {
+        0 => dim("○ "),
+        _ if picked == of => span("◉ ", theme::ACCENT),
+        _ => span("◐ ", theme::ACCENT),
+    }
+}
+
+/// `2 fixed 1 broke`.
+pub fn tally(flips: &Flips) -> Line {
+    let parts = [(flips.fixed.len(), "fixed", theme::GOOD), (flips.broke.len(), "broke", theme::BAD)];
+    line(
+        parts
+            .into_iter()
+            .filter(|(count, ..)| *count > 0)
+            .map(|(count, word, style)| span(format!(" {count} {word}"), style)),
+    )
 }

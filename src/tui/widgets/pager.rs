@@ -4,11 +4,11 @@
 use ratatui::layout::Rect;
 use regex::{Regex, RegexBuilder};
 
-use super::block::{Block, Fold, Landmark};
+use super::block::{Block, Fold};
 use super::canvas::Canvas;
-use super::cursor::Motion;
 use super::text::{Line, highlight, line, span};
 use super::theme;
+use crate::tui::action::{Landmark, Motion};
 
 const WHEEL_ROWS: isize = 3;
 /// Many screens' worth. Beyond it, all layouts are dropped and those in view made again.

@@ -1,4 +1,4 @@
-//! The explorer without a terminal, joined to a real engine. Jobs run at once, and its clock stands still.
+//! The explorer without a terminal, joined to a real engine. Blocking jobs run at once, and its clock stands still.
 
 use std::time::Duration;
 
@@ -7,9 +7,9 @@ use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use skilldelta::agent::Job;
-use skilldelta::engine::{self, Audience, Command, Session};
+use skilldelta::engine::{self, Audience, Command, Services, Session};
 use skilldelta::model::settings::Settings;
-use skilldelta::tui::{App, Effect, Input, Memory, Tasks};
+use skilldelta::tui::{App, Effect, Input, JobRunner, JobStart, Memory};
 use tokio::runtime::Runtime;
 use unicode_width::UnicodeWidthStr;
 
@@ -47,8 +47,11 @@ pub struct Desk {
     pub size: (u16, u16),
     /// Those that only a terminal could carry out.
     pub effects: Vec<Effect>,
+    /// While this is `Some`, blocking jobs wait here, so that a test can end them late or out of order.
+    pub held_jobs: Option<Vec<JobStart>>,
     session: Session,
-    tasks: Tasks,
+    jobs: JobRunner,
+    settings: Settings,
     runtime: Runtime,
     finished_batches: usize,
 }
@@ -66,26 +69,61 @@ impl Desk {
         adjust(&mut settings);
         let runtime = Runtime::new().unwrap();
         let services = Actor(script).services(lab.path("data"), 10.0);
-        let tasks = Tasks::new(services.clone());
-        let session =
-            runtime.block_on(async { engine::start(services, settings.clone(), Audience::Explorer) }).unwrap();
-        let app = App::new(session.board.clone(), settings, Memory::default(), None, Timestamp::UNIX_EPOCH);
-        let mut desk =
-            Self { lab, app, size: NARROW, effects: Vec::new(), session, tasks, runtime, finished_batches: 0 };
+        let (app, session, jobs) = start(services, settings.clone(), &runtime);
+        let mut desk = Self {
+            lab,
+            app,
+            size: NARROW,
+            effects: Vec::new(),
+            held_jobs: None,
+            session,
+            jobs,
+            settings,
+            runtime,
+            finished_batches: 0,
+        };
         desk.until("the suite is planned", |desk| desk.app.board().status.budget_usd.is_some());
         desk
+    }
+
+    /// Ends the explorer as a closed terminal would, with nothing saved at the end, and opens it again as at first.
+    pub fn reopen(&mut self) -> &mut Self {
+        self.quit();
+        let services = Actor(author).services(self.lab.path("data"), 10.0);
+        (self.app, self.session, self.jobs) = start(services, self.settings.clone(), &self.runtime);
+        self.until("the suite is planned", |desk| desk.app.board().status.budget_usd.is_some()).settle()
+    }
+
+    fn quit(&mut self) {
+        self.runtime.block_on(self.jobs.end());
+        self.session.handle.send(Command::Quit);
+        while self.session.events.blocking_recv().is_some() {}
     }
 
     pub fn feed(&mut self, input: Input) -> &mut Self {
         for effect in self.app.update(input, Timestamp::UNIX_EPOCH) {
             match effect {
                 Effect::Engine(command) => self.session.handle.send(command),
-                Effect::Start(job) => drop(self.feed(Input::Done(job.run(&self.session.archive)))),
-                Effect::Errand(order) => self.runtime.block_on(async { self.tasks.perform(order) }),
+                Effect::Start(job) => match &mut self.held_jobs {
+                    Some(held) => held.push(job),
+                    None => self.start_job(job),
+                },
+                Effect::StopJobs => self.jobs.stop_all(),
+                Effect::Remember(settings) => settings.save(self.session.archive.dir()).unwrap(),
                 other => self.effects.push(other),
             }
         }
         self
+    }
+
+    pub fn start_job(&mut self, job: JobStart) {
+        match job {
+            JobStart::Blocking(call) => {
+                call(&self.session.archive);
+                self.feed(Input::Jobs);
+            }
+            task => self.runtime.block_on(async { self.jobs.start(task) }),
+        }
     }
 
     /// Types each character; `\n`, `\t`, `\x1b` and `\x08` stand for Enter, Tab, Esc and Backspace.
@@ -160,15 +198,15 @@ impl Desk {
     fn hear(&mut self, awaited: &str) -> bool {
         let next = async {
             tokio::select! {
-                Some(event) = self.session.events.recv() => Some(Ok(event)),
-                Some(report) = self.tasks.reports.recv() => Some(Err(report)),
+                Some(event) = self.session.events.recv() => Some(Some(event)),
+                () = self.jobs.progressed() => Some(None),
                 () = tokio::time::sleep(PATIENCE) => None,
             }
         };
         let event = match self.runtime.block_on(next) {
-            Some(Ok(event)) => event,
-            Some(Err(report)) => {
-                self.feed(Input::Errand(report));
+            Some(Some(event)) => event,
+            Some(None) => {
+                self.feed(Input::Jobs);
                 return false;
             }
             None => panic!("gave up waiting until {awaited}:\n{}", self.screen()),
@@ -216,10 +254,11 @@ impl Desk {
         self
     }
 
-    /// Compares the screen at this size with its snapshot, apart from measured times, hashes and the test's folder.
+    /// Compares the screen at this size with its snapshot, apart from measured times, hashes and the test's folder. The
+    /// header has a test of its own, so that a new tab changes no snapshot.
     pub fn snapshot(&mut self, name: &str, size: (u16, u16)) -> &mut Self {
         let usual = std::mem::replace(&mut self.size, size);
-        let mut screen = self.screen();
+        let mut screen = self.screen().split_once('\n').unwrap().1.to_owned();
         self.size = usual;
         let folder = format!("{}[^│]*", regex::escape(&self.lab.root().to_string_lossy()));
         for (pattern, mask) in [(r"\b\d\.\d s\b", "#.# s"), (r"\b[0-9a-f]{7}\b", "#######"), (&folder, "FOLDER")] {
@@ -231,10 +270,17 @@ impl Desk {
     }
 }
 
+fn start(services: Services, settings: Settings, runtime: &Runtime) -> (App, Session, JobRunner) {
+    let started = async { engine::start(services.clone(), settings.clone(), Audience::Explorer) };
+    let session = runtime.block_on(started).unwrap();
+    let memory = Memory::load(session.archive.dir());
+    let app = App::new(session.board.clone(), settings, memory, None, Timestamp::UNIX_EPOCH);
+    let jobs = JobRunner::new(services, session.archive.clone());
+    (app, session, jobs)
+}
+
 impl Drop for Desk {
     fn drop(&mut self) {
-        self.runtime.block_on(self.tasks.end());
-        self.session.handle.send(Command::Quit);
-        while self.session.events.blocking_recv().is_some() {}
+        self.quit();
     }
 }

@@ -200,3 +200,14 @@ fn a_judged_verdict_shows_its_rubric_and_each_vote() {
     let mut desk = Desk::open(lab);
     desk.run("r").press("v").shows("The reply thanks the author.").shows("✗ vote 2: It never thanks");
 }
+
+#[test]
+fn the_header_names_the_plugin_the_screens_and_the_spend() {
+    let mut desk = worked_on();
+    for size in [NARROW, WIDE] {
+        desk.size = size;
+        let screen = desk.screen();
+        let header = screen.lines().next().unwrap();
+        assert!(["length-guard", "1 Cases", "$1.08 of $10"].iter().all(|part| header.contains(part)), "{header}");
+    }
+}

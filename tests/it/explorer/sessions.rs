@@ -142,7 +142,7 @@ fn ctrl_z_hands_the_terminal_to_the_shell_and_fg_takes_it_back() {
     shell.press("fg\r").wait_for("casual-ask").press("j").wait_for("▸◉ count-words");
     shell
         .resize(50, 12)
-        .wait_until("one pane is left", |screen| screen.contains("count-words") && !screen.contains("Graders"));
+        .wait_until("one pane is left", |screen| screen.contains("q quit") && !screen.contains("Graders"));
     assert_eq!(shell.press("q").wait_for("Stopped").press("exit\r").wait_for_exit(), 0);
 }
 

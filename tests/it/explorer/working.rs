@@ -167,7 +167,7 @@ fn a_skill_creator_file_is_offered_for_import() {
 #[test]
 fn settings_change_without_a_restart() {
     let mut desk = Desk::open(length_guard());
-    desk.press(",0\n").shows("Runs must be a whole number from 1 to 50");
+    desk.press(",0\n").shows("Runs: give a whole number from 1 to 1000");
     desk.press("\x081\tsonnet\t\t\t\x08\x082.5\n").run("r").shows("$0.24 of $2.5").shows("sonnet · judge haiku");
 }
 
@@ -249,4 +249,67 @@ fn nothing_is_drawn_while_nothing_happens_and_only_a_long_batch_rings() {
     assert!(desk.app.is_animated());
     desk.feed(Input::Engine(vec![Event::Status(Status::default()), Event::Finished(None)]));
     assert!(matches!(desk.effects[..], [Effect::Bell]));
+}
+
+#[test]
+fn the_form_accepts_what_the_flags_accept() {
+    let mut desk = Desk::with(length_guard(), author, |settings| settings.runs = Some(100));
+    desk.press(",\n").lacks("Allowed tools");
+    desk.press(",\t\t\t\t\t *\n").shows("`*` is too wide").press("\x08Monitor\n").shows("Monitor is never available");
+}
+
+#[test]
+fn changing_the_grants_forgets_only_those_that_were_taken_away() {
+    let lab = length_guard();
+    lab.case("casual-ask", "---\nallowed_tools: [WebFetch, Write]\n---\nIs my post long enough?", &[]);
+    let mut desk = Desk::with(lab, author, |settings| (settings.trusted, settings.grants) = Default::default());
+    desk.press("r").wait_for("Trust").press("y").wait_for("Allow WebFetch, Write?").run("y");
+    desk.press(",\t\t\t\t\t\x08\x08\x08\x08\x08WebSearch\n").settle();
+    assert_eq!(desk.app.board().status.grants.tools, ["WebSearch", "WebFetch"]);
+    assert_eq!(desk.reopen().app.board().status.grants.tools, ["WebFetch"]);
+}
+
+#[test]
+fn what_r_runs_does_not_depend_on_the_screen_before() {
+    for keys in ["23r", "24r"] {
+        let mut desk = Desk::open(length_guard());
+        desk.run(keys);
+        assert_eq!(ran(&desk, &Arm::Without, Purpose::Score).len(), 4, "{keys}");
+    }
+}
+
+#[test]
+fn a_new_case_that_the_filter_leaves_out_says_so_and_spoils_no_key() {
+    let mut desk = Desk::with(length_guard(), author, |settings| settings.selection.name = Some("c*".into()));
+    desk.press("nLook at my draft\n").shows("It is not listed").lacks("Press r").settle();
+    desk.run("2r").press("f").shows("Prompts 1 misfiring");
+}
+
+#[test]
+fn what_is_typed_for_a_form_that_cannot_open_runs_no_command() {
+    let lab = Lab::new();
+    lab.plugin("length-guard").case("hello", "Hello", &[FIRES]);
+    let mut desk = Desk::open(lab);
+    desk.press("nquite a report").shows("There is no skill here").press("\n").settle().lacks("There is no skill here");
+    assert!(desk.effects.is_empty() && spent(&desk) == 0.0);
+}
+
+#[test]
+fn typed_prompts_arms_and_run_settings_are_there_on_reopening() {
+    let mut desk = Desk::open(length_guard());
+    desk.press(",2\n").run("2nLook at my draft\n").run("nRead my poem\n").press("aGk\nhaiku\n").settle();
+    desk.reopen().press("2").shows("Look at my draft").press("G").shows("▸◉ Read my poem").shows("right in");
+    desk.press("a").shows("model haiku").press("\x1b,").shows("Runs          2").press("\x1bX").settle();
+    desk.reopen().press("2").shows("Look at my draft").lacks("Read my poem");
+}
+
+#[test]
+fn a_page_that_comes_late_gives_way_to_that_of_the_verdict_in_focus() {
+    let mut desk = Desk::open(length_guard());
+    desk.run("r").press("j\t").held_jobs = Some(Vec::new());
+    desk.press("\n\x1bjj\n");
+    for job in desk.held_jobs.take().unwrap().into_iter().rev() {
+        desk.start_job(job);
+    }
+    desk.shows("Evidence · skill-fired").lacks("RESULT: FAIL");
 }

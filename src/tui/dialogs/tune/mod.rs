@@ -1,166 +1,295 @@
-//! Asking a model for descriptions or prompts. One errand runs at a time, and goes on while its dialog is closed.
+//! Asking a model for descriptions or prompts: the cost, the progress, and then what there is to choose from.
 
-mod prompts;
-mod suggestions;
-mod tasks;
+mod host;
+mod page;
 
-pub use self::prompts::Prompts;
-pub use self::suggestions::Suggestions;
-pub use self::tasks::{Order, Report, Tasks};
+use ratatui::layout::{Constraint, Layout, Rect};
+
+use self::host::TuneJob;
+use super::ask::Ask;
+use super::pick_prompts::PromptPicker;
+use super::{describe, question};
 use crate::engine::{Command, Halt, Progress};
-use crate::model::case::TriggerPrompt;
 use crate::model::plugin::Component;
-use crate::tui::action::Action;
-use crate::tui::app::Effect;
-use crate::tui::dialogs::{Ask, Overlay};
-use crate::tui::keymap::offer;
-use crate::tui::state::State;
-use crate::tui::widgets::figures;
-use crate::tui::widgets::text::{Line, join, line, plain};
-use crate::tune::{Errand, News, Outcome, Reply, TooFew, Tuning};
+use crate::tui::action::{Action, Landmark};
+use crate::tui::captions;
+use crate::tui::focus::InFocus;
+use crate::tui::keymap::{DIALOG, MOVING, QUESTION, Scope, bind, offer};
+use crate::tui::state::{Background, Dialog, Flow, State};
+use crate::tui::widgets::block::Block;
+use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::cursor::cycle;
+use crate::tui::widgets::pager::Pager;
+use crate::tui::widgets::text::{Line, blank, dim, join, plain, span, spread};
+use crate::tui::widgets::{figures, theme};
+use crate::tune::{Errand, INVENTION_OFFER, News, Outcome, Reply, TooFew, Tuning};
 
-/// The latest errand.
-pub struct Work {
-    /// Tells its reports from the last words of an earlier one.
-    number: u64,
-    errand: Errand,
-    skill: Component,
-    phase: Phase,
-    tuning: Option<Box<Tuning>>,
-    proposed: Vec<TriggerPrompt>,
+const WIDTH: u16 = 104;
+
+static RUNNING_KEYS: Scope = Scope {
+    title: "While tuning",
+    bindings: &[bind(Action::Stop, "stop", "Stop, and keep what was learned; Esc only hides the dialog")],
+};
+
+static CANDIDATE_KEYS: Scope = Scope {
+    title: "Candidates",
+    bindings: &[
+        bind(Action::Open, "accept", "Write the candidate as the description"),
+        bind(Action::Sideways(1), "next candidate", "The next candidate").or(&["tab"]),
+    ],
+};
+
+static AGAIN_KEYS: Scope = Scope {
+    title: "After tuning",
+    bindings: &[
+        bind(Action::Tune, "tune again", "Tune again"),
+        bind(Action::ProposePrompts, "propose prompts", "Have a model propose more prompts"),
+    ],
+};
+
+pub fn open_for_descriptions(in_focus: &InFocus, state: &mut State) {
+    open(Errand::Descriptions, in_focus, state);
 }
 
-#[derive(Clone, Debug, PartialEq)]
+pub fn open_for_prompts(in_focus: &InFocus, state: &mut State) {
+    open(Errand::Prompts, in_focus, state);
+}
+
+fn open(errand: Errand, in_focus: &InFocus, state: &mut State) {
+    if state.tour.is_some() {
+        return state.hint("Proposals need a model, and the demo is only a replay. Try this on a plugin of your own.");
+    }
+    let Some(skill) = in_focus.skill_or_first(&state.board.suite).cloned() else {
+        return state.hint("The plugin has no skill.");
+    };
+    let dialog = TuneDialog::start(errand, skill, state);
+    state.open(dialog);
+}
+
+struct TuneDialog {
+    errand: Errand,
+    skill: Component,
+    job: TuneJob,
+    phase: Phase,
+    tuning: Option<Box<Tuning>>,
+    /// It takes the dialog's place once prompts have been proposed.
+    picker: Option<PromptPicker>,
+    pager: Pager,
+    /// `None` until the user moves away from the winner.
+    chosen: Option<usize>,
+    /// Whether the user has seen how it ended.
+    is_end_seen: bool,
+}
+
 enum Phase {
     Preparing,
     /// The cost is on the screen.
     Offered,
-    Underway(Option<Progress>),
+    Running(Option<Progress>),
     Over,
-    Declined,
     Failed(String),
 }
 
-impl Work {
-    pub fn is_underway(&self) -> bool {
-        matches!(self.phase, Phase::Underway(_))
-    }
-
-    /// Whether it ended with something that was paid for and is still of use.
-    fn is_worth_reopening(&self, errand: Errand, skill: &Component) -> bool {
-        let is_same = self.errand == errand && self.skill == *skill && self.phase == Phase::Over;
-        let has_learned = self.tuning.as_ref().is_some_and(|tuning| !tuning.candidates.is_empty());
-        is_same && (has_learned || !self.proposed.is_empty())
-    }
-
-    fn overlay(&self) -> Overlay {
-        match self.proposed.as_slice() {
-            [] => Overlay::Suggestions(Suggestions::default()),
-            proposed => Overlay::Prompts(Prompts::new(proposed)),
+impl TuneDialog {
+    fn start(errand: Errand, skill: Component, state: &mut State) -> Self {
+        Self {
+            errand,
+            job: host::start(errand, skill.id.clone(), state),
+            skill,
+            phase: Phase::Preparing,
+            tuning: None,
+            picker: None,
+            pager: Pager::default(),
+            chosen: None,
+            is_end_seen: false,
         }
     }
 
-    fn activity(&self) -> String {
-        self.tuning.as_ref().map_or("Asking for prompts".to_owned(), |tuning| tuning.headline().text())
+    fn take_in(&mut self, news: News, state: &mut State) {
+        match news {
+            News::Awaiting => self.phase = Phase::Offered,
+            News::Stage(tuning) => self.tuning = Some(tuning),
+            News::Progress(progress) if matches!(self.phase, Phase::Running(_)) => {
+                self.phase = Phase::Running(progress)
+            }
+            News::Progress(_) | News::Question(None) => {}
+            News::Question(Some(question)) => {
+                let replies = self.job.replies.clone();
+                state.open(question::worded(&question, move |answer, _| {
+                    replies.send(Reply::Answer(answer == Some(true))).ok();
+                }));
+            }
+            News::Notice(text) => state.warn(text),
+            News::Tuned(tuning) if matches!(tuning.outcome(), Some(Outcome::Halted(Halt::Untrusted(_)))) => {
+                self.end(Phase::Failed("The plugin is not trusted, so nothing was run.".to_owned()), state);
+            }
+            News::Tuned(tuning) => {
+                self.tuning = Some(tuning);
+                self.end(Phase::Over, state);
+            }
+            News::Invented(prompts) => {
+                self.picker =
+                    PromptPicker::new(format!("Model-written prompts for {}", self.skill.short_id()), prompts);
+                self.end(Phase::Over, state);
+            }
+            News::Failed(error) => {
+                let remedy = if error.is::<TooFew>() { ". Press P to have a model propose some." } else { "" };
+                let why = format!("{error:#}{remedy}");
+                let first = why.chars().next().map_or(0, char::len_utf8);
+                self.end(Phase::Failed(why[..first].to_uppercase() + &why[first..]), state);
+            }
+        }
     }
 
-    /// For the status line, while it is under way.
-    pub fn status(&self, state: &State) -> Option<Line> {
-        let Phase::Underway(progress) = self.phase else { return None };
-        let count = progress.map(|each| format!(" {}/{}", each.ended, each.ended + each.running + each.queued));
-        let text =
-            line([figures::spinner(state.now), plain(format!(" {}{}  ", self.activity(), count.unwrap_or_default()))]);
-        state.overlays.is_empty().then(|| join([text, offer(Action::Propose(self.errand), "shows it")]))
+    fn end(&mut self, phase: Phase, state: &mut State) {
+        self.phase = phase;
+        // Its probes of the plugin as it is count here too.
+        state.send(Command::Reload);
     }
-}
 
-/// Shows the errand that is under way or has just ended, or else prepares a new one.
-pub fn open(errand: Errand, skill: Option<String>, state: &mut State) {
-    let suite = &state.board.suite;
-    let Some(skill) = skill.and_then(|id| suite.skill(&id)).or_else(|| suite.skills().next()).cloned() else {
-        return state.hint("The plugin has no skill.");
-    };
-    match state.work.as_ref().filter(|work| work.is_underway() || work.is_worth_reopening(errand, &skill)) {
-        Some(work) => state.open(work.overlay()),
-        None => begin(errand, skill, state),
+    fn headline(&self) -> String {
+        match (&self.phase, &self.tuning) {
+            (Phase::Failed(why), _) => why.clone(),
+            (_, Some(tuning)) => tuning.headline().text(),
+            (Phase::Over, None) if self.picker.is_some() => "The proposed prompts are there.".to_owned(),
+            (Phase::Over, None) => "No prompts were proposed.".to_owned(),
+            (_, None) => "Asking for prompts".to_owned(),
+        }
     }
-}
 
-fn begin(errand: Errand, skill: Component, state: &mut State) {
-    let (status, mut settings) = (&state.board.status, state.settings.clone());
-    // `--trust-plugin` spoke of the code as it was at the start, and git may have moved since.
-    settings.trusted &= status.trusted;
-    settings.grants = status.grants.clone();
-    let number = state.work.as_ref().map_or(0, |earlier| earlier.number + 1);
-    state.effects.push(Effect::Errand(Order::Start {
-        number,
-        errand,
-        settings: Box::new(settings),
-        skill: skill.id.clone(),
-    }));
-    state.work = Some(Work { number, errand, skill, phase: Phase::Preparing, tuning: None, proposed: Vec::new() });
-    state.open(Overlay::Suggestions(Suggestions::default()));
-}
-
-pub fn stop(state: &mut State) {
-    state.effects.extend(state.work.is_some().then(|| reply(Reply::Stop)));
-}
-
-fn reply(reply: Reply) -> Effect {
-    Effect::Errand(Order::Reply(reply))
-}
-
-pub fn hear(Report { number, news, spent }: Report, state: &mut State) {
-    // The explorer's own engine reports the shared budget only when it has news.
-    if spent.usd > state.board.status.spent.usd {
-        state.board.status.spent = spent;
+    /// The candidate that Enter accepts.
+    fn choice(&self) -> Option<(&Tuning, usize)> {
+        let tuning = self.tuning.as_deref()?;
+        if !matches!(self.phase, Phase::Over) || tuning.candidates.is_empty() {
+            return None;
+        }
+        Some((tuning, self.chosen.or(tuning.winner).unwrap_or_default()))
     }
-    let Some(work) = state.work.as_mut().filter(|work| work.number == number && work.phase != Phase::Declined) else {
-        return;
-    };
-    match news {
-        News::Awaiting => work.phase = Phase::Offered,
-        News::Stage(tuning) => work.tuning = Some(tuning),
-        News::Progress(progress) if work.is_underway() => work.phase = Phase::Underway(progress),
-        News::Progress(_) | News::Question(None) => {}
-        News::Question(Some(question)) => {
-            let [yes, no] = [true, false].map(|yes| reply(Reply::Answer(yes)));
-            let place = state.overlays.iter().position(Overlay::is_typing).unwrap_or(state.overlays.len());
-            state.overlays.insert(place, Ask::relayed(&question, yes, no));
-        }
-        News::Notice(text) => state.warn(text),
-        News::Tuned(tuning) if matches!(tuning.outcome(), Some(Outcome::Halted(Halt::Untrusted(_)))) => {
-            end(Phase::Failed("The plugin is not trusted, so nothing was run.".to_owned()), state);
-        }
-        News::Tuned(tuning) => {
-            work.tuning = Some(tuning);
-            end(Phase::Over, state);
-        }
-        News::Invented(prompts) => {
-            work.proposed = prompts;
-            end(Phase::Over, state);
-        }
-        News::Failed(error) => {
-            let remedy = if error.is::<TooFew>() { ". Press P to have a model propose some." } else { "" };
-            let why = format!("{error:#}{remedy}");
-            let first = why.chars().next().map_or(0, char::len_utf8);
-            end(Phase::Failed(why[..first].to_uppercase() + &why[first..]), state);
+
+    fn last_line(&self, state: &State, width: usize) -> Line {
+        match (&self.phase, self.choice()) {
+            (Phase::Offered, _) => {
+                join([offer(Action::Answer(true), "go ahead    "), offer(Action::Answer(false), "spend nothing")])
+            }
+            (Phase::Running(None), _) => spread(plain(self.headline()), figures::spinner(state.now), width),
+            (Phase::Running(Some(progress)), _) => {
+                spread(plain(self.headline()), captions::progress(*progress, state), width)
+            }
+            (_, Some((tuning, index))) => {
+                let is_recommended = tuning.recommended() == Some(&tuning.candidates[index].description);
+                let caveat = span(if is_recommended { "" } else { ", which is not recommended" }, theme::WARN);
+                join([offer(Action::Open, &format!("writes candidate {}", index + 1)), caveat.into()])
+            }
+            _ => dim("Nothing has been written.").into(),
         }
     }
 }
 
-fn end(phase: Phase, state: &mut State) {
-    let Some(work) = &mut state.work else { return };
-    let message = match (&phase, work.errand) {
-        (Phase::Failed(why), _) => why.clone(),
-        (_, Errand::Descriptions) => format!("{} Press t for the suggestions.", work.activity()),
-        (_, Errand::Prompts) => "The proposed prompts are there. Press P to pick from them.".to_owned(),
-    };
-    work.phase = phase;
-    match state.overlays.iter_mut().find(|overlay| matches!(overlay, Overlay::Suggestions(_))) {
-        Some(shown) => *shown = work.overlay(),
-        None => state.say(message),
+/// Writes a candidate, after a question if it is not the recommended one.
+fn accept(tuning: &Tuning, index: usize, state: &mut State) {
+    let text = tuning.candidates[index].description.clone();
+    let (skill, opened_as) = (tuning.subject.skill.clone(), tuning.subject.opened_as());
+    if tuning.recommended() == Some(&text) {
+        return describe::write(skill, opened_as, text, state);
     }
-    // Its probes of the plugin as it is count here too.
-    state.send(Command::Reload);
+    let doubt = format!("It was not shown to be better than what you have.\n\n{text}");
+    state.open(Ask::before("Write it anyway?", &doubt, move |state| describe::write(skill, opened_as, text, state)));
+}
+
+impl Dialog for TuneDialog {
+    fn keys(&self) -> Vec<&'static Scope> {
+        if let Some(picker) = &self.picker {
+            return picker.keys();
+        }
+        let own: &[&Scope] = match (&self.phase, self.choice()) {
+            (Phase::Preparing, _) => &[],
+            (Phase::Offered, _) => &[&QUESTION],
+            (Phase::Running(_), _) => &[&RUNNING_KEYS],
+            (_, Some(_)) => &[&CANDIDATE_KEYS, &AGAIN_KEYS],
+            (_, None) => &[&AGAIN_KEYS],
+        };
+        [own, &[&DIALOG, &MOVING]].concat()
+    }
+
+    fn refresh(&mut self, state: &mut State) {
+        while let Some((news, spent)) = self.job.news.receive() {
+            // The explorer's own engine reports the shared budget only when it has news.
+            if spent.usd > state.board.status.spent.usd {
+                state.board.status.spent = spent;
+            }
+            self.take_in(news, state);
+        }
+    }
+
+    fn act(&mut self, action: Action, state: &mut State) -> Flow {
+        if let Some(picker) = &mut self.picker {
+            return picker.act(action, state);
+        }
+        match (action, self.choice()) {
+            (Action::Answer(true), _) => {
+                self.phase = Phase::Running(None);
+                self.job.replies.send(Reply::Approve).ok();
+            }
+            (Action::Answer(false) | Action::Back, _) => return Flow::Close,
+            (Action::Stop, _) => self.job.news.stop(),
+            (Action::Tune, _) => *self = Self::start(Errand::Descriptions, self.skill.clone(), state),
+            (Action::ProposePrompts, _) => *self = Self::start(Errand::Prompts, self.skill.clone(), state),
+            (Action::Sideways(step), Some((tuning, index))) => {
+                self.chosen = Some(cycle(index, step, tuning.candidates.len()));
+                self.pager.opening = Some(Landmark::Match);
+            }
+            (Action::Open, Some((tuning, index))) => {
+                accept(tuning, index, state);
+                self.chosen = None;
+                return Flow::Close;
+            }
+            _ => {}
+        }
+        Flow::Stay
+    }
+
+    fn pager(&mut self) -> Option<&mut Pager> {
+        if self.picker.is_some() { None } else { Some(&mut self.pager) }
+    }
+
+    /// What was paid for is kept until it is used, or until the skill changes.
+    fn background(&self, state: &State) -> Option<Background> {
+        let has_results = self.choice().is_some() || self.picker.as_ref().is_some_and(|picker| !picker.is_saved);
+        let is_of_use = has_results && state.board.suite.skill(&self.skill.id) == Some(&self.skill);
+        let text = match self.phase {
+            Phase::Preparing | Phase::Offered => return None,
+            Phase::Over | Phase::Failed(_) if self.is_end_seen && !is_of_use => return None,
+            Phase::Running(Some(Progress { ended, running, queued, .. })) => {
+                format!("{} {ended}/{}", self.headline(), ended + running + queued)
+            }
+            _ => self.headline(),
+        };
+        Some(Background {
+            reopened_by: if self.errand == Errand::Prompts { Action::ProposePrompts } else { Action::Tune },
+            skill: Some(self.skill.id.clone()),
+            is_running: matches!(self.phase, Phase::Running(_)),
+            text,
+        })
+    }
+
+    fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
+        self.is_end_seen = matches!(self.phase, Phase::Over | Phase::Failed(_));
+        if let Some(picker) = &mut self.picker {
+            return picker.draw(state, canvas, area);
+        }
+        self.pager.blocks = match (&self.phase, &self.tuning) {
+            (Phase::Failed(why), _) => Block::text(why, theme::WARN),
+            (Phase::Preparing, _) => Block::text("Working out the cost…", theme::DIM),
+            (_, None) => Block::text(INVENTION_OFFER, theme::PLAIN),
+            (_, Some(tuning)) => page::of(tuning, self.choice().map(|(_, index)| index)),
+        };
+        let height = self.pager.height_at(WIDTH.min(area.width.saturating_sub(2)), area.height);
+        let what = if self.errand == Errand::Prompts { "Prompts" } else { "Descriptions" };
+        let inner = canvas.dialog(area, WIDTH, height + 2, &format!("{what} for {}", self.skill.short_id()));
+        let [text, _, last] =
+            inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)]));
+        self.pager.draw(canvas, text, false);
+        let last_line = self.last_line(state, last.width.saturating_sub(2).into());
+        canvas.lines(last, [join([blank(1).into(), last_line])]);
+    }
 }

@@ -7,7 +7,7 @@ use crate::model::arm::Arm;
 use crate::model::stats::{Delta, Reading};
 use crate::model::text::counted;
 use crate::tui::action::Action;
-use crate::tui::chrome;
+use crate::tui::captions;
 use crate::tui::keymap::offer;
 use crate::tui::remedy::advise;
 use crate::tui::state::State;
@@ -63,7 +63,7 @@ impl Summary {
     /// Short of room, the suite and the case in focus stay.
     pub fn draw(mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let inner = canvas.panel(area, plain(&self.title), Line::default());
-        canvas.footnote(area, chrome::identity(state));
+        canvas.footnote(area, captions::identity(state));
         self.lines.drain(1..1 + self.lines.len().saturating_sub(inner.height.max(1).into()));
         canvas.lines(inner.inner(Margin::new(1, 0)), self.lines);
     }

@@ -11,21 +11,20 @@ use crate::model::run::RunId;
 use crate::model::verdict::Vote;
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::tick;
-use crate::tui::job::Job;
 use crate::tui::keymap::offer;
-use crate::tui::screen::Fetched;
+use crate::tui::screens::stored_page::StoredPage;
 use crate::tui::state::State;
-use crate::tui::widgets::block::{Block, Landmark};
+use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::{Line, bold, dim, join, line, plain, wrap};
 use crate::tui::widgets::theme;
 
 #[derive(Default)]
-pub struct Evidence(Fetched<Request>);
+pub struct Evidence(StoredPage<EvidenceKey>);
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Request {
+struct EvidenceKey {
     run: RunId,
     check: Check,
     votes: Vec<Vote>,
@@ -33,14 +32,9 @@ pub struct Request {
 
 impl Evidence {
     pub fn refresh(&mut self, verdict: Verdict, state: &mut State) {
-        if let Some(request) = Request::of(&verdict).filter(|request| self.0.needs(request)) {
-            state.start(Job::Evidence(request));
+        if let Some(request) = EvidenceKey::of(&verdict) {
+            self.0.refresh(request, EvidenceKey::page, state);
         }
-    }
-
-    pub fn arrive(&mut self, blocks: Vec<Block>) {
-        self.0.arrive(blocks);
-        self.0.pager.opening = Some(Landmark::Match);
     }
 
     pub fn pager(&mut self) -> &mut Pager {
@@ -64,19 +58,24 @@ impl Evidence {
         let [top, rest] =
             inner.layout(&Layout::vertical([Constraint::Length(heading.len() as u16 + 1), Constraint::Fill(1)]));
         canvas.paragraphs(top, heading);
-        if Request::of(&verdict).is_some() {
+        if EvidenceKey::of(&verdict).is_some() {
             self.0.pager.draw(canvas, rest, true);
         }
     }
 }
 
-impl Request {
+impl EvidenceKey {
     fn of(verdict: &Verdict) -> Option<Self> {
         let votes = verdict.grade.as_ref()?.verdict.as_ref().map(|verdict| verdict.votes.clone()).unwrap_or_default();
         Some(Self { run: verdict.attempt.id()?, check: verdict.grader.check.clone(), votes })
     }
 
-    pub fn page(&self, archive: &Archive) -> io::Result<Vec<Block>> {
+    fn page(&self, archive: &Archive) -> Vec<Block> {
+        self.read(archive)
+            .unwrap_or_else(|error| Block::text(&format!("The stored run cannot be read: {error}"), theme::BAD))
+    }
+
+    fn read(&self, archive: &Archive) -> io::Result<Vec<Block>> {
         let mut blocks = Vec::new();
         if let Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } = &self.check {
             blocks.push(Block::line(bold("Rubric")));

@@ -13,8 +13,9 @@ use crate::tui::keymap::offer;
 use crate::tui::remedy::is_failing;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
+use crate::tui::widgets::figures::{self, pick};
 use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, right, span, titled};
-use crate::tui::widgets::{figures, theme};
+use crate::tui::widgets::theme;
 
 const FIGURE: usize = 6;
 /// The frame, the pick, three runs in each arm and the figures.
@@ -65,14 +66,6 @@ pub fn draw(outline: &mut Outline, against: &Arm, state: &State, canvas: &mut Ca
     });
     let listed = cells(items.len());
     canvas.spot(Rect { width: inner.width.min(3), height: inner.height.min(listed), ..inner }, Action::Pick);
-}
-
-pub fn pick(picked: usize, of: usize) -> Span {
-    match picked {
-        0 => dim("○ "),
-        _ if picked == of => span("◉ ", theme::ACCENT),
-        _ => span("◐ ", theme::ACCENT),
-    }
 }
 
 fn title(outline: &Outline, state: &State) -> Line {

@@ -1,7 +1,7 @@
 //! The Cases screen: the cases, one case's verdicts, two of its runs side by side, and the Δ.
 
 mod delta;
-pub mod evidence;
+mod evidence;
 mod graders;
 mod list;
 mod outline;
@@ -12,30 +12,51 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use self::delta::Summary;
 use self::evidence::Evidence;
 use self::graders::Grid;
-pub use self::list::pick;
-pub use self::outline::Arrangement;
 use self::outline::Outline;
+use super::run_pane::{RUN_KEYS, RunPane, TRANSCRIPT_KEYS};
+use super::screen::{Screen, is_solo};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::run::Purpose;
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::first_failure;
+use crate::tui::focus::InFocus;
+use crate::tui::keymap::{READING, Scope, bind};
+use crate::tui::memory::{Arrangement, SavedView};
 use crate::tui::remedy::{is_failing, skill_at_issue};
-use crate::tui::screen::{Screen, Subject, is_solo};
 use crate::tui::state::State;
-use crate::tui::transcript::Side;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::pager::Pager;
 
 /// Narrower than this, the two runs go one above the other.
 const SIDE_BY_SIDE: u16 = 72;
 
+static LIST_KEYS: Scope = Scope {
+    title: "Cases",
+    bindings: &[
+        bind(Action::Pick, "pick", "Pick the case or group, or leave it out"),
+        bind(Action::PickAll, "", "Pick all that are listed; again, pick none"),
+        bind(Action::PickFailed, "", "Pick only the failing cases"),
+        bind(Action::Find, "filter", "Filter by name and tag"),
+        bind(Action::FailingOnly, "", "List only the failing cases"),
+        bind(Action::Sort, "", "Sort by Δ, lowest first"),
+    ],
+};
+
+static GRADER_KEYS: Scope =
+    Scope { title: "Graders", bindings: &[bind(Action::Open, "evidence", "Show what the grader looked at")] };
+
+static VERDICT_KEYS: Scope = Scope {
+    title: "On the Cases screen",
+    bindings: &[bind(Action::Evidence, "", "Show the evidence for the first failed verdict")],
+};
+
 pub struct Cases {
-    pub outline: Outline,
-    pub evidence: Evidence,
+    outline: Outline,
+    evidence: Evidence,
     grid: Grid,
     /// The Δ is always against the arm of the second.
-    sides: [Side; 2],
+    sides: [RunPane; 2],
     /// The case that the grid and the sides were last set up for.
     current: Option<CaseId>,
     /// With the edition of the board, the arm and the width that it was made for.
@@ -48,7 +69,7 @@ impl Cases {
             outline: Outline::new(arrangement),
             evidence: Evidence::default(),
             grid: Grid::default(),
-            sides: [Arm::With, Arm::Without].map(|arm| Side::new(arm, Purpose::Score)),
+            sides: [Arm::With, Arm::Without].map(|arm| RunPane::new(arm, Purpose::Score)),
             current: None,
             summary: None,
         }
@@ -124,8 +145,28 @@ impl Cases {
 }
 
 impl Screen for Cases {
+    fn keys(&self, pane: Pane) -> Vec<&'static Scope> {
+        match pane {
+            Pane::Cases => vec![&LIST_KEYS, &VERDICT_KEYS, &RUN_KEYS],
+            Pane::Graders => vec![&GRADER_KEYS, &VERDICT_KEYS, &RUN_KEYS],
+            Pane::Evidence => vec![&READING],
+            _ => vec![&TRANSCRIPT_KEYS, &READING, &VERDICT_KEYS, &RUN_KEYS],
+        }
+    }
+
+    fn filter(&self, pane: Pane) -> Option<&str> {
+        (pane == Pane::Cases).then_some(&self.outline.filter)
+    }
+
+    fn set_filter(&mut self, filter: String) {
+        self.outline.set_filter(filter);
+    }
+
+    fn save(&self, saved: &mut SavedView) {
+        saved.arrangement = self.outline.arrangement.clone();
+    }
+
     fn refresh(&mut self, state: &mut State) {
-        state.picks.purpose = Purpose::Score;
         if !matches!(self.sides[1].arm, Arm::With | Arm::Without)
             && !state.settings.comparisons.contains(&self.sides[1].arm)
         {
@@ -195,9 +236,9 @@ impl Screen for Cases {
         }
     }
 
-    fn subject(&self, state: &State) -> Subject {
+    fn in_focus(&self, state: &State) -> InFocus {
         let cases = self.outline.focused_cases(&state.board);
-        let Some(row) = self.outline.row(&state.board) else { return Subject { cases, ..Subject::default() } };
+        let Some(row) = self.outline.row(&state.board) else { return InFocus { cases, ..InFocus::default() } };
         let skill = skill_at_issue(&row);
         let in_grid = matches!(state.focus, Pane::Graders | Pane::Evidence);
         let (place, text) = match (row.case(), self.grid.verdict(&row).filter(|_| in_grid)) {
@@ -205,7 +246,7 @@ impl Screen for Cases {
             (Some(case), None) => (Some(case.place.clone()), Some(case.task.prompt.clone())),
             (None, None) => graders::first_fault(&row).map(|fault| (fault.place.clone(), fault.to_string())).unzip(),
         };
-        Subject { cases, skill, place, text }
+        InFocus { cases, skill, place, text }
     }
 
     fn draw(&mut self, state: &mut State, canvas: &mut Canvas, area: Rect) {
@@ -236,7 +277,7 @@ impl Screen for Cases {
         self.draw_pane(Pane::Cases, state, canvas, list);
         self.draw_pane(Pane::Graders, state, canvas, grid);
 
-        let shown = |side: &Side| {
+        let shown = |side: &RunPane| {
             side.shown()
                 .is_some_and(|shown| shown.attempt.id().is_some() || !state.picks.skipped_arms.contains(&side.arm))
         };

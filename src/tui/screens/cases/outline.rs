@@ -4,25 +4,15 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
 use crate::engine::{Board, Row};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
+use crate::tui::action::Motion;
+use crate::tui::memory::Arrangement;
 use crate::tui::remedy::is_failing;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::cells;
-use crate::tui::widgets::cursor::{Cursor, Motion};
-
-/// The part of the outline that is remembered for the next time.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Arrangement {
-    pub failing_only: bool,
-    pub by_delta: bool,
-    /// Groups, by path.
-    closed: BTreeSet<String>,
-}
+use crate::tui::widgets::cursor::Cursor;
 
 #[derive(Default)]
 pub struct Outline {

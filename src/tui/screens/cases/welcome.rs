@@ -4,13 +4,12 @@ use ratatui::layout::{Constraint, Rect};
 
 use crate::model::text::one_line;
 use crate::tui::action::{Action, Tab};
+use crate::tui::captions::explain;
 use crate::tui::keymap::offer;
-use crate::tui::screens::plugin::explain;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::text::{Line, bold, dim, line, plain, span};
 use crate::tui::widgets::theme;
-use crate::tune::Errand;
 
 const LISTED_SKILLS: usize = 5;
 
@@ -29,7 +28,7 @@ pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
     if suite.skills().next().is_some() {
         text.push(offer(Action::New, "makes a case: type a prompt that should make Claude pick a skill."));
         text.push(offer(Action::Run, "then runs it, with the plugin and without."));
-        text.push(offer(Action::Propose(Errand::Prompts), "has a model propose prompts and near misses to pick from."));
+        text.push(offer(Action::ProposePrompts, "has a model propose prompts and near misses to pick from."));
         text.push(offer(Action::Show(Tab::Triggers), "tries prompts without saving them."));
     } else if suite.plugins.is_empty() {
         text.push(

@@ -17,10 +17,6 @@ pub struct Comparison {
     pub earlier: Option<Revision>,
 }
 
-pub fn summary(revision: &Revision) -> String {
-    if revision.changes.is_empty() { "as first seen".to_owned() } else { revision.changes.join(", ") }
-}
-
 impl Comparison {
     pub fn page(&self, archive: &Archive) -> Vec<Block> {
         let Some(earlier) = &self.earlier else {

@@ -1,33 +1,44 @@
 //! The History screen: each saved revision of the plugin, what it changed and what that did to the results.
 
-pub mod changes;
+mod changes;
 mod trend;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use self::changes::Comparison;
+use super::screen::{Screen, is_solo, is_wide};
+use super::stored_page::StoredPage;
 use crate::engine::{Board, Command};
 use crate::model::arm::Arm;
 use crate::model::digest::Digest;
-use crate::model::revision::{Flips, Revision};
+use crate::model::revision::Revision;
 use crate::tui::action::{Action, Pane};
-use crate::tui::app::Effect;
-use crate::tui::dialogs::Ask;
-use crate::tui::job::Job;
-use crate::tui::keymap::offer;
-use crate::tui::screen::{Fetched, Screen, Subject, is_solo, is_wide};
+use crate::tui::captions::revision_summary;
+use crate::tui::dialogs::arms::add_arm;
+use crate::tui::dialogs::ask::Ask;
+use crate::tui::focus::InFocus;
+use crate::tui::keymap::{READING, Scope, bind, offer};
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::Cursor;
 use crate::tui::widgets::pager::Pager;
-use crate::tui::widgets::text::{Line, dim, join, left, line, plain, right, span, spread, titled};
+use crate::tui::widgets::text::{Line, dim, join, left, plain, right, span, spread, titled};
 use crate::tui::widgets::{figures, theme};
 
 const FIGURE: usize = 7;
 
+static KEYS: Scope = Scope {
+    title: "History",
+    bindings: &[
+        bind(Action::Pick, "compare", "Compare other revisions with this one, not with their parents"),
+        bind(Action::Restore, "restore", "Restore the revision"),
+        bind(Action::AddArm, "as arm", "Add the revision as an arm"),
+    ],
+};
+
 #[derive(Default)]
 pub struct History {
-    pub changes: Fetched<Comparison>,
+    changes: StoredPage<Comparison>,
     /// Newest first.
     cursor: Cursor,
     /// `None` stays on the newest revision as more are saved.
@@ -77,9 +88,9 @@ impl History {
                     _ => plain(""),
                 };
                 let age = left(dim(figures::age(revision.saved, state.now)), 12);
-                let what = join([left(role, 5), age, span(changes::summary(revision), style).into()]);
+                let what = join([left(role, 5), age, span(revision_summary(revision), style).into()]);
                 let parent = revision.parent.and_then(|parent| board.revision(parent));
-                let flips = parent.map(|parent| tally(&revision.against(parent))).unwrap_or_default();
+                let flips = parent.map(|parent| figures::tally(&revision.against(parent))).unwrap_or_default();
                 let figures = [
                     figures::score(revision.score()),
                     figures::score(revision.triggers()),
@@ -112,6 +123,10 @@ impl History {
 }
 
 impl Screen for History {
+    fn keys(&self, pane: Pane) -> Vec<&'static Scope> {
+        vec![if pane == Pane::Revisions { &KEYS } else { &READING }]
+    }
+
     fn refresh(&mut self, state: &mut State) {
         let history = &state.board.history;
         let kept = history.iter().rev().position(|revision| Some(revision.id) == self.chosen);
@@ -119,9 +134,7 @@ impl Screen for History {
         let Some(revision) = self.revision(&state.board) else { return };
         let comparison =
             Comparison { revision: revision.clone(), earlier: self.earlier(revision, &state.board).cloned() };
-        if self.changes.needs(&comparison) {
-            state.start(Job::Changes(Box::new(comparison)));
-        }
+        self.changes.refresh(comparison, Comparison::page, state);
     }
 
     fn act(&mut self, _: Pane, action: Action, state: &mut State) {
@@ -145,13 +158,10 @@ impl Screen for History {
                     figures::age(revision.saved, state.now),
                     state.board.status.revision.short()
                 );
-                state.open(Ask::before(
-                    &format!("Restore {}", id.short()),
-                    &text,
-                    Effect::Engine(Command::Restore(id)),
-                ));
+                let restore = move |state: &mut State| state.send(Command::Restore(id));
+                state.open(Ask::before(&format!("Restore {}", id.short()), &text, restore));
             }
-            Action::AddArm => crate::tui::dialogs::add_arm(Arm::Revision(id), state),
+            Action::AddArm => add_arm(Arm::Revision(id), state),
             _ => {}
         }
     }
@@ -160,8 +170,8 @@ impl Screen for History {
         (pane == Pane::Changes).then_some(&mut self.changes.pager)
     }
 
-    fn subject(&self, state: &State) -> Subject {
-        let Some(revision) = self.revision(&state.board) else { return Subject::default() };
+    fn in_focus(&self, state: &State) -> InFocus {
+        let Some(revision) = self.revision(&state.board) else { return InFocus::default() };
         let earlier = self.earlier(revision, &state.board);
         let is_changed = |(skill, text): &(&String, &String)| {
             earlier.is_none_or(|earlier| earlier.descriptions.get(*skill) != Some(text))
@@ -169,7 +179,7 @@ impl Screen for History {
         let (skill, text) =
             revision.descriptions.iter().find(is_changed).map(|(skill, text)| (skill.clone(), text.clone())).unzip();
         let place = skill.as_ref().and_then(|skill| state.board.suite.skill(skill)).map(|skill| skill.place.clone());
-        Subject { cases: Vec::new(), skill, place, text }
+        InFocus { cases: Vec::new(), skill, place, text }
     }
 
     fn draw(&mut self, state: &mut State, canvas: &mut Canvas, area: Rect) {
@@ -199,15 +209,4 @@ impl Screen for History {
             chart,
         );
     }
-}
-
-/// `2 fixed 1 broke`.
-pub fn tally(flips: &Flips) -> Line {
-    let parts = [(flips.fixed.len(), "fixed", theme::GOOD), (flips.broke.len(), "broke", theme::BAD)];
-    line(
-        parts
-            .into_iter()
-            .filter(|(count, ..)| *count > 0)
-            .map(|(count, word, style)| span(format!(" {count} {word}"), style)),
-    )
 }

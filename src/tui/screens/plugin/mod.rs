@@ -2,42 +2,42 @@
 
 mod inventory;
 
-use std::sync::Arc;
-
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use self::inventory::Part;
+use super::screen::{Screen, is_solo, is_wide};
 use crate::model::arm::Arm;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::run::RunId;
 use crate::model::text::{counted, one_line};
 use crate::model::transcript::Init;
 use crate::tui::action::{Action, Pane};
-use crate::tui::job::Job;
-use crate::tui::keymap::offer;
-use crate::tui::screen::{Screen, Subject, is_solo, is_wide};
+use crate::tui::captions::{explain, severity};
+use crate::tui::focus::InFocus;
+use crate::tui::job::JobHandle;
+use crate::tui::keymap::{Scope, offer};
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::Cursor;
-use crate::tui::widgets::pager::Pager;
-use crate::tui::widgets::text::{Line, Span, bold, dim, join, left, line, plain, right, span, spread};
+use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, right, span, spread};
 use crate::tui::widgets::theme;
 
 const DETAIL_ROWS: u16 = 6;
 
 #[derive(Default)]
-pub struct Plugin {
+pub struct PluginScreen {
     /// What Claude Code loaded in the latest run of the plugin as it is now.
-    pub loaded: Option<Arc<Init>>,
-    /// The run that `loaded` was asked of.
-    witness: Option<RunId>,
+    loaded: Option<Init>,
+    /// The run that `loaded` is read from.
+    latest: Option<RunId>,
+    loading: Option<JobHandle<Option<Init>>>,
     parts: Vec<Part>,
     part: Cursor,
     findings: Vec<Diagnostic>,
     finding: Cursor,
 }
 
-impl Plugin {
+impl PluginScreen {
     fn finding_in_focus(&self, state: &State) -> Option<&Diagnostic> {
         self.findings.get(self.finding.index).filter(|_| state.focus == Pane::Findings)
     }
@@ -120,16 +120,26 @@ impl Plugin {
     }
 }
 
-impl Screen for Plugin {
+impl Screen for PluginScreen {
+    fn keys(&self, _: Pane) -> Vec<&'static Scope> {
+        Vec::new()
+    }
+
     fn refresh(&mut self, state: &mut State) {
         let cells = state.board.rows().flat_map(|row| &row.cells).filter(|cell| cell.arm == Arm::With);
         let records =
             cells.flat_map(|cell| cell.runs()).map(|run| &run.record).filter(|record| record.ending.is_graded());
         let latest = records.max_by_key(|record| record.started).map(|record| record.id);
-        if std::mem::replace(&mut self.witness, latest) != latest {
-            latest.into_iter().for_each(|run| state.start(Job::Loaded(run)));
+        if self.latest != latest {
+            self.latest = latest;
+            self.loading = latest.map(|run| state.start(move |archive| archive.transcript(run).ok()?.init().cloned()));
         }
-        self.parts = inventory::of(&state.board, self.loaded.as_deref().filter(|_| latest.is_some()));
+        if latest.is_none() {
+            self.loaded = None;
+        } else if let Some(init) = self.loading.as_mut().and_then(JobHandle::receive) {
+            self.loaded = init;
+        }
+        self.parts = inventory::of(&state.board, self.loaded.as_ref());
         self.findings = state.board.findings.iter().map(|finding| finding.diagnostic.clone()).collect();
         self.findings.sort_by_key(|finding| finding.severity);
     }
@@ -143,11 +153,7 @@ impl Screen for Plugin {
         }
     }
 
-    fn pager<'a>(&'a mut self, _: Pane, _: &'a mut State) -> Option<&'a mut Pager> {
-        None
-    }
-
-    fn subject(&self, state: &State) -> Subject {
+    fn in_focus(&self, state: &State) -> InFocus {
         let part = self.parts.get(self.part.index);
         let (place, text) = match self.finding_in_focus(state) {
             Some(finding) => Some((finding.place.clone(), finding.to_string())),
@@ -156,7 +162,7 @@ impl Screen for Plugin {
         .unzip();
         let in_that_file =
             state.board.suite.skills().find(|skill| place.as_ref().is_some_and(|place| place.file == skill.place.file));
-        Subject { cases: Vec::new(), skill: in_that_file.map(|skill| skill.id.clone()), place, text }
+        InFocus { cases: Vec::new(), skill: in_that_file.map(|skill| skill.id.clone()), place, text }
     }
 
     fn draw(&mut self, state: &mut State, canvas: &mut Canvas, area: Rect) {
@@ -178,17 +184,4 @@ impl Screen for Plugin {
         self.draw_parts(canvas, parts);
         self.draw_findings(state, canvas, findings);
     }
-}
-
-fn severity(finding: &Diagnostic) -> Span {
-    if finding.is_error() { span("✗ ", theme::BAD) } else { span("! ", theme::WARN) }
-}
-
-/// A fault in three paragraphs: what, where, and the remedy.
-pub fn explain(fault: &Diagnostic, state: &State) -> Vec<Line> {
-    vec![
-        line([severity(fault), plain(&fault.message)]),
-        dim(state.short_place(&fault.place)).into(),
-        line([span("help: ", theme::ACCENT), plain(&fault.help)]),
-    ]
 }

@@ -13,11 +13,11 @@ use crate::model::run::Purpose;
 use crate::model::text::{counted, one_line};
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::{marks, outdated, tick};
-use crate::tui::chrome;
+use crate::tui::captions;
 use crate::tui::keymap::offer;
-use crate::tui::screens::cases::pick;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
+use crate::tui::widgets::figures::pick;
 use crate::tui::widgets::text::{Line, blank, dim, join, left, line, plain, span, spread, titled};
 use crate::tui::widgets::theme;
 
@@ -42,7 +42,7 @@ impl Triggers {
         let filter = span(if self.misfires_only { " misfiring" } else { "" }, theme::WARN);
         let title = titled("Prompts", self.rows.len()) + filter;
         let inner = canvas.pane(Pane::Prompts, area, title, dim("should it fire, and how often it did"));
-        canvas.footnote(area, chrome::identity(state));
+        canvas.footnote(area, captions::identity(state));
         if self.rows.is_empty() {
             let advice = match self.misfires_only {
                 true => [dim("No prompt misfires.").into(), offer(Action::Back, "lists them all")],

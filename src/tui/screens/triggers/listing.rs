@@ -5,19 +5,16 @@ use ratatui::layout::Rect;
 use super::Triggers;
 use crate::engine::{FiringCount, SkillFiring};
 use crate::model::arm::Arm;
-use crate::model::listing::{self, DESCRIPTION_LIMIT, Listing};
+use crate::model::listing;
 use crate::model::plugin::Component;
 use crate::tui::action::{Action, Pane, Tab};
 use crate::tui::keymap::offer;
+use crate::tui::meters::{LABEL_WIDTH, listing_with, meters};
 use crate::tui::state::State;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, span};
-use crate::tui::widgets::{figures, theme};
-use crate::tune::Errand;
-
-const LABEL_WIDTH: usize = 12;
-const METER_WIDTH: usize = 12;
+use crate::tui::widgets::theme;
 
 impl Triggers {
     pub(super) fn draw_listing(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
@@ -30,10 +27,7 @@ impl Triggers {
         let others = if skills > 1 { format!("← {}/{skills} →", self.skill + 1) } else { String::new() };
         let inner =
             canvas.pane(Pane::Listing, area, span(format!("★ {}", skill.short_id()), theme::SKILL), dim(others));
-        canvas.footnote(
-            area,
-            join([offer(Action::Describe, "edit description  "), offer(Action::Propose(Errand::Descriptions), "tune")]),
-        );
+        canvas.footnote(area, join([offer(Action::Describe, "edit description  "), offer(Action::Tune, "tune")]));
         self.listing.draw(canvas, inner, false);
     }
 }
@@ -58,24 +52,6 @@ pub fn blocks(skill: &Component, state: &State) -> Vec<Block> {
         false => line([dim(format!("{}: ", entry.label)), plain(entry.text)]),
     }));
     blocks
-}
-
-/// How near the skill is to the cut of its description, and the whole listing to its budget.
-pub fn meters(skill: &Component, state: &State) -> [Line; 2] {
-    let meter = |name: &str, used: usize, limit: usize, excess: &str| {
-        let figure = line([dim(format!(" {used}/{limit}")), span(if used > limit { excess } else { "" }, theme::BAD)]);
-        join([left(plain(name), LABEL_WIDTH), figures::meter(used, limit, METER_WIDTH), figure])
-    };
-    let length = listing::Line::with(skill, skill.description.as_deref().unwrap_or_default()).length;
-    let Listing { wanted, budget, .. } = listing_with(skill, state);
-    [meter("characters", length, DESCRIPTION_LIMIT, " cut"), meter("listing", wanted, budget, " over")]
-}
-
-/// The listing with this version of one skill.
-fn listing_with<'a>(skill: &'a Component, state: &'a State) -> Listing<'a> {
-    let components = state.board.suite.plugins.iter().flat_map(|plugin| &plugin.components);
-    let components = components.map(|other| if other.place.file == skill.place.file { skill } else { other });
-    Listing::of(components, state.settings.model.as_deref().or(state.board.status.model.as_deref()))
 }
 
 fn rate(name: &str, count: FiringCount, is_perfect: bool) -> Block {

@@ -7,7 +7,8 @@ use std::sync::Arc;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-pub use self::listing::meters;
+use super::run_pane::{RUN_KEYS, RunPane, TRANSCRIPT_KEYS};
+use super::screen::{Screen, is_solo, is_wide};
 use crate::engine::{Firing, Row};
 use crate::model::arm::Arm;
 use crate::model::case::{CaseId, Origin, TriggerPrompt};
@@ -15,15 +16,25 @@ use crate::model::plugin::Component;
 use crate::model::run::Purpose;
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::first_failure;
-use crate::tui::dialogs::Form;
-use crate::tui::job::Job;
+use crate::tui::dialogs::new_case;
+use crate::tui::focus::InFocus;
+use crate::tui::keymap::{READING, Scope, bind};
 use crate::tui::remedy::skill_at_issue;
-use crate::tui::screen::{Screen, Subject, is_solo, is_wide};
 use crate::tui::state::State;
-use crate::tui::transcript::Side;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::{Cursor, cycle};
 use crate::tui::widgets::pager::Pager;
+
+static KEYS: Scope = Scope {
+    title: "Triggers",
+    bindings: &[
+        bind(Action::New, "try a prompt", "Type a prompt and probe it at once"),
+        bind(Action::Keep, "", "Save the typed prompt as a case"),
+        bind(Action::Remove, "", "Drop the typed prompt"),
+        bind(Action::Pick, "pick", "Pick the prompt, or leave it out"),
+        bind(Action::FailingOnly, "", "List only the prompts that misfire"),
+    ],
+};
 
 pub struct Triggers {
     /// The rows that can be probed.
@@ -34,7 +45,7 @@ pub struct Triggers {
     skill: usize,
     misfires_only: bool,
     listing: Pager,
-    probe: Side,
+    probe: RunPane,
 }
 
 impl Default for Triggers {
@@ -46,7 +57,7 @@ impl Default for Triggers {
             skill: 0,
             misfires_only: false,
             listing: Pager::default(),
-            probe: Side::new(Arm::With, Purpose::Probe),
+            probe: RunPane::new(Arm::With, Purpose::Probe),
         }
     }
 }
@@ -93,9 +104,18 @@ impl Triggers {
 }
 
 impl Screen for Triggers {
+    fn keys(&self, pane: Pane) -> Vec<&'static Scope> {
+        match pane {
+            Pane::Prompts => vec![&KEYS, &RUN_KEYS],
+            Pane::Listing => vec![&READING],
+            _ => vec![&TRANSCRIPT_KEYS, &READING, &RUN_KEYS],
+        }
+    }
+
     fn refresh(&mut self, state: &mut State) {
-        state.picks.purpose = Purpose::Probe;
-        self.misfires_only &= state.awaited.is_none();
+        if state.board.rows().any(|row| Some(&row.entry.id) == state.awaited.as_ref()) {
+            self.misfires_only = false;
+        }
         let is_listed = |row: &&Arc<Row>| match self.misfires_only {
             true => Firing::in_arm(row, &Arm::With).is_some_and(|firing| firing.correct < firing.runs + firing.errors),
             false => row.cell(&Arm::With, Purpose::Probe).is_some(),
@@ -124,11 +144,12 @@ impl Screen for Triggers {
             (_, Action::Column(skill)) => self.skill = skill,
             (_, Action::FailingOnly) => self.misfires_only ^= true,
             (_, Action::Pick) => state.toggle_picks(self.current.iter().cloned().collect()),
-            (_, Action::New) => Form::trial(self.skill(state).map(|skill| skill.id.clone()), state),
-            (_, Action::Keep) => self
-                .typed(state)
-                .into_iter()
-                .for_each(|typed| state.start(Job::NewCase(state.board.suite.clone(), typed))),
+            (_, Action::New) => new_case::open_to_probe(&self.in_focus(state), state),
+            (_, Action::Keep) => {
+                if let Some(typed) = self.typed(state) {
+                    new_case::save(typed, state);
+                }
+            }
             (_, Action::Remove) => {
                 if let Some(typed) = self.typed(state) {
                     state.configure(|settings| settings.prompts.retain(|other| *other != typed));
@@ -147,11 +168,11 @@ impl Screen for Triggers {
         }
     }
 
-    fn subject(&self, state: &State) -> Subject {
+    fn in_focus(&self, state: &State) -> InFocus {
         let (case, skill) = (self.row().and_then(|row| row.case()), self.skill(state));
         let prompt =
             case.filter(|case| case.origin != Origin::Trigger && state.focus != Pane::Listing).map(|case| &case.place);
-        Subject {
+        InFocus {
             cases: self.current.iter().cloned().collect(),
             skill: skill.map(|skill| skill.id.clone()),
             place: prompt.or(skill.map(|skill| &skill.place)).cloned(),

@@ -1,34 +1,39 @@
 //! The lines above the footer: what just happened, what comes next, and how far the batch is.
 
-use super::action::Action;
-use super::keymap::offer;
-use super::screens::history::tally;
-use super::state::State;
-use super::tour::Tour;
-use super::widgets::text::{Line, blank, dim, fit, join, line, plain, span, spread, wrap};
-use super::widgets::{figures, theme};
-use crate::engine::{Halt, Progress, Save, Watching};
+use crate::engine::{Halt, Save, Watching};
 use crate::model::run::Purpose;
 use crate::suite::IMPORTED_TAG;
+use crate::tui::action::Action;
+use crate::tui::captions;
+use crate::tui::keymap::offer;
+use crate::tui::state::{Background, State};
+use crate::tui::widgets::text::{Line, blank, dim, fit, join, line, plain, span, spread, wrap};
+use crate::tui::widgets::{figures, theme};
 
 /// A longer message can be read in full among the messages.
 const MAX_ROWS: usize = 3;
 
-pub fn lines(state: &State, tour: Option<&Tour>, width: u16) -> Vec<Line> {
+/// `hidden` is the work of a dialog that was closed while it ran.
+pub fn lines(state: &State, hidden: Option<Background>, width: u16) -> Vec<Line> {
     let width = usize::from(width.saturating_sub(2));
-    let progress = state.board.status.progress.map(|progress| progress_of(progress, state)).unwrap_or_default();
+    let progress = state.board.status.progress.map(|progress| captions::progress(progress, state)).unwrap_or_default();
     let room = width.saturating_sub(progress.width() + 1).max(1);
     let mut rows = match trouble(state) {
         Some(text) => wrap(text, room),
-        None => vec![state.work.as_ref().and_then(|work| work.status(state)).unwrap_or_else(|| outlook(state, room))],
+        None => match hidden {
+            Some(Background { text, reopened_by, .. }) => {
+                let text = line([figures::spinner(state.now), plain(format!(" {text}  "))]);
+                vec![join([text, offer(reopened_by, "shows it")])]
+            }
+            None => vec![outlook(state, room)],
+        },
     };
     if rows.len() > MAX_ROWS {
         rows.truncate(MAX_ROWS);
         rows[MAX_ROWS - 1] = spread(rows[MAX_ROWS - 1].clone(), offer(Action::Messages, "reads on"), width);
     }
     rows[0] = spread(rows[0].clone(), progress, width);
-    let hint = tour.into_iter().flat_map(|tour| wrap(tour.hint(state), width));
-    hint.chain(rows).map(|row| join([blank(1).into(), fit(row, width)])).collect()
+    rows.into_iter().map(|row| join([blank(1).into(), fit(row, width)])).collect()
 }
 
 pub fn explain_halt(halt: &Halt) -> String {
@@ -59,7 +64,7 @@ fn trouble(state: &State) -> Option<Line> {
 fn outlook(state: &State, width: usize) -> Line {
     let (board, forecast) = (&state.board, state.board.status.forecast);
     let has_work = forecast.has_work();
-    let run = offer(Action::Run, if state.picks.purpose == Purpose::Probe { "probes" } else { "runs" });
+    let run = offer(Action::Run, if state.focus.tab().purpose() == Purpose::Probe { "probes" } else { "runs" });
     match &board.last_save {
         Some(save) if board.status.progress.is_some() && save.rerunning => account(save, width),
         _ if board.status.progress.is_some() => Line::default(),
@@ -72,7 +77,7 @@ fn outlook(state: &State, width: usize) -> Line {
             let flips = revision.and_then(|revision| Some(revision.against(board.revision(revision.parent?)?)));
             join([
                 line([dim("last save: "), plain(save.changes.join(", "))]),
-                flips.as_ref().map(tally).unwrap_or_default(),
+                flips.as_ref().map(figures::tally).unwrap_or_default(),
             ])
         }
         None => match board.suite.importable.first().filter(|_| !has_imported(state)) {
@@ -98,17 +103,4 @@ fn account(save: &Save, width: usize) -> Line {
 
 fn has_imported(state: &State) -> bool {
     state.board.suite.cases().any(|case| case.tags.iter().any(|tag| tag == IMPORTED_TAG))
-}
-
-pub fn progress_of(progress: Progress, state: &State) -> Line {
-    let Progress { ended, running, queued, due, concurrency, .. } = progress;
-    let total = ended + running + queued;
-    let left = due.map(|due| due.duration_since(state.now).as_secs()).filter(|&seconds| seconds > 0);
-    let slowed = (queued > 0 && concurrency < state.settings.concurrency())
-        .then(|| span(format!(" · {concurrency} at once"), theme::WARN));
-    let left = left.map(|seconds| {
-        dim(if seconds < 100 { format!(" · {seconds} s left") } else { format!(" · {} min left", seconds / 60) })
-    });
-    let count = line([plain(format!(" {ended}/{total}"))].into_iter().chain(slowed).chain(left));
-    join([line([figures::spinner(state.now), blank(1)]), figures::meter(ended, total, 8), count])
 }

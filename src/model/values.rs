@@ -1,10 +1,11 @@
-//! The syntax of flag values. What `claude plugin eval` accepts is accepted here, so that a script needs no change.
+//! Valid settings, read from text: the one validator for flags, the config file and the explorer's form. What
+//! `claude plugin eval` accepts is accepted here, so that a script needs no change.
 
 use std::path::PathBuf;
 
 use serde::Deserialize;
 
-use crate::model::settings::{MAX_JOBS, rules_in, tool_of, withholdable};
+use super::settings::{MAX_JOBS, rules_in, tool_of, withholdable};
 
 const MAX_RUNS: u32 = 1000;
 

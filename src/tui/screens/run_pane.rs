@@ -5,25 +5,50 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use ratatui::layout::Rect;
 
-use super::conversation::Conversation;
-use crate::engine::Row;
+use crate::engine::{Archive, Row};
 use crate::model::arm::Arm;
 use crate::model::case::Case;
-use crate::model::run::Purpose;
-use crate::tui::action::{Action, Pane, View};
+use crate::model::run::{Purpose, RunId};
+use crate::tui::action::{Action, Landmark, Pane, View};
 use crate::tui::attempt::Attempt;
-use crate::tui::job::Job;
-use crate::tui::keymap::offer;
+use crate::tui::dialogs::files;
+use crate::tui::keymap::{Scope, bind, offer};
 use crate::tui::state::State;
-use crate::tui::widgets::block::{Block, Landmark};
+use crate::tui::transcript::{Conversation, Reading};
+use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::cycle;
 use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::{Line, dim, join, line, plain, span};
 use crate::tui::widgets::{figures, theme};
 
+/// These apply wherever a run is in view, whichever pane has the focus.
+pub static RUN_KEYS: Scope = Scope {
+    title: "The run in view",
+    bindings: &[
+        bind(Action::NextRun(-1), "", "The previous run"),
+        bind(Action::NextRun(1), "", "The next run"),
+        bind(Action::NextArm, "", "Compare with another arm"),
+        bind(Action::Pin, "", "Pin the run, to keep it beside other cases and later runs"),
+        bind(Action::Jump(Landmark::Skill), "", "Jump to the Skill call"),
+        bind(Action::Jump(Landmark::Error), "", "Jump to the first error, then the next"),
+        bind(Action::UnfoldAll, "", "Open or close all folds"),
+        bind(Action::Files, "", "Browse the files that it left"),
+        bind(Action::View(View::Audit), "", "Audit: each tool call with its hooks"),
+        bind(Action::View(View::Raw), "", "The raw JSON"),
+    ],
+};
+
+pub static TRANSCRIPT_KEYS: Scope = Scope {
+    title: "Transcripts",
+    bindings: &[
+        bind(Action::Open, "unfold", "Open or close the fold at the cursor; elsewhere, zoom"),
+        bind(Action::Sideways(1), "next run", "The next run in this pane"),
+    ],
+};
+
 #[derive(Debug)]
-pub struct Side {
+pub struct RunPane {
     pub arm: Arm,
     /// Which of the cell's runs.
     pub index: usize,
@@ -41,7 +66,7 @@ pub struct Shown {
     of: usize,
 }
 
-impl Side {
+impl RunPane {
     pub fn new(arm: Arm, purpose: Purpose) -> Self {
         Self { arm, index: 0, purpose, pinned: false, shown: None }
     }
@@ -82,8 +107,7 @@ impl Side {
         if let Some((shown, run)) = self.shown.as_ref().and_then(|shown| Some((shown, shown.attempt.id()?)))
             && state.library.want(run)
         {
-            let (record, suite) = (shown.attempt.run().map(|run| run.record.clone()), state.board.suite.clone());
-            state.start(Job::Transcript { run, record, case: shown.case.clone(), suite, view: state.view });
+            load(run, shown, state);
         }
     }
 
@@ -105,7 +129,7 @@ impl Side {
             Action::Pin => self.pinned = !self.pinned && shown.attempt.id().is_some(),
             Action::UnfoldAll => self.pager(state).into_iter().for_each(Pager::toggle_all),
             Action::Files => match shown.attempt.run() {
-                Some(run) => state.start(Job::Files(run.record.id)),
+                Some(run) => files::open(run.record.id, state),
                 None => state.hint("A run's files can be browsed once it has ended."),
             },
             Action::Jump(landmark) if !self.pager(state).is_some_and(|pager| pager.jump(landmark)) => {
@@ -178,4 +202,16 @@ fn aside(attempt: &Attempt, now: Timestamp) -> Line {
         Attempt::Ended(run) if run.reused => dim(format!("kept {}", figures::age(run.record.started, now))).into(),
         Attempt::Ended(run) => dim(figures::duration(run.record.seconds)).into(),
     }
+}
+
+/// Reads a transcript from the store into the cache. The job also lays out its first page, which may be long.
+fn load(run: RunId, shown: &Shown, state: &mut State) {
+    let record = shown.attempt.run().map(|run| run.record.clone());
+    let (case, suite, view) = (shown.case.clone(), state.board.suite.clone(), state.view);
+    let read = move |archive: &Archive| {
+        let mut reading = Reading::stored(record.as_deref(), archive.evidence(run));
+        reading.page(view, &case, &suite);
+        Ok(reading)
+    };
+    state.start_then(read, move |reading, state| state.library.loaded(run, reading));
 }

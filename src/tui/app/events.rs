@@ -1,0 +1,69 @@
+//! Takes in what the engine says.
+
+use jiff::SignedDuration;
+
+use super::App;
+use super::status::explain_halt;
+use crate::engine::{Event, Halt};
+use crate::tui::dialogs::question;
+use crate::tui::effect::Effect;
+
+/// Long enough for the user to have turned to something else.
+const LONG_BATCH: SignedDuration = SignedDuration::from_secs(20);
+
+const SAME_MOMENT: SignedDuration = SignedDuration::from_secs(1);
+
+impl App {
+    pub(super) fn on_engine(&mut self, events: Vec<Event>) {
+        let mut board_changed = false;
+        for event in events {
+            if let Event::Output(run, output) = event {
+                self.is_dirty |= self.state.library.hear(run, output);
+                continue;
+            }
+            self.react(&event);
+            self.state.board.apply(&event);
+            board_changed = true;
+        }
+        if board_changed {
+            self.state.edition += 1;
+            self.state.library.follow(&self.state.board);
+            self.refresh();
+        }
+    }
+
+    /// The board is still as it was before the event.
+    fn react(&mut self, event: &Event) {
+        let state = &mut self.state;
+        match event {
+            Event::Notice(text) => state.warn(text),
+            Event::Reverted(settings) => state.revert((**settings).clone()),
+            Event::Identified(Err(error)) => state.warn(error.to_string()),
+            Event::Saved(save) => {
+                // The status line has a fuller account of the save. A message that came with it goes first.
+                let news = state.news.take().filter(|news| state.now.duration_since(news.at) < SAME_MOMENT);
+                state.say(save.to_string());
+                state.news = news;
+            }
+            Event::Question(Some(asked)) => self.dialogs.question = Some(Box::new(question::dialog(asked))),
+            Event::Question(None) => self.dialogs.question = None,
+            Event::Status(status) => {
+                self.batch_started = status.progress.map(|progress| progress.started).or(self.batch_started)
+            }
+            Event::Finished(halt) => {
+                match halt {
+                    Some(Halt::Stopped) if self.batch_started.is_some() => {
+                        state.say("Stopped. The runs that had ended are kept.")
+                    }
+                    Some(Halt::Stopped | Halt::Untrusted(_)) => state.say("Nothing was run."),
+                    Some(halt) => state.warn(explain_halt(halt)),
+                    None => {}
+                }
+                if self.batch_started.take().is_some_and(|started| state.now.duration_since(started) >= LONG_BATCH) {
+                    state.request(Effect::Bell);
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Short texts about the board that several screens and dialogs show.
+
+use super::action::Action;
+use super::keymap::offer;
+use super::state::State;
+use super::widgets::text::{Line, Span, blank, dim, join, line, plain, span};
+use super::widgets::{figures, theme};
+use crate::engine::Progress;
+use crate::model::diagnostic::Diagnostic;
+use crate::model::revision::Revision;
+
+/// The login, the host, the model and the judge in use.
+pub fn identity(state: &State) -> Line {
+    let in_focus = state.board.rows().find(|row| Some(&row.entry.id) == state.picks.focus.as_ref());
+    let its_own = in_focus.and_then(|row| row.case()?.task.model.as_deref());
+    let model =
+        state.settings.model.as_deref().or(its_own).or(state.board.status.model.as_deref()).unwrap_or("default model");
+    let models = dim(format!("{model} · judge {}", state.settings.judge()));
+    match &state.board.identity {
+        Some(Ok(identity)) => line([dim(format!("{} · {} · ", identity.login, identity.host)), models]),
+        Some(Err(_)) => join([span("no usable claude  ", theme::BAD).into(), offer(Action::Messages, "why")]),
+        None => models.into(),
+    }
+}
+
+/// How far a batch is.
+pub fn progress(progress: Progress, state: &State) -> Line {
+    let Progress { ended, running, queued, due, concurrency, .. } = progress;
+    let total = ended + running + queued;
+    let mut count = Line::from(plain(format!(" {ended}/{total}")));
+    if queued > 0 && concurrency < state.settings.concurrency() {
+        count.push_span(span(format!(" · {concurrency} at once"), theme::WARN));
+    }
+    match due.map(|due| due.duration_since(state.now).as_secs()) {
+        None | Some(..=0) => {}
+        Some(seconds @ ..100) => count.push_span(dim(format!(" · {seconds} s left"))),
+        Some(seconds) => count.push_span(dim(format!(" · {} min left", seconds / 60))),
+    }
+    join([line([figures::spinner(state.now), blank(1)]), figures::meter(ended, total, 8), count])
+}
+
+/// What a revision changed.
+pub fn revision_summary(revision: &Revision) -> String {
+    if revision.changes.is_empty() { "as first seen".to_owned() } else { revision.changes.join(", ") }
+}
+
+pub fn severity(finding: &Diagnostic) -> Span {
+    if finding.is_error() { span("✗ ", theme::BAD) } else { span("! ", theme::WARN) }
+}
+
+/// A fault in three paragraphs: what, where, and the remedy.
+pub fn explain(fault: &Diagnostic, state: &State) -> Vec<Line> {
+    vec![
+        line([severity(fault), plain(&fault.message)]),
+        dim(state.short_place(&fault.place)).into(),
+        line([span("help: ", theme::ACCENT), plain(&fault.help)]),
+    ]
+}

@@ -1,0 +1,28 @@
+//! How the explorer was asked to behave, apart from the settings of its runs.
+
+#[derive(Clone, Debug)]
+pub struct Options {
+    /// Saves start paid reruns from the beginning, and not only after the first batch.
+    pub watch: bool,
+    /// Ring when a long batch ends.
+    pub bell: bool,
+    /// Without it, the terminal's own selection works as usual.
+    pub mouse: bool,
+    /// The runs are a replay, which the header says at all times.
+    pub demo: Option<Tour>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { watch: false, bell: true, mouse: true, demo: None }
+    }
+}
+
+/// What the demo tells the user about its example.
+#[derive(Clone, Debug)]
+pub struct Tour {
+    /// How the replay chooses a skill.
+    pub rule: &'static str,
+    /// A sentence that fixes the example's miss when it is added to the description.
+    pub fix: &'static str,
+}
