@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Lab;
+use crate::support::{Lab, Request};
 
-const SKILLS: [&str; 3] = ["changelog", "standup", "postmortem"];
+const SKILLS: [&str; 6] = ["changelog", "standup", "postmortem", "release-notes", "runbook", "handover"];
 const PROSE: &str = "The section covers what changed, who it affects and what they should do next. ";
 
 const FIRST_TOKEN_MS: f64 = 1200.0;
@@ -13,11 +13,14 @@ const TOKENS_PER_SECOND: f64 = 80.0;
 
 #[derive(Clone, Copy)]
 pub struct Desk {
+    pub skills: usize,
     pub cases: usize,
     /// Judged graders a case.
     pub judges: usize,
     /// Pads each transcript to this size. The model then writes at full speed, or a run would take hours.
     pub transcript_bytes: Option<usize>,
+    /// The model turns away requests beyond this many at once.
+    pub at_once: Option<usize>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -29,18 +32,30 @@ enum Wording {
 }
 
 impl Desk {
+    pub const USUAL: Self = Self::with_skills(3);
+
     /// Two cases that should fire each skill, and a near miss for every skill but the first.
-    pub const USUAL: Self = Self { cases: 8, judges: 1, transcript_bytes: None };
+    pub const fn with_skills(skills: usize) -> Self {
+        Self { skills, cases: 3 * skills - 1, judges: 1, transcript_bytes: None, at_once: None }
+    }
+
+    /// How long the model spends on a request at pace 1.
+    pub fn model_seconds(request: &Request) -> f64 {
+        let Some(bill) = request.bill else { return 0.0 };
+        let first_token_ms = if request.tools().is_empty() { JUDGE_FIRST_TOKEN_MS } else { FIRST_TOKEN_MS };
+        first_token_ms / 1000.0 + bill.output as f64 / TOKENS_PER_SECOND
+    }
 
     pub fn set_up(self, pace: f64) -> Lab {
         let lab = Lab::with_claude();
         lab.plugin("desk").model.play(self.script(pace));
-        for skill in SKILLS {
+        let skills = &SKILLS[..self.skills];
+        for skill in skills {
             lab.skill(skill, &format!("Drafts a {skill}."), "Use the house format.");
         }
-        let kinds = SKILLS
-            .into_iter()
-            .flat_map(|skill| [Wording::Plain, Wording::Casual, Wording::NearMiss].map(|wording| (skill, wording)));
+        let kinds = skills
+            .iter()
+            .flat_map(|&skill| [Wording::Plain, Wording::Casual, Wording::NearMiss].map(|wording| (skill, wording)));
         let kinds = kinds.filter(|kind| *kind != (SKILLS[0], Wording::NearMiss));
         for (number, (skill, wording)) in kinds.cycle().take(self.cases).enumerate() {
             self.write_case(&lab, number, skill, wording);
@@ -85,7 +100,7 @@ impl Desk {
         };
         let vote = json!({"text": "PASS", "first_token_ms": JUDGE_FIRST_TOKEN_MS * pace});
         let mut rules = vec![json!({"tools": false, "steps": [vote]})];
-        for skill in SKILLS {
+        for skill in &SKILLS[..self.skills] {
             let opening = [
                 json!({"tool": "Skill", "input": {"skill": format!("desk:{skill}")}}),
                 json!({"tool": "Glob", "input": {"pattern": "*.md"}}),
@@ -99,7 +114,13 @@ impl Desk {
         rules.push(json!({"when": ["saved as out.md"], "steps": draft("Draft")}));
         rules.push(json!({"steps": [{"text": PROSE.repeat(5)}]}));
         let tokens_per_s = (pace > 0.0 && self.transcript_bytes.is_none()).then(|| TOKENS_PER_SECOND / pace);
-        json!({"first_token_ms": FIRST_TOKEN_MS * pace, "tokens_per_s": tokens_per_s, "rules": rules})
+        json!({
+            "first_token_ms": FIRST_TOKEN_MS * pace,
+            "tokens_per_s": tokens_per_s,
+            "cache": true,
+            "at_once": self.at_once,
+            "rules": rules,
+        })
     }
 }
 

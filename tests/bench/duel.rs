@@ -1,19 +1,24 @@
-//! Both tools answer one question about one plugin. The figures are wall time, model calls and input tokens.
+//! Both tools answer one question about one plugin. The figures are wall time, model calls, and the bill with
+//! the prompt cache priced in.
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use crate::Options;
 use crate::desk::{Desk, Edit};
-use crate::support::{Invocation, Lab};
-use crate::{OWED_AT_JOBS, Options};
+use crate::support::{Invocation, Lab, Request};
 
 pub const REFERENCE_JOBS: usize = 8;
-const FLAGS: &str = "plugin --trust-plugin --judge-model haiku --json result.json --allow-tools Write";
-/// Paths and dates in the prompts move the token count by a little.
-const TOKEN_SLACK: f64 = 0.98;
+const FLAGS: &str = "plugin --trust-plugin --judge-model haiku --json result.json";
+const GRANT: &str = "--allow-tools Write";
+/// The price of a judge's token, as a share of the agent's.
+const JUDGE_PRICE: f64 = 0.25;
+/// Paths and dates in the prompts move the bill by a little.
+const BILL_SLACK: f64 = 0.98;
 
 #[derive(Clone, Copy)]
 pub struct Duel {
@@ -24,6 +29,8 @@ pub struct Duel {
     /// Made after skilldelta has run the suite once. Without one, its store is empty.
     pub edit: Option<Edit>,
     pub question: Question,
+    /// Whether the agent is granted `Write`.
+    pub writes: bool,
     pub owed: Option<Owed>,
 }
 
@@ -31,7 +38,7 @@ pub struct Duel {
 #[derive(Clone, Copy)]
 pub struct Owed {
     pub speed: f64,
-    pub tokens: f64,
+    pub bill: f64,
 }
 
 #[derive(Clone, Copy)]
@@ -42,67 +49,110 @@ pub enum Question {
     Triggers,
 }
 
-struct Lap {
+struct Measurement {
     seconds: f64,
-    calls: usize,
-    tokens: usize,
+    requests: Vec<Arc<Request>>,
     answers: BTreeMap<String, String>,
 }
 
 impl Duel {
     /// Prints the figures, and says whether all that is owed holds.
-    pub fn fight(self, options: &Options) -> bool {
+    pub fn run(self, options: &Options) -> bool {
         let runs = options.runs.unwrap_or(self.runs);
-        let our_flags = format!("--runs {runs} -j {}", self.jobs.unwrap_or(options.jobs));
+        let our_jobs = self.jobs.or(options.jobs).map(|jobs| format!("-j {jobs}")).unwrap_or_default();
+        let our_flags = format!("--runs {runs} {our_jobs}");
+        let grant = if self.writes { GRANT } else { "" };
         let (our_command, their_arms) = match self.question {
             Question::Scores => ("run --reuse", ""),
             Question::Triggers => ("triggers", "--ablation none"),
         };
-        let [their_lab, our_lab] = [(); 2].map(|()| self.desk.set_up(options.pace));
+        let their_lab = self.desk.set_up(options.pace);
+        let our_lab = self.desk.set_up(options.pace);
         if let Some(edit) = self.edit {
             let make = |edit: Edit| [&their_lab, &our_lab].map(|lab| edit.make(lab));
             for earlier in edit.earlier() {
                 make(earlier);
             }
-            Lap::time(&our_lab, our_lab.skilldelta("run --reuse").args(&our_flags), Question::Scores);
+            Measurement::of(&our_lab, our_lab.skilldelta("run --reuse").args(&our_flags), GRANT, Question::Scores);
             make(edit);
         }
 
         let reference = format!("plugin eval --no-publish --runs {runs} -j {REFERENCE_JOBS} {their_arms}");
-        let theirs = Lap::time(&their_lab, their_lab.claude(&reference), self.question);
+        let theirs = Measurement::of(&their_lab, their_lab.claude(&reference), grant, self.question);
         theirs.print("reference");
-        let ours = Lap::time(&our_lab, our_lab.skilldelta(our_command).args(&our_flags), self.question);
+        let ours = Measurement::of(&our_lab, our_lab.skilldelta(our_command).args(&our_flags), grant, self.question);
         ours.print("skilldelta");
 
-        let (speed, tokens) = (theirs.seconds / ours.seconds, theirs.tokens as f64 / ours.tokens as f64);
-        let saving = if ours.calls == 0 { "no model call".to_owned() } else { format!("{tokens:.2}x fewer tokens") };
-        let owed = self.owed.map(|owed| format!(" (owed {}x and {}x)", owed.speed, owed.tokens)).unwrap_or_default();
-        println!("  {speed:.1}x faster, {saving}{owed}");
-        let agree = ours.answers == theirs.answers && ours.answers.len() == self.desk.cases;
-        if !agree {
+        let speed = theirs.seconds / ours.seconds;
+        let saving = theirs.bill() / ours.bill();
+        let cheaper =
+            if ours.requests.is_empty() { "no model call".to_owned() } else { format!("{saving:.2}x cheaper") };
+        let owed = self.owed.map(|owed| format!(" (owed {}x and {}x)", owed.speed, owed.bill)).unwrap_or_default();
+        println!("  {speed:.1}x faster, {cheaper}{owed}");
+        if ours.answers != theirs.answers || ours.answers.len() != self.desk.cases {
             println!("  the answers DIFFER\n  reference  {:?}\n  skilldelta {:?}", theirs.answers, ours.answers);
+            return false;
         }
-        let speed_is_owed = options.judges_speed() && (self.jobs.is_some() || options.jobs >= OWED_AT_JOBS);
-        let met = |owed: Owed| tokens >= owed.tokens * TOKEN_SLACK && (!speed_is_owed || speed >= owed.speed);
-        agree && self.owed.is_none_or(met)
+        let Some(owed) = self.owed else { return true };
+        let too_slow = options.judges_speed() && options.jobs.is_none() && speed < owed.speed;
+        let too_dear = options.judges_bill() && saving < owed.bill * BILL_SLACK;
+        !too_slow && !too_dear
     }
 }
 
-impl Lap {
-    fn time(lab: &Lab, command: Invocation, question: Question) -> Self {
-        let command = command.args(FLAGS).patience(Duration::from_hours(1));
+/// A first run against a provider that takes few requests at once must lose no run, and keep the provider busy.
+pub fn throttled(desk: Desk, options: &Options) -> bool {
+    const AT_ONCE: usize = 4;
+    const MOST_OVER_LEAST: f64 = 1.5;
+    let command = format!("run --runs {}", options.runs.unwrap_or(3));
+    let measure = |desk: Desk, pace| {
+        let lab = desk.set_up(pace);
+        Measurement::of(&lab, lab.skilldelta(&command), GRANT, Question::Scores)
+    };
+    let unhindered = measure(desk, 0.0);
+    let ours = measure(Desk { at_once: Some(AT_ONCE), ..desk }, options.pace);
+    ours.print("skilldelta");
+
+    let model_seconds: f64 = unhindered.requests.iter().map(|request| Desk::model_seconds(request)).sum();
+    let least = model_seconds * options.pace / AT_ONCE as f64;
+    let refused = ours.requests.iter().filter(|request| request.bill.is_none()).count();
+    println!(
+        "  the least possible is {least:.1} s (owed {MOST_OVER_LEAST}x that); {refused} requests were turned away"
+    );
+    ours.answers == unhindered.answers && (!options.judges_speed() || ours.seconds <= MOST_OVER_LEAST * least)
+}
+
+impl Measurement {
+    /// The prompt cache starts empty, as it does after the minutes that an edit takes.
+    fn of(lab: &Lab, command: Invocation, grant: &str, question: Question) -> Self {
+        lab.model.expire_cache();
+        let command = command.args(FLAGS).args(grant).patience(Duration::from_hours(1));
         let started = Instant::now();
         let outcome = command.run();
         let seconds = started.elapsed().as_secs_f64();
         assert!(lab.path("result.json").exists(), "no result was written: {outcome}");
         let answers = question.answers(&lab.json("result.json"));
         fs::remove_file(lab.path("result.json")).unwrap();
-        let requests = lab.model.take_requests();
-        Self { seconds, calls: requests.len(), tokens: requests.iter().map(|each| each.input_tokens).sum(), answers }
+        Self { seconds, requests: lab.model.take_requests(), answers }
+    }
+
+    /// In uncached input tokens of the agent's model.
+    fn bill(&self) -> f64 {
+        let mut total = 0.0;
+        for request in &self.requests {
+            let rate = if request.tools().is_empty() { JUDGE_PRICE } else { 1.0 };
+            total += request.bill.map_or(0.0, |bill| rate * bill.price());
+        }
+        total
     }
 
     fn print(&self, tool: &str) {
-        println!("  {tool:10} {:7.2} s {:5} calls {:10} tokens", self.seconds, self.calls, self.tokens);
+        println!(
+            "  {tool:10} {:7.2} s {:5} calls {:10.0} billed tokens",
+            self.seconds,
+            self.requests.len(),
+            self.bill()
+        );
     }
 }
 
