@@ -20,5 +20,6 @@ pub mod store;
 pub mod suite;
 pub mod tui;
 pub mod tune;
+pub mod view;
 pub mod watch;
 pub mod workspace;

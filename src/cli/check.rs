@@ -9,7 +9,7 @@ use clap::Args;
 use super::choices::Choices;
 use super::flags::{FilterFlags, GrantFlags, JsonFlag, TargetFlags};
 use crate::headless::Exit;
-use crate::headless::console::{Json, Stream, Styled};
+use crate::headless::console::{Json, Stream};
 use crate::model::settings::Settings;
 use crate::model::suite::{Finding, Suite};
 use crate::model::text::counted;
@@ -76,7 +76,7 @@ pub fn find(suite: &Suite, settings: &Settings) -> Result<Vec<Finding>> {
 }
 
 pub fn print(findings: &[Finding], stream: Stream) {
-    stream.print(&Styled::diagnostics(findings.iter().map(|finding| &finding.diagnostic)));
+    stream.diagnostics(findings.iter().map(|finding| &finding.diagnostic));
 }
 
 pub fn passes(findings: &[Finding], strict: bool) -> bool {

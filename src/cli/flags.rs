@@ -9,7 +9,7 @@ use clap::{Args, ValueEnum};
 use super::values::{self, Allowed, Withheld, unless_empty};
 use crate::headless::console::Json;
 use crate::model::settings::{Ablation, Grants, Selection, Servers};
-use crate::report::{Destinations, Results};
+use crate::report::{Destinations, ResultsFolder};
 use crate::suite;
 
 /// A value that may be given and yet be empty. The alias hides the `Option` from clap, which would unwrap it.
@@ -216,6 +216,6 @@ impl ThresholdFlag {
 
 impl From<ReportFlags> for Destinations {
     fn from(ReportFlags { output_dir, report, junit, markdown }: ReportFlags) -> Self {
-        Self { results: output_dir.map(Results::At), html: report, junit, markdown }
+        Self { results: output_dir.map(ResultsFolder::At), html: report, junit, markdown }
     }
 }

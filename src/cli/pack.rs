@@ -13,7 +13,7 @@ use crate::headless::{self, Exit, RunOptions};
 use crate::model::text::counted;
 use crate::os::files;
 use crate::pack::{self, Release};
-use crate::report::{Destinations, Terms};
+use crate::report::{Destinations, ReportOptions};
 use crate::suite;
 
 const EXAMPLES: &str = "\
@@ -65,7 +65,7 @@ impl Pack {
         outputs.extend(services.store_dir.clone());
         let release = Release::of(&suite, &outputs)?;
 
-        let terms = Terms { threshold: self.threshold.value(), ..Terms::strict() };
+        let terms = ReportOptions { threshold: self.threshold.value(), ..ReportOptions::strict() };
         let options =
             RunOptions { terms, to: Destinations::default(), json: Json::No, watch: false, skip_baseline: true };
         let exit = block_on(headless::run(choices.job(services, self.log), options))?;

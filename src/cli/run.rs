@@ -11,7 +11,7 @@ use super::init::Init;
 use super::{block_on, values};
 use crate::headless::console::{self, Json};
 use crate::headless::{self, Exit, RunOptions};
-use crate::report::{Destinations, Results, Shard, Terms};
+use crate::report::{Destinations, ReportOptions, ResultsFolder, Shard};
 
 const EXAMPLES: &str = "\
 Put the target first: --allow-tools, --disallow-tools, --tag and --json take the words after them.
@@ -93,11 +93,11 @@ impl Run {
         if self.publish_report {
             console::note("skilldelta publishes nothing; the report stays on this machine");
         }
-        let terms = Terms {
+        let terms = ReportOptions {
             threshold: self.threshold.value(),
             min_delta: self.min_delta,
             shard: self.shard,
-            ..Terms::strict()
+            ..ReportOptions::strict()
         };
         let (json, mut to) = (Json::from(self.json), Destinations::from(self.reports));
 
@@ -108,7 +108,7 @@ impl Run {
         if choices.is_installed {
             // As in the reference: installing it let its code run already. That says nothing of another arm's code.
             choices.settings.trusted |= choices.settings.comparisons.is_empty();
-            to.results.get_or_insert(Results::Below(self.target.eval_dir.as_deref().unwrap_or("evals").into()));
+            to.results.get_or_insert(ResultsFolder::Below(self.target.eval_dir.as_deref().unwrap_or("evals").into()));
         }
         choices.writes(to.paths().iter().chain(json.file()));
         let options = RunOptions { terms, to, json, watch: self.watch, skip_baseline: false };

@@ -8,13 +8,14 @@ use jiff::tz::TimeZone;
 
 use super::config::Config;
 use super::flags::TargetFlags;
-use crate::headless::console::{PLAIN, Stream, Styled};
+use crate::headless::console::Stream;
 use crate::headless::{Exit, Table};
 use crate::model::digest::Digest;
 use crate::model::revision::Revision;
 use crate::model::settings::Selection;
 use crate::model::text::{counted, one_line};
 use crate::os::{dirs, files};
+use crate::view::{Styled, Tone};
 use crate::{store, suite};
 
 const LISTED_REVISIONS: usize = 20;
@@ -54,7 +55,7 @@ impl Store {
         Stream::Out.line(store.dir().display());
         Stream::Out.line(format!("{contents}, {} of at most {}", files::size(bytes), files::size(limit)));
         if revisions > 0 {
-            Stream::Out.print(&Styled::new(PLAIN, '\n').then(history(&store.revisions()).render()));
+            Stream::Out.print(&Styled::new(Tone::Plain, '\n').then(history(&store.revisions()).render()));
         }
         Ok(Exit::Success)
     }

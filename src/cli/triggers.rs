@@ -10,7 +10,7 @@ use super::flags::{
 };
 use crate::headless::console::Json;
 use crate::headless::{self, Exit};
-use crate::report::Terms;
+use crate::report::ReportOptions;
 
 const EXAMPLES: &str = "\
 A prompt's score is the share of its runs in which the skills did as expected. The exit codes are those of `run`.
@@ -49,7 +49,8 @@ pub struct Triggers {
 
 impl Triggers {
     pub fn execute(self) -> Result<Exit> {
-        let (terms, json) = (Terms { threshold: self.threshold.value(), ..Terms::strict() }, Json::from(self.json));
+        let (terms, json) =
+            (ReportOptions { threshold: self.threshold.value(), ..ReportOptions::strict() }, Json::from(self.json));
         let mut choices = Choices::new(&self.target, self.filter, self.grants)?;
         let services = choices.services(self.engine, false)?;
         choices.compare(self.arms, &services)?;

@@ -11,60 +11,9 @@ use serde::Serialize;
 
 use crate::check;
 use crate::model::diagnostic::Diagnostic;
-use crate::model::text::printable;
 use crate::os::files;
-use crate::report::{Standing, to_json};
-
-pub const PLAIN: Style = Style::new();
-pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
-pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const BAD: Style = AnsiColor::Red.on_default();
-pub const WARN: Style = AnsiColor::Yellow.on_default();
-
-/// Text that is safe to print, in our styles and no others.
-#[derive(Clone, Debug, Default)]
-pub struct Styled(String);
-
-impl Styled {
-    pub fn new(style: Style, text: impl Display) -> Self {
-        Self::default().and(style, text)
-    }
-
-    pub fn and(mut self, style: Style, text: impl Display) -> Self {
-        self.0 += &format!("{style}{}{style:#}", printable(&text.to_string()));
-        self
-    }
-
-    pub fn then(mut self, more: Self) -> Self {
-        self.0 += &more.0;
-        self
-    }
-
-    /// Each with its source line.
-    pub fn diagnostics<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>) -> Self {
-        Self(check::render(diagnostics, &env::current_dir().unwrap_or_default()))
-    }
-
-    pub fn mark(standing: Standing) -> Self {
-        let style = match standing {
-            Standing::Pass => GOOD,
-            Standing::Fail => BAD,
-            Standing::Error => WARN,
-        };
-        Self::new(style, standing.glyph())
-    }
-
-    pub fn width(&self) -> usize {
-        anstream::adapter::strip_str(&self.0).map(unicode_width::UnicodeWidthStr::width).sum()
-    }
-}
-
-impl<T: Display> From<T> for Styled {
-    fn from(text: T) -> Self {
-        Self::new(PLAIN, text)
-    }
-}
+use crate::report::to_json;
+use crate::view::{Styled, Tone};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stream {
@@ -74,10 +23,20 @@ pub enum Stream {
 
 impl Stream {
     pub fn line(self, text: impl Into<Styled>) {
-        self.print(&text.into().and(PLAIN, '\n'));
+        self.print(&text.into().and(Tone::Plain, '\n'));
     }
 
-    pub fn print(self, Styled(text): &Styled) {
+    pub fn print(self, text: &Styled) {
+        let coloured = text.pieces().map(|(tone, piece)| format!("{0}{piece}{0:#}", style(tone)));
+        self.write(&coloured.collect::<String>());
+    }
+
+    /// Each with its source line.
+    pub fn diagnostics<'a>(self, diagnostics: impl IntoIterator<Item = &'a Diagnostic>) {
+        self.write(&check::render(diagnostics, &env::current_dir().unwrap_or_default()));
+    }
+
+    fn write(self, text: &str) {
         match self {
             Self::Out => anstream::stdout().write_all(text.as_bytes()).ok(),
             Self::Err => anstream::stderr().write_all(text.as_bytes()).ok(),
@@ -85,16 +44,27 @@ impl Stream {
     }
 }
 
+fn style(tone: Tone) -> Style {
+    match tone {
+        Tone::Plain => Style::new(),
+        Tone::Dim => Style::new().dimmed(),
+        Tone::Bold => Style::new().bold(),
+        Tone::Good | Tone::Added => AnsiColor::Green.on_default(),
+        Tone::Bad | Tone::Removed => AnsiColor::Red.on_default(),
+        Tone::Warning => AnsiColor::Yellow.on_default(),
+    }
+}
+
 pub fn note(text: impl Display) {
-    Stream::Err.line(Styled::new(BOLD, "note: ").and(PLAIN, text));
+    Stream::Err.line(Styled::new(Tone::Bold, "note: ").and(Tone::Plain, text));
 }
 
 pub fn warning(text: impl Display) {
-    Stream::Err.line(Styled::new(WARN.bold(), "warning: ").and(PLAIN, format_args!("{text:#}")));
+    Stream::Err.line(Styled::new(Tone::Warning, "warning: ").and(Tone::Plain, format_args!("{text:#}")));
 }
 
 pub fn error(text: impl Display) {
-    Stream::Err.line(Styled::new(BAD.bold(), "error: ").and(PLAIN, format_args!("{text:#}")));
+    Stream::Err.line(Styled::new(Tone::Bad, "error: ").and(Tone::Plain, format_args!("{text:#}")));
 }
 
 pub fn is_yes(answer: &str) -> bool {

@@ -10,15 +10,16 @@ use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::Exit;
-use super::console::{self, BOLD, DIM, PLAIN, Stream, Styled};
-use super::meter::Meter;
+use super::console::{self, Stream};
 use super::notices::Notices;
+use super::progress::ProgressMeter;
 use crate::engine::{self, Audience, Batch, Board, Command, Event, Question, Services, Session};
 use crate::model::run::{Purpose, RunId};
 use crate::model::settings::Settings;
 use crate::model::text::one_line;
 use crate::model::transcript::{Kind, Line, Output, Transcript};
 use crate::report::PartialReason;
+use crate::view::{Styled, Tone};
 
 /// All that a headless command needs to start the engine.
 pub struct Job {
@@ -39,7 +40,7 @@ pub struct Driver {
     pub session: Session,
     pub settings: Settings,
     purpose: Purpose,
-    meter: Meter,
+    meter: ProgressMeter,
     notices: Notices,
     verbose: bool,
     log: Option<File>,
@@ -73,7 +74,7 @@ impl Driver {
         let session = engine::start(services, settings.clone(), Audience::Script)?;
         let mut notices = Notices::default();
         notices.tell_of_suite(&session.board.suite, &settings);
-        let (purpose, meter, verbose) = (Purpose::default(), Meter::default(), logging.verbose);
+        let (purpose, meter, verbose) = (Purpose::default(), ProgressMeter::default(), logging.verbose);
         Ok(Self { session, settings, purpose, meter, notices, verbose, log, signals, signal: None, keyboard: None })
     }
 
@@ -142,7 +143,7 @@ impl Driver {
         if self.was_signalled() || !self.listen_to_keyboard() {
             return Ok(None);
         }
-        Stream::Err.print(&Styled::new(BOLD, question));
+        Stream::Err.print(&Styled::new(Tone::Bold, question));
         loop {
             match self.step().await? {
                 Step::Event(_) => {}
@@ -213,7 +214,7 @@ impl Driver {
             Event::Row(_, row) => self.meter.show_runs(row, self.purpose),
             Event::Findings(findings) => self.meter.above(|| self.notices.tell_of_findings(findings)),
             Event::Status(_) => {
-                self.notices.tell_of_batch(board, &self.settings);
+                self.notices.tell_of_batch(board, &self.settings, self.purpose);
                 self.meter.show_status(board);
             }
             Event::Output(run, Output::Line(line)) => self.trace(*run, line),
@@ -230,9 +231,9 @@ impl Driver {
             return self.send(Command::Answer(false));
         };
         let why = if *again { "git has moved to other code in" } else { "Evals run code as you, from" };
-        Stream::Err.line(Styled::from(why).and(BOLD, format!(" {subject}")));
+        Stream::Err.line(Styled::from(why).and(Tone::Bold, format!(" {subject}")));
         code.iter().for_each(|line| Stream::Err.line(format!("  {}", one_line(line, 500))));
-        Stream::Err.print(&Styled::new(BOLD, "Do you trust it? [y/N] "));
+        Stream::Err.print(&Styled::new(Tone::Bold, "Do you trust it? [y/N] "));
     }
 
     fn trace(&mut self, run: RunId, line: &Line) {
@@ -251,7 +252,9 @@ impl Driver {
                 Kind::Call(call) => one_line(&format!("{} {}", call.tool, call.input), 200),
                 _ => continue,
             };
-            self.meter.above(|| Stream::Err.line(Styled::new(DIM, format!("  {} ", run.0.short())).and(PLAIN, text)));
+            self.meter.above(|| {
+                Stream::Err.line(Styled::new(Tone::Dim, format!("  {} ", run.0.short())).and(Tone::Plain, text))
+            });
         }
     }
 }

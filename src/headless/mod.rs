@@ -2,14 +2,14 @@
 
 pub mod console;
 mod driver;
-mod meter;
 mod notices;
+mod progress;
 mod run;
 mod summary;
 mod table;
 mod triggers;
 mod tune;
-mod tune_document;
+mod tune_report;
 
 use std::process::ExitCode;
 
@@ -19,7 +19,7 @@ pub use table::Table;
 pub use triggers::triggers;
 pub use tune::{TuneOptions, Writing, tune};
 
-use crate::report::{Objection, PartialReason};
+use crate::report::{FailureReason, PartialReason};
 
 /// How a command ends. Scripts rely on the codes, which are those of `claude plugin eval`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,12 +32,12 @@ pub enum Exit {
 }
 
 impl Exit {
-    fn of(objections: &[Objection]) -> Self {
-        let exit = |objection: &Objection| match objection {
-            Objection::Partial { reason, .. } if *reason != PartialReason::CannotRun => Self::Partial,
+    fn of(failures: &[FailureReason]) -> Self {
+        let exit = |failure: &FailureReason| match failure {
+            FailureReason::Partial { reason, .. } if *reason != PartialReason::CannotRun => Self::Partial,
             _ => Self::Failure,
         };
-        objections.iter().map(exit).max().unwrap_or(Self::Success)
+        failures.iter().map(exit).max().unwrap_or(Self::Success)
     }
 }
 

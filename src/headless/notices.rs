@@ -2,13 +2,18 @@
 
 use std::collections::{BTreeMap, HashSet};
 
-use super::console::{self, BOLD, DIM, PLAIN, Stream, Styled};
+use jiff::Timestamp;
+
+use super::console::{self, Stream};
 use crate::engine::Board;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grants::{self, MissingGrant};
+use crate::model::run::Purpose;
 use crate::model::settings::{Settings, tool_of};
 use crate::model::suite::{Finding, Suite};
 use crate::model::text::{counted, one_line};
+use crate::view::cost;
+use crate::view::{Styled, Tone};
 
 /// How many cases a notice names.
 const NAMED: usize = 3;
@@ -18,7 +23,8 @@ pub struct Notices {
     load_problems: HashSet<Diagnostic>,
     findings: HashSet<Diagnostic>,
     notes: Vec<String>,
-    introduced: bool,
+    /// When the last batch whose cost was told started.
+    announced: Option<Timestamp>,
 }
 
 impl Notices {
@@ -41,18 +47,25 @@ impl Notices {
         self.findings = tell(urgent, &self.findings);
     }
 
-    /// Before the first batch that costs something: how much, and where the prompts go.
-    pub fn tell_of_batch(&mut self, board: &Board, settings: &Settings) {
-        let (Some(progress), Some(Ok(identity)), false) = (board.status.progress, &board.identity, self.introduced)
-        else {
+    /// As a batch that costs something starts: how much, and the first time, where the prompts go.
+    pub fn tell_of_batch(&mut self, board: &Board, settings: &Settings, purpose: Purpose) {
+        let (Some(progress), Some(Ok(identity))) = (board.status.progress, &board.identity) else { return };
+        let expected = progress.expected;
+        if !expected.has_work() || self.announced == Some(progress.started) {
             return;
+        }
+        let work = match expected.runs {
+            0 => counted(expected.judgements, "judgement"),
+            runs => counted(runs, "run"),
         };
-        let runs = progress.ended + progress.running + progress.queued;
-        self.introduced = runs > 0;
-        if self.introduced {
+        let mut line = Styled::new(Tone::Bold, format!("{work}, {}", cost::expected(&expected, purpose)));
+        if expected.runs > 1 {
+            line = line.and(Tone::Plain, format!(", {} at a time", settings.concurrency().min(expected.runs)));
+        }
+        if self.announced.is_none() {
             let is_per_case = board.suite.cases().any(|case| case.task.model.is_some());
             let unchosen = if is_per_case { "each case's model" } else { "the default model" };
-            let terms = format!(
+            let setup = format!(
                 " · Claude Code {} · {} at {} · {}, judged by {}",
                 identity.cli_version,
                 identity.login,
@@ -60,10 +73,10 @@ impl Notices {
                 settings.model.as_deref().unwrap_or(unchosen),
                 settings.judge(),
             );
-            let pace =
-                if runs > 1 { format!(", {} at a time", settings.concurrency().min(runs)) } else { String::new() };
-            Stream::Err.line(Styled::new(BOLD, counted(runs, "run")).and(PLAIN, pace).and(DIM, terms));
+            line = line.and(Tone::Dim, setup);
         }
+        self.announced = Some(progress.started);
+        Stream::Err.line(line);
     }
 }
 
@@ -71,7 +84,7 @@ impl Notices {
 fn tell<'a>(problems: impl Iterator<Item = &'a Diagnostic>, told: &HashSet<Diagnostic>) -> HashSet<Diagnostic> {
     let mut all = HashSet::new();
     let news = problems.filter(|problem| all.insert((*problem).clone()) && !told.contains(problem));
-    Stream::Err.print(&Styled::diagnostics(news));
+    Stream::Err.diagnostics(news);
     all
 }
 

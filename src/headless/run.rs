@@ -3,16 +3,17 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::console::{self, DIM, Json, PLAIN, Stream, Styled};
+use super::console::{self, Json, Stream};
 use super::driver::{Driver, Job, Step};
 use super::{Exit, summary};
 use crate::engine::{Batch, Cell, Command, Event, Picks, Save, Watching};
 use crate::model::arm::Arm;
-use crate::report::{Destinations, Report, Results, Saved, Terms};
+use crate::report::{Destinations, Report, ReportOptions, ResultsFolder, SavedFiles};
+use crate::view::{Styled, Tone};
 use crate::watch;
 
 pub struct RunOptions {
-    pub terms: Terms,
+    pub terms: ReportOptions,
     pub to: Destinations,
     pub json: Json,
     pub watch: bool,
@@ -79,7 +80,7 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
             if board.halt.is_some() || driver.was_signalled() {
                 return Ok(exit);
             }
-            Stream::Err.line(Styled::new(DIM, "\nWatching for saves. Ctrl-C quits."));
+            Stream::Err.line(Styled::new(Tone::Dim, "\nWatching for saves. Ctrl-C quits."));
         }
     }
 }
@@ -89,21 +90,21 @@ fn report(driver: &Driver, options: &mut RunOptions) -> Result<Exit> {
     let mut report = Report::new(driver.board(), &driver.settings, &options.terms);
     let saved = report.save(driver.board(), &driver.session.archive, &driver.settings, &options.to);
     if let Some(folder) = saved.folder.clone() {
-        options.to.results = Some(Results::Again { folder, traces: report.traces() });
+        options.to.results = Some(ResultsFolder::Again { folder, traces: report.traces() });
     }
     conclude(&report, &saved, &options.json)
 }
 
 /// Prints a report and where its files went.
-pub fn conclude(report: &Report, saved: &Saved, json: &Json) -> Result<Exit> {
+pub fn conclude(report: &Report, saved: &SavedFiles, json: &Json) -> Result<Exit> {
     json.other_stream().print(&summary::of(report));
     saved.warnings.iter().for_each(console::warning);
     saved.errors.iter().for_each(console::error);
     for (title, path) in [("New mock recordings: ", &saved.recordings), ("Report: ", &saved.html)] {
         if let Some(path) = path {
-            Stream::Err.line(Styled::new(DIM, title).and(PLAIN, console::near(path)));
+            Stream::Err.line(Styled::new(Tone::Dim, title).and(Tone::Plain, console::near(path)));
         }
     }
-    let exit = Exit::of(&report.objections()).max(if saved.errors.is_empty() { Exit::Success } else { Exit::Failure });
+    let exit = Exit::of(&report.failures()).max(if saved.errors.is_empty() { Exit::Success } else { Exit::Failure });
     json.deliver(report).map(|()| exit)
 }

@@ -1,6 +1,6 @@
 //! Columns that line up, whatever the script of the text in them.
 
-use super::console::{DIM, PLAIN, Styled};
+use crate::view::{Styled, Tone};
 
 pub struct Table {
     rows: Vec<Vec<Styled>>,
@@ -8,7 +8,7 @@ pub struct Table {
 
 impl Table {
     pub fn new(head: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
-        Self { rows: vec![head.into_iter().map(|title| Styled::new(DIM, title.as_ref())).collect()] }
+        Self { rows: vec![head.into_iter().map(|title| Styled::new(Tone::Dim, title.as_ref())).collect()] }
     }
 
     pub fn row(&mut self, cells: impl IntoIterator<Item = Styled>) {
@@ -26,11 +26,11 @@ impl Table {
             for (cell, room) in row.into_iter().zip(&widths) {
                 let width = cell.width();
                 if width > 0 {
-                    text = text.and(PLAIN, " ".repeat(std::mem::take(&mut gap))).then(cell);
+                    text = text.and(Tone::Plain, " ".repeat(std::mem::take(&mut gap))).then(cell);
                 }
                 gap += room - width + 2;
             }
-            text = text.and(PLAIN, '\n');
+            text = text.and(Tone::Plain, '\n');
         }
         text
     }

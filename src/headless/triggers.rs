@@ -3,27 +3,29 @@
 use anyhow::Result;
 
 use super::Exit;
-use super::console::{DIM, Json, PLAIN, Styled, WARN};
+use super::console::Json;
 use super::driver::{Driver, Job};
 use super::summary::{self, NAME_LIMIT};
 use super::table::Table;
 use crate::engine::{Batch, Board};
 use crate::model::case::{CaseId, TriggerPrompt};
+use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
 use crate::model::usage::Usage;
-use crate::report::{FiringRate, ListingReport, PromptReport, Standing, Tally, Terms, TriggerReport};
+use crate::report::{FiringRate, FiringReport, ListingReport, PromptReport, ReportOptions, TriggerReport};
 use crate::suite;
+use crate::view::{Mark, Styled, Tone};
 
-pub async fn triggers(job: Job, terms: &Terms, json: &Json) -> Result<Exit> {
+pub async fn triggers(job: Job, terms: &ReportOptions, json: &Json) -> Result<Exit> {
     let mut driver = Driver::start(job)?;
     let probed = cases_to_probe(&driver.board().suite, &driver.settings.prompts);
     driver.run(Batch { cases: Some(probed.clone()), purpose: Purpose::Probe, ..Batch::default() }).await?;
     let exit = driver.refusal().and_then(|()| {
         let report = TriggerReport::new(driver.board(), &driver.settings, &probed, terms);
         json.other_stream().print(&render(&report, driver.board()));
-        json.deliver(&report).map(|()| Exit::of(&report.objections()))
+        json.deliver(&report).map(|()| Exit::of(&report.failures()))
     });
     driver.close(exit).await
 }
@@ -40,15 +42,15 @@ fn cases_to_probe(suite: &Suite, prompts: &[TriggerPrompt]) -> Vec<CaseId> {
 fn render(report: &TriggerReport, board: &Board) -> Styled {
     let mut text = Styled::default();
     if !report.prompts.is_empty() {
-        text = text.and(PLAIN, '\n').then(prompts_table(&report.prompts).render());
+        text = text.and(Tone::Plain, '\n').then(prompts_table(&report.prompts).render());
     }
     if !report.skills.is_empty() {
-        text = text.and(PLAIN, '\n').then(skills_table(report).render()).then(listing(&report.listing));
+        text = text.and(Tone::Plain, '\n').then(skills_table(report).render()).then(listing(&report.listing));
     }
-    let troubled: Vec<_> = report.prompts.iter().filter(|prompt| prompt.standing() != Standing::Pass).collect();
-    text = text.and(PLAIN, if troubled.is_empty() { "" } else { "\n" });
+    let troubled: Vec<_> = report.prompts.iter().filter(|prompt| prompt.mark() != Mark::Pass).collect();
+    text = text.and(Tone::Plain, if troubled.is_empty() { "" } else { "\n" });
     for prompt in troubled {
-        text = text.then(summary::remark(Styled::mark(prompt.standing()), &prompt.case, &trouble(prompt)));
+        text = text.then(summary::remark(prompt.mark().styled(), &prompt.case, &trouble(prompt)));
     }
     let totals = format!(
         "{} of {} passed · {} s · {}",
@@ -57,27 +59,28 @@ fn render(report: &TriggerReport, board: &Board) -> Styled {
         report.duration_seconds,
         Usage { usd: report.cost_usd, tokens: report.tokens, ..Usage::default() }.shown(board.is_behind_gateway()),
     );
-    text.then(summary::verdict(&totals, &report.objections()))
+    text.then(summary::verdict(&totals, &report.failures()))
 }
 
 fn prompts_table(prompts: &[PromptReport]) -> Table {
     let mut table = Table::new(["  prompt", "wants", "correct", "95% interval", "fired"]);
-    let cells = |tally: &Tally| {
-        let fired = tally.fired.iter().map(|(skill, times)| format!("{} {times}/{}", short(skill), tally.runs));
+    let cells = |firing: &FiringReport| {
+        let fired = firing.fired.iter().map(|(skill, times)| format!("{} {times}/{}", short_id(skill), firing.runs));
         [
-            format!("{}/{}", tally.correct, tally.runs).into(),
-            Styled::new(DIM, tally.interval.map(|interval| interval.to_string()).unwrap_or_default()),
+            format!("{}/{}", firing.correct, firing.runs).into(),
+            Styled::new(Tone::Dim, firing.interval.map(|interval| interval.to_string()).unwrap_or_default()),
             one_line(&fired.collect::<Vec<_>>().join(", "), 2 * NAME_LIMIT).into(),
         ]
     };
     for prompt in prompts {
-        let forbidden = prompt.must_not_fire.iter().map(|skill| format!("not {}", short(skill)));
-        let wants: Vec<_> = prompt.should_fire.iter().map(|skill| short(skill).to_owned()).chain(forbidden).collect();
-        let name = Styled::mark(prompt.standing()).and(PLAIN, ' ').and(PLAIN, one_line(&prompt.case, NAME_LIMIT));
+        let forbidden = prompt.must_not_fire.iter().map(|skill| format!("not {}", short_id(skill)));
+        let wants: Vec<_> =
+            prompt.should_fire.iter().map(|skill| short_id(skill).to_owned()).chain(forbidden).collect();
+        let name = prompt.mark().styled().and(Tone::Plain, ' ').and(Tone::Plain, one_line(&prompt.case, NAME_LIMIT));
         table.row([name, one_line(&wants.join(", "), NAME_LIMIT).into()].into_iter().chain(cells(&prompt.with)));
-        for (arm, tally) in &prompt.arms {
-            let arm = Styled::new(DIM, format!("    {}", one_line(arm, NAME_LIMIT)));
-            table.row([arm, Styled::default()].into_iter().chain(cells(tally)));
+        for (arm, firing) in &prompt.arms {
+            let arm = Styled::new(Tone::Dim, format!("    {}", one_line(arm.as_str(), NAME_LIMIT)));
+            table.row([arm, Styled::default()].into_iter().chain(cells(firing)));
         }
     }
     table
@@ -86,11 +89,13 @@ fn prompts_table(prompts: &[PromptReport]) -> Table {
 fn skills_table(report: &TriggerReport) -> Table {
     let mut table = Table::new(["  skill", "arm", "recall", "false fires"]);
     let rate = |rate: &FiringRate| match rate.interval {
-        Some(interval) => Styled::from(format!("{}/{}", rate.fired, rate.runs)).and(DIM, format!(" ({interval})")),
-        None => Styled::new(DIM, "–"),
+        Some(interval) => {
+            Styled::from(format!("{}/{}", rate.fired, rate.runs)).and(Tone::Dim, format!(" ({interval})"))
+        }
+        None => Styled::new(Tone::Dim, "–"),
     };
     for skill in &report.skills {
-        let (name, arm) = (one_line(short(&skill.skill), NAME_LIMIT), one_line(&skill.arm, NAME_LIMIT));
+        let (name, arm) = (one_line(short_id(&skill.skill), NAME_LIMIT), one_line(skill.arm.as_str(), NAME_LIMIT));
         table.row([format!("  {name}").into(), arm.into(), rate(&skill.recall), rate(&skill.false_fires)]);
     }
     table
@@ -99,32 +104,29 @@ fn skills_table(report: &TriggerReport) -> Table {
 fn listing(listing: &ListingReport) -> Styled {
     let title =
         format!("\n  as the model is shown them, in a list of {} of {} characters\n", listing.length, listing.budget);
-    listing.lines.iter().fold(Styled::new(DIM, title), |text, skill| {
+    listing.lines.iter().fold(Styled::new(Tone::Dim, title), |text, skill| {
         let meter = format!("{}/{}", skill.length, listing.description_limit);
         let (style, meter) = match skill.crowded_out {
-            true => (WARN, "crowded out of the list".to_owned()),
-            false if skill.length > listing.description_limit => (WARN, format!("{meter}, cut")),
-            false => (DIM, meter),
+            true => (Tone::Warning, "crowded out of the list".to_owned()),
+            false if skill.length > listing.description_limit => (Tone::Warning, format!("{meter}, cut")),
+            false => (Tone::Dim, meter),
         };
-        text.and(PLAIN, format!("  {} ", skill.line)).and(style, format!("({meter})")).and(PLAIN, '\n')
+        text.and(Tone::Plain, format!("  {} ", skill.line)).and(style, format!("({meter})")).and(Tone::Plain, '\n')
     })
 }
 
 fn trouble(prompt: &PromptReport) -> String {
     let instead =
         prompt.with.instead.iter().map(|(what, times)| format!("Claude {what} in {}", counted(*times, "run")));
-    let errors = [&prompt.with].into_iter().chain(prompt.arms.values()).filter(|tally| tally.errors > 0).map(|tally| {
-        format!(
-            "{} gave no answer: {}",
-            counted(tally.errors, "run"),
-            tally.first_error.as_deref().unwrap_or("aborted")
-        )
-    });
+    let errors =
+        [&prompt.with].into_iter().chain(prompt.arms.values()).filter(|firing| firing.errors > 0).map(|firing| {
+            format!(
+                "{} gave no answer: {}",
+                counted(firing.errors, "run"),
+                firing.first_error.as_deref().unwrap_or("aborted")
+            )
+        });
     Some(instead.chain(errors).collect::<Vec<_>>().join("; "))
         .filter(|text| !text.is_empty())
         .unwrap_or("not run".into())
-}
-
-fn short(skill: &str) -> &str {
-    skill.split_once(':').map_or(skill, |(_, name)| name)
 }

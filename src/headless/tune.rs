@@ -4,16 +4,17 @@ use anyhow::{Context, Result, anyhow, bail};
 use serde_json::json;
 
 use super::Exit;
-use super::console::{self, BAD, BOLD, DIM, GOOD, Json, PLAIN, Stream, Styled, WARN};
+use super::console::{self, Json, Stream};
 use super::driver::{Driver, Job, Logging};
-use super::tune_document::Document;
+use super::tune_report::TuneReport;
 use crate::engine::{Batch, Board, Command, Halt};
 use crate::model::case::TriggerPrompt;
 use crate::model::text::{counted, one_line};
 use crate::model::usage::Usage;
 use crate::plugin;
 use crate::report::PartialReason;
-use crate::tune::{self, Host, MODEL_WRITTEN_TAG, Outcome, Paragraph, Request, Stage, Tone, TooFew, Tuning};
+use crate::tune::{self, Host, MODEL_WRITTEN_TAG, Outcome, Request, Stage, TooFew, Tuning};
+use crate::view::{Styled, Tone};
 
 pub struct TuneOptions {
     /// Propose prompts, not descriptions.
@@ -34,31 +35,34 @@ pub enum Writing {
 
 pub async fn tune(request: Request, logging: Logging, options: TuneOptions) -> Result<Exit> {
     let job = Job { services: request.services.clone(), settings: request.settings.clone(), logging };
-    let mut console = Console { driver: Driver::start(job)?, options };
-    let exit = match console.options.propose_prompts {
-        true => console.prompts(&request).await,
-        false => console.descriptions(&request).await,
+    let mut command = TuneCommand { driver: Driver::start(job)?, options };
+    let exit = match command.options.propose_prompts {
+        true => command.prompts(&request).await,
+        false => command.descriptions(&request).await,
     };
-    console.driver.close(exit).await
+    command.driver.close(exit).await
 }
 
-struct Console {
+struct TuneCommand {
     driver: Driver,
     options: TuneOptions,
 }
 
-impl Console {
+impl TuneCommand {
     async fn descriptions(&mut self, request: &Request) -> Result<Exit> {
         let tuning = tune::tune(self, request).await.map_err(|error| match error.is::<TooFew>() {
             true => anyhow!("{error}; add cases, pass --set FILE, or have some written with --propose-prompts"),
             false => error,
         })?;
         let spent = request.services.budget.spent();
-        self.options.json.other_stream().print(&render(&account(&tuning)));
+        self.options.json.other_stream().print(&Styled::lines(results(&tuning)));
         self.tell_of(spent);
         let written = self.write(&tuning).await;
-        self.options.json.deliver(&Document::new(&tuning, matches!(written, Ok(true)), spent))?;
+        self.options.json.deliver(&TuneReport::new(&tuning, matches!(written, Ok(true)), spent))?;
         written?;
+        if request.services.budget.left_usd().is_some_and(|left| left <= 0.0) {
+            return Ok(Exit::Partial);
+        }
         Ok(match tuning.outcome() {
             Some(Outcome::Halted(halt)) => exit_for(halt),
             Some(Outcome::Inconclusive(_)) | None => Exit::Failure,
@@ -88,8 +92,8 @@ impl Console {
         };
         for (number, TriggerPrompt { prompt, should_fire, .. }) in (1..).zip(&prompts) {
             let kind = if *should_fire { "should fire" } else { "near miss" };
-            let line = Styled::new(BOLD, format!("{number:>3} ")).and(DIM, format!("{kind:<12}"));
-            self.options.json.other_stream().line(line.and(PLAIN, one_line(prompt, usize::MAX)));
+            let line = Styled::new(Tone::Bold, format!("{number:>3} ")).and(Tone::Dim, format!("{kind:<12}"));
+            self.options.json.other_stream().line(line.and(Tone::Plain, one_line(prompt, usize::MAX)));
         }
         self.tell_of(request.services.budget.spent());
         let picked = loop {
@@ -115,7 +119,7 @@ impl Console {
 
     fn tell_of(&self, spent: Usage) {
         let spent = spent.shown(self.board().is_behind_gateway());
-        self.options.json.other_stream().line(Styled::new(DIM, format!("Spent {spent}.")));
+        self.options.json.other_stream().line(Styled::new(Tone::Dim, format!("Spent {spent}.")));
     }
 
     /// The answer to a question about writing; with `--write` it is `everything`.
@@ -128,7 +132,7 @@ impl Console {
     }
 }
 
-impl Host for Console {
+impl Host for TuneCommand {
     fn board(&self) -> &Board {
         self.driver.board()
     }
@@ -151,12 +155,12 @@ impl Host for Console {
 
     fn show(&mut self, tuning: &Tuning) {
         let news = if tuning.stage == Stage::Planned { tuning.offer() } else { vec![tuning.headline()] };
-        Stream::Err.print(&render(&news));
+        Stream::Err.print(&Styled::lines(news));
     }
 
     async fn approves(&mut self) -> Result<bool> {
         if self.options.propose_prompts {
-            Stream::Err.line(Styled::new(BOLD, tune::INVENTION_OFFER));
+            Stream::Err.line(Styled::new(Tone::Bold, tune::INVENTION_OFFER));
         }
         if self.options.yes {
             return Ok(true);
@@ -174,29 +178,14 @@ fn exit_for(halt: &Halt) -> Exit {
 }
 
 /// The answer comes last, where the eye ends.
-fn account(tuning: &Tuning) -> Vec<Paragraph> {
-    let candidates = (0..tuning.candidates.len()).map(|index| tuning.candidate_account(index));
-    let ending = [tuning.held_out_account(), tuning.notes_account(), vec![tuning.headline()]];
-    let sections = [tuning.current_account()].into_iter().chain(candidates).chain(ending);
+fn results(tuning: &Tuning) -> Vec<Styled> {
+    let candidates = (0..tuning.candidates.len()).map(|index| tuning.candidate_lines(index));
+    let ending = [tuning.held_out_lines(), tuning.notes_lines(), vec![tuning.headline()]];
+    let sections = [tuning.current_lines()].into_iter().chain(candidates).chain(ending);
     sections
         .filter(|section| !section.is_empty())
-        .flat_map(|section| [vec![Paragraph::default()], section].concat())
+        .flat_map(|section| [vec![Styled::default()], section].concat())
         .collect()
-}
-
-fn render(paragraphs: &[Paragraph]) -> Styled {
-    let style = |tone| match tone {
-        Tone::Plain => PLAIN,
-        Tone::Dim => DIM,
-        Tone::Strong => BOLD,
-        Tone::Good | Tone::Added => GOOD,
-        Tone::Bad | Tone::Removed => BAD,
-        Tone::Warning => WARN,
-    };
-    paragraphs.iter().fold(Styled::default(), |text, Paragraph { is_indented, pieces }| {
-        let text = text.and(PLAIN, if *is_indented { "  " } else { "" });
-        pieces.iter().fold(text, |text, (tone, piece)| text.and(style(*tone), piece)).and(PLAIN, '\n')
-    })
 }
 
 /// `None` if the answer cannot be read.

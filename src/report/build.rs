@@ -7,10 +7,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use super::arm_name::ArmName;
 use super::document::{
-    Arms, CaseAggregates, CaseReport, Gate, GraderReport, LoadError, PluginReport, Report, RunReport, SCHEMA_VERSION,
-    SuiteAggregates, SuiteReport, VerdictReport,
+    Arms, CaseAggregates, CaseReport, GraderReport, LoadError, MinDelta, PluginReport, Report, RunReport,
+    SCHEMA_VERSION, SuiteAggregates, SuiteReport, VerdictReport,
 };
+use super::outcome;
 use super::shard::{Shard, ShardStamp};
 use crate::engine::{Board, Diagnosis, Grade, Halt, Row, Run};
 use crate::model::arm::Arm;
@@ -26,7 +28,7 @@ use crate::model::verdict::Outcome;
 
 /// What a command asks of the results. None of it shapes a run.
 #[derive(Clone, Debug)]
-pub struct Terms {
+pub struct ReportOptions {
     pub started: Timestamp,
     pub threshold: f64,
     /// The least Δ against the git arm.
@@ -34,7 +36,7 @@ pub struct Terms {
     pub shard: Option<Shard>,
 }
 
-impl Terms {
+impl ReportOptions {
     /// Every case must pass, starting now.
     pub fn strict() -> Self {
         Self { started: Timestamp::now(), threshold: 1.0, min_delta: None, shard: None }
@@ -46,12 +48,13 @@ impl Terms {
 }
 
 impl Report {
-    pub fn new(board: &Board, settings: &Settings, terms: &Terms) -> Self {
-        let share: Option<HashSet<_>> = terms.shard.map(|shard| shard.cases(&board.suite).into_iter().collect());
+    pub fn new(board: &Board, settings: &Settings, options: &ReportOptions) -> Self {
+        let share: Option<HashSet<_>> = options.shard.map(|shard| shard.cases(&board.suite).into_iter().collect());
         let rows = board.rows().filter(|row| share.as_ref().is_none_or(|share| share.contains(&row.entry.id)));
         let advisories = advisories_by_case(&board.findings);
+        let halt = outcome::halt(board);
         let cases = rows.filter_map(|row| {
-            case_report(row, advisories.get(&row.entry.id).map_or(&[], Vec::as_slice), board.halt.as_ref(), terms)
+            case_report(row, advisories.get(&row.entry.id).map_or(&[], Vec::as_slice), halt.as_ref(), options)
         });
         let cases: Vec<_> = cases.collect();
         let identity = board.identity.clone().and_then(Result::ok).unwrap_or_default();
@@ -62,11 +65,11 @@ impl Report {
         Self {
             schema_version: SCHEMA_VERSION,
             claude_version: identity.cli_version,
-            started_at: terms.started,
-            duration_seconds: terms.seconds_so_far(),
+            started_at: options.started,
+            duration_seconds: options.seconds_so_far(),
             cost_usd: board.status.spent.usd,
-            partial: board.halt.is_some(),
-            partial_reason: board.halt.as_ref().map(Into::into),
+            partial: halt.is_some(),
+            partial_reason: halt.as_ref().map(Into::into),
             suite: SuiteReport {
                 root: suite.root.clone(),
                 ablation: if has_baseline { Ablation::WithWithout } else { Ablation::None },
@@ -74,10 +77,12 @@ impl Report {
                 judge_model: settings.judge_model.clone(),
                 case_filter: selection.name.clone(),
                 tag_filters: selection.tags.clone(),
-                threshold: terms.threshold,
+                threshold: options.threshold,
                 concurrency: settings.concurrency(),
                 plugins: suite.plugins.iter().filter(under_test).map(|plugin| plugin_report(plugin)).collect(),
-                gate: git_arm.zip(terms.min_delta).map(|(arm, min_delta)| Gate { against: arm.to_string(), min_delta }),
+                gate: git_arm
+                    .zip(options.min_delta)
+                    .map(|(arm, min_delta)| MinDelta { against: arm.into(), min_delta }),
                 revision: board.status.revision,
                 commits: board.status.commits.clone(),
                 host: identity.host,
@@ -86,9 +91,9 @@ impl Report {
             aggregates: SuiteAggregates::of(&cases),
             cases,
             tokens: board.status.spent.tokens,
-            partial_message: board.halt.as_ref().map(ToString::to_string),
+            partial_message: halt.as_ref().map(ToString::to_string),
             load_errors: load_errors(suite),
-            shard: terms.shard.map(|shard| ShardStamp::new(shard, board, settings, terms)),
+            shard: options.shard.map(|shard| ShardStamp::new(shard, board, settings, options)),
             skilldelta_version: env!("CARGO_PKG_VERSION").to_owned(),
         }
     }
@@ -129,17 +134,24 @@ fn load_error(
 }
 
 /// `None` for a case of which no run started.
-fn case_report(row: &Row, advisories: &[&Diagnostic], halt: Option<&Halt>, terms: &Terms) -> Option<CaseReport> {
+fn case_report(
+    row: &Row,
+    advisories: &[&Diagnostic],
+    halt: Option<&Halt>,
+    options: &ReportOptions,
+) -> Option<CaseReport> {
     let case = row.case()?;
     let scored = row.cells.iter().filter(|cell| cell.purpose == Purpose::Score);
     let cells: Vec<_> = scored.filter(|cell| cell.runs().next().is_some()).collect();
-    cells.first()?;
+    if cells.is_empty() {
+        return None;
+    }
     let mut arms = Arms::default();
     for cell in &cells {
-        let runs = match &cell.arm {
-            Arm::With => &mut arms.with,
-            Arm::Without => &mut arms.without,
-            other => arms.others.entry(other.to_string()).or_default(),
+        let runs = match ArmName::from(&cell.arm) {
+            ArmName::With => &mut arms.with,
+            ArmName::Without => &mut arms.without,
+            other => arms.others.entry(other).or_default(),
         };
         runs.extend(cell.runs().map(|run| run_report(run, case, halt)));
     }
@@ -156,7 +168,7 @@ fn case_report(row: &Row, advisories: &[&Diagnostic], halt: Option<&Halt>, terms
         arms,
         advisories: advisories.iter().map(|advisory| advisory_text(advisory, case)).collect(),
         aggregates: CaseAggregates::of(row, &cells),
-        passed: row.score(&Arm::With).is_some_and(|score| reaches(score.mean, terms.threshold)),
+        passed: row.score(&Arm::With).is_some_and(|score| reaches(score.mean, options.threshold)),
         diagnosis: Diagnosis::of(row).filter(|found| *found != Diagnosis::Passes).map(|found| found.to_string()),
         tags: case.tags.clone(),
     })
@@ -165,7 +177,9 @@ fn case_report(row: &Row, advisories: &[&Diagnostic], halt: Option<&Halt>, terms
 fn advisories_by_case(findings: &[Finding]) -> HashMap<&CaseId, Vec<&Diagnostic>> {
     let mut by_case: HashMap<_, Vec<_>> = HashMap::new();
     for Finding { case, diagnostic } in findings {
-        if let Some(case) = case.as_ref().filter(|_| diagnostic.code == Code::NeedsGrant) {
+        if let Some(case) = case
+            && diagnostic.code == Code::NeedsGrant
+        {
             by_case.entry(case).or_default().push(diagnostic);
         }
     }

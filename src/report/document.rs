@@ -7,12 +7,12 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::arm_name::ArmName;
 use super::figures::ArmFigures;
 use super::json::milliseconds;
 use super::outcome::PartialReason;
+use super::page_steps::PageStep;
 use super::shard::ShardStamp;
-use super::steps::Step;
-use crate::model::arm::Arm;
 use crate::model::case::{CaseId, Origin};
 use crate::model::digest::Digest;
 use crate::model::mock::Abort;
@@ -58,7 +58,7 @@ pub struct SuiteReport {
     pub concurrency: usize,
     pub plugins: Vec<PluginReport>,
 
-    pub gate: Option<Gate>,
+    pub gate: Option<MinDelta>,
     pub revision: Digest,
     /// The commit that each compared git ref named.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -71,8 +71,8 @@ pub struct SuiteReport {
 /// How far the plugin must be ahead of one arm.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Gate {
-    pub against: String,
+pub struct MinDelta {
+    pub against: ArmName,
     pub min_delta: f64,
 }
 
@@ -148,9 +148,8 @@ pub struct Arms {
     pub with: Vec<RunReport>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub without: Vec<RunReport>,
-    /// By the arm's name, such as `git main`.
     #[serde(flatten)]
-    pub others: BTreeMap<String, Vec<RunReport>>,
+    pub others: BTreeMap<ArmName, Vec<RunReport>>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -192,7 +191,7 @@ pub struct RunReport {
     pub id: RunId,
     /// The trace in brief. The JSON points at the whole instead.
     #[serde(skip)]
-    pub steps: Vec<Step>,
+    pub steps: Vec<PageStep>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -255,7 +254,7 @@ pub struct MockCalls {
     pub errors: usize,
     pub unmocked: Vec<UnmockedCalls>,
     pub cost_usd: f64,
-    pub replay: Replay,
+    pub replay: ReplayCounts,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -265,15 +264,15 @@ pub struct UnmockedCalls {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Replay {
+pub struct ReplayCounts {
     pub hits: usize,
     pub misses: usize,
 }
 
 impl Arms {
     /// The arms that have runs, by name, with and without first.
-    pub fn iter(&self) -> impl Iterator<Item = (String, &[RunReport])> {
-        let usual = [(Arm::With, &self.with), (Arm::Without, &self.without)].map(|(arm, runs)| (arm.to_string(), runs));
+    pub fn iter(&self) -> impl Iterator<Item = (ArmName, &[RunReport])> {
+        let usual = [(ArmName::With, &self.with), (ArmName::Without, &self.without)];
         let others = self.others.iter().map(|(arm, runs)| (arm.clone(), runs));
         usual.into_iter().chain(others).map(|(arm, runs)| (arm, &runs[..])).filter(|(_, runs)| !runs.is_empty())
     }

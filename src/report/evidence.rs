@@ -5,11 +5,11 @@ use std::io;
 use std::path::Path;
 
 use super::document::{
-    Excerpt, MockCalls, MockReport, MockServerReport, MockToolReport, Replay, Report, RunReport, UnmockedCalls,
+    Excerpt, MockCalls, MockReport, MockServerReport, MockToolReport, ReplayCounts, Report, RunReport, UnmockedCalls,
 };
-use super::recordings::Recorded;
+use super::page_steps;
+use super::recordings::NewRecording;
 use super::save::write_trace;
-use super::steps;
 use crate::engine::{Archive, Board, Run};
 use crate::grade::GraderInput;
 use crate::model::arm::Arm;
@@ -24,16 +24,16 @@ use crate::os::parallel;
 /// The bytes that an excerpt shows on each side of its match.
 const EXCERPT_BYTES: usize = 400;
 
-pub(super) struct Sources<'a> {
+pub(super) struct EvidenceReader<'a> {
     pub board: &'a Board,
     pub archive: &'a Archive,
     pub settings: &'a Settings,
 }
 
-impl Sources<'_> {
+impl EvidenceReader<'_> {
     /// Completes every run, writes its trace into `folder` if there is one, and returns the agent mocks' answers.
     /// Transcripts can be large, so each is dropped before its thread opens the next.
-    pub fn attach(&self, report: &mut Report, folder: Option<&Path>) -> Vec<io::Result<Vec<Recorded>>> {
+    pub fn attach(&self, report: &mut Report, folder: Option<&Path>) -> Vec<io::Result<Vec<NewRecording>>> {
         let mut known = HashMap::new();
         for row in self.board.rows() {
             for cell in row.cells.iter().filter(|cell| cell.purpose == Purpose::Score) {
@@ -42,7 +42,7 @@ impl Sources<'_> {
                 );
             }
         }
-        let allowance = steps::allowance(report.runs().count());
+        let allowance = page_steps::allowance(report.runs().count());
         let cases = report.cases.iter_mut().flat_map(|case| {
             let id = &case.dir;
             case.arms.runs_mut().map(move |run| (id, run))
@@ -55,14 +55,14 @@ impl Sources<'_> {
                 Err(_) if !run.record.ending.is_graded() => return Ok(Vec::new()),
                 Err(error) => return Err(error),
             };
-            report.steps = steps::of(&evidence.transcript, allowance);
-            report.steps.extend(steps::of_logs(&evidence.logs, allowance));
+            report.steps = page_steps::of(&evidence.transcript, allowance);
+            report.steps.extend(page_steps::of_logs(&evidence.logs, allowance));
             self.add_grader_inputs(report, case, run, &evidence);
             report.mocks = Some(self.mocks(case, arm, run, &evidence)).filter(|mocks| !mocks.servers.is_empty());
             if let Some(folder) = folder {
                 write_trace(report, folder, &evidence.transcript)?;
             }
-            Ok(Recorded::among(evidence.mock_calls.as_deref().unwrap_or_default(), case, &run.record))
+            Ok(NewRecording::among(evidence.mock_calls.as_deref().unwrap_or_default(), case, &run.record))
         })
     }
 
@@ -128,7 +128,7 @@ fn calls_report(run: &Run, evidence: &Evidence, unmocked: Vec<UnmockedCalls>) ->
         errors: calls.iter().filter(|call| call.is_error).count(),
         unmocked,
         cost_usd,
-        replay: Replay { hits: answered(AnsweredBy::Recording), misses: answered(AnsweredBy::Model) },
+        replay: ReplayCounts { hits: answered(AnsweredBy::Recording), misses: answered(AnsweredBy::Model) },
     }
 }
 
@@ -156,7 +156,7 @@ fn server_report(server: &MockServer) -> MockServerReport {
 
 fn excerpt(GraderInput { title, text, marks }: GraderInput) -> Excerpt {
     let Some(mark) = marks.into_iter().next() else {
-        let before = steps::shorten(&text, 2 * EXCERPT_BYTES);
+        let before = page_steps::shorten(&text, 2 * EXCERPT_BYTES);
         return Excerpt { title, before, marked: String::new(), after: String::new() };
     };
     let start = text.floor_char_boundary(mark.start.saturating_sub(EXCERPT_BYTES));

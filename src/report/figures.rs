@@ -1,9 +1,11 @@
 //! Each arm's score and cost, and the plugin's lead over it, with intervals.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::arm_name::ArmName;
 use super::document::{CaseAggregates, CaseReport, Report, SuiteAggregates};
 use crate::engine::{Cell, Row};
 use crate::model::arm::Arm;
@@ -13,23 +15,23 @@ use crate::model::stats::{Delta, Interval, Rate};
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ArmFigures {
-    pub arm: String,
+    pub arm: ArmName,
     pub runs: usize,
     pub runs_counted: usize,
     pub runs_passed: usize,
     pub cost_usd: f64,
     pub tokens: u64,
     /// Absent if no run counts.
-    pub score: Option<Estimate>,
+    pub score: Option<ScoreReport>,
     /// The with-arm minus this one.
-    pub delta: Option<Difference>,
+    pub delta: Option<DeltaReport>,
     /// There is no Δ, because the graders only ask whether the plugin acted.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub foregone: bool,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Estimate {
+pub struct ScoreReport {
     #[serde(flatten)]
     pub rate: Rate,
     #[serde(flatten)]
@@ -37,7 +39,7 @@ pub struct Estimate {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Difference {
+pub struct DeltaReport {
     pub value: f64,
     #[serde(flatten)]
     pub interval: Interval,
@@ -46,27 +48,27 @@ pub struct Difference {
     pub between: Delta,
 }
 
-impl From<Rate> for Estimate {
+impl From<Rate> for ScoreReport {
     fn from(rate: Rate) -> Self {
         Self { rate, interval: rate.interval() }
     }
 }
 
-impl From<Delta> for Difference {
+impl From<Delta> for DeltaReport {
     fn from(between: Delta) -> Self {
         Self { value: between.value(), interval: between.interval(), reading: between.reading().to_string(), between }
     }
 }
 
 /// `+0.50 (-0.06 to 0.94)`.
-impl fmt::Display for Difference {
+impl fmt::Display for DeltaReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{} ({})", self.between, self.interval)
     }
 }
 
 /// `0.67 (0.21 to 0.94)`.
-impl fmt::Display for Estimate {
+impl fmt::Display for ScoreReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:.2} ({})", self.rate.mean, self.interval)
     }
@@ -76,29 +78,29 @@ impl ArmFigures {
     fn of(row: &Row, cell: &Cell) -> Self {
         let usage = cell.usage();
         Self {
-            arm: cell.arm.to_string(),
+            arm: ArmName::from(&cell.arm),
             runs: cell.runs().count(),
             runs_counted: cell.runs().filter(|run| run.score().is_some()).count(),
             runs_passed: cell.runs().filter(|run| run.passed()).count(),
             cost_usd: usage.usd,
             tokens: usage.tokens,
-            score: cell.score().map(Estimate::from),
-            delta: if cell.arm == Arm::With { None } else { row.delta(&cell.arm).map(Difference::from) },
+            score: cell.score().map(ScoreReport::from),
+            delta: if cell.arm == Arm::With { None } else { row.delta(&cell.arm).map(DeltaReport::from) },
             foregone: row.is_foregone(&cell.arm),
         }
     }
 
-    fn across<'a>(arm: &str, cases: impl Iterator<Item = &'a CaseReport> + Clone) -> Self {
+    fn across<'a>(arm: &ArmName, cases: impl Iterator<Item = &'a CaseReport> + Clone) -> Self {
         let each = || cases.clone().filter_map(|case| case.figures(arm));
         Self {
-            arm: arm.to_owned(),
+            arm: arm.clone(),
             runs: each().map(|case| case.runs).sum(),
             runs_counted: each().map(|case| case.runs_counted).sum(),
             runs_passed: each().map(|case| case.runs_passed).sum(),
             cost_usd: each().map(|case| case.cost_usd).sum(),
             tokens: each().map(|case| case.tokens).sum(),
-            score: Rate::across(each().filter_map(|case| Some(case.score?.rate))).map(Estimate::from),
-            delta: Delta::across(each().filter_map(|case| Some(case.delta.as_ref()?.between))).map(Difference::from),
+            score: Rate::across(each().filter_map(|case| Some(case.score?.rate))).map(ScoreReport::from),
+            delta: Delta::across(each().filter_map(|case| Some(case.delta.as_ref()?.between))).map(DeltaReport::from),
             foregone: each().all(|case| case.foregone),
         }
     }
@@ -119,7 +121,7 @@ impl ArmFigures {
 
     /// Neither the plugin as it is nor the baseline.
     pub fn is_comparison(&self) -> bool {
-        ![Arm::With, Arm::Without].iter().any(|arm| arm.to_string() == self.arm)
+        matches!(self.arm, ArmName::Other(_))
     }
 }
 
@@ -143,9 +145,7 @@ impl CaseAggregates {
 
 impl SuiteAggregates {
     pub(super) fn of(cases: &[CaseReport]) -> Self {
-        let mut arms: Vec<&ArmFigures> = cases.iter().flat_map(|case| &case.aggregates.by_arm).collect();
-        arms.sort_by_cached_key(|figures| (figures.is_comparison(), figures.arm.clone()));
-        arms.dedup_by(|a, b| a.arm == b.arm);
+        let arms: BTreeSet<_> = cases.iter().flat_map(|case| &case.aggregates.by_arm).map(|each| &each.arm).collect();
         let measured = || cases.iter().filter(|case| case.with().is_some_and(|with| with.score.is_some()));
         Self {
             cases_total: cases.len(),
@@ -153,21 +153,21 @@ impl SuiteAggregates {
             overall_score: mean(Rate::of(measured().map(|case| case.aggregates.score))),
             overall_pass_rate: mean(Rate::of(measured().map(|case| case.aggregates.pass_rate))),
             mean_delta: Rate::of(cases.iter().filter_map(|case| case.aggregates.delta)).map(|delta| delta.mean),
-            by_arm: arms.iter().map(|figures| ArmFigures::across(&figures.arm, cases.iter())).collect(),
+            by_arm: arms.into_iter().map(|arm| ArmFigures::across(arm, cases.iter())).collect(),
         }
     }
 
-    pub fn figures(&self, arm: &str) -> Option<&ArmFigures> {
-        self.by_arm.iter().find(|figures| figures.arm == arm)
+    pub fn figures(&self, arm: &ArmName) -> Option<&ArmFigures> {
+        self.by_arm.iter().find(|figures| figures.arm == *arm)
     }
 
     pub fn with(&self) -> Option<&ArmFigures> {
-        self.figures(&Arm::With.to_string())
+        self.figures(&ArmName::With)
     }
 
     /// The arms that the plugin is compared with, the baseline first.
-    pub fn rivals(&self) -> impl Iterator<Item = &ArmFigures> {
-        self.by_arm.iter().filter(|figures| figures.arm != Arm::With.to_string())
+    pub fn compared(&self) -> impl Iterator<Item = &ArmFigures> {
+        self.by_arm.iter().filter(|figures| figures.arm != ArmName::With)
     }
 }
 
@@ -179,23 +179,23 @@ pub struct Pairing {
 }
 
 impl Report {
-    pub fn pairing(&self, other: &str) -> Pairing {
+    pub fn pairing(&self, other: &ArmName) -> Pairing {
         let paired = self.cases.iter().filter(|case| case.figures(other).is_some_and(|other| other.delta.is_some()));
         Pairing {
             cases: paired.clone().count(),
-            with: ArmFigures::across(&Arm::With.to_string(), paired.clone()),
+            with: ArmFigures::across(&ArmName::With, paired.clone()),
             other: ArmFigures::across(other, paired),
         }
     }
 }
 
 impl CaseReport {
-    pub fn figures(&self, arm: &str) -> Option<&ArmFigures> {
-        self.aggregates.by_arm.iter().find(|figures| figures.arm == arm)
+    pub fn figures(&self, arm: &ArmName) -> Option<&ArmFigures> {
+        self.aggregates.by_arm.iter().find(|figures| figures.arm == *arm)
     }
 
     pub fn with(&self) -> Option<&ArmFigures> {
-        self.figures(&Arm::With.to_string())
+        self.figures(&ArmName::With)
     }
 }
 

@@ -8,11 +8,12 @@ use askama::Template;
 use askama::filters::{Escaper, Html};
 
 use super::document::{CaseReport, GraderReport, Report, RunReport, VerdictReport};
-use super::figures::Difference;
-use super::outcome::{Objection, Standing};
-use super::steps::{self, StepKind};
+use super::figures::DeltaReport;
+use super::outcome::FailureReason;
+use super::page_steps::{self, PageStepKind};
 use crate::model::stats::Reading;
 use crate::model::text::{counted, printable};
+use crate::view::Mark;
 
 /// So many cases that do not pass start unfolded.
 const OPEN_CASES: usize = 5;
@@ -20,9 +21,9 @@ const PROMPT_BYTES: usize = 8_000;
 
 #[derive(Template)]
 #[template(path = "report.html", config = "assets/askama.toml")]
-struct Page<'a> {
+struct HtmlPage<'a> {
     report: &'a Report,
-    objections: Vec<Objection>,
+    failures: Vec<FailureReason>,
     /// The indices of the cases that start unfolded.
     open: Vec<usize>,
     /// The most that is shown of what one judge read.
@@ -30,12 +31,12 @@ struct Page<'a> {
 }
 
 pub(super) fn render(report: &Report) -> Result<String> {
-    let troubled = report.cases.iter().enumerate().filter(|(_, case)| case.standing() != Standing::Pass);
-    let page = Page {
+    let troubled = report.cases.iter().enumerate().filter(|(_, case)| case.mark() != Mark::Pass);
+    let page = HtmlPage {
         report,
-        objections: report.objections(),
+        failures: report.failures(),
         open: troubled.map(|(index, _)| index).take(OPEN_CASES).collect(),
-        evidence_bytes: steps::allowance(report.runs().map(|run| run.graders.len()).sum()) / 2,
+        evidence_bytes: page_steps::allowance(report.runs().map(|run| run.graders.len()).sum()) / 2,
     };
     Ok(page.render()?)
 }
@@ -50,7 +51,7 @@ impl Escaper for AsText {
     }
 }
 
-impl Page<'_> {
+impl HtmlPage<'_> {
     fn models(&self) -> String {
         let models: BTreeSet<_> = self.report.runs().filter_map(|run| run.model.as_deref()).collect();
         Vec::from_iter(models).join(", ")
@@ -61,7 +62,7 @@ impl Page<'_> {
     }
 }
 
-impl Difference {
+impl DeltaReport {
     /// Where the interval's ends and the value lie on a scale from −1 to +1, as CSS variables.
     fn plot(&self) -> String {
         let [low, value, high] = [self.interval.low, self.value, self.interval.high].map(|at| (at + 1.0) * 50.0);
@@ -80,7 +81,7 @@ impl Difference {
 
 impl CaseReport {
     fn prompt(&self) -> String {
-        steps::shorten(&self.prompt_markdown, PROMPT_BYTES)
+        page_steps::shorten(&self.prompt_markdown, PROMPT_BYTES)
     }
 }
 
@@ -90,7 +91,7 @@ impl GraderReport {
         let keys = self.config.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null() && *value != "");
         let keys =
             keys.map(|(key, value)| format!("{key}: {}", value.as_str().map_or(value.to_string(), str::to_owned)));
-        steps::shorten(&keys.collect::<Vec<_>>().join("\n"), PROMPT_BYTES)
+        page_steps::shorten(&keys.collect::<Vec<_>>().join("\n"), PROMPT_BYTES)
     }
 
     fn is_indicator(&self, case: &CaseReport) -> bool {
@@ -103,14 +104,14 @@ impl RunReport {
         self.graders.iter().find(|verdict| verdict.name == grader.name)
     }
 
-    fn standing(&self) -> Standing {
-        Standing::of(self.counted, self.passed)
+    fn mark(&self) -> Mark {
+        Mark::of(self.counted.then_some(self.passed))
     }
 }
 
 impl VerdictReport {
-    fn standing(&self) -> Standing {
-        Standing::of(self.graded, self.passed)
+    fn mark(&self) -> Mark {
+        Mark::of(self.graded.then_some(self.passed))
     }
 
     fn other_reasons(&self) -> impl Iterator<Item = &String> {
@@ -118,7 +119,7 @@ impl VerdictReport {
     }
 }
 
-impl StepKind {
+impl PageStepKind {
     fn class(self) -> &'static str {
         match self {
             Self::Reply => "reply",

@@ -5,9 +5,11 @@ use std::time::Duration;
 use anyhow::Result;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
+use super::arm_name::ArmName;
 use super::document::{CaseReport, LoadError, Report};
-use super::outcome::{Objection, Standing};
+use super::outcome::FailureReason;
 use crate::model::text::{one_line, printable};
+use crate::view::Mark;
 
 const LINE_LIMIT: usize = 1000;
 
@@ -15,13 +17,15 @@ pub(super) fn render(report: &Report) -> Result<String> {
     let mut suite = TestSuite::new(line(&report.title()));
     suite.add_test_cases(report.cases.iter().map(|case| case_test(case, report.suite.threshold)));
     suite.add_test_cases(report.load_errors.iter().map(load_test));
-    suite.add_test_cases(report.objections().iter().filter_map(|objection| {
-        let (name, kind) = match objection {
-            Objection::Partial { .. } | Objection::NothingRan(_) => ("the suite runs", NonSuccessKind::Error),
-            Objection::Gate { .. } => ("the minimum Δ is met", NonSuccessKind::Failure),
-            Objection::LoadErrors(_) | Objection::BelowThreshold { .. } | Objection::Uncounted(_) => return None,
+    suite.add_test_cases(report.failures().iter().filter_map(|reason| {
+        let (name, kind) = match reason {
+            FailureReason::Partial { .. } | FailureReason::NothingRan(_) => ("the suite runs", NonSuccessKind::Error),
+            FailureReason::MinDelta { .. } => ("the minimum Δ is met", NonSuccessKind::Failure),
+            FailureReason::LoadErrors(_) | FailureReason::BelowThreshold { .. } | FailureReason::Uncounted(_) => {
+                return None;
+            }
         };
-        Some(test(name, "suite", failure(kind, &objection.to_string(), "")))
+        Some(test(name, "suite", failure(kind, &reason.to_string(), "")))
     }));
     let mut junit = quick_junit::Report::new("skilldelta");
     junit.set_time(Duration::from_secs(report.duration_seconds)).add_test_suite(suite);
@@ -29,11 +33,11 @@ pub(super) fn render(report: &Report) -> Result<String> {
 }
 
 fn case_test(case: &CaseReport, threshold: f64) -> TestCase {
-    let trouble = case.trouble().unwrap_or_default();
-    let status = match case.standing() {
-        Standing::Pass => TestCaseStatus::success(),
-        Standing::Error => failure(NonSuccessKind::Error, &trouble, &setbacks(case)),
-        Standing::Fail => {
+    let trouble = case.why_not_passing().unwrap_or_default();
+    let status = match case.mark() {
+        Mark::Pass => TestCaseStatus::success(),
+        Mark::Error => failure(NonSuccessKind::Error, &trouble, &setbacks(case)),
+        Mark::Fail => {
             let message = format!("scored {:.2}, below {threshold}: {trouble}", case.aggregates.score);
             failure(NonSuccessKind::Failure, &message, &setbacks(case))
         }
@@ -54,7 +58,7 @@ fn setbacks(case: &CaseReport) -> String {
     for (arm, runs) in case.arms.iter() {
         for (number, run) in (1..).zip(runs) {
             let aborted = run.aborted.as_ref().map(|abort| format!("aborted by a mock: {}", abort.reason));
-            let failed = run.graders.iter().filter(|verdict| verdict.graded && !verdict.passed && arm == "with");
+            let failed = run.graders.iter().filter(|verdict| verdict.graded && !verdict.passed && arm == ArmName::With);
             let failed = failed.map(|verdict| format!("{}: {}", verdict.name, verdict.explanation));
             let setbacks = run.error.clone().into_iter().chain(aborted).chain(failed);
             lines.extend(setbacks.map(|setback| line(&format!("{arm}, run {number}: {setback}"))));

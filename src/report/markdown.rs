@@ -9,12 +9,13 @@ const SECTION_BYTES: usize = 28_000;
 const TEXT_LIMIT: usize = 200;
 
 pub(super) fn render(report: &Report) -> String {
-    let objections = report.objections();
-    let verdict = if objections.is_empty() { "✓ passed" } else { "✗ failed" };
+    let failures = report.failures();
+    let verdict = if failures.is_empty() { "✓ passed" } else { "✗ failed" };
     let mut cases: Vec<_> = report.cases.iter().collect();
-    cases.sort_by_key(|case| case.standing());
+    cases.sort_by_key(|case| case.mark());
 
-    let troubles = cases.iter().filter_map(|case| Some(format!("- {}: {}", code(&case.name), code(&case.trouble()?))));
+    let troubles =
+        cases.iter().filter_map(|case| Some(format!("- {}: {}", code(&case.name), code(&case.why_not_passing()?))));
     let load_errors = report
         .load_errors
         .iter()
@@ -28,7 +29,7 @@ pub(super) fn render(report: &Report) -> String {
             report.spend(report.cost_usd, report.tokens),
             report.duration_seconds,
         ),
-        lines(objections.iter().map(|objection| format!("- {}", code(&objection.to_string())))),
+        lines(failures.iter().map(|failure| format!("- {}", code(&failure.to_string())))),
         arms_table(report),
         cases_table(report, &cases),
         lines(load_errors.chain(troubles)),
@@ -40,19 +41,20 @@ pub(super) fn render(report: &Report) -> String {
 fn arms_table(report: &Report) -> String {
     let rows = report.aggregates.by_arm.iter().map(|arm| {
         let score = arm.score.map_or_else(|| arm.mean(), |score| score.to_string());
-        vec![cell(&arm.arm), score, passed(arm), delta(arm), report.spend(arm.cost_usd, arm.tokens)]
+        vec![cell(arm.arm.as_str()), score, passed(arm), delta(arm), report.spend(arm.cost_usd, arm.tokens)]
     });
     table(["Arm", "Score", "Runs passed", "Δ", "Cost"].map(str::to_owned).into(), rows)
 }
 
 fn cases_table(report: &Report, cases: &[&CaseReport]) -> String {
-    let rivals = || report.aggregates.rivals().map(|rival| &rival.arm);
+    let compared = || report.aggregates.compared().map(|versus| &versus.arm);
     let mut head = ["", "Case", "Score", "Runs passed"].map(str::to_owned).to_vec();
-    head.extend(rivals().flat_map(|arm| [cell(arm), "Δ".to_owned()]));
+    head.extend(compared().flat_map(|arm| [cell(arm.as_str()), "Δ".to_owned()]));
     let rows = cases.iter().map(|case| {
         let with = case.with().map(|with| [with.mean(), passed(with)]).unwrap_or_default();
-        let rivals = rivals().flat_map(|arm| case.figures(arm).map(|arm| [arm.mean(), delta(arm)]).unwrap_or_default());
-        [case.standing().glyph().to_owned(), cell(&case.name)].into_iter().chain(with).chain(rivals).collect()
+        let compared =
+            compared().flat_map(|arm| case.figures(arm).map(|arm| [arm.mean(), delta(arm)]).unwrap_or_default());
+        [case.mark().glyph().to_owned(), cell(&case.name)].into_iter().chain(with).chain(compared).collect()
     });
     table(head, rows)
 }

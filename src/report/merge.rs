@@ -7,23 +7,23 @@ use std::{io, mem};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use super::document::{Report, RunReport, SuiteAggregates};
-use super::save::{DOCUMENT, Destinations, FILE_LIMIT, Results, Saved, trace_file, write_trace};
+use super::page_steps;
+use super::save::{DOCUMENT, Destinations, FILE_LIMIT, ResultsFolder, SavedFiles, trace_file, write_trace};
 use super::shard::{Shard, ShardStamp};
-use super::steps;
 use crate::model::js;
 use crate::model::text::counted;
 use crate::model::transcript::{Line, Transcript};
 use crate::os::{files, parallel};
 
-struct Part {
+struct ShardFile {
     file: PathBuf,
     stamp: ShardStamp,
     report: Report,
 }
 
 /// Each path is a shard's document or its results folder.
-pub fn merge(paths: &[PathBuf], to: &Destinations) -> Result<(Report, Saved)> {
-    let mut parts = paths.iter().map(|path| Part::read(path)).collect::<Result<Vec<_>>>()?;
+pub fn merge(paths: &[PathBuf], to: &Destinations) -> Result<(Report, SavedFiles)> {
+    let mut parts = paths.iter().map(|path| ShardFile::read(path)).collect::<Result<Vec<_>>>()?;
     parts.sort_by_key(|part| part.stamp.shard.index);
     verify(&parts)?;
     let folders: Vec<_> = parts.iter().filter_map(|part| Some(part.file.parent()?.to_owned())).collect();
@@ -31,14 +31,14 @@ pub fn merge(paths: &[PathBuf], to: &Destinations) -> Result<(Report, Saved)> {
     report.cases.sort_by(|a, b| js::compare(a.dir.as_str(), b.dir.as_str()));
     report.aggregates = SuiteAggregates::of(&report.cases);
 
-    let mut saved = Saved::default();
-    let folder = saved.open(&to.results.clone().unwrap_or_else(|| Results::Below("evals".into())), &report);
-    let allowance = steps::allowance(report.runs().count());
+    let mut saved = SavedFiles::default();
+    let folder = saved.open(&to.results.clone().unwrap_or_else(|| ResultsFolder::Below("evals".into())), &report);
+    let allowance = page_steps::allowance(report.runs().count());
     let traced = report.cases.iter_mut().flat_map(|case| case.arms.runs_mut());
     let traced = traced.filter(|run| !run.trace_path.as_os_str().is_empty());
     let copied = parallel::map(traced.collect(), 1, |run| {
         let transcript = take_trace(run, &folders)?;
-        run.steps = steps::of(&transcript, allowance);
+        run.steps = page_steps::of(&transcript, allowance);
         folder.as_deref().map_or(Ok(()), |folder| write_trace(run, folder, &transcript))
     });
     if let missing @ 1.. = copied.iter().filter(|copy| copy.is_err()).count() {
@@ -49,7 +49,7 @@ pub fn merge(paths: &[PathBuf], to: &Destinations) -> Result<(Report, Saved)> {
     Ok((report, saved))
 }
 
-impl Part {
+impl ShardFile {
     fn read(path: &Path) -> Result<Self> {
         let file = if path.is_dir() { path.join(DOCUMENT) } else { path.to_owned() };
         let name = file.display();
@@ -78,7 +78,7 @@ impl Part {
     }
 }
 
-fn verify(parts: &[Part]) -> Result<()> {
+fn verify(parts: &[ShardFile]) -> Result<()> {
     let Some(first) = parts.first() else { return Ok(()) };
     let mut seen = BTreeMap::new();
     for part in parts {
@@ -104,7 +104,8 @@ fn join(mut whole: Report, part: Report) -> Report {
     whole.tokens += part.tokens;
     whole.suite.gateway |= part.suite.gateway;
     if !whole.partial {
-        (whole.partial, whole.partial_reason) = (part.partial, part.partial_reason);
+        whole.partial = part.partial;
+        whole.partial_reason = part.partial_reason;
         whole.partial_message = part.partial_message;
     }
     whole.cases.extend(part.cases);

@@ -3,6 +3,7 @@
 //! Only building a [`Report`] looks at the engine. Every format reads the document alone, so a report merged from
 //! shards looks like that of one run.
 
+mod arm_name;
 mod build;
 mod document;
 mod evidence;
@@ -13,18 +14,19 @@ mod junit;
 mod markdown;
 mod merge;
 mod outcome;
+mod page_steps;
 mod recordings;
 mod save;
 mod shard;
-mod steps;
 mod triggers;
 
-pub use build::Terms;
+pub use arm_name::ArmName;
+pub use build::ReportOptions;
 pub use document::{CaseReport, Report};
-pub use figures::{ArmFigures, Difference, Estimate};
+pub use figures::{ArmFigures, DeltaReport, ScoreReport};
 pub use json::to_json;
 pub use merge::merge;
-pub use outcome::{Objection, PartialReason, Standing};
-pub use save::{Destinations, Results, Saved, export};
+pub use outcome::{FailureReason, PartialReason};
+pub use save::{Destinations, ResultsFolder, SavedFiles, export};
 pub use shard::Shard;
-pub use triggers::{FiringRate, ListingReport, PromptReport, Tally, TriggerReport};
+pub use triggers::{FiringRate, FiringReport, ListingReport, PromptReport, TriggerReport};

@@ -1,14 +1,14 @@
 //! Whether a report passes, and if not, why. The exit code and every format go by this.
 
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
 
-use super::document::{CaseReport, Report};
-use crate::engine::Halt;
+use super::arm_name::ArmName;
+use super::document::{CaseReport, MinDelta, Report};
+use crate::engine::{Board, Halt};
 use crate::model::identity::SetupError;
 use crate::model::stats::reaches;
 use crate::model::text::counted;
+use crate::view::Mark;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -34,45 +34,15 @@ impl From<&Halt> for PartialReason {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
-    /// The runs that count miss the threshold.
-    Fail,
-    /// Some run does not count, and the others show no failure.
-    Error,
-    Pass,
-}
-
-impl Standing {
-    pub fn of(is_known: bool, passed: bool) -> Self {
-        match (is_known, passed) {
-            (false, _) => Self::Error,
-            (true, false) => Self::Fail,
-            (true, true) => Self::Pass,
-        }
-    }
-
-    pub fn glyph(self) -> &'static str {
-        match self {
-            Self::Fail => "✗",
-            Self::Error => "!",
-            Self::Pass => "✓",
-        }
-    }
-}
-
-impl fmt::Display for Standing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Fail => "fail",
-            Self::Error => "error",
-            Self::Pass => "pass",
-        })
-    }
+/// Why the results are partial. Reaching the budget counts even if no run was left to start.
+pub(super) fn halt(board: &Board) -> Option<Halt> {
+    let spent = board.status.spent.usd;
+    let is_budget_reached = spent > 0.0 && board.status.budget_usd.is_some_and(|budget| reaches(spent, budget));
+    board.halt.clone().or(is_budget_reached.then_some(Halt::Budget))
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Objection {
+pub enum FailureReason {
     #[error("the results are partial: {message}")]
     Partial { reason: PartialReason, message: String },
     #[error("{} in loading the suite", counted(*.0, "error"))]
@@ -84,69 +54,97 @@ pub enum Objection {
     #[error("{} ended in an error and did not count", counted(*.0, "run"))]
     Uncounted(usize),
     #[error("Δ against {against} is {delta}, and at least {min_delta:+} is required")]
-    Gate { against: String, delta: String, min_delta: f64 },
+    MinDelta { against: ArmName, delta: String, min_delta: f64 },
 }
 
-impl Objection {
-    pub(super) fn partial(reason: Option<PartialReason>, message: Option<&String>) -> Option<Self> {
-        Some(Self::Partial { reason: reason?, message: message.cloned().unwrap_or_default() })
+/// What `run` and `triggers` both judge their results by.
+pub(super) struct Totals<'a> {
+    pub partial_reason: Option<PartialReason>,
+    pub partial_message: Option<&'a str>,
+    pub load_errors: usize,
+    /// What to say, if there was nothing to run.
+    pub nothing_ran: Option<&'static str>,
+    /// `case` or `prompt`.
+    pub noun: &'static str,
+    pub below_threshold: usize,
+    pub threshold: f64,
+    pub uncounted_runs: usize,
+}
+
+impl Totals<'_> {
+    pub fn failures(&self) -> Vec<FailureReason> {
+        let mut failures = Vec::new();
+        if let Some(reason) = self.partial_reason {
+            let message = self.partial_message.unwrap_or_default().to_owned();
+            failures.push(FailureReason::Partial { reason, message });
+        }
+        if self.load_errors > 0 {
+            failures.push(FailureReason::LoadErrors(self.load_errors));
+        }
+        failures.extend(self.nothing_ran.map(FailureReason::NothingRan));
+        if self.below_threshold > 0 {
+            let Self { below_threshold: count, noun, threshold, .. } = *self;
+            failures.push(FailureReason::BelowThreshold { count, noun, threshold });
+        }
+        if self.uncounted_runs > 0 {
+            failures.push(FailureReason::Uncounted(self.uncounted_runs));
+        }
+        failures
     }
 }
 
 impl CaseReport {
-    pub fn standing(&self) -> Standing {
-        match self.with().and_then(|with| with.score) {
-            Some(_) if !self.passed => Standing::Fail,
-            Some(_) if self.arms.runs().all(|run| run.counted) => Standing::Pass,
-            _ => Standing::Error,
-        }
+    pub fn mark(&self) -> Mark {
+        let passed = self.with().and_then(|with| with.score).map(|_| self.passed);
+        Mark::of_runs(passed, self.arms.runs().filter(|run| !run.counted).count())
     }
 
-    /// In one line, why the case does not pass.
-    pub fn trouble(&self) -> Option<String> {
+    /// In one line. `None` if it passes.
+    pub fn why_not_passing(&self) -> Option<String> {
         let lost = || {
             self.arms.iter().find_map(|(arm, runs)| {
                 let why = runs.iter().find(|run| !run.counted)?.error.as_ref()?;
                 Some(format!("a run does not count ({arm}): {why}"))
             })
         };
-        match self.standing() {
-            Standing::Fail => self.diagnosis.clone(),
-            Standing::Error => lost().or_else(|| Some("it was not run with the plugin".to_owned())),
-            Standing::Pass => None,
+        match self.mark() {
+            Mark::Fail => self.diagnosis.clone(),
+            Mark::Error => lost().or_else(|| Some("it was not run with the plugin".to_owned())),
+            Mark::Pass => None,
         }
     }
 }
 
 impl Report {
     /// Empty if it passes.
-    pub fn objections(&self) -> Vec<Objection> {
-        let some = |count: usize| Some(count).filter(|count| *count > 0);
-        let failed = self.cases.iter().filter(|case| case.standing() == Standing::Fail).count();
+    pub fn failures(&self) -> Vec<FailureReason> {
         // With more shards than cases, some have nothing to do.
-        let idle_shard = self.shard.as_ref().is_some_and(|shard| shard.cases_in_suite > 0);
-        let threshold = self.suite.threshold;
-        [
-            Objection::partial(self.partial_reason, self.partial_message.as_ref()),
-            some(self.load_errors.len()).map(Objection::LoadErrors),
-            (self.cases.is_empty() && !self.partial && !idle_shard).then_some(Objection::NothingRan("no case was run")),
-            some(failed).map(|count| Objection::BelowThreshold { count, noun: "case", threshold }),
-            some(self.runs().filter(|run| !run.counted).count()).map(Objection::Uncounted),
-            self.gate_objection(),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let is_idle_shard = self.shard.as_ref().is_some_and(|shard| shard.cases_in_suite > 0);
+        let totals = Totals {
+            partial_reason: self.partial_reason,
+            partial_message: self.partial_message.as_deref(),
+            load_errors: self.load_errors.len(),
+            nothing_ran: (self.cases.is_empty() && !self.partial && !is_idle_shard).then_some("no case was run"),
+            noun: "case",
+            below_threshold: self.cases.iter().filter(|case| case.mark() == Mark::Fail).count(),
+            threshold: self.suite.threshold,
+            uncounted_runs: self.runs().filter(|run| !run.counted).count(),
+        };
+        let mut failures = totals.failures();
+        // The least Δ is about the whole suite, so a shard leaves it to `merge`.
+        if self.shard.is_none() {
+            failures.extend(self.missed_min_delta());
+        }
+        failures
     }
 
-    /// The gate is about the whole suite, so a shard leaves it to `merge`.
-    pub(super) fn gate_objection(&self) -> Option<Objection> {
-        let gate = self.suite.gate.as_ref().filter(|_| self.shard.is_none())?;
-        let delta = self.aggregates.figures(&gate.against).and_then(|arm| arm.delta.as_ref());
-        (!delta.is_some_and(|delta| reaches(delta.value, gate.min_delta))).then(|| Objection::Gate {
-            against: gate.against.clone(),
-            delta: delta.map_or_else(|| "not known".to_owned(), ToString::to_string),
-            min_delta: gate.min_delta,
-        })
+    fn missed_min_delta(&self) -> Option<FailureReason> {
+        let MinDelta { against, min_delta } = self.suite.gate.clone()?;
+        let delta = match self.aggregates.figures(&against).and_then(|arm| arm.delta.as_ref()) {
+            Some(delta) if reaches(delta.value, min_delta) => return None,
+            Some(delta) => delta.to_string(),
+            None => "not known".to_owned(),
+        };
+        Some(FailureReason::MinDelta { against, delta, min_delta })
     }
 }

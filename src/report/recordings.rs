@@ -14,7 +14,7 @@ use crate::model::run::Record;
 
 pub(super) const FOLDER: &str = "mock-recordings";
 
-pub(super) struct Recorded {
+pub(super) struct NewRecording {
     /// `SERVER/TOOL-HASH.json`.
     file: PathBuf,
     contents: Value,
@@ -22,7 +22,7 @@ pub(super) struct Recorded {
     home: PathBuf,
 }
 
-impl Recorded {
+impl NewRecording {
     pub fn among(calls: &[MockCall], case: &Case, run: &Record) -> Vec<Self> {
         let recorded = |(at, call): (usize, &MockCall)| {
             let (_, mock) = case.mocks.tools().find(|(name, _)| *name == call.full_name)?;
@@ -58,14 +58,14 @@ fn mocks_folder(case: &Case, call: &MockCall) -> PathBuf {
 }
 
 /// Returns the file that says where each belongs, if there are any.
-pub(super) fn save(recordings: impl Iterator<Item = Recorded>, results: &Path) -> Result<Option<PathBuf>> {
+pub(super) fn save(recordings: impl Iterator<Item = NewRecording>, results: &Path) -> Result<Option<PathBuf>> {
     let folder = results.join(FOLDER);
     let distinct: BTreeMap<_, _> = recordings.map(|recording| (folder.join(&recording.file), recording)).collect();
     if distinct.is_empty() {
         return Ok(None);
     }
     let mut guide = "To replay an answer without a model call, copy its file into the folder after it.\n\n".to_owned();
-    for (file, Recorded { contents, home, .. }) in &distinct {
+    for (file, NewRecording { contents, home, .. }) in &distinct {
         write(file, format!("{contents:#}\n"))?;
         writeln!(guide, "{}\n    -> {}/", file.display(), home.display())?;
     }

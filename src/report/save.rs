@@ -6,9 +6,9 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::build::Terms;
+use super::build::ReportOptions;
 use super::document::{Report, RunReport};
-use super::evidence::Sources;
+use super::evidence::EvidenceReader;
 use super::{html, junit, markdown, recordings, to_json};
 use crate::engine::{Archive, Board};
 use crate::model::settings::Settings;
@@ -29,7 +29,7 @@ pub(super) const FILE_LIMIT: u64 = 1 << 30;
 
 /// The folder for the document, the page, the traces and the recordings.
 #[derive(Clone, Debug)]
-pub enum Results {
+pub enum ResultsFolder {
     /// A folder named after the time, in `results/` of this eval folder.
     Below(PathBuf),
     /// `--output-dir`.
@@ -41,7 +41,7 @@ pub enum Results {
 #[derive(Clone, Debug, Default)]
 pub struct Destinations {
     /// By default, below the suite's eval folder.
-    pub results: Option<Results>,
+    pub results: Option<ResultsFolder>,
     /// Moves the page.
     pub html: Option<PathBuf>,
     pub junit: Option<PathBuf>,
@@ -52,9 +52,9 @@ impl Destinations {
     /// All that is written outside an eval folder. A results folder that exists already may hold other files.
     pub fn paths(&self) -> Vec<PathBuf> {
         let inside = self.results.iter().flat_map(|results| match results {
-            Results::Below(eval_dir) => vec![eval_dir.join(RESULTS)],
-            Results::At(folder) if !folder.exists() => vec![folder.clone()],
-            Results::At(folder) | Results::Again { folder, .. } => {
+            ResultsFolder::Below(eval_dir) => vec![eval_dir.join(RESULTS)],
+            ResultsFolder::At(folder) if !folder.exists() => vec![folder.clone()],
+            ResultsFolder::At(folder) | ResultsFolder::Again { folder, .. } => {
                 let usual = [DOCUMENT, PAGE, TRACES, recordings::FOLDER].map(|name| folder.join(name));
                 usual.into_iter().chain([DOCUMENT, PAGE].map(|name| folder.join(second_name(name)))).collect()
             }
@@ -65,7 +65,7 @@ impl Destinations {
 
 /// The runs are paid for, so one file that cannot be written holds back no other.
 #[derive(Debug, Default)]
-pub struct Saved {
+pub struct SavedFiles {
     pub folder: Option<PathBuf>,
     pub html: Option<PathBuf>,
     /// The list of new recordings.
@@ -77,8 +77,8 @@ pub struct Saved {
 
 /// Writes what the board shows to a new results folder, and returns the page's path. It blocks.
 pub fn export(board: &Board, archive: &Archive, settings: &Settings) -> Result<PathBuf> {
-    let mut report = Report::new(board, settings, &Terms::strict());
-    let Saved { html, warnings, errors, .. } = report.save(board, archive, settings, &Destinations::default());
+    let mut report = Report::new(board, settings, &ReportOptions::strict());
+    let SavedFiles { html, warnings, errors, .. } = report.save(board, archive, settings, &Destinations::default());
     let cause = errors.into_iter().chain(warnings).next();
     html.ok_or_else(|| cause.unwrap_or_else(|| anyhow::anyhow!("there are no results to report yet")))
 }
@@ -90,11 +90,11 @@ impl Report {
     }
 
     /// Completes the report from the stored runs and writes it.
-    pub fn save(&mut self, board: &Board, archive: &Archive, settings: &Settings, to: &Destinations) -> Saved {
-        let mut saved = Saved::default();
-        let results = to.results.clone().unwrap_or_else(|| Results::Below(board.suite.eval_dir.clone()));
+    pub fn save(&mut self, board: &Board, archive: &Archive, settings: &Settings, to: &Destinations) -> SavedFiles {
+        let mut saved = SavedFiles::default();
+        let results = to.results.clone().unwrap_or_else(|| ResultsFolder::Below(board.suite.eval_dir.clone()));
         let folder = saved.open(&results, self);
-        let attached = Sources { board, archive, settings }.attach(self, folder.as_deref());
+        let attached = EvidenceReader { board, archive, settings }.attach(self, folder.as_deref());
         let (recorded, failed): (Vec<_>, Vec<_>) = attached.into_iter().partition(Result::is_ok);
         let failure = failed.into_iter().find_map(Result::err);
         saved.warnings.extend(failure.map(|error| anyhow::Error::new(error).context("some transcripts are missing")));
@@ -103,23 +103,23 @@ impl Report {
             saved.recordings = saved.keep(guide).flatten();
         }
         saved.write_all(self, folder.as_deref(), to);
-        Saved { folder, ..saved }
+        SavedFiles { folder, ..saved }
     }
 }
 
-impl Saved {
+impl SavedFiles {
     /// Makes the results folder, unless it would be an unasked one for an empty report.
-    pub(super) fn open(&mut self, results: &Results, report: &Report) -> Option<PathBuf> {
+    pub(super) fn open(&mut self, results: &ResultsFolder, report: &Report) -> Option<PathBuf> {
         match results {
-            Results::At(folder) => self.keep(create(folder)),
-            Results::Again { folder, traces } => {
+            ResultsFolder::At(folder) => self.keep(create(folder)),
+            ResultsFolder::Again { folder, traces } => {
                 for trace in traces {
                     fs::remove_file(trace).ok();
                 }
                 self.keep(create(folder))
             }
-            Results::Below(_) if report.cases.is_empty() => None,
-            Results::Below(eval_dir) => {
+            ResultsFolder::Below(_) if report.cases.is_empty() => None,
+            ResultsFolder::Below(eval_dir) => {
                 let made = create(&eval_dir.join(RESULTS)).and_then(|all| create(&all.join(stamp(report.started_at))));
                 made.map_err(|error| self.warnings.push(error.context("no report is kept; use --output-dir"))).ok()
             }

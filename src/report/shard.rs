@@ -6,7 +6,8 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::build::Terms;
+use super::arm_name::ArmName;
+use super::build::ReportOptions;
 use crate::engine::Board;
 use crate::model::arm::Arm;
 use crate::model::case::{Case, CaseId};
@@ -56,9 +57,9 @@ pub struct ShardStamp {
 }
 
 impl ShardStamp {
-    pub(super) fn new(shard: Shard, board: &Board, settings: &Settings, terms: &Terms) -> Self {
+    pub(super) fn new(shard: Shard, board: &Board, settings: &Settings, options: &ReportOptions) -> Self {
         let cases: Vec<_> = board.suite.cases().map(|case| definition(case)).collect();
-        let arms: BTreeSet<_> = settings.comparisons.iter().map(ToString::to_string).collect();
+        let arms: BTreeSet<_> = settings.comparisons.iter().map(ArmName::from).collect();
         let basis = [
             ("cases", Digest::of(&cases)),
             ("plugin files", board.status.revision),
@@ -68,7 +69,7 @@ impl ShardStamp {
             ("numbers of runs", Digest::of(&settings.runs)),
             ("models", Digest::of(&(&settings.model, settings.judge()))),
             ("grants", Digest::of(&settings.grants)),
-            ("thresholds", Digest::of(&(terms.threshold, terms.min_delta))),
+            ("thresholds", Digest::of(&(options.threshold, options.min_delta))),
         ];
         Self { shard, cases_in_suite: cases.len(), basis: basis.map(|(name, hash)| (name.to_owned(), hash)).into() }
     }

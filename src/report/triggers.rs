@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, HashSet};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::build::{Terms, load_errors};
+use super::arm_name::ArmName;
+use super::build::{ReportOptions, load_errors};
 use super::document::LoadError;
 use super::json::milliseconds;
-use super::outcome::{Objection, PartialReason, Standing};
+use super::outcome::{self, FailureReason, PartialReason, Totals};
 use crate::engine::{Board, Firing, FiringCount, Row, SkillFiring};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
@@ -17,12 +18,16 @@ use crate::model::run::Purpose;
 use crate::model::settings::Settings;
 use crate::model::stats::{Interval, Rate, reaches};
 use crate::model::suite::Suite;
+use crate::view::Mark;
+use crate::view::triggers::{RankedTheft, TriggerTotals};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct TriggerReport {
     pub prompts: Vec<PromptReport>,
     pub skills: Vec<SkillReport>,
+    /// The worst first.
+    pub thefts: Vec<TheftReport>,
     pub listing: ListingReport,
     pub threshold: f64,
     #[serde(serialize_with = "milliseconds")]
@@ -42,19 +47,19 @@ pub struct PromptReport {
     pub case: String,
     pub prompt: String,
     #[serde(flatten)]
-    pub with: Tally,
+    pub with: FiringReport,
     pub passed: bool,
     pub should_fire: Vec<String>,
     pub must_not_fire: Vec<String>,
     /// The other arms that have a plugin, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub arms: BTreeMap<String, Tally>,
+    pub arms: BTreeMap<ArmName, FiringReport>,
 }
 
 /// One prompt in one arm.
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Tally {
+pub struct FiringReport {
     /// Only those that gave an answer.
     pub runs: usize,
     pub errors: usize,
@@ -71,9 +76,19 @@ pub struct Tally {
 #[serde(rename_all = "camelCase")]
 pub struct SkillReport {
     pub skill: String,
-    pub arm: String,
+    pub arm: ArmName,
     pub recall: FiringRate,
     pub false_fires: FiringRate,
+}
+
+/// The runs in which one skill fired on the prompts of another, which did not.
+#[derive(Debug, Serialize)]
+pub struct TheftReport {
+    pub thief: String,
+    pub victim: String,
+    pub runs: usize,
+    pub arm: ArmName,
+    pub prompts: Vec<String>,
 }
 
 /// All that the model knows of the skills when it chooses.
@@ -107,58 +122,68 @@ pub struct FiringRate {
 
 impl TriggerReport {
     /// Covers these cases and prompts.
-    pub fn new(board: &Board, settings: &Settings, probed: &[CaseId], terms: &Terms) -> Self {
+    pub fn new(board: &Board, settings: &Settings, probed: &[CaseId], options: &ReportOptions) -> Self {
         let probed: HashSet<_> = probed.iter().collect();
-        let rows: Vec<_> = board.rows().filter(|row| probed.contains(&row.entry.id)).collect();
-        let arms = board.arms();
-        let skills = board.suite.skills().flat_map(|skill| arms.iter().map(move |arm| (&skill.id, arm)));
-        let skills = skills.filter_map(|(skill, arm)| {
-            let SkillFiring { recall, false_fires } = SkillFiring::of(skill, arm, rows.iter().copied());
-            (recall.runs + false_fires.runs > 0).then(|| SkillReport {
-                skill: skill.clone(),
-                arm: arm.to_string(),
-                recall: recall.into(),
-                false_fires: false_fires.into(),
-            })
-        });
+        let rows: Vec<_> = board.rows.iter().filter(|row| probed.contains(&row.entry.id)).cloned().collect();
+        let totals = TriggerTotals::of(&rows);
+        let mut skills = Vec::new();
+        for skill in board.suite.skills() {
+            for arm in totals.arms() {
+                let SkillFiring { recall, false_fires } = totals.skill(&skill.id, arm);
+                if recall.runs + false_fires.runs > 0 {
+                    let (recall, false_fires) = (recall.into(), false_fires.into());
+                    skills.push(SkillReport { skill: skill.id.clone(), arm: arm.into(), recall, false_fires });
+                }
+            }
+        }
+        let halt = outcome::halt(board);
         Self {
-            prompts: rows.iter().filter_map(|row| PromptReport::of(row, terms.threshold)).collect(),
-            skills: skills.collect(),
+            prompts: rows.iter().filter_map(|row| PromptReport::of(row, options.threshold)).collect(),
+            skills,
+            thefts: totals.thefts().into_iter().map(|theft| TheftReport::of(theft, board)).collect(),
             listing: ListingReport::of(&board.suite, settings.model.as_deref()),
-            threshold: terms.threshold,
-            started_at: terms.started,
-            duration_seconds: terms.seconds_so_far(),
+            threshold: options.threshold,
+            started_at: options.started,
+            duration_seconds: options.seconds_so_far(),
             cost_usd: board.status.spent.usd,
             tokens: board.status.spent.tokens,
-            partial: board.halt.is_some(),
-            partial_reason: board.halt.as_ref().map(Into::into),
-            partial_message: board.halt.as_ref().map(ToString::to_string),
+            partial: halt.is_some(),
+            partial_reason: halt.as_ref().map(Into::into),
+            partial_message: halt.as_ref().map(ToString::to_string),
             load_errors: load_errors(&board.suite),
         }
     }
 
     /// Empty if it passes.
-    pub fn objections(&self) -> Vec<Objection> {
-        let some = |count: usize| Some(count).filter(|count| *count > 0);
-        let failed = self.prompts.iter().filter(|prompt| prompt.standing() == Standing::Fail).count();
+    pub fn failures(&self) -> Vec<FailureReason> {
         let nothing = "there is no prompt to probe; give a case a `tool_used` grader on `Skill`, or pass --set FILE";
-        [
-            Objection::partial(self.partial_reason, self.partial_message.as_ref()),
-            some(self.load_errors.len()).map(Objection::LoadErrors),
-            self.prompts.is_empty().then_some(Objection::NothingRan(nothing)),
-            some(failed).map(|count| Objection::BelowThreshold { count, noun: "prompt", threshold: self.threshold }),
-            some(self.prompts.iter().map(PromptReport::errors).sum()).map(Objection::Uncounted),
-        ]
-        .into_iter()
-        .flatten()
-        .collect()
+        let totals = Totals {
+            partial_reason: self.partial_reason,
+            partial_message: self.partial_message.as_deref(),
+            load_errors: self.load_errors.len(),
+            nothing_ran: self.prompts.is_empty().then_some(nothing),
+            noun: "prompt",
+            below_threshold: self.prompts.iter().filter(|prompt| prompt.mark() == Mark::Fail).count(),
+            threshold: self.threshold,
+            uncounted_runs: self.prompts.iter().map(PromptReport::errors).sum(),
+        };
+        totals.failures()
+    }
+}
+
+impl TheftReport {
+    fn of(RankedTheft { theft, arm, runs, prompts }: RankedTheft, board: &Board) -> Self {
+        let text =
+            |(id, _): &(CaseId, usize)| Some(board.rows().find(|row| row.entry.id == *id)?.case()?.task.prompt.clone());
+        let prompts = prompts.iter().filter_map(text).collect();
+        Self { thief: theft.thief, victim: theft.victim, runs, arm: ArmName::from(&arm), prompts }
     }
 }
 
 impl PromptReport {
     fn of(row: &Row, threshold: f64) -> Option<Self> {
         let case = row.case()?;
-        let with = Tally::of(row, &Arm::With)?;
+        let with = FiringReport::of(row, &Arm::With)?;
         let others = row.cells.iter().filter(|cell| cell.purpose == Purpose::Probe && cell.arm != Arm::With);
         Some(Self {
             case: case.name.clone(),
@@ -167,27 +192,24 @@ impl PromptReport {
             with,
             should_fire: row.should_fire.clone(),
             must_not_fire: row.must_not_fire.clone(),
-            arms: others.filter_map(|cell| Some((cell.arm.to_string(), Tally::of(row, &cell.arm)?))).collect(),
+            arms: others
+                .filter_map(|cell| Some((ArmName::from(&cell.arm), FiringReport::of(row, &cell.arm)?)))
+                .collect(),
         })
     }
 
     fn errors(&self) -> usize {
-        self.with.errors + self.arms.values().map(|tally| tally.errors).sum::<usize>()
+        self.with.errors + self.arms.values().map(|firing| firing.errors).sum::<usize>()
     }
 
-    pub fn standing(&self) -> Standing {
-        match self.passed {
-            false if self.with.runs > 0 => Standing::Fail,
-            true if self.errors() == 0 => Standing::Pass,
-            _ => Standing::Error,
-        }
+    pub fn mark(&self) -> Mark {
+        Mark::of_runs((self.with.runs > 0).then_some(self.passed), self.errors())
     }
 }
 
-impl Tally {
+impl FiringReport {
     fn of(row: &Row, arm: &Arm) -> Option<Self> {
-        let (case, cell) = (row.case()?, row.cell(arm, Purpose::Probe)?);
-        let firing = Firing::of(row, cell.runs());
+        let firing = Firing::in_arm(row, arm)?;
         Some(Self {
             interval: firing.rate().map(Rate::interval),
             runs: firing.runs,
@@ -195,7 +217,7 @@ impl Tally {
             fired: firing.fired,
             correct: firing.correct,
             instead: firing.instead.into_iter().map(|(what, times)| (what.to_string(), times)).collect(),
-            first_error: cell.runs().filter(|run| run.fired_as_expected().is_none()).find_map(|run| run.error(case)),
+            first_error: firing.first_error,
         })
     }
 }

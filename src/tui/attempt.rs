@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 
 use super::widgets::figures::{self, spinner};
-use super::widgets::text::{Line, Span, dim, line, span};
+use super::widgets::text::{Line, Span, dim, line, span, toned};
 use super::widgets::theme;
 use crate::engine::{Cell, Run, Slot};
 use crate::model::run::{Purpose, RunId};
+use crate::view::Mark;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Attempt {
@@ -64,11 +65,8 @@ pub fn first_failure(cell: &Cell) -> Option<usize> {
 
 /// An error is neither a pass nor a fail.
 pub fn tick(passed: Option<bool>) -> Span {
-    match passed {
-        Some(true) => span("✓", theme::GOOD),
-        Some(false) => span("✗", theme::BAD),
-        None => span("!", theme::WARN),
-    }
+    let mark = Mark::of(passed);
+    toned(mark.glyph(), mark.tone())
 }
 
 /// A glyph for each run, or where they would not fit in `width`, how many of those that count have passed.

@@ -5,7 +5,7 @@ use std::pin::pin;
 use anyhow::{Context, Result, anyhow};
 use tokio_util::sync::CancellationToken;
 
-use super::contest::{self, Candidate, Results};
+use super::compare::{self, Candidate, DescriptionResults};
 use super::plan::Plan;
 use super::split::{Kind, Prompt, Split};
 use super::subject::Subject;
@@ -69,7 +69,7 @@ pub async fn tune(host: &mut impl Host, request: &Request) -> Result<Tuning> {
         plan: plan(host.board(), request, &split),
         subject,
         stage: Stage::Planned,
-        current: Results::default(),
+        current: DescriptionResults::default(),
         candidates: Vec::new(),
         winner: None,
         held_out: None,
@@ -182,7 +182,7 @@ impl<H: Host> Steps<'_, H> {
             return Err(Halt::Stopped.into());
         }
         self.measure().await?;
-        if !self.tuning.current.0.iter().any(|tally| tally.is_wrong()) {
+        if !self.tuning.current.0.iter().any(|result| result.is_wrong()) {
             return Ok(Outcome::NothingToMend);
         }
         self.propose().await?;
@@ -215,7 +215,7 @@ impl<H: Host> Steps<'_, H> {
         let items = proposal::items(&reply.map_err(failed)?).map_err(inconclusive)?;
         let (descriptions, notes) = proposal::vet(&items, &self.tuning.subject, count);
         self.tuning.notes.extend(notes);
-        let untried = |description| Candidate { description, results: Results::default() };
+        let untried = |description| Candidate { description, results: DescriptionResults::default() };
         self.tuning.candidates = descriptions.into_iter().map(untried).collect();
         if self.tuning.candidates.is_empty() { Err(inconclusive("no proposal was usable".into())) } else { Ok(()) }
     }
@@ -230,7 +230,7 @@ impl<H: Host> Steps<'_, H> {
         }
         ended?;
         let Tuning { candidates, current, winner, .. } = &mut self.tuning;
-        *winner = contest::winner(candidates, current);
+        *winner = compare::winner(candidates, current);
         let gap = candidates.iter().find_map(|candidate| candidate.results.gap());
         gap.filter(|_| winner.is_none()).map_or(Ok(*winner), |gap| Err(inconclusive(gap)))
     }
@@ -282,7 +282,7 @@ impl<H: Host> Steps<'_, H> {
         if is_alike { Ok(()) } else { Err(inconclusive("a description was edited meanwhile".into())) }
     }
 
-    fn results(&self, prompts: &[Prompt], arm: &Arm) -> Results {
-        Results::of(prompts, &self.tuning.subject.skill.id, arm, self.host.board())
+    fn results(&self, prompts: &[Prompt], arm: &Arm) -> DescriptionResults {
+        DescriptionResults::of(prompts, &self.tuning.subject.skill.id, arm, self.host.board())
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::contest::{Results, Tally};
+use super::compare::{DescriptionResults, PromptResult};
 use super::split::Kind;
 use super::subject::Subject;
 use crate::agent::ModelRequest;
@@ -17,8 +17,8 @@ const SYSTEM: &str = "You write descriptions for Claude Code skills. Claude sees
 const MAX_PROMPT_CHARS: usize = 1_000;
 
 /// Takes the results on the working prompts and no others: this is all that the proposer ever learns.
-pub fn ask(subject: &Subject, working: &Results, count: usize, model: Option<String>) -> ModelRequest {
-    let prompts = |wrong: bool| working.0.iter().filter(move |tally| tally.is_wrong() == wrong).map(evidence);
+pub fn ask(subject: &Subject, working: &DescriptionResults, count: usize, model: Option<String>) -> ModelRequest {
+    let prompts = |wrong: bool| working.0.iter().filter(move |result| result.is_wrong() == wrong).map(evidence);
     let material = json!({
         "skill": subject.portrait(),
         "wrong": prompts(true).collect::<Vec<_>>(),
@@ -37,16 +37,16 @@ pub fn ask(subject: &Subject, working: &Results, count: usize, model: Option<Str
     ModelRequest { model, system: SYSTEM.to_owned(), text, ..ModelRequest::default() }
 }
 
-fn evidence(tally: &Tally) -> Value {
+fn evidence(result: &PromptResult) -> Value {
     json!({
-        "prompt": one_line(&tally.prompt.text, MAX_PROMPT_CHARS),
-        "theSkill": match tally.prompt.kind {
+        "prompt": one_line(&result.prompt.text, MAX_PROMPT_CHARS),
+        "theSkill": match result.prompt.kind {
             Kind::Wanted => "should fire",
             Kind::Sibling => "must not fire: the prompt is for another skill",
             Kind::NearMiss => "must not fire",
         },
-        "fired": format!("in {} of {} runs", tally.fired, tally.runs),
-        "whenWrongClaude": tally.instead.keys().map(ToString::to_string).collect::<Vec<_>>(),
+        "fired": format!("in {} of {} runs", result.fired(), result.firing.runs),
+        "whenWrongClaude": result.firing.instead.keys().map(ToString::to_string).collect::<Vec<_>>(),
     })
 }
 

@@ -1,6 +1,6 @@
 //! All that one tuning has learned so far.
 
-use super::contest::{Candidate, Results};
+use super::compare::{Candidate, DescriptionResults};
 use super::plan::Plan;
 use super::subject::Subject;
 use crate::engine::Halt;
@@ -12,7 +12,7 @@ pub struct Tuning {
     pub plan: Plan,
     pub stage: Stage,
     /// The current description on the working prompts.
-    pub current: Results,
+    pub current: DescriptionResults,
     pub candidates: Vec<Candidate>,
     /// An index into `candidates`.
     pub winner: Option<usize>,
@@ -23,8 +23,8 @@ pub struct Tuning {
 /// The two descriptions on fresh runs of the held-out prompts.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Comparison {
-    pub current: Results,
-    pub winner: Results,
+    pub current: DescriptionResults,
+    pub winner: DescriptionResults,
 }
 
 #[derive(Clone, Debug, PartialEq)]

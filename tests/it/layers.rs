@@ -9,10 +9,11 @@ use walkdir::WalkDir;
 use crate::support::repository;
 
 /// A module may import only from the rows below its own.
-const LAYERS: [&[&str]; 12] = [
+const LAYERS: [&[&str]; 13] = [
     &["cli"],
     &["tui", "headless"],
     &["demo", "report", "watch", "tune", "pack"],
+    &["view"],
     &["engine"],
     &["check"],
     &["grade", "store", "mock"],

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
-use skilldelta::report::{Destinations, Report, Results, Terms};
+use skilldelta::report::{Destinations, Report, ReportOptions, ResultsFolder};
 
 use crate::commands::{RUN, greeter};
 use crate::engine::rig::{APPLES, Rig, orchard};
@@ -171,24 +171,24 @@ fn a_report_replaces_only_the_files_of_an_earlier_report() {
         lab.write(file, "mine");
     }
     let save = |rig: &Rig, results| {
-        let mut report = Report::new(rig.board(), &rig.settings, &Terms::strict());
+        let mut report = Report::new(rig.board(), &rig.settings, &ReportOptions::strict());
         let to = Destinations { results: Some(results), ..Destinations::default() };
         let saved = report.save(rig.board(), &rig.session.archive, &rig.settings, &to);
         (report.traces(), saved)
     };
     let mut rig = Rig::open(&lab);
     rig.run();
-    let (traces, _) = save(&rig, Results::At(lab.path("out")));
+    let (traces, _) = save(&rig, ResultsFolder::At(lab.path("out")));
     lab.replace(APPLES, "Knows apples", "Knows red apples");
     rig.run();
 
-    let (traces, saved) = save(&rig, Results::Again { folder: lab.path("out"), traces });
+    let (traces, saved) = save(&rig, ResultsFolder::Again { folder: lab.path("out"), traces });
 
     assert_eq!(theirs.map(|file| lab.read(file)), ["mine"; 3]);
     assert_eq!(lab.files("out/traces").len(), traces.len() + 1);
     assert_eq!(saved.html, Some(lab.path("out/skilldelta-report.html")));
     assert_eq!(saved.warnings.len(), 2);
 
-    save(&rig, Results::At(lab.path("new")));
-    assert!(save(&rig, Results::At(lab.path("new"))).1.warnings.is_empty());
+    save(&rig, ResultsFolder::At(lab.path("new")));
+    assert!(save(&rig, ResultsFolder::At(lab.path("new"))).1.warnings.is_empty());
 }

@@ -3,14 +3,14 @@
 use serde_json::Value;
 
 use crate::model::case::Case;
-use crate::model::grader::SKILL_TOOL;
 use crate::model::plugin::short_id;
-use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
-use crate::model::transcript::{HookResult, Kind, ToolCall};
+use crate::model::transcript::ToolCall;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::text::{Line, Span, bold, dim, line, plain, span};
 use crate::tui::widgets::{diff, theme};
+use crate::view::hooks::HookDecision;
+use crate::view::steps::HookRun;
 
 const SUMMARY_CHARACTERS: usize = 240;
 /// The input that says most about a call, for the tools that have one.
@@ -78,45 +78,14 @@ pub fn result(text: &str, is_error: bool) -> Vec<Block> {
     Block::bullet(dim("⎿ "), text, if is_error { theme::BAD } else { theme::DIM })
 }
 
-/// A probe is stopped by a hook of our own on the Skill tool, which says nothing about the plugin.
-pub fn is_our_hook(kind: &Kind, suite: &Suite) -> bool {
-    let Kind::HookEnded(ran) = kind else { return false };
-    let mut registered = suite.plugins.iter().flat_map(|plugin| &plugin.hooks);
-    ran.name.split_once(':').is_some_and(|(_, tool)| tool == SKILL_TOOL)
-        && (ran.stdout.trim() == r#"{"continue":false}"# || !registered.any(|hook| hook.serves(&ran.name)))
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Decision {
-    /// It ran, and perhaps said `allow` or `ask`.
-    Passed(Option<String>),
-    Blocked,
-    Failed,
-}
-
-impl Decision {
-    pub fn of(hook: &HookResult) -> Self {
-        let answer: Value = serde_json::from_str(&hook.stdout).unwrap_or_default();
-        let said = answer["hookSpecificOutput"]["permissionDecision"].as_str().or(answer["decision"].as_str());
-        match (hook.exit_code, said) {
-            (Some(2), _) | (_, Some("deny" | "block")) => Self::Blocked,
-            (Some(0) | None, _) if hook.outcome == "success" => Self::Passed(said.map(str::to_owned)),
-            _ => Self::Failed,
-        }
-    }
-
-    pub fn is_trouble(&self) -> bool {
-        !matches!(self, Self::Passed(_))
-    }
-}
-
 /// `PreToolUse:Write`, its decision and its duration, folded over what it printed.
-pub fn hook(hook: &HookResult, milliseconds: u32, flag: Option<Span>) -> Vec<Block> {
-    let decision = match (Decision::of(hook), hook.exit_code) {
-        (Decision::Passed(said), _) => dim(said.as_deref().unwrap_or("ok")),
-        (Decision::Blocked, _) => span("⊘ blocked", theme::BAD),
-        (Decision::Failed, Some(code)) => span(format!("✗ failed ({code})"), theme::BAD),
-        (Decision::Failed, None) => span(format!("✗ {}", hook.outcome), theme::BAD),
+pub fn hook(run: &HookRun, flag: Option<Span>) -> Vec<Block> {
+    let HookRun { result: hook, decision, milliseconds } = run;
+    let decision = match (decision, hook.exit_code) {
+        (HookDecision::Passed(said), _) => dim(said.as_deref().unwrap_or("ok")),
+        (HookDecision::Blocked, _) => span("⊘ blocked", theme::BAD),
+        (HookDecision::Failed, Some(code)) => span(format!("✗ failed ({code})"), theme::BAD),
+        (HookDecision::Failed, None) => span(format!("✗ {}", hook.outcome), theme::BAD),
     };
     let aside = flag.into_iter().chain([decision, dim(format!(" {milliseconds} ms"))]);
     let short = hook.name.split_once(':').and_then(|(event, tool)| Some(format!("{event}:{}", server_tool(tool)?)));

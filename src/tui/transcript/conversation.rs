@@ -3,14 +3,16 @@
 
 use std::collections::HashMap;
 
-use super::calls::{self, Decision};
+use super::calls;
 use crate::model::case::Case;
+use crate::model::plugin::Hook;
 use crate::model::text::{counted, one_line};
-use crate::model::transcript::{Draft, Event, Finish, Init, Kind, Tokens, ToolCall};
+use crate::model::transcript::{Draft, Event, Finish, Init, Tokens, ToolCall};
 use crate::tui::action::Landmark;
 use crate::tui::widgets::block::{Block, Fold};
 use crate::tui::widgets::text::{Span, bold, dim, line, span};
 use crate::tui::widgets::{figures, theme};
+use crate::view::steps::{CallNumber, CallResult, Step, StepKind, StepReader};
 
 /// How much of an error shows while its call is folded.
 const GIST_CHARACTERS: usize = 120;
@@ -18,21 +20,17 @@ const GIST_CHARACTERS: usize = 120;
 #[derive(Debug, Default)]
 pub struct Conversation {
     cwd: String,
-    /// The calls that have had no result yet, or whose subagent may still speak.
-    calls: HashMap<String, Call>,
-    /// The block of the Skill call that has just returned, whose body comes next.
-    launched: Option<usize>,
-    hooks_started: HashMap<String, u32>,
+    reader: StepReader,
+    /// The calls that later steps may still add to.
+    calls: HashMap<CallNumber, ShownCall>,
     turns: Vec<Turn>,
-    requested_at: u32,
     has_subagents: bool,
 }
 
 #[derive(Debug)]
-struct Call {
+struct ShownCall {
     call: ToolCall,
     block: usize,
-    denied: bool,
 }
 
 #[derive(Debug)]
@@ -60,89 +58,82 @@ impl Conversation {
         }
     }
 
-    pub fn add(&mut self, event: &Event, case: &Case, blocks: &mut Vec<Block>) {
-        let parent = event.parent.as_ref().and_then(|id| self.calls.get(id)).map(|call| call.block);
-        let launched = self.launched.take_if(|_| !matches!(event.kind, Kind::Responded(_)));
+    pub fn add(&mut self, event: &Event, case: &Case, registered: &[&Hook], blocks: &mut Vec<Block>) {
+        let Some(Step { parent, kind }) = self.reader.read(event, registered) else { return };
         self.has_subagents |= event.parent.is_some();
-        let (at, depth) = parent.map_or((blocks.len(), 0), |head| (end_of_call(blocks, head), blocks[head].depth + 1));
-        let added = match &event.kind {
-            Kind::Init(init) => self.init(init),
-            Kind::Requesting => {
-                self.requested_at = event.at_ms;
+        let (at, depth) = match self.block_of(parent) {
+            Some(head) => (end_of_call(blocks, head), blocks[head].depth + 1),
+            None => (blocks.len(), 0),
+        };
+        let added = match kind {
+            StepKind::Started(init) => {
+                self.cwd.clone_from(&init.cwd);
+                startup_errors(init)
+            }
+            StepKind::Reply(text) => Block::markdown(text),
+            StepKind::Thinking(text) => folded("✻ Thinking", text),
+            StepKind::Injected(text) => folded("  ↳ added to the conversation", text),
+            StepKind::SkillBody(call, text) => {
+                if let Some(head) = self.block_of(Some(call)) {
+                    self.add_details(head, Block::text(text, theme::DIM), blocks);
+                }
                 return;
             }
-            Kind::Text(text) => Block::markdown(text),
-            Kind::Thinking(text) => folded("✻ Thinking", text),
-            // A subagent's prompt, which its call shows.
-            Kind::Injected(_) if parent.is_some_and(|head| at == end_of_details(blocks, head)) => return,
-            Kind::Injected(text) => match launched {
-                Some(head) => return self.add_details(head, Block::text(text, theme::DIM), blocks),
-                None => folded("  ↳ added to the conversation", text),
-            },
-            Kind::Call(call) => return self.call(call, case, at, depth, blocks),
-            Kind::ToolResult { call, text, is_error } => return self.result(call, text, *is_error, blocks),
-            Kind::Denied { call, .. } => {
-                return self.calls.get_mut(call).into_iter().for_each(|call| call.denied = true);
+            StepKind::Call(number, call) => {
+                self.insert(self.call_blocks(call, case), at, depth, blocks);
+                self.calls.insert(number, ShownCall { call: call.clone(), block: at });
+                return;
             }
-            Kind::Responded(tokens) => {
-                let seconds = f64::from(event.at_ms.saturating_sub(self.requested_at)) / 1e3;
-                let turn = Turn { block: blocks.len(), seconds, tokens: *tokens };
+            StepKind::Result(call, result) => return self.add_result(call, result, blocks),
+            StepKind::Turn { seconds, tokens } => {
+                let turn = Turn { block: blocks.len(), seconds, tokens };
                 blocks.push(Block::remark(turn.footer(self.turns.len(), None)));
-                return self.turns.push(turn);
+                self.turns.push(turn);
+                return;
             }
-            Kind::HookStarted { id, .. } => return self.hooks_started.extend([(id.clone(), event.at_ms)]),
-            Kind::HookEnded(hook) => {
-                let started = self.hooks_started.remove(&hook.id).unwrap_or(event.at_ms);
-                let mut added = calls::hook(hook, event.at_ms.saturating_sub(started), None);
-                added[0].landmark = Decision::of(hook).is_trouble().then_some(Landmark::Error);
-                match self.hooked_call(&hook.name) {
+            StepKind::Hook(call, run) => {
+                let mut added = calls::hook(&run, None);
+                if !run.decision.has_passed() {
+                    added[0].landmark = Some(Landmark::Error);
+                }
+                match self.block_of(call) {
                     Some(head) => return self.insert(added, end_of_call(blocks, head), blocks[head].depth, blocks),
                     None => added,
                 }
             }
-            Kind::Retry { attempt, of, delay_ms, status } => {
-                let cause = status.map_or_else(|| "no answer".to_owned(), |status| format!("HTTP {status}"));
-                let wait = figures::duration(*delay_ms as f64 / 1e3);
-                trouble(span("↻ ", theme::WARN), &format!("{cause}; retry {attempt} of {of} in {wait}"))
-            }
-            Kind::Allowance { exhausted: true, .. } => error("the plan's usage limit is reached"),
-            Kind::Notice(text) => Block::bullet(span("i ", theme::WARN), text, theme::DIM.italic()),
-            Kind::Finish(finish) => return self.price_turns(finish, blocks),
-            Kind::Responding | Kind::Allowance { .. } => return,
+            StepKind::Retry(text) => flagged(span("↻ ", theme::WARN), &text),
+            StepKind::UsageLimit => error("the plan's usage limit is reached"),
+            StepKind::Notice(text) => Block::bullet(span("i ", theme::WARN), text, theme::DIM.italic()),
+            StepKind::Finished(finish) => return self.price_turns(finish, blocks),
         };
         self.insert(added, at, depth, blocks);
     }
 
-    /// The CLI repeats this event each turn.
-    fn init(&mut self, init: &Init) -> Vec<Block> {
-        if std::mem::replace(&mut self.cwd, init.cwd.clone()) == init.cwd {
-            return Vec::new();
-        }
-        let dead = init.servers.iter().filter(|(_, status)| status == "failed");
-        let faults = init.plugin_errors.iter().cloned().chain(dead.map(|(name, _)| format!("{name} did not start")));
-        faults.flat_map(|fault| error(&fault)).collect()
+    fn block_of(&self, call: Option<CallNumber>) -> Option<usize> {
+        Some(self.calls.get(&call?)?.block)
     }
 
-    fn call(&mut self, call: &ToolCall, case: &Case, at: usize, depth: usize, blocks: &mut Vec<Block>) {
+    fn call_blocks(&self, call: &ToolCall, case: &Case) -> Vec<Block> {
         let is_skill = call.skill().is_some();
         let aside = dim(if is_skill { format!("turn {}", self.turns.len() + 1) } else { "…".to_owned() });
         let mut head = Block::summary(calls::headline(call, case, &self.cwd), aside);
         head.landmark = is_skill.then_some(Landmark::Skill);
-        self.insert(head.over(calls::input(call)), at, depth, blocks);
-        self.calls.insert(call.id.clone(), Call { call: call.clone(), block: at, denied: false });
+        head.over(calls::input(call))
     }
 
-    fn result(&mut self, id: &str, text: &str, is_error: bool, blocks: &mut Vec<Block>) {
-        let Some(&Call { ref call, block: head, denied }) = self.calls.get(id) else { return };
-        match (is_error, denied) {
-            (_, true) => blocks[head].set_aside(span("⊘ denied", theme::BAD.bold())),
-            (true, false) => blocks[head].set_aside(span("✗ error", theme::BAD.bold())),
-            (false, false) if call.skill().is_none() => blocks[head].set_aside(calls::extent(call, text)),
-            (false, false) => {}
+    fn add_result(&mut self, number: CallNumber, result: CallResult, blocks: &mut Vec<Block>) {
+        let CallResult { text, is_error, is_denied } = result;
+        let Some(&ShownCall { ref call, block: head }) = self.calls.get(&number) else { return };
+        if is_denied {
+            blocks[head].set_aside(span("⊘ denied", theme::BAD.bold()));
+        } else if is_error {
+            blocks[head].set_aside(span("✗ error", theme::BAD.bold()));
+        } else if call.skill().is_none() {
+            blocks[head].set_aside(calls::extent(call, text));
         }
-        self.launched = call.skill().map(|_| head).filter(|_| !is_error);
-        if call.input.get("prompt").is_none() {
-            self.calls.remove(id);
+        // A skill's body is still to come, and a subagent in the background may still speak.
+        if call.skill().is_none() && call.input.get("prompt").is_none() {
+            self.calls.remove(&number);
         }
         let gist = one_line(calls::gist(text), GIST_CHARACTERS);
         if !is_error || gist != text.trim() {
@@ -152,12 +143,6 @@ impl Conversation {
             let gist = Block::line(span(format!("  {gist}"), theme::BAD));
             self.insert(vec![gist.at(Landmark::Error)], end_of_details(blocks, head), blocks[head].depth, blocks);
         }
-    }
-
-    /// A hook names only its tool, so it goes with the newest call of that tool that is still open.
-    fn hooked_call(&self, hook: &str) -> Option<usize> {
-        let (_, tool) = hook.split_once(':')?;
-        self.calls.values().filter(|open| open.call.tool == tool).map(|open| open.block).max()
     }
 
     fn add_details(&mut self, head: usize, details: Vec<Block>, blocks: &mut Vec<Block>) {
@@ -178,7 +163,10 @@ impl Conversation {
     /// not reported, had a share too.
     fn price_turns(&self, finish: &Finish, blocks: &mut [Block]) {
         let total: f64 = self.turns.iter().map(Turn::weight).sum();
-        for (index, turn) in self.turns.iter().enumerate().filter(|_| !self.has_subagents && total > 0.0) {
+        if self.has_subagents || total == 0.0 {
+            return;
+        }
+        for (index, turn) in self.turns.iter().enumerate() {
             blocks[turn.block].set_aside(turn.footer(index, Some(finish.usage.usd * turn.weight() / total)));
         }
     }
@@ -202,6 +190,12 @@ impl Turn {
     }
 }
 
+fn startup_errors(init: &Init) -> Vec<Block> {
+    let dead = init.servers.iter().filter(|(_, status)| status == "failed");
+    let faults = init.plugin_errors.iter().cloned().chain(dead.map(|(name, _)| format!("{name} did not start")));
+    faults.flat_map(|fault| error(&fault)).collect()
+}
+
 fn end_of_details(blocks: &[Block], head: usize) -> usize {
     head + 1 + blocks[head + 1..].iter().take_while(|block| block.is_detail()).count()
 }
@@ -217,11 +211,13 @@ pub fn folded(title: &str, text: &str) -> Vec<Block> {
 }
 
 pub fn error(text: &str) -> Vec<Block> {
-    trouble(span("✗ ", theme::BAD), text)
+    flagged(span("✗ ", theme::BAD), text)
 }
 
-fn trouble(glyph: Span, text: &str) -> Vec<Block> {
+fn flagged(glyph: Span, text: &str) -> Vec<Block> {
     let mut blocks = Block::bullet(glyph.clone(), text, glyph.style);
-    blocks.iter_mut().take(1).for_each(|block| block.landmark = Some(Landmark::Error));
+    if let Some(first) = blocks.first_mut() {
+        first.landmark = Some(Landmark::Error);
+    }
     blocks
 }

@@ -24,7 +24,7 @@ pub struct Library {
 impl Library {
     /// Returns whether the screen may be showing this run.
     pub fn hear(&mut self, run: RunId, output: Output) -> bool {
-        self.readings.entry(run).or_default().hear(output);
+        self.readings.entry(run).or_default().push(output);
         self.recent.iter().take(2).any(|&shown| shown == run)
     }
 

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use super::audit;
-use super::calls::is_our_hook;
 use super::conversation::{self, Conversation};
 use crate::model::case::Case;
 use crate::model::evidence::Evidence;
@@ -17,6 +16,7 @@ use crate::tui::widgets::block::Block;
 use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::dim;
 use crate::tui::widgets::{figures, theme};
+use crate::view::hooks;
 
 #[derive(Debug, Default)]
 pub struct Reading {
@@ -57,7 +57,7 @@ impl Reading {
         self.epilogue.is_some()
     }
 
-    pub fn hear(&mut self, output: Output) {
+    pub fn push(&mut self, output: Output) {
         match (output, &mut self.draft) {
             (Output::Delta(kind, more), Some((open, text))) if kind == *open => text.push_str(&more),
             (Output::Delta(kind, text), draft) => *draft = Some((kind, text)),
@@ -67,16 +67,21 @@ impl Reading {
                 }
             }
         }
-        self.touch();
+        self.outdate_pages();
     }
 
-    /// Adds the ending to a run that was followed live, and keeps the reader's place.
+    /// Adds the ending to a run that was followed live. The reader keeps their place, unless some lines were missed.
     pub fn complete(&mut self, stored: Self) {
-        (self.epilogue, self.draft) = (stored.epilogue, None);
-        self.touch();
+        if stored.transcript.lines().len() > self.transcript.lines().len() {
+            *self = stored;
+            return;
+        }
+        self.epilogue = stored.epilogue;
+        self.draft = None;
+        self.outdate_pages();
     }
 
-    fn touch(&mut self) {
+    fn outdate_pages(&mut self) {
         self.pages.values_mut().for_each(|page| page.is_current = false);
     }
 
@@ -94,21 +99,23 @@ impl Reading {
         let blocks = &mut page.pager.blocks;
         blocks.truncate(page.settled);
         let (events, lines) = (self.transcript.events(), self.transcript.lines());
+        let registered = hooks::registered(case, suite);
         match view {
             View::Conversation => {
-                for event in events[page.read..].iter().filter(|event| !is_our_hook(&event.kind, suite)) {
-                    self.conversation.add(event, case, blocks);
+                for event in &events[page.read..] {
+                    self.conversation.add(event, case, &registered, blocks);
                 }
             }
             View::Audit if page.read == events.len() && !blocks.is_empty() => {}
-            View::Audit => *blocks = audit::blocks(&self.transcript, case, suite),
+            View::Audit => *blocks = audit::blocks(&self.transcript, case, &registered),
             View::Raw => {
                 blocks.extend(lines.iter().enumerate().skip(page.read).flat_map(|(index, line)| {
                     Block::bullet(dim(format!("{:>3} ", index + 1)), &line.json, theme::PLAIN)
                 }))
             }
         }
-        (page.read, page.settled) = (if view == View::Raw { lines.len() } else { events.len() }, blocks.len());
+        page.read = if view == View::Raw { lines.len() } else { events.len() };
+        page.settled = blocks.len();
         if view == View::Conversation {
             blocks.extend(self.draft.iter().flat_map(|(draft, text)| Conversation::draft(draft, text)));
             blocks.extend(self.epilogue.iter().flatten().cloned());
@@ -138,7 +145,9 @@ fn ending(record: &Record) -> Vec<Block> {
         ending => blocks.extend(ending.error().iter().flat_map(|error| conversation::error(error))),
     }
     let mut totals = vec![counted(record.activity.turns as usize, "turn"), figures::duration(record.seconds)];
-    totals.extend((record.usage != Usage::default()).then(|| record.usage.shown(record.usage.tokens > 0)));
+    if record.usage != Usage::default() {
+        totals.push(record.usage.shown(record.usage.tokens > 0));
+    }
     totals.extend(record.model.clone());
     blocks.push(Block::line(dim(totals.join(" · "))));
     blocks

@@ -10,6 +10,7 @@ use unicode_width::UnicodeWidthStr;
 
 use super::theme;
 use crate::model::text::printable;
+use crate::view::{Styled, Tone};
 
 pub type Line = ratatui::text::Line<'static>;
 pub type Span = ratatui::text::Span<'static>;
@@ -28,6 +29,24 @@ pub fn dim(text: impl AsRef<str>) -> Span {
 
 pub fn bold(text: impl AsRef<str>) -> Span {
     span(text, theme::BOLD)
+}
+
+pub fn toned(text: impl AsRef<str>, tone: Tone) -> Span {
+    let style = match tone {
+        Tone::Plain => theme::PLAIN,
+        Tone::Dim => theme::DIM,
+        Tone::Bold => theme::BOLD,
+        Tone::Good => theme::GOOD,
+        Tone::Bad => theme::BAD,
+        Tone::Warning => theme::WARN,
+        Tone::Added => theme::ADDED,
+        Tone::Removed => theme::REMOVED,
+    };
+    span(text, style)
+}
+
+pub fn styled(text: &Styled) -> Line {
+    line(text.pieces().map(|(tone, piece)| toned(piece, tone)))
 }
 
 /// `Cases 5`, for a pane's title.
@@ -52,10 +71,16 @@ pub fn fit(text: impl Into<Line>, width: usize) -> Line {
     let mut room = width.saturating_sub(1);
     let mut kept = Line::default();
     for span in text.spans {
-        let fits = |grapheme: &&str| room.checked_sub(grapheme.width()).map(|left| room = left).is_some();
-        let head: String = span.content.graphemes(true).take_while(fits).collect();
+        let mut head = String::new();
+        for grapheme in span.content.graphemes(true) {
+            let Some(left) = room.checked_sub(grapheme.width()) else { break };
+            room = left;
+            head.push_str(grapheme);
+        }
         if head.len() < span.content.len() {
-            kept.extend((width > 0).then(|| Span::styled(head + "…", span.style)));
+            if width > 0 {
+                kept.push_span(Span::styled(head + "…", span.style));
+            }
             break;
         }
         kept.push_span(span);
@@ -96,17 +121,21 @@ pub fn wrap(text: impl Into<Line>, width: usize) -> Vec<Line> {
     let whole = text.to_string();
     let indent = (whole.len() - whole.trim_start_matches(' ').len()).min(width / 2);
     let mut rows: Vec<Range<usize>> = Vec::new();
-    let (mut start, mut used, mut word) = (0, 0, None);
+    let mut start = 0;
+    let mut used = 0;
+    // Where the current word starts, and the columns before it.
+    let mut word = None;
     for (at, grapheme) in whole.grapheme_indices(true) {
         if grapheme == " " {
             used += 1;
-            word = Some((at + 1, used)).filter(|_| at > indent);
+            word = (at > indent).then_some((at + 1, used));
             continue;
         }
         while used + grapheme.width() > width && at > start {
             let (end, before) = word.take().unwrap_or((at, used));
             rows.push(start..start + whole[start..end].trim_end_matches(' ').len());
-            (start, used) = (end, indent + used - before);
+            start = end;
+            used = indent + used - before;
         }
         used += grapheme.width();
     }

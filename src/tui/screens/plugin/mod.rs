@@ -1,10 +1,7 @@
 //! The Plugin screen: what the plugin holds, what Claude Code made of it, and the faults found without a run.
 
-mod inventory;
-
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use self::inventory::Part;
 use super::screen::{Screen, is_solo, is_wide};
 use crate::model::arm::Arm;
 use crate::model::diagnostic::Diagnostic;
@@ -19,8 +16,9 @@ use crate::tui::keymap::{Scope, offer};
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::Cursor;
-use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, right, span, spread};
+use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, right, span, spread, styled};
 use crate::tui::widgets::theme;
+use crate::view::coverage::{self, PluginPart};
 
 const DETAIL_ROWS: u16 = 6;
 
@@ -31,7 +29,7 @@ pub struct PluginScreen {
     /// The run that `loaded` is read from.
     latest: Option<RunId>,
     loading: Option<JobHandle<Option<Init>>>,
-    parts: Vec<Part>,
+    parts: Vec<PluginPart>,
     part: Cursor,
     findings: Vec<Diagnostic>,
     finding: Cursor,
@@ -64,7 +62,7 @@ impl PluginScreen {
                 left(dim(part.kind), 9),
                 name,
                 plain(" ").into(),
-                left(part.loaded.clone(), 13),
+                left(styled(&part.loaded), 13),
                 right(uses, 5),
                 right(cases, 12),
             ])
@@ -139,7 +137,7 @@ impl Screen for PluginScreen {
         } else if let Some(init) = self.loading.as_mut().and_then(JobHandle::receive) {
             self.loaded = init;
         }
-        self.parts = inventory::of(&state.board, self.loaded.as_ref());
+        self.parts = coverage::parts(&state.board, self.loaded.as_ref());
         self.findings = state.board.findings.iter().map(|finding| finding.diagnostic.clone()).collect();
         self.findings.sort_by_key(|finding| finding.severity);
     }

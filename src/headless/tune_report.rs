@@ -6,21 +6,21 @@ use serde::Serialize;
 
 use crate::model::stats::Delta;
 use crate::model::usage::Usage;
-use crate::report::{Difference, FiringRate, PartialReason};
-use crate::tune::{Comparison, Kind, Outcome, Results, Tuning};
+use crate::report::{DeltaReport, FiringRate, PartialReason};
+use crate::tune::{Comparison, DescriptionResults, Kind, Outcome, Tuning};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Document<'a> {
+pub struct TuneReport<'a> {
     skill: &'a str,
     file: &'a Path,
     outcome: &'static str,
     message: String,
     recommended: Option<&'a str>,
     written: bool,
-    held_out: Option<HeldOut<'a>>,
-    current: Entry<'a>,
-    candidates: Vec<Entry<'a>>,
+    held_out: Option<HeldOutReport<'a>>,
+    current: DescriptionReport<'a>,
+    candidates: Vec<DescriptionReport<'a>>,
     winner: Option<usize>,
     notes: &'a [String],
     partial_reason: Option<PartialReason>,
@@ -29,27 +29,27 @@ pub struct Document<'a> {
 }
 
 #[derive(Serialize)]
-struct HeldOut<'a> {
-    delta: Option<Difference>,
-    current: Entry<'a>,
-    winner: Entry<'a>,
+struct HeldOutReport<'a> {
+    delta: Option<DeltaReport>,
+    current: DescriptionReport<'a>,
+    winner: DescriptionReport<'a>,
 }
 
 /// One description on one side of the split. The lists of names compare it with the current one.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Entry<'a> {
+struct DescriptionReport<'a> {
     description: &'a str,
     recall: FiringRate,
     false_fires: FiringRate,
     fixes: Vec<String>,
     breaks: Vec<String>,
     steals: Vec<&'a str>,
-    prompts: Vec<PromptEntry<'a>>,
+    prompts: Vec<TunedPromptReport<'a>>,
 }
 
 #[derive(Serialize)]
-struct PromptEntry<'a> {
+struct TunedPromptReport<'a> {
     case: &'a str,
     prompt: &'a str,
     kind: Kind,
@@ -59,14 +59,14 @@ struct PromptEntry<'a> {
     correct: usize,
 }
 
-impl<'a> Document<'a> {
+impl<'a> TuneReport<'a> {
     pub fn new(tuning: &'a Tuning, written: bool, spent: Usage) -> Self {
         let (skill, description) = (&tuning.subject.skill, tuning.subject.description());
         let held_out =
-            tuning.held_out.as_ref().zip(tuning.winner).map(|(Comparison { current, winner }, index)| HeldOut {
-                delta: winner.against(current).overall.map(Difference::from),
-                current: Entry::new(description, current, current),
-                winner: Entry::new(&tuning.candidates[index].description, winner, current),
+            tuning.held_out.as_ref().zip(tuning.winner).map(|(Comparison { current, winner }, index)| HeldOutReport {
+                delta: winner.against(current).overall.map(DeltaReport::from),
+                current: DescriptionReport::new(description, current, current),
+                winner: DescriptionReport::new(&tuning.candidates[index].description, winner, current),
             });
         let (outcome, partial_reason) = match tuning.outcome() {
             Some(Outcome::Better) => ("better", None),
@@ -84,8 +84,10 @@ impl<'a> Document<'a> {
             recommended: tuning.recommended(),
             written,
             held_out,
-            current: Entry::new(description, &tuning.current, &tuning.current),
-            candidates: candidates.map(|each| Entry::new(&each.description, &each.results, &tuning.current)).collect(),
+            current: DescriptionReport::new(description, &tuning.current, &tuning.current),
+            candidates: candidates
+                .map(|each| DescriptionReport::new(&each.description, &each.results, &tuning.current))
+                .collect(),
             winner: tuning.winner,
             notes: &tuning.notes,
             partial_reason,
@@ -95,26 +97,26 @@ impl<'a> Document<'a> {
     }
 }
 
-impl<'a> Entry<'a> {
-    fn new(description: &'a str, results: &'a Results, current: &'a Results) -> Self {
+impl<'a> DescriptionReport<'a> {
+    fn new(description: &'a str, results: &'a DescriptionResults, current: &'a DescriptionResults) -> Self {
         let flips = results.against(current);
         let names = |flips: Vec<(String, Delta)>| flips.into_iter().map(|(name, _)| name).collect();
-        let prompts = results.0.iter().map(|tally| PromptEntry {
-            case: &tally.prompt.name,
-            prompt: &tally.prompt.text,
-            kind: tally.prompt.kind,
-            runs: tally.runs,
-            errors: tally.errors,
-            fired: tally.fired,
-            correct: tally.correct,
+        let prompts = results.0.iter().map(|result| TunedPromptReport {
+            case: &result.prompt.name,
+            prompt: &result.prompt.text,
+            kind: result.prompt.kind,
+            runs: result.firing.runs,
+            errors: result.firing.errors,
+            fired: result.fired(),
+            correct: result.firing.correct,
         });
         Self {
             description,
-            recall: results.firing(true).into(),
-            false_fires: results.firing(false).into(),
+            recall: results.skill().recall.into(),
+            false_fires: results.skill().false_fires.into(),
             fixes: names(flips.fixed),
             breaks: names(flips.broke),
-            steals: results.steals(current).map(|tally| tally.prompt.name.as_str()).collect(),
+            steals: results.steals(current).map(|result| result.prompt.name.as_str()).collect(),
             prompts: prompts.collect(),
         }
     }

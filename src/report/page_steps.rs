@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::Value;
 
 use crate::model::text::{counted, one_line};
-use crate::model::transcript::{Event, Kind, ToolCall, Transcript};
+use crate::model::transcript::{ToolCall, Transcript};
+use crate::view::steps::{self, CallResult, StepGroup, StepKind};
 
 /// The bytes of transcript that a whole report shows, and the least and most that one run gets of them.
 const PAGE_BYTES: usize = 4_000_000;
@@ -14,8 +15,8 @@ const RUN_BYTES: (usize, usize) = (1_500, 100_000);
 const STEP_BYTES: usize = 250;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Step {
-    pub kind: StepKind,
+pub struct PageStep {
+    pub kind: PageStepKind,
     pub title: String,
     /// For a call, its main argument.
     pub gist: String,
@@ -25,7 +26,7 @@ pub struct Step {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum StepKind {
+pub enum PageStepKind {
     Reply,
     Skill,
     Call,
@@ -39,52 +40,56 @@ pub fn allowance(runs: usize) -> usize {
 }
 
 /// About `allowance` bytes: long steps lose their middle, and so does a long run.
-pub fn of(transcript: &Transcript, allowance: usize) -> Vec<Step> {
-    let results = transcript.results();
-    let shown = |event: &&Event| match &event.kind {
-        Kind::Text(text) | Kind::Thinking(text) | Kind::Injected(text) | Kind::Notice(text) => !text.trim().is_empty(),
-        kind => matches!(kind, Kind::Call(_)),
+pub fn of(transcript: &Transcript, allowance: usize) -> Vec<PageStep> {
+    let mut groups = steps::groups(transcript, &[]);
+    groups.retain(|group| PageStep::of(group, 0).is_some());
+    let room = groups.len().min(allowance / STEP_BYTES).max(1);
+    let shown = |groups: &[StepGroup]| -> Vec<PageStep> {
+        groups.iter().filter_map(|group| PageStep::of(group, allowance / room)).collect()
     };
-    let events: Vec<_> = transcript.events().iter().filter(shown).collect();
-    let room = events.len().min(allowance / STEP_BYTES).max(1);
-    let limit = allowance / room;
-    let step = |event: &&Event| {
-        let aside = |title: &str, text| Step::aside(title, shorten(text, limit));
-        let step = match &event.kind {
-            Kind::Text(text) => Step { kind: StepKind::Reply, ..aside("", text) },
-            Kind::Thinking(text) => aside("Thinking", text),
-            Kind::Injected(text) => aside("Added to the conversation", text),
-            Kind::Notice(text) => aside("Notice", text),
-            Kind::Call(call) => Step::call(call, results.get(call.id.as_str()).copied(), limit),
-            _ => return None,
-        };
-        Some(Step { nested: event.parent.is_some(), ..step })
-    };
-    let omitted = events.len().saturating_sub(room);
-    let (head, rest) = events.split_at(room / 2);
-    let gap = (omitted > 0).then(|| Step::aside(&format!("{} left out", counted(omitted, "step")), String::new()));
-    head.iter().filter_map(step).chain(gap).chain(rest[omitted..].iter().filter_map(step)).collect()
+    let omitted = groups.len().saturating_sub(room);
+    let (head, rest) = groups.split_at(room / 2);
+    let mut page = shown(head);
+    if omitted > 0 {
+        page.push(PageStep::aside(&format!("{} left out", counted(omitted, "step")), String::new()));
+    }
+    page.extend(shown(&rest[omitted..]));
+    page
 }
 
 /// What the CLI and the real servers wrote to stderr.
-pub fn of_logs(logs: &BTreeMap<String, String>, allowance: usize) -> impl Iterator<Item = Step> {
-    logs.iter().map(move |(name, log)| Step::aside(&format!("stderr of {name}"), shorten(log, allowance / 4)))
+pub fn of_logs(logs: &BTreeMap<String, String>, allowance: usize) -> impl Iterator<Item = PageStep> {
+    logs.iter().map(move |(name, log)| PageStep::aside(&format!("stderr of {name}"), shorten(log, allowance / 4)))
 }
 
-impl Step {
-    fn aside(title: &str, text: String) -> Self {
-        Self { kind: StepKind::Aside, title: title.to_owned(), gist: String::new(), text, nested: false }
+impl PageStep {
+    /// Of about `limit` bytes. `None` for a step that a page does not show.
+    fn of(group: &StepGroup, limit: usize) -> Option<Self> {
+        let aside = |title, text| Self::aside(title, shorten(text, limit));
+        let step = match group.step.kind {
+            StepKind::Reply(text) => Self { kind: PageStepKind::Reply, ..aside("", text) },
+            StepKind::Thinking(text) => aside("Thinking", text),
+            StepKind::Injected(text) | StepKind::SkillBody(_, text) => aside("Added to the conversation", text),
+            StepKind::Notice(text) => aside("Notice", text),
+            StepKind::Call(_, call) => Self::call(call, group.result, limit),
+            _ => return None,
+        };
+        Some(Self { nested: group.step.parent.is_some(), ..step })
     }
 
-    fn call(call: &ToolCall, result: Option<(&str, bool)>, limit: usize) -> Self {
+    fn aside(title: &str, text: String) -> Self {
+        Self { kind: PageStepKind::Aside, title: title.to_owned(), gist: String::new(), text, nested: false }
+    }
+
+    fn call(call: &ToolCall, result: Option<CallResult>, limit: usize) -> Self {
         let kind = match result {
-            Some((_, true)) => StepKind::FailedCall,
-            _ if call.skill().is_some() => StepKind::Skill,
-            _ => StepKind::Call,
+            Some(CallResult { is_error: true, .. }) => PageStepKind::FailedCall,
+            _ if call.skill().is_some() => PageStepKind::Skill,
+            _ => PageStepKind::Call,
         };
         let gist = call.input.as_object().and_then(|input| input.values().find_map(Value::as_str));
         let input = shorten(&format!("{:#}", call.input), limit / 2);
-        let result = result.map_or_else(|| "no result".to_owned(), |(text, _)| shorten(text, limit / 2));
+        let result = result.map_or_else(|| "no result".to_owned(), |result| shorten(result.text, limit / 2));
         Self {
             kind,
             title: one_line(&call.tool, 100),

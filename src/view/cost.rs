@@ -1,0 +1,21 @@
+//! What a batch is expected to cost, said before it starts.
+
+use crate::engine::Forecast;
+use crate::model::run::Purpose;
+use crate::model::usage::dollars;
+
+/// At list prices for a mid-priced model: one request of about 9,000 tokens, and a run of a few turns.
+const TYPICAL_PROBE_USD: f64 = 0.03;
+const TYPICAL_RUN_USD: f64 = 0.10;
+
+/// `about $0.90`, or a guess that says it is one.
+pub fn expected(forecast: &Forecast, purpose: Purpose) -> String {
+    if let Some(usd) = forecast.usd {
+        return format!("about {}", dollars(usd));
+    }
+    let each = match purpose {
+        Purpose::Probe => TYPICAL_PROBE_USD,
+        Purpose::Score => TYPICAL_RUN_USD,
+    };
+    format!("about {} at a guess", dollars(each * forecast.runs.max(1) as f64))
+}

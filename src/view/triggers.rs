@@ -1,0 +1,137 @@
+//! Trigger counts over many prompts: each skill's rates, and who takes whose prompts.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use crate::engine::{Cell, Firing, Row, SkillFiring, Theft};
+use crate::model::arm::Arm;
+use crate::model::case::CaseId;
+use crate::model::run::Purpose;
+
+/// Sums over the current probes. A suite can have thousands of prompts, so a row is counted again only when it changes.
+#[derive(Debug, Default)]
+pub struct TriggerTotals {
+    counted: Vec<Arc<Row>>,
+    arms: BTreeMap<Arm, ArmTotals>,
+}
+
+#[derive(Debug, Default)]
+struct ArmTotals {
+    /// The rows that have a probe cell in this arm.
+    prompts: usize,
+    skills: HashMap<String, SkillFiring>,
+    /// The runs that each theft took, by prompt.
+    thefts: BTreeMap<Theft, BTreeMap<CaseId, usize>>,
+}
+
+/// One thief and one victim in one arm.
+#[derive(Clone, Debug, PartialEq)]
+pub struct RankedTheft {
+    pub theft: Theft,
+    pub arm: Arm,
+    pub runs: usize,
+    /// Each with the runs that were taken from it, the most first.
+    pub prompts: Vec<(CaseId, usize)>,
+}
+
+impl TriggerTotals {
+    pub fn of(rows: &[Arc<Row>]) -> Self {
+        let mut totals = Self::default();
+        totals.update(rows);
+        totals
+    }
+
+    /// Brings the sums up to date, and returns the indices of the rows that are new or changed.
+    pub fn update(&mut self, rows: &[Arc<Row>]) -> Vec<usize> {
+        let mut counted = std::mem::take(&mut self.counted);
+        let is_same = |index: &usize| counted.get(*index).is_some_and(|old| Arc::ptr_eq(old, &rows[*index]));
+        let changed: Vec<usize> = (0..rows.len()).filter(|index| !is_same(index)).collect();
+        // All old rows go first, since a prompt may have moved to another index.
+        for old in changed.iter().filter_map(|&index| counted.get(index)).chain(counted.iter().skip(rows.len())) {
+            self.subtract(old);
+        }
+        counted.truncate(rows.len());
+        for &index in &changed {
+            self.add(&rows[index]);
+            match counted.get_mut(index) {
+                Some(old) => *old = rows[index].clone(),
+                None => counted.push(rows[index].clone()),
+            }
+        }
+        self.counted = counted;
+        self.arms.retain(|_, totals| totals.prompts > 0);
+        changed
+    }
+
+    fn add(&mut self, row: &Row) {
+        for (cell, firing) in probes(row) {
+            let totals = self.arms.entry(cell.arm.clone()).or_default();
+            totals.prompts += 1;
+            if firing.runs == 0 {
+                continue;
+            }
+            for skill in cell.loaded.skills() {
+                *totals.skills.entry(skill.id.clone()).or_default() += firing.of_skill(row, &skill.id);
+            }
+            for (theft, runs) in firing.thefts {
+                totals.thefts.entry(theft).or_default().insert(row.entry.id.clone(), runs);
+            }
+        }
+    }
+
+    fn subtract(&mut self, row: &Row) {
+        for (cell, firing) in probes(row) {
+            let Some(totals) = self.arms.get_mut(&cell.arm) else { continue };
+            totals.prompts -= 1;
+            if firing.runs == 0 {
+                continue;
+            }
+            for skill in cell.loaded.skills() {
+                if let Some(counts) = totals.skills.get_mut(&skill.id) {
+                    *counts -= firing.of_skill(row, &skill.id);
+                }
+            }
+            for theft in firing.thefts.into_keys() {
+                let prompts = totals.thefts.entry(theft.clone()).or_default();
+                prompts.remove(&row.entry.id);
+                if prompts.is_empty() {
+                    totals.thefts.remove(&theft);
+                }
+            }
+        }
+    }
+
+    /// Those that have probes, the with-arm first.
+    pub fn arms(&self) -> impl Iterator<Item = &Arm> {
+        self.arms.keys()
+    }
+
+    /// Over the runs that loaded the skill.
+    pub fn skill(&self, id: &str, arm: &Arm) -> SkillFiring {
+        self.arms.get(arm).and_then(|totals| totals.skills.get(id)).copied().unwrap_or_default()
+    }
+
+    /// The worst first. Arms with another version of the skills are left out, as today's files cannot mend theirs.
+    pub fn thefts(&self) -> Vec<RankedTheft> {
+        let mut ranked = Vec::new();
+        for (arm, totals) in self.arms.iter().filter(|(arm, _)| has_current_skills(arm)) {
+            for (theft, prompts) in &totals.thefts {
+                let mut prompts: Vec<_> = prompts.iter().map(|(case, runs)| (case.clone(), *runs)).collect();
+                prompts.sort_by_key(|(_, runs)| Reverse(*runs));
+                let runs = prompts.iter().map(|(_, runs)| runs).sum();
+                ranked.push(RankedTheft { theft: theft.clone(), arm: arm.clone(), runs, prompts });
+            }
+        }
+        ranked.sort_by_key(|theft| Reverse(theft.runs));
+        ranked
+    }
+}
+
+fn has_current_skills(arm: &Arm) -> bool {
+    matches!(arm, Arm::With | Arm::Neighbours(_) | Arm::Model(_))
+}
+
+fn probes(row: &Row) -> impl Iterator<Item = (&Cell, Firing)> {
+    row.cells.iter().filter(|cell| cell.purpose == Purpose::Probe).map(move |cell| (cell, Firing::of(row, cell.runs())))
+}
