@@ -14,7 +14,7 @@ use crate::model::run::Purpose;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
 use crate::model::usage::Usage;
-use crate::report::{FiringRate, FiringReport, ListingReport, PromptReport, ReportOptions, TriggerReport};
+use crate::report::{FiringRate, FiringReport, ListingReport, PromptReport, ReportOptions, TheftReport, TriggerReport};
 use crate::suite;
 use crate::view::{Mark, Styled, Tone};
 
@@ -46,6 +46,9 @@ fn render(report: &TriggerReport, board: &Board) -> Styled {
     }
     if !report.skills.is_empty() {
         text = text.and(Tone::Plain, '\n').then(skills_table(report).render()).then(listing(&report.listing));
+    }
+    if !report.thefts.is_empty() {
+        text = text.and(Tone::Plain, '\n').then(thefts_table(&report.thefts).render());
     }
     let troubled: Vec<_> = report.prompts.iter().filter(|prompt| prompt.mark() != Mark::Pass).collect();
     text = text.and(Tone::Plain, if troubled.is_empty() { "" } else { "\n" });
@@ -97,6 +100,20 @@ fn skills_table(report: &TriggerReport) -> Table {
     for skill in &report.skills {
         let (name, arm) = (one_line(short_id(&skill.skill), NAME_LIMIT), one_line(skill.arm.as_str(), NAME_LIMIT));
         table.row([format!("  {name}").into(), arm.into(), rate(&skill.recall), rate(&skill.false_fires)]);
+    }
+    table
+}
+
+fn thefts_table(thefts: &[TheftReport]) -> Table {
+    let mut table = Table::new(["  thief → victim", "runs", "arm", "such as"]);
+    for theft in thefts {
+        let example = theft.prompts.first().map_or("", String::as_str);
+        table.row([
+            format!("  {} → {}", one_line(&theft.thief, NAME_LIMIT), one_line(&theft.victim, NAME_LIMIT)).into(),
+            theft.runs.into(),
+            one_line(theft.arm.as_str(), NAME_LIMIT).into(),
+            Styled::new(Tone::Dim, one_line(example, NAME_LIMIT)),
+        ]);
     }
     table
 }

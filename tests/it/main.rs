@@ -11,6 +11,7 @@ mod engine;
 mod examples;
 mod explorer;
 mod faults;
+mod figures;
 mod harness;
 mod judges;
 mod layers;

@@ -5,11 +5,31 @@ use std::path::Path;
 
 use pulldown_cmark::{Event, Options, Parser, Tag};
 use serde_json::{Value, json};
-use skilldelta::report::{Destinations, Report, ReportOptions, ResultsFolder};
+use skilldelta::report::{Destinations, Report, ReportOptions, ResultsFolder, SavedFiles, to_json};
 
-use crate::commands::{RUN, greeter};
-use crate::engine::rig::{APPLES, Rig, orchard};
+use crate::commands::RUN;
+use crate::engine::rig::{APPLES, Rig, fired, orchard};
 use crate::support::Lab;
+
+/// Reports on what the engine shows, as `run` does at its end.
+pub fn save(rig: &Rig, options: &ReportOptions, to: &Destinations) -> (Report, SavedFiles) {
+    let mut report = Report::new(rig.board(), &rig.settings, options);
+    let saved = report.save(rig.board(), &rig.session.archive, &rig.settings, to);
+    (report, saved)
+}
+
+fn run_and_save(lab: &Lab, to: &Destinations) -> (Value, SavedFiles) {
+    let mut rig = Rig::with(lab, |setup| setup.audience = skilldelta::engine::Audience::Script);
+    rig.run();
+    let (report, saved) = save(&rig, &ReportOptions::strict(), to);
+    (serde_json::from_str(&to_json(&report).unwrap()).unwrap(), saved)
+}
+
+/// `r.html`, `r.xml` and `r.md`.
+fn every_format(lab: &Lab) -> Destinations {
+    let [html, junit, markdown] = ["r.html", "r.xml", "r.md"].map(|file| Some(lab.path(file)));
+    Destinations { results: None, html, junit, markdown }
+}
 
 /// Our document must hold the reference's keys in its order, with its values, apart from times, costs and wording.
 fn assert_extends(ours: &Value, theirs: &Value, path: &str) {
@@ -47,54 +67,42 @@ fn the_document_extends_that_of_the_reference() {
 }
 
 #[test]
-#[ignore = "drives the real CLI"]
 fn each_verdict_has_its_own_evidence() {
-    let lab = Lab::with_claude();
-    let graders = [("about", "type: llm\ncriteria: Polite."), ("bye", "type: regex\npattern: Bye")];
-    greeter(&lab).case("hello", "Greet me.", &graders);
-    lab.model.play(json!({"rules": [{"tools": false, "steps": [{"text": "PASS"}]}, {"steps": [{"text": "Ahoy."}]}]}));
+    let lab = orchard();
+    let (about, bye) = ("type: llm\ncriteria: Polite.", "type: regex\npattern: Bye");
+    lab.case("aloud", "Say hello", &[("about", about), ("bye", bye), ("fired", &fired("apples"))]);
 
-    let result = lab.skilldelta(RUN).args("--case hello --json").run().exits(1).json();
+    let (result, _) = run_and_save(&lab, &Destinations::default());
 
-    let verdicts = result["cases"][0]["arms"]["with"][0]["graders"].as_array().unwrap().iter();
-    let shown: Vec<_> =
-        verdicts.map(|each| json!([each["name"], each["evidence"], each["excerpt"]["title"]])).collect();
-    let expected = json!([
-        ["about", "Ahoy.", null],
-        ["ahoy", null, null],
-        ["bye", null, "the last message"],
-        ["fired", null, "0 tool calls"],
-    ]);
-    assert_eq!(json!(shown), expected);
+    let verdicts = result["cases"][0]["arms"]["with"][0]["graders"].as_array().unwrap();
+    assert!(verdicts[0]["evidence"].as_str().unwrap().starts_with("Say hello"));
+    let titles: Vec<_> = verdicts.iter().map(|verdict| verdict["excerpt"]["title"].as_str()).collect();
+    assert_eq!(titles, [None, Some("the last message"), Some("0 tool calls")]);
 }
 
 #[test]
-#[ignore = "drives the real CLI"]
 fn results_go_beside_the_cases_and_out_of_git() {
-    let lab = Lab::with_claude();
-    let printed = greeter(&lab).skilldelta(RUN).arg("--json").run().exits(0);
-    let result = printed.json();
+    let lab = orchard();
+    let (result, _) = run_and_save(&lab, &Destinations::default());
 
     let folder = format!("plugin/evals/results/{}", result["startedAt"].as_str().unwrap().replace([':', '.'], "-"));
-    assert_eq!(lab.read(format!("{folder}/aggregate-result.json")), printed.stdout);
-    assert!(lab.read(format!("{folder}/report.html")).contains("Ahoy there."));
+    assert_eq!(lab.json(format!("{folder}/aggregate-result.json")), result);
+    assert!(lab.read(format!("{folder}/report.html")).contains("Crisp."));
     assert_eq!(lab.read("plugin/evals/results/.gitignore"), "*\n");
     let trace = Path::new(result["cases"][0]["arms"]["with"][0]["tracePath"].as_str().unwrap());
-    assert!(trace.starts_with(lab.path(&folder)));
-    let last: Value = serde_json::from_str(lab.read(trace).lines().last().unwrap()).unwrap();
-    assert_eq!(last["result"], "Ahoy there.");
+    assert!(trace.starts_with(lab.path(&folder)) && lab.read(trace).contains("Crisp."));
 }
 
 #[test]
-#[ignore = "drives the real CLI"]
 fn a_file_that_cannot_be_written_holds_back_no_other() {
-    let lab = Lab::with_claude();
-    greeter(&lab).write("plugin/evals/results", "in the way").write("file", "");
-    let run = |flags: &str| lab.skilldelta(RUN).args("--reuse --json").args(flags).run();
+    let lab = orchard();
+    lab.write("plugin/evals/results", "in the way").write("file", "");
 
-    assert_eq!(run("").exits(0).says("--output-dir").json()["aggregates"]["casesPassed"], 2);
-    run("--junit file/junit.xml --markdown summary.md --report page.html").exits(1).says("cannot write file/junit.xml");
-    assert!(lab.read("summary.md").contains("passed") && lab.read("page.html").contains("Ahoy there."));
+    let to = Destinations { junit: Some(lab.path("file/junit.xml")), ..every_format(&lab) };
+    let (_, SavedFiles { warnings, errors, .. }) = run_and_save(&lab, &to);
+
+    assert!(warnings[0].to_string().contains("--output-dir") && errors[0].to_string().contains("junit.xml"));
+    assert!(lab.read("r.md").contains("passed") && lab.read("r.html").contains("Crisp."));
 }
 
 #[test]
@@ -120,25 +128,24 @@ fn an_adopted_recording_is_replayed() {
 }
 
 #[test]
-#[ignore = "drives the real CLI"]
 fn markup_stays_text_in_every_format() {
     const MARKUP: &str =
         "<script>1</script> \"><img src=x> ]]> [a](b) | `c` \u{1b}[31m\u{1b}]0;title\u{7}\u{202e}\u{fffe}";
-    let lab = Lab::with_claude();
+    let lab = Lab::new();
     let graders = json!([
         {"name": MARKUP, "type": "regex", "pattern": "<script>", "match": "not_contains"},
         {"name": "judged", "type": "llm", "criteria": MARKUP},
     ]);
     let case = json!({"schema_version": "1.0", "name": MARKUP, "tags": [MARKUP], "execution": {"prompt": MARKUP}, "graders": graders});
     lab.plugin("greeter").write("plugin/evals/<b>&/case.yaml", case.to_string().replace('\u{fffe}', r"\ufffe"));
-    let steps = json!([{"text": MARKUP, "tool": "Read", "input": {"file_path": MARKUP}}, {"text": MARKUP}]);
-    lab.model
-        .play(json!({"rules": [{"tools": false, "steps": [{"text": format!("FAIL\n{MARKUP}")}]}, {"steps": steps}]}));
-
-    let outcome = lab.skilldelta(RUN).args("--verbose --report r.html --junit r.xml --markdown r.md").run().exits(1);
+    let mut rig = Rig::open(&lab);
+    rig.run();
+    let options = ReportOptions { shard: "1/1".parse().ok(), ..ReportOptions::strict() };
+    let (_, saved) = save(&rig, &options, &every_format(&lab));
+    let printed = lab.skilldelta("merge").arg(saved.folder.unwrap()).run().exits(1).stdout;
 
     let [html, xml, markdown] = ["r.html", "r.xml", "r.md"].map(|file| lab.read(file));
-    for text in [&html, &xml, &markdown, &outcome.stdout, &outcome.stderr] {
+    for text in [&html, &xml, &markdown, &printed] {
         assert!(text.contains("img src=x") && !text.contains(['\u{1b}', '\u{7}', '\u{202e}', '\u{fffe}']), "{text}");
     }
     for text in [&html, &xml] {
@@ -150,17 +157,17 @@ fn markup_stays_text_in_every_format() {
 }
 
 #[test]
-#[ignore = "drives the real CLI"]
 fn junit_and_markdown_name_each_failure() {
-    let lab = Lab::with_claude();
-    greeter(&lab).case("farewell", "Say goodbye.", &[("bye", "type: regex\npattern: Bye")]);
+    let lab = orchard();
+    lab.case("pear", "Describe pears", &[("kind", "type: regex\npattern: Bye")]);
+    lab.case("only-fires", "Describe apples", &[("fired", &fired("apples"))]);
     lab.case("broken", "---\nmax_trns: 3\n---\nHello.", &[("any", "type: regex\npattern: .")]);
 
-    lab.skilldelta(RUN).args("--junit junit.xml --markdown summary.md").run().exits(1);
+    run_and_save(&lab, &every_format(&lab));
 
     let varying = regex::Regex::new(r#"\$[\d.]+|[\d.]+(k tokens|M tokens| s\b)|time="[\d.]+""#).unwrap();
-    insta::assert_snapshot!("junit", varying.replace_all(&lab.read("junit.xml"), "…"));
-    insta::assert_snapshot!("markdown", varying.replace_all(&lab.read("summary.md"), "…"));
+    insta::assert_snapshot!("junit", varying.replace_all(&lab.read("r.xml"), "…"));
+    insta::assert_snapshot!("markdown", varying.replace_all(&lab.read("r.md"), "…"));
 }
 
 #[test]
@@ -171,9 +178,8 @@ fn a_report_replaces_only_the_files_of_an_earlier_report() {
         lab.write(file, "mine");
     }
     let save = |rig: &Rig, results| {
-        let mut report = Report::new(rig.board(), &rig.settings, &ReportOptions::strict());
         let to = Destinations { results: Some(results), ..Destinations::default() };
-        let saved = report.save(rig.board(), &rig.session.archive, &rig.settings, &to);
+        let (report, saved) = save(rig, &ReportOptions::strict(), &to);
         (report.traces(), saved)
     };
     let mut rig = Rig::open(&lab);
