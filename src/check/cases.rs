@@ -1,9 +1,9 @@
 //! Lints for one case: graders that can never pass, never fail or never count.
 
-use std::path::{Component as Part, Path};
+use std::path::{self, Path};
 
-use super::patterns::{self, Patterns, Subject};
-use super::tools;
+use super::patterns::{self, Counted, PatternCache};
+use super::{prompts, tools};
 use crate::model::case::Case;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grader::{Check, Grader, Matches, Source};
@@ -19,26 +19,52 @@ pub fn check<'a>(
     case: &'a Case,
     suite: &'a Suite,
     settings: &Settings,
-    patterns: &mut Patterns<'a>,
+    patterns: &mut PatternCache<'a>,
 ) -> Vec<Diagnostic> {
     let has_baseline = case.has_baseline(settings.selection.ablation);
     let mut found = Vec::new();
-    found.extend(slash_command(case, suite, has_baseline, patterns));
+    found.extend(prompts::check(case, suite, has_baseline, patterns));
     found.extend(scaffold(case, settings.grants.scaffold));
+    let mut scored = Vec::new();
     for (grader, is_indicator) in case.graders.iter().zip(case.indicators(has_baseline)) {
-        let fault = bad_pattern(grader, patterns).or_else(|| impossible(grader, case));
-        let doubt = || skill(grader, case, suite, patterns).or_else(|| always_matches(grader, case, patterns));
-        found.extend(fault.or_else(doubt));
-        if is_indicator && grader.forbids_firing() && grader.role.is_none() {
+        let fault = bad_pattern(grader, patterns)
+            .or_else(|| impossible(grader, case))
+            .or_else(|| skill(grader, case, suite, patterns))
+            .or_else(|| always_matches(grader, case, patterns));
+        found.extend(fault);
+        if !is_indicator {
+            scored.push(grader);
+        } else if grader.forbids_firing() && grader.role.is_none() {
             let message = "this must-not-fire grader is not scored, so the case passes even if the skill fires";
             found.push(Diagnostic::warning(Code::UnscoredNearMiss, grader.place.clone(), message, "add `arm: both`"));
         }
+    }
+    // A near miss is meant to pass when nothing happens.
+    let is_near_miss = case.graders.iter().any(Grader::forbids_firing);
+    if !is_near_miss && scored.iter().all(|grader| passes_doing_nothing(grader, patterns)) {
+        let message = "every scored grader passes when the agent does nothing";
+        let help = "add one that needs something done or said";
+        found.push(Diagnostic::warning(Code::PassesDoingNothing, case.place.clone(), message, help));
     }
     found.extend(tools::check(case, suite, &settings.grants));
     found
 }
 
-fn bad_pattern<'a>(grader: &'a Grader, patterns: &mut Patterns<'a>) -> Option<Diagnostic> {
+/// Whether the grader surely passes a run with no answer, no call and no new file.
+fn passes_doing_nothing<'a>(grader: &'a Grader, patterns: &mut PatternCache<'a>) -> bool {
+    match &grader.check {
+        Check::ToolUsed { min, .. } => *min == Some(0),
+        Check::FileExists { exists, .. } => !exists,
+        Check::Regex { target: Source::File(_), .. } => false,
+        Check::Regex { pattern, flags, expect, .. } => {
+            let wants_a_match = !matches!(expect, Matches::None | Matches::Exactly(0));
+            patterns.matches_empty_text(pattern, flags) == Some(wants_a_match)
+        }
+        Check::ToolOrder { .. } | Check::Llm { .. } | Check::Baseline { .. } => false,
+    }
+}
+
+fn bad_pattern<'a>(grader: &'a Grader, patterns: &mut PatternCache<'a>) -> Option<Diagnostic> {
     let own = match &grader.check {
         Check::Regex { pattern, flags, .. } => Some((pattern.as_str(), flags.as_str())),
         _ => None,
@@ -59,15 +85,12 @@ fn bad_pattern<'a>(grader: &'a Grader, patterns: &mut Patterns<'a>) -> Option<Di
 /// A grader whose verdict is the same whatever the agent does.
 fn impossible(grader: &Grader, case: &Case) -> Option<Diagnostic> {
     let never = |why: &str, help: &str| {
-        Some(Diagnostic::error(
-            Code::NeverPasses,
-            grader.place.clone(),
-            format!("this grader can never pass: {why}"),
-            help,
-        ))
+        let message = format!("this grader can never pass: {why}");
+        Some(Diagnostic::error(Code::NeverPasses, grader.place.clone(), message, help))
     };
-    let leaves_workspace =
-        |path: &str| matches!(Path::new(path).components().next(), Some(Part::RootDir | Part::ParentDir));
+    let leaves_workspace = |path: &str| {
+        matches!(Path::new(path).components().next(), Some(path::Component::RootDir | path::Component::ParentDir))
+    };
     match &grader.check {
         Check::ToolUsed { min: None, max: Some(0), .. } => never("`max` is 0, and `min` defaults to 1", "add `min: 0`"),
         Check::ToolUsed { min: Some(min), max: Some(max), .. } if min > max => {
@@ -85,15 +108,11 @@ fn impossible(grader: &Grader, case: &Case) -> Option<Diagnostic> {
             let why = format!("`{path}` matches no file");
             let help =
                 "write the path from the workspace with no `./` before it; for a folder's files, end it in `/**`";
-            let vacuous = || {
-                Diagnostic::warning(
-                    Code::NeverFails,
-                    grader.place.clone(),
-                    format!("this grader can never fail: {why}"),
-                    help,
-                )
-            };
-            if *exists { never(&why, help) } else { Some(vacuous()) }
+            if *exists {
+                return never(&why, help);
+            }
+            let message = format!("this grader can never fail: {why}");
+            Some(Diagnostic::warning(Code::NeverFails, grader.place.clone(), message, help))
         }
         check if check.file().is_some_and(|path| path.contains('*') || leaves_workspace(path)) => {
             never("its `path` must be one file inside the workspace", "write a relative path, without wildcards")
@@ -102,10 +121,13 @@ fn impossible(grader: &Grader, case: &Case) -> Option<Diagnostic> {
     }
 }
 
-fn skill<'a>(grader: &'a Grader, case: &'a Case, suite: &Suite, patterns: &mut Patterns<'a>) -> Option<Diagnostic> {
+fn skill<'a>(grader: &'a Grader, case: &'a Case, suite: &Suite, patterns: &mut PatternCache<'a>) -> Option<Diagnostic> {
     let names_a_skill = grader.is_trigger() && tools::calls(grader).any(|call| call.input_match.is_some());
-    let subject = (names_a_skill && !case.plugins.is_empty()).then(|| patterns.subject(case, grader))?;
-    let Subject::These(skills) = &*subject else { return None };
+    if !names_a_skill || case.plugins.is_empty() {
+        return None;
+    }
+    let counted = patterns.counted_by(case, grader);
+    let Counted::These(skills) = &*counted else { return None };
     let warning =
         |code, message: String, help: String| Some(Diagnostic::warning(code, grader.place.clone(), message, help));
     match skills[..] {
@@ -117,16 +139,20 @@ fn skill<'a>(grader: &'a Grader, case: &'a Case, suite: &Suite, patterns: &mut P
             };
             warning(Code::UnknownSkill, "`input_match` matches the name of no skill of the plugin".to_owned(), help)
         }
-        [skill] if !skill.listed && tools::needs_a_call(grader) => warning(
-            Code::UnlistedSkill,
-            format!("the model is never shown `{}`, so it cannot choose it", skill.id),
-            "give the skill a description, and no `disable-model-invocation`".to_owned(),
-        ),
+        [skill] if !skill.listed && tools::needs_a_call(grader) => {
+            let message = format!("the model is never shown `{}`, so it cannot choose it", skill.id);
+            let help = if skill.manual {
+                "remove its `disable-model-invocation`"
+            } else {
+                "see the finding on its file: Claude Code reads no description from it"
+            };
+            warning(Code::UnlistedSkill, message, help.to_owned())
+        }
         _ => None,
     }
 }
 
-fn always_matches<'a>(grader: &'a Grader, case: &'a Case, patterns: &mut Patterns<'a>) -> Option<Diagnostic> {
+fn always_matches<'a>(grader: &'a Grader, case: &'a Case, patterns: &mut PatternCache<'a>) -> Option<Diagnostic> {
     let Check::Regex { pattern, flags, expect, target: Source::Trace } = &grader.check else { return None };
     let verdict = match expect {
         Matches::Some => "passes",
@@ -148,40 +174,17 @@ fn always_matches<'a>(grader: &'a Grader, case: &'a Case, patterns: &mut Pattern
     Some(Diagnostic::warning(Code::MatchesInitEvent, grader.place.clone(), message, help))
 }
 
-/// A command exists to be typed, so only a skill that the model could have chosen is worth a word.
-fn slash_command<'a>(
-    case: &'a Case,
-    suite: &'a Suite,
-    has_baseline: bool,
-    patterns: &mut Patterns<'a>,
-) -> Option<Diagnostic> {
-    let called = case.task.slash_command()?;
-    let skill =
-        patterns::components(suite, case).find(|each| each.kind == ComponentKind::Skill && each.answers_to(called))?;
-    let mut must_fire = case.trigger_graders().filter(|grader| tools::needs_a_call(grader));
-    let is_expected = must_fire
-        .any(|grader| matches!(&*patterns.subject(case, grader), Subject::These(skills) if skills[..] == [skill]));
-    let consequence = match (is_expected, has_baseline && skill.listed) {
-        (true, _) => "makes no Skill call for the case's grader to count",
-        (false, true) => "means nothing without the plugin, so the baseline has no fair chance",
-        (false, false) => return None,
-    };
-    let message = format!("`/{called}` {consequence}");
-    Some(Diagnostic::warning(Code::SlashPrompt, case.place.clone(), message, "ask in plain words, as a user would"))
-}
-
 fn scaffold(case: &Case, is_granted: bool) -> Option<Diagnostic> {
-    let script = Some(suite::scaffold_script(case)?).filter(|script| script.is_err() || !is_granted)?;
-    let place = suite::scaffold_place(case);
     let help = "name a script inside the case's folder";
-    match script {
-        Err(why) if is_granted => Some(Diagnostic::error(Code::InvalidPath, place, why, help)),
-        Err(why) => Some(Diagnostic::warning(Code::InvalidPath, place, why, help)),
-        Ok(_) => Some(Diagnostic::warning(
-            Code::NeedsGrant,
-            place,
-            "the scaffold is skipped unless it is granted",
-            format!("pass `{}`", MissingGrant::Scaffold.flag()),
-        )),
+    let place = || suite::scaffold_place(case);
+    match suite::scaffold_script(case)? {
+        Err(why) if is_granted => Some(Diagnostic::error(Code::InvalidPath, place(), why, help)),
+        Err(why) => Some(Diagnostic::warning(Code::InvalidPath, place(), why, help)),
+        Ok(_) if is_granted => None,
+        Ok(_) => {
+            let message = "the scaffold is skipped unless it is granted";
+            let help = format!("pass `{}`", MissingGrant::Scaffold.flag());
+            Some(Diagnostic::warning(Code::NeedsGrant, place(), message, help))
+        }
     }
 }

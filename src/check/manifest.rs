@@ -26,12 +26,11 @@ pub fn check(plugin: &Plugin) -> Vec<Diagnostic> {
     let mut found = Vec::new();
     for (key, help) in INVENTED {
         if let Some(field) = fields.get(key) {
-            found.push(field.warning(
-                Code::IgnoredField,
-                format!("Claude Code has no `{key}` field, and ignores it"),
-                help,
-            ));
-            found.extend(script(plugin, field).filter(|_| key != "permissions" && key != "claude_code_version"));
+            let message = format!("Claude Code has no `{key}` field, and ignores it");
+            found.push(field.warning(Code::IgnoredField, message, help));
+            if !matches!(key, "permissions" | "claude_code_version") {
+                found.extend(script(plugin, field));
+            }
         }
     }
     if plugin.manifest.is_none() {
@@ -39,11 +38,8 @@ pub fn check(plugin: &Plugin) -> Vec<Diagnostic> {
         for event in fields.get("hooks").map(Field::fields).unwrap_or_default() {
             let real = event_meant_by(event.key).map_or_else(|| "it".to_owned(), |real| format!("a `{real}` hook"));
             let help = format!("register {real} in hooks/hooks.json, as a command that reads the event from stdin");
-            found.push(event.warning(
-                Code::IgnoredField,
-                format!("the `{}` hook is ignored, and never runs", event.key),
-                help,
-            ));
+            let message = format!("the `{}` hook is ignored, and never runs", event.key);
+            found.push(event.warning(Code::IgnoredField, message, help));
             found.extend(script(plugin, event));
         }
     }
@@ -59,19 +55,16 @@ fn not_read(plugin: &Plugin, fields: Field<'_>) -> Diagnostic {
         plugin.name
     );
     let severity = if declares_parts { Severity::Error } else { Severity::Warning };
-    Diagnostic {
-        severity,
-        ..fields.warning(
-            Code::RootManifest,
-            message,
-            format!("move it to {MANIFEST}, with only the fields that Claude Code has"),
-        )
-    }
+    let help = format!("move it to {MANIFEST}, with only the fields that Claude Code has");
+    Diagnostic { severity, ..fields.warning(Code::RootManifest, message, help) }
 }
 
 /// The file in `hooks/audit.py:before`. Nothing runs it today, but it will matter once the field is ported.
 fn script(plugin: &Plugin, field: Field<'_>) -> Option<Diagnostic> {
     let path = field.as_text()?.split(':').next().filter(|path| path.contains('/') || path.ends_with(".py"))?;
-    let fault = scripts::missing(&plugin.root, path, &field.place()).filter(|_| !path.contains([' ', '$']))?;
+    if path.contains([' ', '$']) {
+        return None;
+    }
+    let fault = scripts::missing(&plugin.root, path, &field.place())?;
     Some(Diagnostic { severity: Severity::Warning, ..fault })
 }

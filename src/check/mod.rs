@@ -2,19 +2,27 @@
 //!
 //! A rule speaks only when it is sure: a false finding teaches authors to ignore the true ones.
 
+mod body;
 mod cases;
+mod component_file;
+mod fold;
+mod hooks;
+mod keys;
 mod manifest;
+mod matchers;
 mod output;
 mod patterns;
+mod prompts;
 mod scripts;
+mod servers;
 mod skills;
 mod tools;
-mod wiring;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use fold::{Folded, fold};
 pub use output::{render, to_json};
 
 use crate::model::diagnostic::{Code, Diagnostic, Place};
@@ -23,7 +31,8 @@ use crate::model::suite::{Finding, Suite};
 use crate::os::dirs;
 use crate::os::matcher::Matcher;
 use crate::{plugin, suite};
-use patterns::Patterns;
+use component_file::ComponentFile;
+use patterns::PatternCache;
 
 /// What the findings depend on besides the suite.
 #[derive(Clone)]
@@ -45,14 +54,20 @@ impl Context {
 /// The loaders' problems and every lint: those of the plugins, of the suite, then of each case in order. A fault
 /// that several cases share, such as a broken mock, is given once.
 pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
-    let mut patterns = Patterns::new(suite, &context.matcher);
+    let mut patterns = PatternCache::new(suite, &context.matcher);
     let user_hooks = context.user_settings.as_deref().map(plugin::settings_hooks).unwrap_or_default();
     let mut general = Vec::new();
     for plugin in &suite.plugins {
         general.extend(plugin.problems.iter().cloned());
         general.extend(manifest::check(plugin));
         general.extend(skills::check(plugin, suite, &context.settings, &mut patterns));
-        general.extend(wiring::check(plugin, &user_hooks, &context.settings.grants));
+        general.extend(hooks::check(plugin, &user_hooks));
+        general.extend(servers::check(plugin, &context.settings.grants));
+        for file in plugin.components.iter().filter_map(ComponentFile::read) {
+            general.extend(keys::check(&file));
+            general.extend(body::check(&file, plugin, suite));
+            general.extend(hooks::in_agent(&file, plugin));
+        }
     }
     general.sort_by(|a, b| a.place.cmp(&b.place));
     general.extend(suite.problems.iter().cloned().chain(unused_files(suite)));
@@ -69,15 +84,12 @@ pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
 }
 
 /// skill-creator's files, until some have been imported.
-fn unused_files(suite: &Suite) -> impl Iterator<Item = Diagnostic> {
-    let has_imported = suite.cases().any(|case| case.tags.iter().any(|tag| tag == suite::IMPORTED_TAG));
-    suite.importable.iter().filter(move |_| !has_imported).map(|file| {
-        let message = "this file belongs to skill-creator, and is not read as a case";
-        Diagnostic::warning(
-            Code::OtherHarness,
-            Place::start_of(file),
-            message,
-            "`skilldelta init --from FILE` converts it",
-        )
-    })
+fn unused_files(suite: &Suite) -> Vec<Diagnostic> {
+    if suite.cases().any(|case| case.tags.iter().any(|tag| tag == suite::IMPORTED_TAG)) {
+        return Vec::new();
+    }
+    let message = "this file belongs to skill-creator, and is not read as a case";
+    let help = "`skilldelta init --from FILE` converts it";
+    let warning = |file| Diagnostic::warning(Code::OtherHarness, Place::start_of(file), message, help);
+    suite.importable.iter().map(warning).collect()
 }

@@ -1,11 +1,11 @@
 //! Findings as a person or a script reads them.
 
-use std::collections::HashMap;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Level, Origin, Renderer, Snippet};
 use serde_json::{Value, json};
 
+use super::fold::{Folded, fold};
 use crate::model::diagnostic::{Diagnostic, Place, Severity};
 use crate::model::js;
 use crate::model::suite::{Finding, Suite};
@@ -13,36 +13,25 @@ use crate::model::text::printable;
 use crate::os::files;
 use crate::plugin::document::MAX_FILE_BYTES;
 
-/// More findings in one file than this have one cause, and would only bury the others.
-const SHOWN_PER_FILE: usize = 50;
 /// A longer line was written by a program, and is not quoted.
 const QUOTED_LINE_BYTES: usize = 10_000;
+/// How many of the findings that are folded into another get a line each.
+const LISTED_REPEATS: usize = 8;
 
 /// In rustc's style, with ANSI colours and a blank line after each. Paths below `base` are shown from there.
 pub fn render<'a>(diagnostics: impl IntoIterator<Item = &'a Diagnostic>, base: &Path) -> String {
-    let mut by_file: HashMap<&Path, usize> = HashMap::new();
-    let mut text = String::new();
-    for diagnostic in diagnostics {
-        let count = by_file.entry(&diagnostic.place.file).and_modify(|count| *count += 1).or_insert(1);
-        if *count <= SHOWN_PER_FILE {
-            text += &(snippet(diagnostic, base) + "\n\n");
-        }
-    }
-    let left_out: usize = by_file.values().map(|count| count.saturating_sub(SHOWN_PER_FILE)).sum();
-    if left_out > 0 {
-        text += &format!("{left_out} more in the same files; `skilldelta check --json` lists them all\n\n");
-    }
-    text
+    let mut groups = fold(diagnostics);
+    // Errors come last, where a terminal still shows them.
+    groups.sort_by_key(|group| group.first.is_error());
+    groups.iter().map(|group| snippet(group, base) + "\n\n").collect()
 }
 
-fn snippet(diagnostic: &Diagnostic, base: &Path) -> String {
-    let Diagnostic { severity, code, place, message, help } = diagnostic;
+fn snippet(Folded { first, repeats }: &Folded<'_>, base: &Path) -> String {
+    let Diagnostic { severity, code, place, message, help } = first;
     let level = if *severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-    // A newline in a name must not be able to forge a line of output.
-    let one_line = |text: &str| printable(text).replace('\n', " ");
-    let path = one_line(&relative(&place.file, base));
-    let title = level.primary_title(one_line(message)).id(code.as_str());
-    let group = match source_line(place) {
+    let path = unbroken(&relative(&place.file, base));
+    let title = level.primary_title(unbroken(message)).id(code.as_str());
+    let mut group = match source_line(place) {
         Some(line) => {
             let start = line.char_indices().nth(place.column - 1).map_or(line.len(), |(at, _)| at);
             let word = line[start..].find([' ', ':']).unwrap_or(line.len() - start);
@@ -52,14 +41,43 @@ fn snippet(diagnostic: &Diagnostic, base: &Path) -> String {
         None if (place.line, place.column) == (1, 1) => title.element(Origin::path(path)),
         None => title.element(Origin::path(path).line(place.line).char_column(place.column)),
     };
-    Renderer::styled().render(&[group.element(Level::HELP.message(one_line(help)))])
+    group = group.element(Level::HELP.message(unbroken(help)));
+    if !repeats.is_empty() {
+        group = group.element(Level::NOTE.message(list_of_repeats(first, repeats, base)));
+    }
+    Renderer::styled().render(&[group])
+}
+
+fn list_of_repeats(first: &Diagnostic, repeats: &[&Diagnostic], base: &Path) -> String {
+    let mut lines = vec![format!("{} more like this:", repeats.len())];
+    for repeat in repeats.iter().take(LISTED_REPEATS) {
+        let mut line = format!("{}:{}", relative(&repeat.place.file, base), repeat.place.line);
+        if repeat.message != first.message {
+            line = format!("{line}: {}", repeat.message);
+        }
+        if repeat.help != first.help {
+            line = format!("{line}; {}", repeat.help);
+        }
+        lines.push(unbroken(&line));
+    }
+    if repeats.len() > LISTED_REPEATS {
+        lines.push(format!("and {} that `skilldelta check --json` lists", repeats.len() - LISTED_REPEATS));
+    }
+    lines.join("\n")
+}
+
+/// A newline in a name must not be able to forge a line of output.
+fn unbroken(text: &str) -> String {
+    printable(text).replace('\n', " ")
 }
 
 /// Each character that does not print becomes one that does, so that columns stay true. A link is never quoted,
 /// because a plugin that nobody has trusted yet can point one at a secret.
 fn source_line(place: &Place) -> Option<String> {
-    let file = Some(&place.file).filter(|file| !file.is_symlink())?;
-    let text = js::decode(&files::read(file, MAX_FILE_BYTES).ok()?);
+    if place.file.is_symlink() {
+        return None;
+    }
+    let text = js::decode(&files::read(&place.file, MAX_FILE_BYTES).ok()?);
     let line = text.lines().nth(place.line.checked_sub(1)?).filter(|line| line.len() <= QUOTED_LINE_BYTES)?;
     let visible = |c: char| match c {
         '\t' => ' ',
@@ -85,9 +103,11 @@ pub fn to_json(suite: &Suite, findings: &[Finding]) -> Value {
             "case": case,
         })
     });
-    let mut document = json!({"root": suite.root.to_string_lossy()});
-    (document["cases"], document["problems"]) = (cases.collect(), problems.collect());
-    document
+    json!({
+        "root": suite.root.to_string_lossy(),
+        "cases": cases.collect::<Value>(),
+        "problems": problems.collect::<Value>(),
+    })
 }
 
 fn relative(path: &Path, base: &Path) -> String {

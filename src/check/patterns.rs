@@ -20,7 +20,7 @@ const BUNDLED_SKILLS: &str = "batch claude-api code-review dataviz debug doctor 
     keybindings-help loop plugin-authoring run security-review simplify update-config verify workflow-authoring";
 
 /// The skills and commands whose calls a trigger grader counts.
-pub enum Subject<'a> {
+pub enum Counted<'a> {
     These(Vec<&'a Component>),
     /// Only a real call can tell.
     Unknown,
@@ -29,21 +29,30 @@ pub enum Subject<'a> {
 /// The text that a pattern matched.
 type Matched = Result<String, MatchError>;
 
-pub struct Patterns<'a> {
+pub struct PatternCache<'a> {
     suite: &'a Suite,
     /// Dropped after its first failure, so that a runaway pattern costs one wait.
     matcher: Option<&'a Matcher>,
     names: SkillNames,
     faults: HashMap<(&'a str, &'a str), Option<String>>,
-    subjects: HashMap<(&'a [PathBuf], Option<&'a str>), Rc<Subject<'a>>>,
+    counted: HashMap<(&'a [PathBuf], Option<&'a str>), Rc<Counted<'a>>>,
+    on_empty_text: HashMap<(&'a str, &'a str), Option<bool>>,
     init_events: HashMap<&'a [PathBuf], String>,
     in_init_event: HashMap<(&'a [PathBuf], &'a str, &'a str), Option<Matched>>,
 }
 
-impl<'a> Patterns<'a> {
+impl<'a> PatternCache<'a> {
     pub fn new(suite: &'a Suite, matcher: &'a Matcher) -> Self {
-        let (names, faults, subjects, init_events, in_init_event) = Default::default();
-        Self { suite, matcher: Some(matcher), names, faults, subjects, init_events, in_init_event }
+        Self {
+            suite,
+            matcher: Some(matcher),
+            names: SkillNames::default(),
+            faults: HashMap::new(),
+            counted: HashMap::new(),
+            on_empty_text: HashMap::new(),
+            init_events: HashMap::new(),
+            in_init_event: HashMap::new(),
+        }
     }
 
     /// Why a pattern does not compile.
@@ -51,19 +60,27 @@ impl<'a> Patterns<'a> {
         self.faults.entry((pattern, flags)).or_insert_with(|| Pattern::new(pattern, flags).err()).clone()
     }
 
-    pub fn subject(&mut self, case: &'a Case, grader: &'a Grader) -> Rc<Subject<'a>> {
-        let Check::ToolUsed { call, .. } = &grader.check else { return Rc::new(Subject::Unknown) };
+    pub fn counted_by(&mut self, case: &'a Case, grader: &'a Grader) -> Rc<Counted<'a>> {
+        let Check::ToolUsed { call, .. } = &grader.check else { return Rc::new(Counted::Unknown) };
         let pattern = call.input_match.as_deref();
-        let subject = self.subjects.entry((&case.plugins, pattern)).or_insert_with(|| {
+        let known = self.counted.entry((&case.plugins, pattern)).or_insert_with(|| {
             let mut counts = |skill: &Component| self.names.counts(grader, skill);
             let callable = components(self.suite, case).filter(|component| component.kind != ComponentKind::Agent);
             let counted: Vec<_> = callable.filter(|skill| counts(skill) == Some(true)).collect();
-            let is_about_more = counted.is_empty()
+            let may_count_others = counted.is_empty()
                 && (pattern.is_some_and(|pattern| pattern.contains("args"))
                     || BUNDLED_SKILLS.split_whitespace().any(|name| counts(&bundled(name)) != Some(false)));
-            Rc::new(if is_about_more { Subject::Unknown } else { Subject::These(counted) })
+            Rc::new(if may_count_others { Counted::Unknown } else { Counted::These(counted) })
         });
-        Rc::clone(subject)
+        Rc::clone(known)
+    }
+
+    /// Whether a pattern matches empty text; `None` if that cannot be found out.
+    pub fn matches_empty_text(&mut self, pattern: &'a str, flags: &'a str) -> Option<bool> {
+        *self.on_empty_text.entry((pattern, flags)).or_insert_with(|| {
+            let found = self.matcher?.find(pattern, flags, "", 1).ok()?;
+            Some(found.count > 0)
+        })
     }
 
     /// What a `trace` pattern matches in the event that opens every run.
@@ -74,7 +91,10 @@ impl<'a> Patterns<'a> {
         }
         let matched = self.in_init_event.entry((&case.plugins, pattern, flags)).or_insert_with(|| {
             let event = self.init_events.entry(&case.plugins).or_insert_with(|| init_event(self.suite, case));
-            let found = self.matcher?.find(pattern, flags, event, 1).inspect_err(|_| self.matcher = None);
+            let found = self.matcher?.find(pattern, flags, event, 1);
+            if found.is_err() {
+                self.matcher = None;
+            }
             found.map(|found| event.get(found.ranges.first()?.clone()).map(str::to_owned)).transpose()
         });
         matched.clone()

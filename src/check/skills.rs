@@ -1,21 +1,25 @@
 //! Lints for how a plugin's skills reach the model, and whether the suite would notice one firing too often.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
+use std::path::Path;
 
-use super::patterns::{Patterns, Subject};
-use crate::model::diagnostic::{Code, Diagnostic};
+use super::patterns::{Counted, PatternCache};
+use super::scripts;
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::listing::{DESCRIPTION_LIMIT, Line, Listing};
 use crate::model::plugin::{Component, ComponentKind, Plugin};
 use crate::model::settings::{Selection, Settings};
 use crate::model::suite::Suite;
+use crate::plugin::{PORTABLE_DESCRIPTION_LIMIT, SKILL_FILE};
 
 pub fn check<'a>(
     plugin: &Plugin,
     suite: &'a Suite,
     settings: &Settings,
-    patterns: &mut Patterns<'a>,
+    patterns: &mut PatternCache<'a>,
 ) -> Vec<Diagnostic> {
     let mut found: Vec<_> = plugin.components.iter().filter_map(too_long).collect();
+    found.extend(plugin.skills().filter_map(letter_case));
     found.extend(equal_ids(plugin));
     found.extend(crowded_out(plugin, suite, settings));
     if is_whole(suite, &settings.selection) {
@@ -25,23 +29,63 @@ pub fn check<'a>(
 }
 
 fn too_long(component: &Component) -> Option<Diagnostic> {
-    let line = Line::of(component).filter(Line::is_cut)?;
-    let subject =
-        if component.when_to_use.is_some() { "with `when_to_use`, the description" } else { "the description" };
-    let message = format!("{subject} has {} characters, and the model is shown only {DESCRIPTION_LIMIT}", line.length);
     let help = "say when to use the skill first, and move the rest to the body";
-    Some(Diagnostic::warning(Code::DescriptionTooLong, component.place.clone(), message, help))
+    if let Some(line) = Line::of(component).filter(Line::is_cut) {
+        let subject =
+            if component.when_to_use.is_some() { "with `when_to_use`, the description" } else { "the description" };
+        let message =
+            format!("{subject} has {} characters, and the model is shown only {DESCRIPTION_LIMIT}", line.length);
+        return Some(Diagnostic::warning(Code::DescriptionTooLong, component.place.clone(), message, help));
+    }
+    let length = component.description.as_ref()?.chars().count();
+    if component.kind != ComponentKind::Skill || length <= PORTABLE_DESCRIPTION_LIMIT {
+        return None;
+    }
+    let message = format!(
+        "the description has {length} characters; Claude Code takes them, but the Agent Skills format allows only \
+         {PORTABLE_DESCRIPTION_LIMIT}"
+    );
+    Some(Diagnostic::warning(Code::DescriptionNotPortable, component.place.clone(), message, help))
 }
 
-/// Skills and commands share their names; agents have their own.
-fn equal_ids(plugin: &Plugin) -> impl Iterator<Item = Diagnostic> {
-    let mut first = HashMap::new();
-    plugin.components.iter().filter_map(move |component| {
-        let other = first.insert((&component.id, component.kind == ComponentKind::Agent), component)?;
-        let file = other.place.file.strip_prefix(&plugin.root).unwrap_or(&other.place.file).display();
-        let message = format!("{file} is also called `{}`, and the model is shown only one of them", component.id);
-        Some(Diagnostic::warning(Code::DuplicateName, component.place.clone(), message, "rename or remove one"))
-    })
+/// A disk that ignores letter case, as a Mac's does, opens `skill.md` as `SKILL.md`.
+fn letter_case(skill: &Component) -> Option<Diagnostic> {
+    let real = scripts::spelled_on_disk(skill.place.file.parent()?, SKILL_FILE)?;
+    if real == Path::new(SKILL_FILE) || !skill.place.file.ends_with(SKILL_FILE) {
+        return None;
+    }
+    let message = format!("the file is spelled `{}`, so on Linux Claude Code does not find this skill", real.display());
+    let place = Place::start_of(&skill.place.file);
+    Some(Diagnostic::warning(Code::MisplacedSkill, place, message, format!("rename it to `{SKILL_FILE}`")))
+}
+
+/// Skills and commands share their names, and a command wins; agents have their own.
+fn equal_ids(plugin: &Plugin) -> Vec<Diagnostic> {
+    let file =
+        |each: &Component| each.place.file.strip_prefix(&plugin.root).unwrap_or(&each.place.file).display().to_string();
+    let mut found = Vec::new();
+    let mut by_id = HashMap::new();
+    for component in &plugin.components {
+        let id = &component.id;
+        let Some(earlier) = by_id.insert((id, component.kind == ComponentKind::Agent), component) else { continue };
+        let (message, help) = if earlier.kind == component.kind {
+            (
+                format!("{} is also called `{id}`, and the model is shown only one of them", file(earlier)),
+                "rename or remove one",
+            )
+        } else {
+            let (skill, command) =
+                if earlier.kind == ComponentKind::Skill { (earlier, component) } else { (component, earlier) };
+            let message = format!(
+                "{} is also called `{id}`, and the command wins: {} is never loaded",
+                file(command),
+                file(skill)
+            );
+            (message, "remove or rename the command; a skill can be typed as `/name` too")
+        };
+        found.push(Diagnostic::warning(Code::DuplicateName, component.place.clone(), message, help));
+    }
+    found
 }
 
 /// On the model with the least room among those that the runs would use.
@@ -71,18 +115,21 @@ fn is_whole(suite: &Suite, selection: &Selection) -> bool {
     !is_filtered && !is_narrowed && !suite.has_load_errors()
 }
 
-fn without_near_miss<'a>(plugin: &Plugin, suite: &'a Suite, patterns: &mut Patterns<'a>) -> Vec<Diagnostic> {
+fn without_near_miss<'a>(plugin: &Plugin, suite: &'a Suite, patterns: &mut PatternCache<'a>) -> Vec<Diagnostic> {
     let cases: Vec<_> = suite.cases().filter(|case| case.plugins.contains(&plugin.root)).collect();
+    if cases.is_empty() {
+        return Vec::new();
+    }
     let mut guarded = HashSet::new();
     for case in &cases {
         for grader in case.graders.iter().filter(|grader| grader.forbids_firing()) {
-            match &*patterns.subject(case, grader) {
-                Subject::These(skills) => guarded.extend(skills.iter().map(|skill| &skill.id)),
-                Subject::Unknown => return Vec::new(),
+            match &*patterns.counted_by(case, grader) {
+                Counted::These(skills) => guarded.extend(skills.iter().map(|skill| &skill.id)),
+                Counted::Unknown => return Vec::new(),
             }
         }
     }
-    let unguarded = plugin.skills().filter(|skill| !cases.is_empty() && skill.listed && !guarded.contains(&skill.id));
+    let unguarded = plugin.skills().filter(|skill| skill.listed && !guarded.contains(&skill.id));
     let warning = |skill: &Component| {
         let message =
             format!("no case forbids `{}` to fire, so too broad a description would go unnoticed", skill.short_id());
@@ -91,4 +138,19 @@ fn without_near_miss<'a>(plugin: &Plugin, suite: &'a Suite, patterns: &mut Patte
         Diagnostic::warning(Code::NoNearMiss, skill.place.clone(), message, help)
     };
     unguarded.map(warning).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_skill_that_only_a_mac_finds_is_reported() {
+        for (on_disk, expected) in [("skill.md", Some(Code::MisplacedSkill)), (SKILL_FILE, None)] {
+            let folder = tempfile::tempdir().unwrap();
+            std::fs::write(folder.path().join(on_disk), "").unwrap();
+            let as_loaded = Component::blank(ComponentKind::Skill, Place::start_of(folder.path().join(SKILL_FILE)));
+            assert_eq!(letter_case(&as_loaded).map(|finding| finding.code), expected);
+        }
+    }
 }

@@ -31,9 +31,12 @@ pub fn check(case: &Case, suite: &Suite, grants: &Grants) -> Vec<Diagnostic> {
     let plugins: Vec<&Plugin> = case.plugins.iter().filter_map(|root| suite.plugin(root)).map(AsRef::as_ref).collect();
     let mut found: Vec<Diagnostic> = Vec::new();
     for grader in &case.graders {
-        let of_call = |call: &CallPattern| match call.tool.starts_with("mcp__") {
-            true => mcp_tool(&call.tool, grader, case, &plugins, grants),
-            false => built_in(&call.tool, grader, grants),
+        let of_call = |call: &CallPattern| {
+            if call.tool.starts_with("mcp__") {
+                mcp_tool(&call.tool, grader, case, &plugins, grants)
+            } else {
+                built_in(&call.tool, grader, grants)
+            }
         };
         for finding in calls(grader).filter_map(of_call).chain(unwritable(grader, case, &plugins, grants)) {
             // One grant mends them all.
@@ -62,9 +65,10 @@ fn unknown(grader: &Grader, tool: &str, help: String) -> Diagnostic {
 /// A ban on a tool that no version has is harmless, unless it is a slip for a real one.
 fn built_in(tool: &str, grader: &Grader, grants: &Grants) -> Option<Diagnostic> {
     if built_in_tools().any(|known| known == tool) {
-        let help = || advice_to_grant(tool);
-        let need = || needs_grant(grader, &format!("`{tool}`, which was not granted"), help());
-        return (needs_a_call(grader) && grants.lacks(tool)).then(need);
+        if !needs_a_call(grader) || !grants.lacks(tool) {
+            return None;
+        }
+        return Some(needs_grant(grader, &format!("`{tool}`, which was not granted"), advice_to_grant(tool)));
     }
     let meant = if tool == "Task" { Some("Agent") } else { closest(tool_of(tool), built_in_tools()) };
     let help = match meant {
@@ -91,10 +95,12 @@ fn mcp_tool(tool: &str, grader: &Grader, case: &Case, plugins: &[&Plugin], grant
     {
         let is_mocked = case.mocks.stand_in_for(plugin, server);
         let is_real = grants.servers == Servers::Real || (grants.servers == Servers::RealWhereUnmocked && !is_mocked);
+        if is_real || !needs_a_call(grader) {
+            return None;
+        }
         let flag = if is_mocked { "--mocks off" } else { "--allow-real-servers" };
         let help = format!("add mocks/{server}/{short}.md, or pass `{flag}`");
-        return (needs_a_call(grader) && !is_real)
-            .then(|| needs_grant(grader, &format!("`{tool}`, which has no mock"), help));
+        return Some(needs_grant(grader, &format!("`{tool}`, which has no mock"), help));
     }
     let unprefixed = declared
         .find(|(_, server)| tool == tool_name(server, short))
@@ -111,12 +117,13 @@ fn mcp_tool(tool: &str, grader: &Grader, case: &Case, plugins: &[&Plugin], grant
 fn unwritable(grader: &Grader, case: &Case, plugins: &[&Plugin], grants: &Grants) -> Option<Diagnostic> {
     let needs_new_file = matches!(grader.check, Check::FileExists { exists: true, .. })
         || (grader.check.file().is_some() && case.task.scaffold_script.is_none());
-    let can_write = || {
-        grants.offers("Write")
-            || grants.offers("Bash")
-            || grants.servers != Servers::Mocked
-            || plugins.iter().any(|plugin| !plugin.hooks.is_empty())
-    };
+    let can_write = grants.offers("Write")
+        || grants.offers("Bash")
+        || grants.servers != Servers::Mocked
+        || plugins.iter().any(|plugin| !plugin.hooks.is_empty());
+    if can_write || !needs_new_file {
+        return None;
+    }
     let need = "a file, and no tool that can write one was granted";
-    (needs_new_file && !can_write()).then(|| needs_grant(grader, need, advice_to_grant("Write")))
+    Some(needs_grant(grader, need, advice_to_grant("Write")))
 }

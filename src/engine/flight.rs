@@ -221,23 +221,10 @@ fn checked(ending: Ending, setup: &Setup, cli_version: &str) -> Ending {
     )))
 }
 
-/// With skills under their ids, however the model or the prompt spelled them.
 fn activity(setup: &Setup, evidence: &Evidence, opened: BTreeSet<String>) -> Activity {
-    let id_of = |called: &str| {
-        let skills = || setup.plugins.iter().flat_map(|snapshot| snapshot.plugin.skills());
-        skills()
-            .find(|skill| skill.id == called)
-            .or_else(|| skills().find(|skill| skill.answers_to(called)))
-            .map(|skill| skill.id.clone())
-    };
-    let mut activity = Activity { touched: opened, ..Activity::of(&evidence.transcript) };
-    for (called, _) in &mut activity.fired {
-        if let Some(id) = id_of(called) {
-            activity.touched.insert(id.clone());
-            *called = id;
-        }
-    }
-    activity.touched.extend(setup.case.task.slash_command().and_then(id_of));
+    let skills: Vec<_> = setup.plugins.iter().flat_map(|snapshot| snapshot.plugin.skills()).collect();
+    let mut activity = Activity::of(&evidence.transcript, &setup.case.task, &skills);
+    activity.touched.extend(opened);
     activity
 }
 

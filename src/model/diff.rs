@@ -7,11 +7,11 @@ use similar::{ChangeTag, TextDiff, TextDiffConfig};
 use super::text::printable;
 
 /// After this long the diff is still right, only coarser.
-const PATIENCE: Duration = Duration::from_millis(10);
+const TIME_LIMIT: Duration = Duration::from_millis(10);
 
 pub fn differ() -> TextDiffConfig {
     let mut config = TextDiff::configure();
-    config.timeout(PATIENCE);
+    config.timeout(TIME_LIMIT);
     config
 }
 
@@ -30,8 +30,12 @@ pub fn words(before: &str, after: &str) -> Vec<(ChangeTag, String)> {
         if old == new {
             pieces.push((ChangeTag::Equal, new));
         } else {
-            pieces.extend((!old.is_empty()).then(|| (ChangeTag::Delete, format!("[-{old}-]"))));
-            pieces.extend((!new.is_empty()).then(|| (ChangeTag::Insert, format!("{{+{new}+}}"))));
+            if !old.is_empty() {
+                pieces.push((ChangeTag::Delete, format!("[-{old}-]")));
+            }
+            if !new.is_empty() {
+                pieces.push((ChangeTag::Insert, format!("{{+{new}+}}")));
+            }
         }
         pieces.push((ChangeTag::Equal, " ".to_owned()));
     }

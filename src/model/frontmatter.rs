@@ -20,13 +20,13 @@ impl Fences {
         let opening = text.len() - text.trim_start().len();
         let (rest_of_line, after) = text[opening..].strip_prefix(FENCE)?.split_once('\n')?;
         let start = text.len() - after.len();
+        if !rest_of_line.chars().all(|c| c.is_whitespace() || c == '\u{feff}') {
+            return None;
+        }
         let mut dashes = after.match_indices(FENCE).map(|(at, _)| start + at);
-        rest_of_line.chars().all(|c| c.is_whitespace() || c == '\u{feff}').then(|| Self {
-            opening,
-            start,
-            next_dashes: dashes.clone().next(),
-            next_fence_line: dashes.find(|&at| text[..at].ends_with('\n')),
-        })
+        let next_dashes = dashes.clone().next();
+        let next_fence_line = dashes.find(|&at| text[..at].ends_with('\n'));
+        Some(Self { opening, start, next_dashes, next_fence_line })
     }
 
     /// The YAML that the author meant; `None` if the block is never closed.
@@ -36,7 +36,7 @@ impl Fences {
 
     /// The YAML that Claude Code reads.
     pub fn as_claude_reads(self) -> Option<Range<usize>> {
-        Some(self.start..self.next_dashes.filter(|_| self.opening == 0)?)
+        if self.opening == 0 { Some(self.start..self.next_dashes?) } else { None }
     }
 
     /// The `---` inside a value at which Claude Code stops too early.

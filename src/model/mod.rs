@@ -1,5 +1,6 @@
 //! Values and the rules between them. Nothing here reads a file, a clock or a terminal.
 
+pub mod activity;
 pub mod arm;
 pub mod case;
 pub mod diagnostic;
@@ -9,6 +10,7 @@ pub mod evidence;
 pub mod frontmatter;
 pub mod grader;
 pub mod grants;
+pub mod hook_matcher;
 pub mod identity;
 pub mod js;
 pub mod listing;

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use super::diagnostic::{Diagnostic, Place};
+use super::hook_matcher::HookMatcher;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plugin {
@@ -53,15 +54,35 @@ pub struct Component {
     pub when_to_use: Option<String>,
     /// Whether the model is shown it, and so can choose it.
     pub listed: bool,
+    /// It has `disable-model-invocation`, so only the user can start it.
+    pub manual: bool,
+    pub references: Vec<Reference>,
     /// Where the description is written, or else the start of the file.
+    pub place: Place,
+}
+
+/// A file in a skill's folder that its body names.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Reference {
+    /// Relative to that folder.
+    pub path: String,
     pub place: Place,
 }
 
 impl Component {
     /// One with no id and no frontmatter. Even so, an agent is offered to the model.
     pub fn blank(kind: ComponentKind, place: Place) -> Self {
-        let listed = kind == ComponentKind::Agent;
-        Self { kind, id: String::new(), name: None, description: None, when_to_use: None, listed, place }
+        Self {
+            kind,
+            id: String::new(),
+            name: None,
+            description: None,
+            when_to_use: None,
+            listed: kind == ComponentKind::Agent,
+            manual: false,
+            references: Vec::new(),
+            place,
+        }
     }
 
     /// The id without its plugin.
@@ -82,6 +103,7 @@ impl Component {
 pub struct Hook {
     pub event: String,
     pub matcher: Option<String>,
+    pub matcher_place: Place,
     /// The hook's own JSON object: `type`, `command` and the rest.
     pub config: Value,
     pub place: Place,
@@ -95,13 +117,7 @@ impl Hook {
     /// Whether this hook is among those that run under a name such as `PreToolUse:Write`.
     pub fn serves(&self, name: &str) -> bool {
         let (event, subject) = name.split_once(':').unwrap_or((name, ""));
-        let is_list = |matcher: &str| matcher.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '|'));
-        event == self.event
-            && match self.matcher.as_deref().filter(|_| !subject.is_empty()) {
-                None | Some("" | "*") => true,
-                Some(names) if is_list(names) => names.split('|').any(|name| name == subject),
-                Some(pattern) => regex::Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(subject)),
-            }
+        event == self.event && (subject.is_empty() || HookMatcher::new(self.matcher.as_deref()).matches(subject))
     }
 }
 

@@ -6,13 +6,13 @@ use std::fmt;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
+pub use super::activity::Activity;
 use super::arm::Arm;
 use super::case::CaseId;
 use super::digest::Digest;
 use super::evidence::{EvidencePart, is_env_file};
 use super::grader::Check;
 use super::mock::Abort;
-use super::transcript::{Kind, Transcript};
 use super::usage::Usage;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -164,57 +164,5 @@ impl Ending {
             Self::TimedOut { seconds } => Some(format!("timed out after {seconds}s")),
             Self::Lost(loss) => Some(loss.to_string()),
         }
-    }
-}
-
-/// What the agent did, in brief.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Activity {
-    /// The CLI's `num_turns`.
-    pub turns: u64,
-    /// Skill calls in order, each as the skill's id, with the number of the model call that made it.
-    pub fired: Vec<(String, u32)>,
-    /// Calls by tool name.
-    pub tools: BTreeMap<String, u32>,
-    /// Subagent starts by agent id.
-    pub agents: BTreeMap<String, u32>,
-    /// Hook runs by `Event:match`.
-    pub hooks: BTreeMap<String, u32>,
-    /// Tools that were refused, or called although not offered.
-    pub denied: BTreeSet<String>,
-    /// The ids of the skills that the run called, expanded, read or searched.
-    pub touched: BTreeSet<String>,
-}
-
-impl Activity {
-    /// All but `touched`, which takes the plugin's layout.
-    pub fn of(transcript: &Transcript) -> Self {
-        let mut activity = Self::default();
-        let mut turn = 0;
-        let tally = |counts: &mut BTreeMap<String, u32>, name: &str| *counts.entry(name.to_owned()).or_default() += 1;
-        for kind in transcript.kinds() {
-            match kind {
-                Kind::Responding => turn += 1,
-                Kind::Call(call) => {
-                    tally(&mut activity.tools, &call.tool);
-                    activity.fired.extend(call.skill().map(|skill| (skill.to_owned(), turn.max(1))));
-                    if let Some(agent) = call.input["subagent_type"].as_str() {
-                        tally(&mut activity.agents, agent);
-                    }
-                }
-                Kind::ToolResult { call, text, is_error: true } if text.contains("No such tool available") => {
-                    activity
-                        .denied
-                        .extend(transcript.calls().find(|each| each.id == *call).map(|call| call.tool.clone()));
-                }
-                Kind::Denied { tool, .. } => activity.denied.extend([tool.clone()]),
-                Kind::HookEnded(hook) => tally(&mut activity.hooks, &hook.name),
-                Kind::Finish(finish) => activity.turns += finish.turns,
-                _ => {}
-            }
-        }
-        activity.turns = activity.turns.max(turn.into());
-        activity
     }
 }

@@ -29,12 +29,17 @@ pub struct Interval {
 impl Rate {
     /// `None` without scores: nothing measured is not 0.
     pub fn of(scores: impl IntoIterator<Item = f64>) -> Option<Self> {
-        let (sum, n) = scores.into_iter().fold((0.0, 0.0), |(sum, n), score| (sum + score, n + 1.0));
-        (n > 0.0).then(|| Self { mean: sum / n, n })
+        let mut sum = 0.0;
+        let mut n = 0.0;
+        for score in scores {
+            sum += score;
+            n += 1.0;
+        }
+        if n > 0.0 { Some(Self { mean: sum / n, n }) } else { None }
     }
 
     pub fn share(count: usize, of: usize) -> Option<Self> {
-        (of > 0).then(|| Self { mean: count as f64 / of as f64, n: of as f64 })
+        if of > 0 { Some(Self { mean: count as f64 / of as f64, n: of as f64 }) } else { None }
     }
 
     /// The unweighted mean of several cases. It speaks of these cases, not of prompts in general.

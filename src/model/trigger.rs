@@ -19,9 +19,10 @@ impl SkillNames {
     /// Whether the grader counts calls of this skill. `None` if only a real call can tell, as with lookaround.
     pub fn counts(&mut self, grader: &Grader, skill: &Component) -> Option<bool> {
         let Check::ToolUsed { call, .. } = &grader.check else { return Some(false) };
-        let Some(pattern) = call.input_match.as_ref().filter(|_| grader.is_trigger()) else {
-            return Some(grader.is_trigger());
-        };
+        if !grader.is_trigger() {
+            return Some(false);
+        }
+        let Some(pattern) = &call.input_match else { return Some(true) };
         let compile = || RegexBuilder::new(pattern).unicode(false).build().ok();
         let regex = self.compiled.entry(pattern.clone()).or_insert_with(compile).as_ref()?;
         let plugin = skill.id.strip_suffix(skill.short_id()).unwrap_or_default();

@@ -24,7 +24,7 @@ pub enum MatchError {
 
 /// One line of JSON, followed by `text_bytes` of text.
 #[derive(Serialize, Deserialize)]
-struct Request {
+struct MatchRequest {
     pattern: String,
     flags: String,
     limit: u64,
@@ -45,9 +45,13 @@ impl Matcher {
     /// Finds up to `limit` matches. Blocks until the worker answers or gives up.
     pub fn find(&self, pattern: &str, flags: &str, text: &str, limit: u64) -> Result<Found, MatchError> {
         let failed = |error: io::Error| MatchError::Worker(error.to_string());
-        let request = Request { pattern: pattern.into(), flags: flags.into(), limit, text_bytes: text.len() as u64 };
+        let request =
+            MatchRequest { pattern: pattern.into(), flags: flags.into(), limit, text_bytes: text.len() as u64 };
         let idle = super::lock(&self.idle).pop();
-        let mut worker = idle.map_or_else(|| Worker::start(&self.helper), Ok).map_err(failed)?;
+        let mut worker = match idle {
+            Some(worker) => worker,
+            None => Worker::start(&self.helper).map_err(failed)?,
+        };
         let answer = worker.ask(&request, text).map_err(failed)?;
         if answer != Err(MatchError::Runaway) {
             super::lock(&self.idle).push(worker);
@@ -69,7 +73,7 @@ impl Worker {
         Ok(Self { child, answers })
     }
 
-    fn ask(&mut self, request: &Request, text: &str) -> io::Result<Result<Found, MatchError>> {
+    fn ask(&mut self, request: &MatchRequest, text: &str) -> io::Result<Result<Found, MatchError>> {
         let requests = self.child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         requests.write_all((serde_json::to_string(request)? + "\n").as_bytes())?;
         requests.write_all(text.as_bytes())?;
@@ -91,7 +95,7 @@ pub(super) fn serve() -> io::Result<()> {
     let mut requests = io::stdin().lock();
     let mut header = String::new();
     while requests.read_line(&mut header)? > 0 {
-        let request: Request = serde_json::from_str(&std::mem::take(&mut header))?;
+        let request: MatchRequest = serde_json::from_str(&std::mem::take(&mut header))?;
         let text = io::read_to_string(requests.by_ref().take(request.text_bytes))?;
         let (send, answer) = mpsc::channel();
         std::thread::spawn(move || send.send(search(&request, &text)));
@@ -104,7 +108,7 @@ pub(super) fn serve() -> io::Result<()> {
     Ok(())
 }
 
-fn search(request: &Request, text: &str) -> Result<Found, MatchError> {
+fn search(request: &MatchRequest, text: &str) -> Result<Found, MatchError> {
     let compile = |source| Pattern::new(source, &request.flags).map_err(MatchError::Invalid);
     let whole = compile(&request.pattern)?;
     // A leading "anything" cannot change whether there is a match, but it makes a miss take quadratic time.

@@ -43,7 +43,10 @@ impl Helper {
 /// Does the helper job that the arguments name, if they name one.
 pub fn run_helper(arguments: &[OsString]) -> Option<ExitCode> {
     let [_, mark, job, rest @ ..] = arguments else { return None };
-    let done = match (job.to_str().filter(|_| mark == HELPER_MARK)?, rest) {
+    if mark != HELPER_MARK {
+        return None;
+    }
+    let done = match (job.to_str()?, rest) {
         ("match", []) => matcher::serve().map(|()| ExitCode::SUCCESS),
         ("relay", [socket, name]) => relay::serve(socket, name).map(|()| ExitCode::SUCCESS),
         ("supervise", [parent, program, arguments @ ..]) => supervisor::serve(parent, program, arguments),

@@ -44,10 +44,12 @@ pub fn manifest_without_allowed_tools(text: &str) -> Option<String> {
     let mut changed = false;
     for command in commands {
         if let Some(tools) = command.get_mut("allowedTools") {
-            (*tools, changed) = (serde_json::json!([HARMLESS]), true);
+            *tools = serde_json::json!([HARMLESS]);
+            changed = true;
         }
         if let Some(content) = command["content"].as_str().and_then(without_allowed_tools) {
-            (command["content"], changed) = (content.into(), true);
+            command["content"] = content.into();
+            changed = true;
         }
     }
     changed.then(|| format!("{manifest:#}\n"))

@@ -5,12 +5,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::document::{Document, Field};
+use super::document::{Checked, Document, Field};
 use super::header::{Header, split_component};
+use super::references;
 use crate::model::diagnostic::{Code, Diagnostic, Place, Severity};
 use crate::model::frontmatter::Fences;
 use crate::model::plugin::{Component, ComponentKind};
 use crate::model::text::one_line;
+
+/// The most lines, such as a licence, that are taken to stand above frontmatter by mistake.
+const HIDING_LINES: usize = 30;
 
 /// The id is left for the caller, which knows the file's place in the plugin.
 pub fn read(kind: ComponentKind, file: &Path, problems: &mut Vec<Diagnostic>) -> Component {
@@ -28,42 +32,41 @@ pub fn inline(content: &str, place: Place) -> Component {
 
 fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic>) -> Component {
     let mut component = Component::blank(kind, Place::start_of(&document.path));
-    let fences = Fences::find(&document.text);
-    problems.extend(fences.and_then(Fences::early_end).map(|at| {
+    if let Some(at) = Fences::find(&document.text).and_then(Fences::early_end) {
         let message = "Claude Code ends the frontmatter at this `---`, and takes the rest for the body";
-        Diagnostic::warning(Code::FrontmatterCut, document.place(at), message, "reword it without three dashes")
-    }));
-    let header = match (Header::read(document), fences) {
-        (Some(Ok(header)), _) => Some(header),
-        (None, None) => None,
-        (Some(Err(fault)), _) => return dropped(component, fault, problems),
-        (None, Some(fences)) => {
-            let (fault, help) = match fences.opening {
-                0 => ("it is never closed", "end it with a `---` line"),
-                _ => ("it does not start the file", "remove the blank space before the first `---`"),
-            };
-            return dropped(
-                component,
-                Diagnostic::error(Code::FrontmatterDropped, document.place(fences.opening), fault, help),
-                problems,
-            );
+        let help = "reword it without three dashes";
+        problems.push(Diagnostic::warning(Code::FrontmatterCut, document.place(at), message, help));
+    }
+    let header = match header(document) {
+        Ok(header) => header,
+        Err(fault) => {
+            problems.push(dropped(kind, fault));
+            return component;
         }
     };
-    let get = |key| header.as_ref().and_then(|header| header.document.field("frontmatter", &header.fields).get(key));
+    let get = |key| header.as_ref()?.fields().get(key);
     let text = |key| get(key)?.node.scalar().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
     let is_on = |word: String| ["true", "yes", "on", "1"].contains(&word.to_lowercase().as_str());
-    let is_manual = text("disable-model-invocation").is_some_and(is_on);
-    let body = split_component(&document.text).1;
+    let (head, body) = split_component(&document.text);
 
-    (component.name, component.description, component.when_to_use) =
-        (text("name"), text("description"), text("when_to_use"));
+    component.name = text("name");
+    component.description = text("description");
+    component.when_to_use = text("when_to_use");
+    component.manual = text("disable-model-invocation").is_some_and(is_on);
     if component.when_to_use.is_some() && component.description.is_none() {
         component.description = first_line(body);
     }
-    component.listed |= component.description.is_some() && !is_manual;
+    component.listed |= component.description.is_some() && !component.manual;
     component.place = get("description").map_or(component.place, Field::place);
+    if kind == ComponentKind::Skill {
+        component.references = references::find(document, head.len());
+    }
 
-    if kind == ComponentKind::Skill && component.description.is_none() && !is_manual {
+    if header.is_none()
+        && let Some(hidden) = hidden_frontmatter(document)
+    {
+        problems.push(hidden);
+    } else if kind == ComponentKind::Skill && component.description.is_none() && !component.manual {
         let message = "the skill has no description, so the model is never shown it";
         let help = "add `description:` to the frontmatter, as text that says when to use the skill";
         problems.push(Diagnostic::warning(Code::MissingDescription, component.place.clone(), message, help));
@@ -71,18 +74,44 @@ fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic
     if header.as_ref().is_some_and(|header| !header.repaired) {
         problems.extend(["description", "when_to_use"].into_iter().filter_map(get).filter_map(cut_by_comment));
     }
-    if kind == ComponentKind::Command && get("argument-hint").is_none() {
-        problems.extend(missing_hint(document, body));
-    }
     component
 }
 
+/// The frontmatter, if the file has any, or why Claude Code drops it.
+fn header(document: &Document) -> Checked<Option<Header>> {
+    let Some(fences) = Fences::find(&document.text) else { return Ok(None) };
+    let Some(header) = Header::read(document) else {
+        let (fault, help) = match fences.opening {
+            0 => ("it is never closed", "end it with a `---` line"),
+            _ => ("it does not start the file", "remove the blank space before the first `---`"),
+        };
+        return Err(Diagnostic::error(Code::FrontmatterDropped, document.place(fences.opening), fault, help));
+    };
+    header.map(Some)
+}
+
+/// Frontmatter below a comment or a title. After a code fence it is more likely an example.
+fn hidden_frontmatter(document: &Document) -> Option<Diagnostic> {
+    static BLOCK: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?mR)^[^\n]*?---[ \t]*\r?\n(?:[\w-]+:.*\r?\n(?:[ \t]+.*\r?\n)*)*description:").expect("valid")
+    });
+    let block = BLOCK.find(&document.text)?;
+    let before = &document.text[..block.start()];
+    let opens_with_fence = before.trim().lines().count() == 1 && before.trim_start().starts_with("```");
+    if (before.contains("```") && !opens_with_fence) || before.lines().count() > HIDING_LINES {
+        return None;
+    }
+    let line = document.place(block.start()).line;
+    let message = format!("this hides the frontmatter on line {line}, so Claude Code reads no description");
+    let help = "make `---` the first line of the file, and move this below the frontmatter";
+    Some(Diagnostic::warning(Code::IgnoredFrontmatter, document.place(0), message, help))
+}
+
 /// A skill without its frontmatter can never fire, which wastes a batch. A command or agent still works.
-fn dropped(component: Component, fault: Diagnostic, problems: &mut Vec<Diagnostic>) -> Component {
-    let severity = if component.kind == ComponentKind::Skill { Severity::Error } else { Severity::Warning };
+fn dropped(kind: ComponentKind, fault: Diagnostic) -> Diagnostic {
+    let severity = if kind == ComponentKind::Skill { Severity::Error } else { Severity::Warning };
     let message = format!("Claude Code drops this frontmatter, description included: {}", fault.message);
-    problems.push(Diagnostic { severity, code: Code::FrontmatterDropped, message, ..fault });
-    component
+    Diagnostic { severity, code: Code::FrontmatterDropped, message, ..fault }
 }
 
 fn first_line(body: &str) -> Option<String> {
@@ -96,23 +125,19 @@ fn first_line(body: &str) -> Option<String> {
 fn cut_by_comment(field: Field<'_>) -> Option<Diagnostic> {
     let text = &field.document.text;
     let value = text.get(field.node.at..)?.split_once(':')?.1.trim_start();
-    let read = field.as_text().filter(|_| !value.starts_with(['"', '\'', '|', '>']))?;
-    let rest = read.split_whitespace().try_fold(value, |rest, word| rest.trim_start().strip_prefix(word))?;
+    if value.starts_with(['"', '\'', '|', '>']) {
+        return None;
+    }
+    let mut rest = value;
+    for word in field.as_text()?.split_whitespace() {
+        rest = rest.trim_start().strip_prefix(word)?;
+    }
     let lost = rest.trim_start_matches([' ', '\t']);
-    lost.starts_with('#').then(|| {
-        let words = one_line(lost.lines().next().unwrap_or_default(), 40);
-        let message = format!("` #` starts a comment, so the model never sees \"{words}\" in `{}`", field.key);
-        let help = "put the value in quotes, or move a real comment to a line of its own";
-        Diagnostic::warning(Code::DescriptionCut, field.document.place(text.len() - lost.len()), message, help)
-    })
-}
-
-fn missing_hint(document: &Document, body: &str) -> Option<Diagnostic> {
-    // `$1` is left alone where it starts a price, as in `$1.50` or `$1,000`.
-    static ARGUMENT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\$ARGUMENTS|\$[1-9](?:[.,]?(?:\s|$)|[^\w.,])").expect("valid"));
-    let at = document.text.len() - body.len() + ARGUMENT.find(body)?.start();
-    let message = "the command uses arguments, but has no `argument-hint` to tell the user which";
-    let help = "add a line such as `argument-hint: <order_id> <reason>` to the frontmatter";
-    Some(Diagnostic::warning(Code::MissingArgumentHint, document.place(at), message, help))
+    if !lost.starts_with('#') {
+        return None;
+    }
+    let words = one_line(lost.lines().next().unwrap_or_default(), 40);
+    let message = format!("` #` starts a comment, so the model never sees \"{words}\" in `{}`", field.key);
+    let help = "put the value in quotes, or move a real comment to a line of its own";
+    Some(Diagnostic::warning(Code::DescriptionCut, field.document.place(text.len() - lost.len()), message, help))
 }

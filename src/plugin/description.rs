@@ -14,6 +14,9 @@ use crate::os::files;
 
 const KEY: &str = "description";
 
+/// The most characters that the Agent Skills specification allows in a description. Claude Code takes more.
+pub const PORTABLE_DESCRIPTION_LIMIT: usize = 1024;
+
 #[derive(Debug, thiserror::Error)]
 pub enum DescriptionError {
     #[error("the description is empty")]
@@ -58,8 +61,12 @@ fn edit(text: &str, value: &str) -> Option<String> {
     let range = fences.as_written()?;
     let yaml = &content[range.clone()];
     // Where the closing dashes are in mid-line, a new entry would continue that line.
-    let appended = || (yaml.is_empty() || yaml.ends_with('\n')).then(|| format!("{yaml}{entry}"));
-    let edited = header::replace_entry(yaml, KEY, value).or_else(appended)?;
+    let can_append = yaml.is_empty() || yaml.ends_with('\n');
+    let edited = match header::replace_entry(yaml, KEY, value) {
+        Some(edited) => edited,
+        None if can_append => format!("{yaml}{entry}"),
+        None => return None,
+    };
     Some([bom, &content[..range.start], &edited, &content[range.end..]].concat())
 }
 
@@ -70,8 +77,11 @@ pub fn write_description(file: &Path, opened_as: Digest, description: &str) -> R
         return Err(DescriptionError::Changed);
     }
     // A command can be defined inside the manifest, which has no frontmatter to edit.
-    let text = str::from_utf8(&bytes).ok().filter(|_| !file.ends_with(super::MANIFEST));
-    Ok(files::write(file, with_description(text.ok_or(DescriptionError::Uneditable)?, description)?)?)
+    if file.ends_with(super::MANIFEST) {
+        return Err(DescriptionError::Uneditable);
+    }
+    let text = str::from_utf8(&bytes).map_err(|_| DescriptionError::Uneditable)?;
+    Ok(files::write(file, with_description(text, description)?)?)
 }
 
 #[cfg(test)]

@@ -4,14 +4,15 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::document::{Checked, Document};
+use super::document::{Checked, Document, Field};
 use crate::model::frontmatter::{self, Fences};
 use crate::model::yaml::{self, Node};
 
 pub struct Header {
-    pub fields: Node,
+    fields: Node,
     /// The text that `fields` refers to. A repair moves no key to another line.
-    pub document: Document,
+    document: Document,
+    /// It is not valid YAML as written, and was read at Claude Code's second try.
     pub repaired: bool,
 }
 
@@ -26,6 +27,10 @@ impl Header {
         let document = Document::new(&document.path, repair(&document.text));
         let fields = document.yaml(range.start..document.text.len());
         Some(fields.map(|fields| Self { fields, document, repaired: true }))
+    }
+
+    pub fn fields(&self) -> Field<'_> {
+        self.document.field("frontmatter", &self.fields)
     }
 }
 
@@ -71,9 +76,10 @@ pub fn replace_entry(yaml: &str, key: &str, value: &str) -> Option<String> {
     let key = regex::escape(key);
     let entry = format!(r#"(?mR)^((?:{key}|"{key}"|'{key}')[ \t]*):.*(?:(?:\r?\n)+(?:[ \t]+\S|-|\]).*)*"#);
     let entry = Regex::new(&entry).expect("the key is escaped");
-    entry
-        .is_match(yaml)
-        .then(|| entry.replace_all(yaml, |found: &Captures| format!("{}: {value}", &found[1])).into_owned())
+    if !entry.is_match(yaml) {
+        return None;
+    }
+    Some(entry.replace_all(yaml, |found: &Captures| format!("{}: {value}", &found[1])).into_owned())
 }
 
 /// A file's text before, in and after the YAML that Claude Code reads.

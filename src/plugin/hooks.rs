@@ -8,6 +8,9 @@ use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::plugin::{Hook, Plugin};
 use crate::model::text::closest;
 
+/// Where Claude Code looks for a plugin's hooks, besides what the manifest names.
+pub const HOOKS_FILE: &str = "hooks/hooks.json";
+
 /// Those that `claude plugin validate` 2.1.358 accepts.
 const EVENTS: [&str; 33] = [
     "PreToolUse",
@@ -49,26 +52,25 @@ const GUARDS: [&str; 2] = ["PreToolUse", "PermissionRequest"];
 const SHAPE: &str = r#"write `[{"matcher": "…", "hooks": [{"type": "command", "command": "…"}]}]`"#;
 
 pub fn load(plugin: &mut Plugin, manifest: &Manifest) {
-    manifest::read_configs(
-        plugin,
-        "hooks/hooks.json",
-        manifest.entries("hooks"),
-        |plugin, config, is_file| match config.get("hooks") {
-            Some(events) if is_file => register(plugin, events),
-            None if !is_file => register(plugin, config),
-            None if config.get("modules").is_some() => {}
-            None => plugin.problems.push(config.error(
-                Code::InvalidHook,
-                "the file has no `hooks` key, so Claude Code loads none of its hooks",
-                r#"wrap the events in `{"hooks": {…}}`"#,
-            )),
-            Some(wrapper) => plugin.problems.push(wrapper.error(
-                Code::InvalidHook,
-                "inline hooks take no second `hooks` key, so Claude Code loads none of these",
-                "put the events directly under the manifest's `hooks`",
-            )),
-        },
-    );
+    manifest::read_configs(plugin, HOOKS_FILE, manifest.entries("hooks"), |plugin, config, is_file| {
+        if is_file { read_file(plugin, config) } else { read_inline(plugin, config) }
+    });
+}
+
+fn read_file(plugin: &mut Plugin, file: Field<'_>) {
+    if let Some(events) = file.get("hooks") {
+        register(plugin, events);
+    } else if file.get("modules").is_none() {
+        let message = "the file has no `hooks` key, so Claude Code loads none of its hooks";
+        plugin.problems.push(file.error(Code::InvalidHook, message, r#"wrap the events in `{"hooks": {…}}`"#));
+    }
+}
+
+fn read_inline(plugin: &mut Plugin, events: Field<'_>) {
+    let Some(wrapper) = events.get("hooks") else { return register(plugin, events) };
+    let message = "inline hooks take no second `hooks` key, so Claude Code loads none of these";
+    let help = "put the events directly under the manifest's `hooks`";
+    plugin.problems.push(wrapper.error(Code::InvalidHook, message, help));
 }
 
 /// The hooks in a settings file. Its faults are not ours to report.
@@ -91,10 +93,9 @@ fn register(plugin: &mut Plugin, events: Field<'_>) {
         }
         let mut faults = Vec::new();
         for group in faults.keep(list(event)).unwrap_or_default() {
-            let matcher = group.get("matcher").and_then(Field::as_text).map(str::to_owned);
             let entries = group.get("hooks").ok_or_else(|| misshapen(group, "has no `hooks` list")).and_then(list);
             for entry in faults.keep(entries).unwrap_or_default() {
-                plugin.hooks.extend(faults.keep(hook(event.key, matcher.clone(), entry)));
+                plugin.hooks.extend(faults.keep(hook(event.key, group, entry)));
             }
         }
         if GUARDS.contains(&event.key) {
@@ -111,14 +112,16 @@ fn list(field: Field<'_>) -> Checked<Vec<Field<'_>>> {
     field.list().map_err(|_| misshapen(field, "is not a list"))
 }
 
-fn hook(event: &str, matcher: Option<String>, entry: Field<'_>) -> Checked<Hook> {
+fn hook(event: &str, group: Field<'_>, entry: Field<'_>) -> Checked<Hook> {
     let command = entry.get("command").filter(|command| command.as_text().is_some());
     match entry.get("type").and_then(Field::as_text) {
         None => Err(misshapen(entry, "has no `type`")),
         Some("command") if command.is_none() => Err(misshapen(entry, "has no `command`")),
         Some(_) => {
             let place = command.unwrap_or(entry).place();
-            Ok(Hook { event: event.to_owned(), matcher, config: entry.node.to_json(), place })
+            let matcher = group.get("matcher").and_then(Field::as_text).map(str::to_owned);
+            let matcher_place = group.get("matcher").unwrap_or(group).place();
+            Ok(Hook { event: event.to_owned(), matcher, matcher_place, config: entry.node.to_json(), place })
         }
     }
 }

@@ -9,7 +9,8 @@ pub fn load(plugin: &mut Plugin, manifest: &Manifest) {
     let mut entries = manifest.entries("mcpServers");
     entries.retain(|&entry| !is_remote_bundle(entry));
     manifest::read_configs(plugin, ".mcp.json", entries, |plugin, config, is_file| {
-        for server in config.get("mcpServers").filter(|_| is_file).unwrap_or(config).fields() {
+        let servers = if is_file { config.get("mcpServers").unwrap_or(config) } else { config };
+        for server in servers.fields() {
             if !server.key.starts_with('$') && plugin.problems.keep(validate(server)).is_some() {
                 declare(plugin, server);
             }

@@ -106,6 +106,15 @@ fn prompts_and_coverage() {
         ("/count", FIRES, Some((Warning, "slash-prompt"))),
         ("/p:escalate 7", OK[0].1, None),
         ("/etc/hosts is long", FIRES, None),
+        ("Use the `count` skill on this.", FIRES, Some((Warning, "prompt-names-skill"))),
+        ("Try p:count.", FIRES, Some((Warning, "prompt-names-skill"))),
+        ("Now /count it", FIRES, Some((Warning, "prompt-names-skill"))),
+        ("Count the words, and use count marks in src/count.", FIRES, None),
+        ("Leave the count skill out of it.", QUIET, None),
+        ("hi", "type: regex\npattern: secret\nmatch: not_contains", Some((Warning, "passes-doing-nothing"))),
+        ("hi", "type: regex\npattern: done|", Some((Warning, "passes-doing-nothing"))),
+        ("hi", "type: tool_used\ntool: Read\nmin: 0\nmax: 2", Some((Warning, "passes-doing-nothing"))),
+        ("hi", "type: regex\npattern: ^$\nmatch: not_contains", None),
     ] {
         let lab = clean_plugin();
         lab.write("plugin/commands/escalate.md", "Escalate.").case("a", prompt, &[("grader", grader)]);
@@ -121,6 +130,7 @@ fn prompts_and_coverage() {
 fn skills_and_commands() {
     let skill = "skills/count/SKILL.md";
     let long = format!("---\ndescription: {}\nwhen_to_use: {0}\n---", "a".repeat(800));
+    let unportable = format!("---\ndescription: {}\n---", "é".repeat(1025));
     for (file, text, expected) in [
         (skill, "---\ndescription: Fixes\n  issue #7 too\n---", Some((Warning, "description-cut"))),
         (skill, "---\ndescription: 'Fixes issue #7' # why\n---", None),
@@ -128,6 +138,10 @@ fn skills_and_commands() {
         (skill, "---\ndescription: For C# code\n# why\n---", None),
         (skill, "---\ndescription: a --- b\n---", Some((Warning, "frontmatter-cut"))),
         (skill, &long, Some((Warning, "description-too-long"))),
+        (skill, &unportable, Some((Warning, "description-not-portable"))),
+        (skill, "<!-- generated -->\n---\nname: n\ndescription: d\n---", Some((Warning, "ignored-frontmatter"))),
+        (skill, "```md\r\n---\r\ndescription: d\r\n---\r\n```", Some((Warning, "ignored-frontmatter"))),
+        ("commands/new.md", "Write this:\n```\n---\ndescription: d\n---\n```", None),
         (skill, "---\nname: count\n---", Some((Warning, "missing-description"))),
         (skill, "---\ndisable-model-invocation: true\n---", None),
         (skill, "---\ndescription: \"a\" b\n---", Some((Error, "frontmatter-dropped"))),
@@ -140,12 +154,110 @@ fn skills_and_commands() {
         ("commands/count.md", "Count.", Some((Warning, "duplicate-name"))),
         ("commands/go.md", "Go to $1.", Some((Warning, "missing-argument-hint"))),
         ("commands/go.md", "---\nargument-hint: [a] [b]\n---\n$ARGUMENTS", None),
+        ("commands/go.md", "Run `awk '{print $1}' beds.txt`.", Some((Warning, "argument-expanded"))),
+        ("agents/a.md", "---\nhooks: {}\n---", Some((Warning, "misplaced-hooks"))),
         ("commands/go.md", "It costs $1.50 or $20.", None),
     ] {
         let lab = clean_plugin();
         lab.write(format!("plugin/{file}"), text);
         assert_finds(&lab, expected, text);
     }
+}
+
+#[test]
+fn an_ignored_key_comes_with_the_key_that_was_meant() {
+    let (skill, agent) = ("skills/count/SKILL.md", "agents/scout.md");
+    for (file, key, meant) in [
+        (skill, "when-to-use", Some("when_to_use")),
+        (skill, "use-when", Some("when_to_use")),
+        (skill, "triggers", Some("when_to_use")),
+        (skill, "allowedTools", Some("allowed-tools")),
+        (skill, "tools", Some("allowed-tools")),
+        (skill, "user-invokable", Some("user-invocable")),
+        (skill, "disable_model_invocation", Some("disable-model-invocation")),
+        (skill, "author", None),
+        (skill, "tags", None),
+        (skill, "mode", None),
+        (agent, "tools", None),
+        (agent, "allowed-tools", Some("tools")),
+        (agent, "when_to_use", Some("description")),
+    ] {
+        let lab = clean_plugin();
+        lab.write(format!("plugin/{file}"), format!("---\ndescription: d\n{key}: x\n---"));
+        let (_, findings) = check_with(&lab, |_| {});
+        let advised: Vec<_> = findings.iter().filter_map(|finding| finding.diagnostic.help.split('`').nth(1)).collect();
+        assert_eq!(advised, Vec::from_iter(meant), "{file} {key}");
+    }
+}
+
+#[test]
+fn bodies() {
+    let (hint, bash) = ("argument-hint: <n>", "allowed-tools: [Bash(gauge *)]");
+    for (key, body, expected) in [
+        ("", "Sum with `awk '{s+=$2}'`.", Some("argument-expanded")),
+        ("", "It costs $5 a month.", Some("argument-expanded")),
+        ("", r"$1.50, $1,000, $1k, $20, \$1, ${1} and $ARGUMENTS", None),
+        (hint, "Fix issue $0 with `gh issue view $0 | awk '{print}' > $1`", None),
+        (hint, "```sh\nawk -F'\\t' '\n{print $1}'\n```", Some("argument-expanded")),
+        (hint, "```sh\nlog() {\n  echo $1\n}\nlog $0\n```", Some("argument-expanded")),
+        ("", "```markdown\nRain: !`gauge`\n```", Some("shell-expanded")),
+        ("", "Rain: !`gauge`", Some("shell-expanded")),
+        ("", "```!\ngauge\n```", Some("shell-expanded")),
+        (bash, "Write `` !`gauge` `` there.", Some("shell-expanded")),
+        (bash, "<!-- !`gauge` -->", Some("shell-expanded")),
+        (bash, "Rain: !`gauge`\n```\n!`gauge`\n```\n```!\ngauge\n```", None),
+        ("", "Today is !`date`. Use `a !` or `b`, (!`c`), \\!`d` and `#REF!` or `e`.", None),
+        ("", "Follow @${CLAUDE_SKILL_DIR}/rules.txt.", Some("reference-differs")),
+        ("", "Install @types/node, and ask @ada or ada@example.md.", None),
+        ("allowed-tools: Read, Skill(p:manual)", "", Some("uncallable-skill")),
+        ("", "First call the Skill tool with \"p:manual\".", Some("uncallable-skill")),
+        ("", "Then use the `manual` skill.", Some("uncallable-skill")),
+        ("", "Tell the user to run the manual skill.\nRead the manual. Use the count skill.", None),
+    ] {
+        let lab = clean_plugin();
+        lab.write("plugin/skills/manual/SKILL.md", "---\ndisable-model-invocation: true\n---");
+        lab.write("plugin/skills/count/SKILL.md", format!("---\ndescription: d\n{key}\n---\n{body}"));
+        assert_finds(&lab, expected.map(|code| (Warning, code)), body);
+    }
+}
+
+#[test]
+fn hook_matchers() {
+    let dead = [
+        "bash",
+        "Read|bash",
+        "Bas",
+        "Bash Read",
+        "Bash(echo *)",
+        "Write|Bash(git:*)",
+        "Bash|(",
+        "*.py",
+        "^bash$",
+        "tool == \"Bash\"",
+        "mcp__plugin_p_db",
+        "mcp__db__.*",
+    ];
+    let live =
+        ["", "*", "Bash, Read", "Edit|MultiEdit", "Task", "^Task$", "Bash(.*)", ".*get", "mcp__plugin_p_db__get"];
+    let on_tools = dead.map(|matcher| (matcher, true)).into_iter().chain(live.map(|matcher| (matcher, false)));
+    let others = [("SessionStart", "start", true), ("SessionStart", "startup|clear", false), ("Stop", "*", false)];
+    for (event, matcher, is_dead) in on_tools.map(|(matcher, is_dead)| ("PreToolUse", matcher, is_dead)).chain(others) {
+        let lab = clean_plugin();
+        let mut file = hooks(event, "true");
+        file["hooks"][event][0]["matcher"] = json!(matcher);
+        lab.write("plugin/hooks/hooks.json", file.to_string()).write("plugin/.mcp.json", r#"{"db": {"command": "x"}}"#);
+        assert_finds(&lab, is_dead.then_some((Warning, "hook-never-fires")), matcher);
+    }
+}
+
+#[test]
+fn many_hints_fold_into_one_and_the_error_comes_last() {
+    let lab = clean_plugin();
+    for number in 0..48 {
+        lab.write(format!("plugin/commands/go-{number}.md"), "Go to $ARGUMENTS.");
+    }
+    lab.write("plugin/agents/a.md", "\0");
+    insta::assert_snapshot!(anstream::adapter::strip_str(&rendered(&lab)).to_string());
 }
 
 #[test]
@@ -168,9 +280,21 @@ fn hook_commands() {
         ("${CLAUDE_PLUGIN_ROOT}/Bin/run.sh", Some((Error, "script-letter-case"))),
         ("python3 ./bin/plain.py", Some((Error, "script-relative"))),
         ("cd ${CLAUDE_PLUGIN_ROOT} && python3 bin/plain.py", None),
+        ("${CLAUDE_PLUGIN_ROOT}/bin/crlf.sh", Some((Error, "script-cannot-start"))),
+        ("bash ${CLAUDE_PLUGIN_ROOT}/bin/crlf.sh", Some((Warning, "script-cannot-start"))),
+        ("${CLAUDE_PLUGIN_ROOT}/bin/bom.py", Some((Error, "script-cannot-start"))),
+        ("python3 ${CLAUDE_PLUGIN_ROOT}/bin/bom.py", None),
+        ("${CLAUDE_PLUGIN_ROOT}/bin/bare.js", Some((Error, "script-cannot-start"))),
+        ("${CLAUDE_PLUGIN_ROOT}/bin/foreign", Some((Warning, "script-cannot-start"))),
+        ("'${CLAUDE_PLUGIN_ROOT}/bin/run.sh'", Some((Error, "script-cannot-start"))),
+        ("sh -c '${CLAUDE_PLUGIN_ROOT}/bin/run.sh'", None),
+        ("${CLAUDE_PLUGIN_DIR}/bin/run.sh", Some((Error, "script-cannot-start"))),
         ("./scripts/of-the-project.sh", None),
     ] {
         let lab = clean_plugin();
+        lab.write_executable("plugin/bin/crlf.sh", "#!/bin/sh\r\ntrue\r\n");
+        lab.write_executable("plugin/bin/bom.py", "\u{feff}#!/usr/bin/env python3\n");
+        lab.write_executable("plugin/bin/bare.js", "").write_executable("plugin/bin/foreign", "#!/no/such/shell\n");
         lab.write("plugin/hooks/hooks.json", hooks("Stop", command).to_string());
         assert_finds(&lab, expected, command);
     }
@@ -192,6 +316,9 @@ fn hooks_and_servers() {
             json!({"hooks": {"PreToolUse": [{"command": "x"}]}}),
             Some((Error, "invalid-hook")),
         ),
+        ("plugin/hooks.json", hooks("Stop", "true"), Some((Warning, "misplaced-hooks"))),
+        ("plugin/.claude-plugin/hooks.json", hooks("Stop", "true"), Some((Warning, "misplaced-hooks"))),
+        ("plugin/hooks.json", hooks("Stop", "${CLAUDE_PLUGIN_ROOT}/bin/run.sh"), None),
         ("plugin/.mcp.json", json!({"a": server, "b": server}), Some((Warning, "duplicate-server"))),
         (
             "plugin/.mcp.json",

@@ -74,7 +74,7 @@ fn a_flood_of_findings_or_a_long_line_makes_short_output() {
         (format!("{{schema_version: '1', name: a, {}}}", keys(", ")), "case.yaml:1:32"),
     ] {
         let outcome = capped_check(one_case().write("plugin/evals/a/case.yaml", text));
-        assert!(outcome.exits(0).says(place).says("1950 more in the same files").stdout.len() < 20_000);
+        assert!(outcome.exits(0).says(place).says("1999 more like this").stdout.len() < 20_000);
     }
 }
 

@@ -22,10 +22,14 @@ pub enum Code {
     MissingDescription,
     DescriptionCut,
     DescriptionTooLong,
+    DescriptionNotPortable,
     CrowdedOut,
     MisplacedSkill,
     DuplicateName,
     MissingArgumentHint,
+    ArgumentExpanded,
+    ShellExpanded,
+    UncallableSkill,
 
     // The manifest, hooks and servers.
     InvalidManifest,
@@ -36,11 +40,14 @@ pub enum Code {
     InvalidHook,
     InvalidServer,
     UnknownHookEvent,
+    MisplacedHooks,
+    HookNeverFires,
     DuplicateHook,
     DuplicateServer,
     MissingScript,
     ScriptLetterCase,
     ScriptNotExecutable,
+    ScriptCannotStart,
     ScriptRelative,
     ScriptAbsolute,
 
@@ -69,6 +76,7 @@ pub enum Code {
     InvalidRegex,
     NeverPasses,
     NeverFails,
+    PassesDoingNothing,
     RunawayRegex,
     MatchesInitEvent,
     UnscoredNearMiss,
@@ -77,6 +85,7 @@ pub enum Code {
     UnlistedSkill,
     NeedsGrant,
     SlashPrompt,
+    PromptNamesSkill,
     NoNearMiss,
 
     // Files that are passed over.

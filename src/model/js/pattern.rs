@@ -16,7 +16,7 @@ pub struct Pattern {
     unicode: bool,
     sticky: bool,
     /// Letter case is ignored by the rules of a pattern without `u`.
-    folds_the_old_way: bool,
+    uses_legacy_folding: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,18 +38,20 @@ impl Pattern {
         }
         let unicode = has('u') || has('v');
         let options = regress::Flags { unicode, ..regress::Flags::from(flags) };
-        let folds_the_old_way = !unicode && (has('i') || source.contains("(?i"));
+        let uses_legacy_folding = !unicode && (has('i') || source.contains("(?i"));
         let units =
-            if unicode { source.chars().map(u32::from).collect() } else { legacy_units(source, folds_the_old_way) };
+            if unicode { source.chars().map(u32::from).collect() } else { legacy_units(source, uses_legacy_folding) };
         let regex = regress::Regex::from_unicode(units.into_iter(), options).map_err(|error| error.to_string())?;
-        Ok(Self { regex, unicode, sticky: has('y'), folds_the_old_way })
+        Ok(Self { regex, unicode, sticky: has('y'), uses_legacy_folding })
     }
 
     /// Finds non-overlapping matches, and stops after `limit` of them.
     pub fn find(&self, text: &str, limit: u64) -> Found {
         let mut units: Vec<u16> = text.encode_utf16().collect();
-        if self.folds_the_old_way {
-            units.iter_mut().for_each(|unit| *unit = kept_from_ascii(*unit));
+        if self.uses_legacy_folding {
+            for unit in &mut units {
+                *unit = without_ascii_fold(*unit);
+            }
         }
         let matches: Box<dyn Iterator<Item = regress::Match>> = if self.unicode {
             Box::new(self.regex.find_from_utf16(&units, 0))
@@ -75,7 +77,7 @@ impl Pattern {
 
 /// Without `u`, JavaScript folds no other letter onto an ASCII one, but regress does so with `ı`, `ſ` and the kelvin
 /// sign. Each goes in as a caseless neighbour from its own block.
-fn kept_from_ascii(unit: u16) -> u16 {
+fn without_ascii_fold(unit: u16) -> u16 {
     match unit {
         0x131 => 0x138,
         0x17f => 0x149,
@@ -106,8 +108,11 @@ fn legacy_units(source: &str, folds: bool) -> Vec<u32> {
         rest = &rest[taken..];
         in_class = next == '[' || (in_class && next != ']');
         let bounds_a_range = in_class && (after_dash || rest.starts_with('-'));
-        if let Some(unit) = units.last_mut().filter(|_| folds && !bounds_a_range) {
-            *unit = kept_from_ascii(*unit);
+        if folds
+            && !bounds_a_range
+            && let Some(unit) = units.last_mut()
+        {
+            *unit = without_ascii_fold(*unit);
         }
     }
     units.into_iter().map(u32::from).collect()

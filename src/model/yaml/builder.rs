@@ -118,10 +118,14 @@ impl<'de> Visitor<'de> for &Builder<'de> {
             at.get_or_insert(key.at);
             match map.next_value_seed(self)?.value {
                 Value::List(sources) if name == "<<" => {
-                    sources.into_iter().for_each(|source| merge(source.value, &mut fields));
+                    for source in sources {
+                        merge(source.value, &mut fields);
+                    }
                 }
                 source @ Value::Map(_) if name == "<<" => merge(source, &mut fields),
-                value => drop(fields.insert(name, Node { at: key.at, value })),
+                value => {
+                    fields.insert(name, Node { at: key.at, value });
+                }
             }
         }
         Ok(Node { at: at.unwrap_or(self.at.get()), ..self.node(Value::Map(fields))? })

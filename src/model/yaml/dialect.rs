@@ -35,14 +35,20 @@ impl<'a> Masked<'a> {
         static PAIR: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"^\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}").expect("valid")
         });
-        let (mut masked, mut ends, mut rest) = (String::new(), Vec::new(), text);
+        let mut masked = String::new();
+        let mut ends = Vec::new();
+        let mut rest = text;
         while let Some(next) = rest.chars().next() {
-            let pair = PAIR.find(rest).filter(|_| join_surrogates).map(|pair| pair.as_str());
-            let joined = pair.and_then(|pair| serde_json::from_str(&format!("\"{pair}\"")).ok());
-            let stand_in = char::from_u32(STAND_INS + u32::from(next)).filter(|_| needs_stand_in(next));
-            masked.push(joined.or(stand_in).unwrap_or(next));
-            rest = &rest[pair.map_or(next.len_utf8(), str::len)..];
-            if joined.or(stand_in).is_some() {
+            let (replacement, length) = if join_surrogates && let Some(pair) = PAIR.find(rest) {
+                (serde_json::from_str(&format!("\"{}\"", pair.as_str())).ok(), pair.len())
+            } else if needs_stand_in(next) {
+                (char::from_u32(STAND_INS + u32::from(next)), next.len_utf8())
+            } else {
+                (None, next.len_utf8())
+            };
+            masked.push(replacement.unwrap_or(next));
+            rest = &rest[length..];
+            if replacement.is_some() {
                 ends.push((masked.len(), text.len() - rest.len()));
             }
         }

@@ -81,14 +81,17 @@ pub fn parse(text: &str, start: usize) -> Result<Node, SyntaxError> {
     if let Some(at) = too_many_brackets(text) {
         return Err(error(at, "too many brackets and commas"));
     }
-    let node = parse_masked(&Masked::new(text), start).or_else(|fault| match fault.message.contains("Unicode") {
-        true => parse_masked(&Masked::with_surrogates_joined(text), start),
-        false => Err(fault),
-    })?;
-    match dialect::unindented_line(text).filter(|_| matches!(node.value, Value::Map(_))) {
-        Some(at) => Err(error(at, "this line continues a value, but is not indented")),
-        None => Ok(node),
+    let node = match parse_masked(&Masked::new(text), start) {
+        // The crate tells its errors apart only by their text.
+        Err(fault) if fault.message.contains("Unicode") => parse_masked(&Masked::with_surrogates_joined(text), start)?,
+        parsed => parsed?,
+    };
+    if let Value::Map(_) = node.value
+        && let Some(at) = dialect::unindented_line(text)
+    {
+        return Err(error(at, "this line continues a value, but is not indented"));
     }
+    Ok(node)
 }
 
 fn parse_masked(yaml: &Masked<'_>, start: usize) -> Result<Node, SyntaxError> {
@@ -155,7 +158,8 @@ fn without_position(message: &str) -> &str {
 
 /// Only the scanner knows which brackets are inside quotes, so none counts as closed.
 fn too_many_brackets(text: &str) -> Option<usize> {
-    let (mut brackets, mut visits) = (0, 0);
+    let mut brackets = 0;
+    let mut visits = 0;
     text.bytes().position(|byte| {
         brackets += usize::from(matches!(byte, b'[' | b'{'));
         visits += if matches!(byte, b'[' | b'{' | b',') { brackets } else { 0 };

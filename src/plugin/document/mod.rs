@@ -112,8 +112,10 @@ pub fn pasting_remedy(text: &str) -> Option<&'static str> {
     if text.trim_start().starts_with("```") {
         return Some("remove the ``` lines around the text");
     }
-    (text.contains(":\u{a0}") || text.contains("\n\u{a0}"))
-        .then_some("replace the no-break spaces (U+00A0) with spaces")
+    if text.contains(":\u{a0}") || text.contains("\n\u{a0}") {
+        return Some("replace the no-break spaces (U+00A0) with spaces");
+    }
+    None
 }
 
 fn yaml_remedy(message: &str, line: &str) -> &'static str {
