@@ -1,19 +1,20 @@
 //! Tells the engine when files may have changed. What changed, if anything, follows from the hashes.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use notify::{Config, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
-use tokio::sync::Notify;
+use notify::{Config, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher, WatcherKind};
+use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
 use crate::engine::{Command, Handle};
-use crate::model::suite::Suite;
+use crate::os::files;
 use crate::os::git::Repository;
-use crate::workspace;
+use crate::workspace::Watched;
 
 /// A save is several events, and "save all" several saves. They count as one once it has been quiet for this long.
 const QUIET: Duration = Duration::from_millis(60);
@@ -21,117 +22,188 @@ const QUIET: Duration = Duration::from_millis(60);
 /// Files that never stop changing, or a lock that git left behind, do not hold up a reload for longer.
 const LONGEST_BURST: Duration = Duration::from_secs(10);
 
-/// How often to reload if the system has no watches to give.
+/// How often to reload where files cannot be watched.
 const POLL: Duration = Duration::from_secs(1);
 
-/// Follows the suite's folders until the engine ends.
+/// File systems that do not report what their host's programs write, such as WSL's `/mnt/c`.
+const SILENT_FILE_SYSTEMS: [&str; 3] = ["9p", "drvfs", "vboxsf"];
+
+/// Follows all that the engine's scans look at, until the engine ends.
 pub fn spawn(handle: &Handle) {
-    let (handle, mut suites) = (handle.clone(), handle.suite());
-    let follow = async move {
-        let stirred = Arc::new(Notify::new());
-        let mut folders = Folders::new(stirred.clone());
-        // The first reload covers a save between loading and watching.
-        loop {
-            let suite = handle.suite().borrow().clone();
-            let repository = Repository::around(&suite.root);
-            let Ok(updated) = spawn_blocking(move || folders.and_then(|folders| folders.follow(&suite))).await else {
-                return;
-            };
-            match updated {
-                Ok(updated) => folders = Ok(updated),
-                Err(error) => return poll(&handle, &error).await,
-            }
-            handle.send(Command::Reload);
-            stirred.notified().await;
-            let began = Instant::now();
-            while (timeout(QUIET, stirred.notified()).await.is_ok()
-                || repository.as_ref().is_some_and(Repository::is_busy))
-                && began.elapsed() < LONGEST_BURST
-            {}
-        }
-    };
+    let handle = handle.clone();
+    let mut scans = handle.watched();
     tokio::spawn(async move {
+        let engine_ended = async { while scans.changed().await.is_ok() {} };
+        let follow_or_poll = async {
+            if let Err(why) = follow(&handle).await {
+                poll(&handle, &why).await;
+            }
+        };
         tokio::select! {
-            () = follow => {}
-            () = async { while suites.changed().await.is_ok() {} } => {}
+            () = follow_or_poll => {}
+            () = engine_ended => {}
         }
     });
 }
 
-async fn poll(handle: &Handle, error: &notify::Error) {
-    handle.send(Command::Notify(format!("cannot watch files ({error}), so they are checked every second")));
+async fn follow(handle: &Handle) -> notify::Result<()> {
+    let root = handle.suite().borrow().root.clone();
+    if let Some(kind) = silent_file_system(&root) {
+        return Err(notify::Error::generic(&format!("a {kind} drive reports no saves")));
+    }
+    let changed = Arc::new(Notify::new());
+    let mut scans = handle.watched();
+    let mut watches = Watches::new(scans.clone(), changed.clone())?;
+    let mut was_saved = false;
+    loop {
+        let watched = scans.borrow_and_update().clone();
+        let Ok(updated) = spawn_blocking(move || watches.update(&watched).map(|added| (watches, added))).await else {
+            return Ok(());
+        };
+        let (updated, added) = updated?;
+        watches = updated;
+        // A new watch comes too late for a save made since the scan.
+        if was_saved || added {
+            handle.send(Command::Reload);
+        }
+        was_saved = tokio::select! {
+            () = changed.notified() => true,
+            Ok(()) = scans.changed() => false,
+        };
+        if was_saved {
+            wait_for_quiet(&changed, Repository::around(&root)).await;
+        }
+    }
+}
+
+async fn wait_for_quiet(changed: &Notify, repository: Option<Repository>) {
+    let began = Instant::now();
+    while began.elapsed() < LONGEST_BURST {
+        let is_quiet = timeout(QUIET, changed.notified()).await.is_err();
+        if is_quiet && !repository.as_ref().is_some_and(Repository::is_busy) {
+            break;
+        }
+    }
+}
+
+async fn poll(handle: &Handle, why: &notify::Error) {
+    handle.send(Command::Notify(format!("cannot watch files ({why}), so they are checked every second")));
     loop {
         handle.send(Command::Reload);
         sleep(POLL).await;
     }
 }
 
-/// Each folder is watched by itself, so that `node_modules` and its like cost no watches.
-struct Folders {
-    watcher: RecommendedWatcher,
-    /// Each with its inode: a folder that was deleted and restored needs a new watch.
-    watched: BTreeSet<(PathBuf, u64)>,
+/// The kind of file system that `folder` is on, if saves there must be polled for.
+pub fn silent_file_system(folder: &Path) -> Option<&'static str> {
+    let mounts = files::read(Path::new("/proc/mounts"), 16 << 20).ok()?;
+    silent_among(&String::from_utf8_lossy(&mounts), folder)
 }
 
-impl Folders {
-    fn new(stirred: Arc<Notify>) -> notify::Result<Self> {
+fn silent_among(mounts: &str, folder: &Path) -> Option<&'static str> {
+    let mounts = mounts.lines().filter_map(|line| {
+        let mut fields = line.split(' ').skip(1);
+        Some((fields.next()?.replace(r"\040", " "), fields.next()?))
+    });
+    let (_, kind) = mounts.filter(|(point, _)| folder.starts_with(point)).max_by_key(|(point, _)| point.len())?;
+    SILENT_FILE_SYSTEMS.into_iter().find(|silent| *silent == kind)
+}
+
+/// An inode and a time of birth. A folder that was deleted and restored has another, and needs a new watch.
+type FolderIdentity = (u64, Option<SystemTime>);
+
+struct Watches {
+    watcher: RecommendedWatcher,
+    active: BTreeMap<PathBuf, (RecursiveMode, FolderIdentity)>,
+}
+
+impl Watches {
+    fn new(scans: watch::Receiver<Arc<Watched>>, changed: Arc<Notify>) -> notify::Result<Self> {
         let heard = move |event: notify::Result<notify::Event>| {
-            if event.is_err() || event.is_ok_and(|event| matters(&event)) {
-                stirred.notify_one();
+            if event.is_err() || event.is_ok_and(|event| matters(&event, &scans.borrow())) {
+                changed.notify_one();
             }
         };
         let watcher = RecommendedWatcher::new(heard, Config::default().with_event_kinds(EventKindMask::CORE))?;
-        Ok(Self { watcher, watched: BTreeSet::new() })
+        Ok(Self { watcher, active: BTreeMap::new() })
     }
 
-    fn follow(mut self, suite: &Suite) -> notify::Result<Self> {
-        let is_results =
-            |path: &Path| path == suite.eval_dir.join("results") || path.join("skilldelta-format").exists();
-        let components = suite.plugins.iter().flat_map(|plugin| &plugin.components);
-        let linked = components.filter_map(|each| Some(each.place.file.canonicalize().ok()?.parent()?.to_owned()));
-        let mut roots: BTreeSet<PathBuf> = suite.eval_dirs.iter().cloned().chain(linked).collect();
-        roots.retain(|root| !root.starts_with(&suite.root));
-        let mut folders: Vec<PathBuf> =
-            roots.iter().chain([&suite.root]).flat_map(|root| workspace::folders(root, is_results)).collect();
-        if let Some(Repository { git_dir, .. }) = Repository::around(&suite.root) {
-            folders.extend([git_dir.join("logs"), git_dir]);
-        }
-        // The plugin's folder itself may be swapped, or be gone for a moment.
-        folders.extend(suite.root.ancestors().find(|folder| folder.exists()).map(Path::to_owned));
-
-        let known = std::mem::take(&mut self.watched);
-        for folder in folders {
-            let Ok(identity) = folder.metadata().map(|folder| identity(&folder)) else { continue };
-            let entry = (folder, identity);
-            match if known.contains(&entry) {
-                Ok(())
-            } else {
-                self.watcher.watch(&entry.0, RecursiveMode::NonRecursive)
-            } {
-                Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => return Err(error),
-                Err(_) => {}
-                Ok(()) => drop(self.watched.insert(entry)),
+    /// Returns whether any watch is new.
+    fn update(&mut self, watched: &Watched) -> notify::Result<bool> {
+        let mut wanted = BTreeMap::new();
+        for (folder, mode) in folders_to_watch(watched, RecommendedWatcher::kind()) {
+            if let Ok(metadata) = folder.metadata() {
+                wanted.insert(folder, (mode, (metadata.ino(), metadata.created().ok())));
             }
         }
-        Ok(self)
+        for (folder, _) in self.active.extract_if(.., |folder, watch| wanted.get(folder) != Some(watch)) {
+            // The watch of a deleted folder went with it.
+            let _ = self.watcher.unwatch(&folder);
+        }
+        let mut added = false;
+        for (folder, watch) in wanted {
+            if self.active.contains_key(&folder) {
+                continue;
+            }
+            match self.watcher.watch(&folder, watch.0) {
+                Ok(()) => {
+                    self.active.insert(folder, watch);
+                    added = true;
+                }
+                Err(error) if matches!(error.kind, notify::ErrorKind::MaxFilesWatch) => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok(added)
     }
 }
 
-/// An inode is soon used again, so the time of birth goes with it.
-fn identity(folder: &std::fs::Metadata) -> u64 {
-    let born =
-        folder.created().ok().and_then(|born| born.duration_since(std::time::UNIX_EPOCH).ok()).unwrap_or_default();
-    std::os::unix::fs::MetadataExt::ino(folder) ^ born.as_nanos() as u64
+/// Linux pays for each folder below a recursive watch, `node_modules` included, so there each is watched by itself.
+/// macOS pays in descriptors for each watch, and nothing for what is below it.
+fn folders_to_watch(watched: &Watched, kind: WatcherKind) -> BTreeMap<PathBuf, RecursiveMode> {
+    let mode = if kind == WatcherKind::Fsevent { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive };
+    let for_folders = watched.folders.iter().map(|folder| (folder.as_path(), mode));
+    let nearest_folders = watched.paths.iter().filter_map(|path| path.ancestors().find(|folder| folder.is_dir()));
+    let mut watches = BTreeMap::new();
+    for (folder, mode) in for_folders.chain(nearest_folders.map(|folder| (folder, RecursiveMode::NonRecursive))) {
+        if !folder.ancestors().any(|above| watches.get(above) == Some(&RecursiveMode::Recursive)) {
+            watches.insert(folder.to_owned(), mode);
+        }
+    }
+    watches
 }
 
-fn matters(event: &notify::Event) -> bool {
-    let matters = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy();
-        if path.components().any(|part| part.as_os_str() == ".git") {
-            name == "HEAD"
-        } else {
-            !workspace::is_litter(&name)
+fn matters(event: &notify::Event, watched: &Watched) -> bool {
+    let is_read = matches!(event.kind, EventKind::Access(_));
+    event.need_rescan() || (!is_read && event.paths.iter().any(|path| watched.covers(path)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn macos_needs_one_watch_for_a_suite_of_any_size() {
+        let cases = (0..300).map(|case| PathBuf::from(format!("/plugin/evals/{case}/graders")));
+        let watched = Watched { folders: cases.chain(["/plugin".into()]).collect(), ..Watched::default() };
+        assert_eq!(
+            Vec::from_iter(folders_to_watch(&watched, WatcherKind::Fsevent)),
+            [("/plugin".into(), RecursiveMode::Recursive)]
+        );
+        assert_eq!(folders_to_watch(&watched, WatcherKind::Inotify).len(), 301);
+    }
+
+    #[test]
+    fn a_windows_drive_under_wsl_is_polled() {
+        let mounts = "/dev/sdc / ext4 rw 0 0\nC:\\134 /mnt/c 9p rw,aname=drvfs 0 0\n\
+                      D: /mnt/my\\040disk drvfs rw 0 0\nnone /mnt/c/fast tmpfs rw 0 0\n";
+        for (folder, kind) in [
+            ("/mnt/c/Users/me/plugin", Some("9p")),
+            ("/mnt/my disk/plugin", Some("drvfs")),
+            ("/mnt/c/fast/plugin", None),
+            ("/mnt/cd/plugin", None),
+        ] {
+            assert_eq!(silent_among(mounts, Path::new(folder)), kind, "{folder}");
         }
-    };
-    event.need_rescan() || (!matches!(event.kind, EventKind::Access(_)) && event.paths.iter().any(matters))
+    }
 }

@@ -38,7 +38,7 @@ impl Subject {
         let mut own = Self::of_folder(root, project.current.values().map(|snapshot| &**snapshot));
         for case in project.suite.cases().filter(|case| case.task.scaffold_script.is_some()) {
             let inputs = project.inputs.get(&case.id).and_then(|inputs| inputs.as_ref().ok());
-            own.code.extend(inputs.map(|inputs| (format!("the scaffold of {}", case.id), inputs.digest)));
+            own.code.extend(inputs.and_then(|inputs| Some((format!("the scaffold of {}", case.id), inputs.code?))));
         }
         let Selection { target, eval_dir, name, tags, .. } = selection;
         let is_filtered = eval_dir.is_some() || name.is_some() || !tags.is_empty();

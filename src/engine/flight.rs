@@ -108,6 +108,10 @@ impl Crew {
         let mocks = self.mock_session(&launch);
         let mut output = match &setup.inputs {
             Ok(inputs) => {
+                let has_programs = setup.grants.scaffold
+                    || setup.grants.servers != Servers::Mocked
+                    || setup.plugins.iter().any(|each| each.starts_programs);
+                let _programs = has_programs.then(|| self.scratch.programs_running());
                 // The engine waits for every run to land, so even one that panics must.
                 let run = AssertUnwindSafe(async {
                     self.agent.run(self.job(&launch, reservation.clone(), inputs.clone(), mocks.clone())).await

@@ -1,9 +1,7 @@
 //! Keeps each revision of the plugin with its results, and can bring one back.
 
 use std::collections::BTreeSet;
-use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -11,14 +9,13 @@ use jiff::Timestamp;
 use super::changes::Outline;
 use super::firing::Firing;
 use super::plan::CasePlan;
-use super::project::{Project, Sources};
+use super::project::Project;
 use super::row::Row;
 use crate::model::arm::Arm;
 use crate::model::digest::Digest;
 use crate::model::revision::{Revision, Standing};
-use crate::os::blobs::Blobs;
-use crate::os::files;
 use crate::store::{Manifest, Store};
+use crate::workspace::{RestorePlan, Scratch};
 
 #[derive(Default)]
 pub(super) struct History {
@@ -114,47 +111,30 @@ impl History {
     }
 
     /// Returns whether there was anything to save.
-    pub fn save(&mut self, project: &Project, store: &Store, contents: &Blobs) -> io::Result<bool> {
+    pub fn save(&mut self, project: &Project, store: &Store) -> io::Result<bool> {
         let unsaved = std::mem::take(&mut self.unsaved);
         for revision in self.revisions.iter().filter(|revision| unsaved.contains(&revision.id)) {
             if revision.id == project.revision {
-                store.put_revision(revision, &project.manifest, contents)?;
+                let files = project.current.values().flat_map(|snapshot| snapshot.stored_files());
+                store.put_revision(revision, &project.manifest, &files.map(|(_, file)| file).collect::<Vec<_>>())?;
             } else {
-                store.put_revision(revision, &store.manifest(revision.id)?, contents)?;
+                store.put_revision(revision, &store.manifest(revision.id)?, &[])?;
             }
         }
         Ok(!unsaved.is_empty())
     }
 
-    /// Writes back the files that defined the plugin then. Other files in its folder, such as a repository's source,
-    /// are not the history's to change, and neither is any file that the store could not bring back.
-    pub fn restore(&mut self, id: Digest, project: &Project, sources: &Sources) -> io::Result<()> {
-        let blobs = &sources.scanner.scratch.blobs;
+    /// Stores the present revision first, so that restoring can be undone.
+    pub fn plan_restore(
+        &mut self,
+        id: Digest,
+        project: &Project,
+        store: &Store,
+        scratch: &Scratch,
+    ) -> io::Result<RestorePlan> {
         self.unsaved.insert(project.revision);
-        self.save(project, sources.store, blobs)?;
-        for (root, then) in project.at_revision(id, sources)? {
-            let now = &project.current[&root];
-            for path in then.defining.union(&now.defining) {
-                let (file, present) = (root.join(path), now.tree.items.get(path));
-                let is_stored =
-                    present.map_or_else(|| file.symlink_metadata().is_err(), |item| item.public().is_some());
-                match then.tree.items.get(path) {
-                    wanted if wanted == present || !is_stored => {}
-                    // Behind a link, it may be another plugin's too.
-                    None if !file.with_file_name("").canonicalize()?.starts_with(&root) => {}
-                    None => fs::remove_file(file)?,
-                    Some(wanted) => {
-                        let Some((digest, executable)) = wanted.public() else { continue };
-                        files::write(&file, blobs.get(digest)?)?;
-                        let mode = file.metadata()?.permissions().mode() & !0o111;
-                        fs::set_permissions(
-                            file,
-                            Permissions::from_mode(if executable { mode | (mode & 0o444) >> 2 } else { mode }),
-                        )?;
-                    }
-                }
-            }
-        }
-        Ok(())
+        self.save(project, store)?;
+        let then = project.at_revision(id, store, scratch)?;
+        Ok(RestorePlan::between(then.iter().map(|(root, then)| (&*project.current[root], &**then))))
     }
 }

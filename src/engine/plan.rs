@@ -172,7 +172,7 @@ impl<'a> Planner<'a> {
         let has_servers =
             grants.servers != Servers::Mocked && plugins.iter().any(|each| !each.plugin.servers.is_empty());
         let reads_unseen = grants.offers("Bash") || has_servers || plugins.iter().any(|each| each.starts_programs);
-        let entangled = plugins.iter().flat_map(|each| &each.entangled);
+        let entangled = plugins.iter().flat_map(|each| &each.indirect_skills);
         let reach = named.filter(|_| !reads_unseen).map(|named| named.iter().chain(entangled).cloned().collect());
 
         let urgent = Digest::of(&(
@@ -181,9 +181,12 @@ impl<'a> Planner<'a> {
             (&case.id, &case.task, inputs.as_ref().map(|inputs| inputs.digest), &model, &grants),
             // The judge's model also plays agent mocks.
             (self.mocks[&Arc::as_ptr(&case.mocks)], case.mocks.asks_a_model().then(|| settings.judge())),
-            plugins.iter().map(|each| each.surface).collect::<Vec<_>>(),
+            plugins.iter().map(|each| each.always_loaded).collect::<Vec<_>>(),
         ));
-        let base = Digest::of(&(urgent, plugins.iter().map(|each| each.rest).collect::<Vec<_>>()));
+        let runs_code = |each: &Snapshot| each.starts_programs || has_servers;
+        let other_files = plugins.iter().map(|each| (each.other_files, runs_code(each).then_some(each.readable)));
+        let for_scaffold = grants.scaffold.then(|| inputs.as_ref().map(|inputs| inputs.readable));
+        let base = Digest::of(&(urgent, other_files.collect::<Vec<_>>(), for_scaffold));
         let bodies: BTreeMap<_, _> = plugins.iter().flat_map(|each| each.bodies.clone()).collect();
         let (key, cli_version) = (RunKey { base, bodies, model, stop_rule }, identity.cli_version.clone());
         let loaded = plugins.iter().map(|snapshot| snapshot.plugin.clone()).collect();

@@ -12,7 +12,7 @@ use crate::model::settings::Settings;
 use crate::model::suite::{Entry, Suite};
 use crate::os::git;
 use crate::store::{Manifest, Store, StoredFile};
-use crate::workspace::{Inputs, InputsReader, Item, Scanner, Snapshot, is_litter};
+use crate::workspace::{FrozenFile, Inputs, Item, Scan, Scanner, Scratch, Snapshot, is_litter};
 use crate::{plugin, suite};
 
 /// A version of each of the suite's plugins, by the root of its original.
@@ -73,25 +73,25 @@ impl Project {
         // A lone case file may lie outside any eval folder.
         let case_dirs: BTreeSet<&Path> = suite.cases().map(|case| case.dir.as_path()).collect();
         let skip = |path: &Path| left_out.contains(path) || case_dirs.contains(path);
+        let mut scan = sources.scanner.scan(&suite, sources.ours);
         for plugin in &suite.plugins {
-            let snapshot = Snapshot::capture(plugin.clone(), sources.scanner, &skip);
+            let snapshot = scan.snapshot(plugin.clone());
             let snapshot = snapshot.map_err(|error| format!("cannot copy {}: {error}", plugin.name))?;
-            for (path, item) in &snapshot.tree.items {
-                let stored = item.public().map(|(digest, executable)| StoredFile { digest, executable });
-                project.manifest.extend(stored.map(|file| (project.path_from_root(&plugin.root, path), file)));
+            for (path, file) in snapshot.stored_files() {
+                let stored = StoredFile { digest: file.digest, executable: file.executable };
+                project.manifest.insert(project.path_from_root(&plugin.root, path), stored);
             }
             project.current.insert(plugin.root.clone(), Arc::new(snapshot));
         }
         project.revision = Digest::of(&project.manifest);
 
-        let mut reader = InputsReader::new(sources.scanner, &suite);
         for case in suite.cases() {
             let inputs =
-                reader.read(case).map(Arc::new).map_err(|error| format!("cannot read the case's files: {error}"));
+                scan.inputs(case).map(Arc::new).map_err(|error| format!("cannot read the case's files: {error}"));
             project.inputs.insert(case.id.clone(), inputs);
         }
         for arm in &settings.comparisons {
-            let comparison = project.compare(arm, sources, previous, &skip);
+            let comparison = project.compare(arm, &mut scan, sources.store, previous, &skip);
             project.comparisons.push(comparison.map_err(|error| format!("cannot prepare the arm {arm}: {error}"))?);
         }
         let neighbours = project.comparisons.iter().flat_map(|comparison| &comparison.neighbours);
@@ -127,73 +127,70 @@ impl Project {
     fn compare(
         &self,
         arm: &Arm,
-        sources: &mut Sources,
+        scan: &mut Scan,
+        store: &Store,
         previous: &Self,
         skip: &dyn Fn(&Path) -> bool,
     ) -> io::Result<Comparison> {
         let commit = if let Arm::GitRef(name) = arm { Some(git::commit_of(&self.suite.root, name)?) } else { None };
-        // An older version takes only its private and linked files from the present one.
-        let matters = |item: &Item| matches!(arm, Arm::Candidate { .. }) || item.public().is_none();
-        let items = self.current.values().map(|snapshot| {
-            let items = snapshot.tree.items.iter().filter(|(_, item)| matters(item));
-            (
-                snapshot.plugin.root.to_string_lossy(),
-                items.map(|(path, item)| (path, item.digest())).collect::<Vec<_>>(),
-            )
-        });
-        let derived_from = Digest::of(&(&commit, items.collect::<Vec<_>>()));
+        let basis = |now: &Arc<Snapshot>| match arm {
+            Arm::Candidate { .. } => Digest::of(&(now.tree.digest(), now.readable)),
+            _ => now.lent_to_older_versions(),
+        };
+        let derived_from = Digest::of(&(&commit, self.current.values().map(basis).collect::<Vec<_>>()));
         let known = previous.comparisons.iter().find(|known| known.arm == *arm && known.derived_from == derived_from);
         let mut comparison =
             Comparison { arm: arm.clone(), versions: Versions::new(), neighbours: Vec::new(), commit, derived_from };
         match (arm, known) {
             (Arm::Neighbours(folders), _) => {
                 for folder in folders {
-                    comparison.neighbours.push(Arc::new(neighbour(folder, sources.scanner, skip)?));
+                    comparison.neighbours.push(Arc::new(neighbour(folder, scan)?));
                 }
             }
             (_, Some(known)) => return Ok(known.clone()),
-            (Arm::Revision(id), _) => comparison.versions = self.at_revision(*id, sources)?,
+            (Arm::Revision(id), _) => comparison.versions = self.at_revision(*id, store, scan.scratch())?,
             (Arm::Candidate { skill, description }, _) => {
-                comparison.versions = self.described(skill, description, sources.scanner)?
+                comparison.versions = self.described(skill, description, scan.scratch())?
             }
             _ => {}
         }
         if let Some(commit) = &comparison.commit {
-            comparison.versions = self.at_commit(commit, sources.scanner, skip)?;
+            comparison.versions = self.at_commit(commit, scan.scratch(), skip)?;
         }
         Ok(comparison)
     }
 
     fn derive(
         &self,
-        scanner: &Scanner,
         files: impl Fn(&Snapshot) -> io::Result<BTreeMap<String, Item>>,
+        version: impl Fn(&Snapshot, BTreeMap<String, Item>) -> io::Result<Snapshot>,
     ) -> io::Result<Versions> {
         let version = |(root, now): (&PathBuf, &Arc<Snapshot>)| {
             let files = files(now)?;
             if files.is_empty() {
                 return Err(io::Error::other(format!("it does not hold {}", now.plugin.name)));
             }
-            Ok((root.clone(), Arc::new(now.with_files(files, &scanner.scratch)?)))
+            Ok((root.clone(), Arc::new(version(now, files)?)))
         };
         self.current.iter().map(version).collect()
     }
 
     /// Fails if the revision lacks a plugin, as it does those that a filtered run did not load.
-    pub fn at_revision(&self, id: Digest, sources: &Sources) -> io::Result<Versions> {
-        let manifest = sources.store.manifest(id)?;
-        self.derive(sources.scanner, |now| {
+    pub fn at_revision(&self, id: Digest, store: &Store, scratch: &Scratch) -> io::Result<Versions> {
+        let manifest = store.manifest(id)?;
+        let files = |now: &Snapshot| {
             let prefix = self.path_from_root(&now.plugin.root, "");
             let own = manifest.iter().filter_map(|(path, file)| Some((path.strip_prefix(&prefix)?, *file)));
             own.map(|(path, file)| {
-                Ok((path.to_owned(), sources.scanner.put(path, &sources.store.contents(file)?, file.executable)?))
+                Ok((path.to_owned(), Item::File(FrozenFile::new(store.contents(file)?, file.executable))))
             })
             .collect()
-        })
+        };
+        self.derive(files, |now, files| now.at_revision(files, scratch))
     }
 
-    fn at_commit(&self, commit: &str, scanner: &Scanner, skip: &dyn Fn(&Path) -> bool) -> io::Result<Versions> {
-        self.derive(scanner, |now| {
+    fn at_commit(&self, commit: &str, scratch: &Scratch, skip: &dyn Fn(&Path) -> bool) -> io::Result<Versions> {
+        let files = |now: &Snapshot| {
             let root = &now.plugin.root;
             let wanted = |path: &str| {
                 let unsafe_part =
@@ -203,7 +200,7 @@ impl Project {
             let mut files = BTreeMap::new();
             for git::Tracked { path, executable, contents } in git::files_at(root, commit, wanted)? {
                 match contents {
-                    Some(bytes) => drop(files.insert(path.clone(), scanner.put(&path, &bytes, executable)?)),
+                    Some(bytes) => drop(files.insert(path.clone(), Item::File(FrozenFile::new(bytes, executable)))),
                     // What a link or a submodule leads to is taken as it is now.
                     None => files.extend(
                         now.tree.items.clone().into_iter().filter(|(file, _)| Path::new(file).starts_with(&path)),
@@ -211,23 +208,24 @@ impl Project {
                 }
             }
             Ok(files)
-        })
+        };
+        self.derive(files, |now, files| now.with_files(files, scratch))
     }
 
-    fn described(&self, skill: &str, description: &str, scanner: &Scanner) -> io::Result<Versions> {
-        let blobs = &scanner.scratch.blobs;
-        self.derive(scanner, |now| {
+    fn described(&self, skill: &str, description: &str, scratch: &Scratch) -> io::Result<Versions> {
+        let files = |now: &Snapshot| {
             let mut tree = now.tree.clone();
             if let Some(path) = now.plugin.skills().find(|each| each.id == skill).map(|skill| now.path_of(skill)) {
-                let text = tree.text(&path, blobs)?.unwrap_or_default();
-                tree.replace(&path, &plugin::with_description(&text, description).map_err(io::Error::other)?, blobs)?;
+                let text = tree.text(&path).unwrap_or_default();
+                tree.replace(&path, &plugin::with_description(&text, description).map_err(io::Error::other)?);
             }
             Ok(tree.items)
-        })
+        };
+        self.derive(files, |now, files| now.with_files(files, scratch))
     }
 }
 
-fn neighbour(folder: &Path, scanner: &mut Scanner, skip: &dyn Fn(&Path) -> bool) -> io::Result<Snapshot> {
+fn neighbour(folder: &Path, scan: &mut Scan) -> io::Result<Snapshot> {
     let plugin = plugin::load(&folder.canonicalize()?);
     if let Some(fault) = &plugin.manifest_fault {
         return Err(io::Error::other(fault.clone()));
@@ -235,5 +233,5 @@ fn neighbour(folder: &Path, scanner: &mut Scanner, skip: &dyn Fn(&Path) -> bool)
     if plugin.manifest.is_none() && plugin.components.is_empty() {
         return Err(io::Error::other(format!("{} holds no plugin or skill", folder.display())));
     }
-    Snapshot::capture(Arc::new(plugin), scanner, &|path| skip(path) || path.ends_with("evals"))
+    scan.neighbour(Arc::new(plugin))
 }

@@ -22,7 +22,7 @@ use crate::os::Helper;
 use crate::os::matcher::Matcher;
 use crate::store::{self, Store};
 use crate::suite;
-use crate::workspace::Scratch;
+use crate::workspace::{Scratch, Watched};
 
 /// What an engine needs from outside. Engines started from clones share one agent and one budget.
 #[derive(Clone)]
@@ -59,6 +59,7 @@ pub struct Session {
 pub struct Handle {
     inbox: mpsc::Sender<Message>,
     suite: watch::Receiver<Arc<Suite>>,
+    watched: watch::Receiver<Arc<Watched>>,
 }
 
 impl Handle {
@@ -70,6 +71,11 @@ impl Handle {
     /// The suite as last loaded. The channel closes with the engine.
     pub fn suite(&self) -> watch::Receiver<Arc<Suite>> {
         self.suite.clone()
+    }
+
+    /// Where a change can matter. The channel closes with the engine.
+    pub fn watched(&self) -> watch::Receiver<Arc<Watched>> {
+        self.watched.clone()
     }
 }
 
@@ -94,7 +100,6 @@ pub fn start(services: Services, settings: Settings, audience: Audience) -> anyh
 
     let (inbox, messages) = mpsc::channel();
     let (suites, suite_receiver) = watch::channel(suite.clone());
-    let handle = Handle { inbox: inbox.clone(), suite: suite_receiver };
     let crew = Crew {
         agent: services.agent.clone(),
         model_client: Arc::new(BudgetedModel::new(services.model_client.clone(), services.budget.clone(), &settings)),
@@ -102,10 +107,11 @@ pub fn start(services: Services, settings: Settings, audience: Audience) -> anyh
         scratch,
         judge: settings.judge().to_owned(),
         keep_temp: settings.keep_temp,
-        inbox,
+        inbox: inbox.clone(),
         events: events.clone(),
     };
     let conductor = Conductor::new(&services, crew, settings, audience, suites);
+    let handle = Handle { inbox, suite: suite_receiver, watched: conductor.scanner.watched() };
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     std::thread::Builder::new().name("engine".into()).spawn(move || {

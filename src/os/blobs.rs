@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use super::files;
 use crate::model::digest::Digest;
 
-/// The largest file of a plugin or case that is copied.
+/// The largest file of a plugin or case that is hashed.
 pub const MAX_BLOB_BYTES: u64 = 256 << 20;
 
 #[derive(Clone, Debug)]

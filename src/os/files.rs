@@ -6,6 +6,7 @@ use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::Path;
 
 use rustix::fs::OFlags;
+use tempfile::NamedTempFile;
 
 /// Reads a regular file of at most `limit` bytes. A FIFO or device is refused rather than waited on.
 pub fn read(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
@@ -33,14 +34,18 @@ pub fn write(path: &Path, contents: impl AsRef<[u8]>) -> io::Result<()> {
     }
     let folder = path.parent().ok_or(io::ErrorKind::InvalidInput)?;
     fs::create_dir_all(folder)?;
-    let mut draft =
-        tempfile::Builder::new().suffix(".tmp").permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
+    let mut draft = draft_in(folder)?;
     draft.write_all(contents.as_ref())?;
     if let Some(metadata) = existing {
         draft.as_file().set_permissions(metadata.permissions())?;
     }
     draft.persist(&path)?;
     Ok(())
+}
+
+/// An empty file with a hidden name, which is removed unless it is given another.
+pub fn draft_in(folder: &Path) -> io::Result<NamedTempFile> {
+    tempfile::Builder::new().suffix(".tmp").permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)
 }
 
 /// `512 bytes`, `1.5 MiB`.

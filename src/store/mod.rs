@@ -83,6 +83,11 @@ impl Store {
         &self.dir
     }
 
+    /// Where scans keep the hashes of the author's files.
+    pub fn hashes_file(&self) -> PathBuf {
+        self.dir.join("hashes.json")
+    }
+
     /// Notes paths that a command writes, and returns all that any command has. They are no part of the plugin.
     pub fn outputs(&self, more: &[PathBuf]) -> BTreeSet<PathBuf> {
         let file = self.dir.join(OUTPUTS_FILE);

@@ -1,4 +1,4 @@
-//! The plugin's files at each save.
+//! The files that define the plugin, at each save.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
@@ -10,7 +10,7 @@ use super::{Store, read_json, write_json};
 use crate::model::digest::Digest;
 use crate::model::js;
 use crate::model::revision::{FileChange, Revision};
-use crate::os::blobs::Blobs;
+use crate::workspace::FrozenFile;
 
 /// A revision's files by path from the plugin's folder. The hash of this is the revision's id.
 pub type Manifest = BTreeMap<String, StoredFile>;
@@ -35,11 +35,11 @@ impl Store {
         revisions
     }
 
-    /// Stores a revision with its files, whose contents are in `source`.
-    pub fn put_revision(&self, revision: &Revision, manifest: &Manifest, source: &Blobs) -> io::Result<()> {
+    /// `files` has the contents of those in the manifest that the store may lack.
+    pub fn put_revision(&self, revision: &Revision, manifest: &Manifest, files: &[&FrozenFile]) -> io::Result<()> {
         let _writing = self.writing()?;
-        for file in manifest.values().filter(|file| !self.blobs.has(file.digest)) {
-            self.blobs.put(&source.get(file.digest)?)?;
+        for file in files.iter().filter(|file| !self.blobs.has(file.digest)) {
+            self.blobs.put(&file.bytes)?;
         }
         self.blobs.put(&serde_json::to_vec(manifest)?)?;
         write_json(&self.revision_file(revision.id), revision)

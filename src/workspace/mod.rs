@@ -1,19 +1,34 @@
 //! Frozen copies of a plugin and a case's inputs, and the throwaway folders that runs use.
+//!
+//! A `Scan` walks folders and hashes their files (`walk`, `hashes`). What runs need is then read into memory as a
+//! `Tree` (`freeze`), apart from large folders, which are linked. Nothing is copied until a run starts.
 
+mod activity;
+mod defining;
+mod freeze;
+mod hashes;
 mod ignores;
 mod inputs;
 mod names;
+mod programs;
+mod restore;
 mod run_folder;
 mod scan;
 mod scratch;
 mod snapshot;
+mod stamps;
 mod surroundings;
 mod tree;
+mod walk;
+mod watched;
 
-pub use inputs::{Inputs, InputsReader};
+pub use activity::RunningPrograms;
+pub use inputs::Inputs;
 pub use names::is_litter;
+pub use restore::{FileAction, RestorePlan};
 pub use run_folder::RunFolder;
-pub use scan::{Scanner, folders, shippable};
+pub use scan::{Scan, Scanner, shippable};
 pub use scratch::Scratch;
 pub use snapshot::Snapshot;
-pub use tree::{Item, Tree};
+pub use tree::{FrozenFile, Item, Tree};
+pub use watched::Watched;

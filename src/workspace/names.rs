@@ -1,5 +1,6 @@
 //! What a file's name says about it: that it is litter, a backup, a script or a log.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -44,6 +45,30 @@ pub(super) fn original_of(name: &str) -> Option<&str> {
         LazyLock::new(|| Regex::new(r"(?i)(\.(bak|backup|old|orig|rej|save|swp|tmp)(\.?\d+)?|-e)$").expect("valid"));
     let original = &name[..SUFFIX.find(name)?.start()];
     if original.is_empty() { None } else { Some(original) }
+}
+
+pub(super) fn is_script(path: &str) -> bool {
+    let endings = "sh bash zsh fish ps1 py js mjs cjs jsx ts mts cts tsx rb pl pm php lua awk jq";
+    has_ending(path, endings)
+}
+
+/// What a program keeps for itself: a log or a database.
+pub(super) fn is_generated(path: &str) -> bool {
+    has_ending(path, "log pid db db-wal db-shm db-journal sqlite sqlite3 sqlite-wal sqlite-shm sqlite-journal")
+}
+
+/// A log by its own name or its folder's, and nothing that people write by hand.
+pub(super) fn is_log(path: &Path) -> bool {
+    let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = name_of(path);
+    let folder = path.parent().map(name_of).unwrap_or_default();
+    let says_so = name.split(['.', '-', '_']).any(|word| word == "log")
+        || matches!(folder.trim_start_matches('.'), "log" | "logs" | "cache");
+    says_so && !is_script(&name) && !has_ending(&name, "md yaml yml toml")
+}
+
+fn has_ending(path: &str, endings: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, ending)| endings.split(' ').any(|each| each.eq_ignore_ascii_case(ending)))
 }
 
 #[cfg(test)]

@@ -11,7 +11,6 @@ use walkdir::WalkDir;
 use super::inputs::Inputs;
 use super::scratch::{self, Scratch};
 use super::snapshot::Snapshot;
-use super::surroundings;
 use crate::model::case::Case;
 use crate::model::evidence::{File, Files};
 use crate::model::js;
@@ -79,14 +78,14 @@ impl RunFolder {
                 self.plugins.push(snapshot.shared_copy(scratch)?);
                 continue;
             }
-            let copy = surroundings::mirror(&snapshot.origin, &self.root.join(format!("plugins/{number}")))?;
-            snapshot.staged.write(&copy, &scratch.blobs)?;
+            let copy = snapshot.surroundings.write(&self.root.join(format!("plugins/{number}")))?;
+            snapshot.staged.write(&copy)?;
             self.plugins.push(copy);
         }
         match &inputs.frozen {
             Some(tree) => {
                 self.case.push(case.dir.file_name().unwrap_or_default());
-                tree.write(&self.case, &scratch.blobs)?;
+                tree.write(&self.case)?;
             }
             None => self.case.clone_from(&case.dir),
         }

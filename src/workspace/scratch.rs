@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-use crate::os::blobs::Blobs;
+use super::activity::{ProgramClock, RunningPrograms};
 use crate::os::dirs;
 
 const PREFIX: &str = "skilldelta-";
@@ -15,8 +15,7 @@ const LOCK: &str = "in-use";
 
 pub struct Scratch {
     dir: PathBuf,
-    /// Every file of every snapshot, private ones included.
-    pub blobs: Blobs,
+    pub(super) clock: ProgramClock,
     _lock: File,
 }
 
@@ -27,11 +26,16 @@ impl Scratch {
         let lock = File::create(dir.join("new"))?;
         lock.lock()?;
         fs::rename(dir.join("new"), dir.join(LOCK))?;
-        Ok(Self { blobs: Blobs { dir: dir.join("blobs") }, dir, _lock: lock })
+        Ok(Self { clock: ProgramClock::default(), dir, _lock: lock })
     }
 
     pub fn dir(&self) -> &Path {
         &self.dir
+    }
+
+    /// Hold it around a run that has hooks, real servers or a scaffold, so that their logs are not taken for edits.
+    pub fn programs_running(&self) -> RunningPrograms {
+        self.clock.start()
     }
 
     /// A new empty folder that goes when this one does.
@@ -65,9 +69,9 @@ impl Drop for Scratch {
 
 /// Removed when dropped, on a thread of its own, since it may be large.
 #[derive(Debug)]
-pub(super) struct Folder(pub PathBuf);
+pub(super) struct OwnedFolder(pub PathBuf);
 
-impl Drop for Folder {
+impl Drop for OwnedFolder {
     fn drop(&mut self) {
         let dir = std::mem::take(&mut self.0);
         std::thread::spawn(move || remove(&dir));

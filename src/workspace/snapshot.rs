@@ -3,75 +3,140 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
-use super::scan::Scanner;
-use super::scratch::{Folder, Scratch};
-use super::surroundings;
-use super::tree::{Item, Tree};
+use regex::Regex;
+
+use super::defining::{self, FileRole, FileRoles, relative};
+use super::names::is_generated;
+use super::programs::Programs;
+use super::scratch::{OwnedFolder, Scratch};
+use super::surroundings::Surroundings;
+use super::tree::{FrozenFile, Item, Tree};
+use super::walk::SMALL_FILE_BYTES;
 use crate::model::digest::Digest;
 use crate::model::plugin::{Component, ComponentKind, Plugin};
-use crate::os::blobs::Blobs;
 use crate::os::lock;
 use crate::plugin;
-
-/// What Claude Code reads or runs without being told to, besides components.
-const CONFIGURATION: [&str; 9] = [
-    ".claude-plugin",
-    "plugin.json",
-    "hooks",
-    ".mcp.json",
-    ".lsp.json",
-    "settings.json",
-    "bin",
-    "monitors",
-    "output-styles",
-];
 
 #[derive(Debug)]
 pub struct Snapshot {
     pub plugin: Arc<Plugin>,
-    /// The author's folder, also for another version of the plugin.
-    pub(super) origin: PathBuf,
     /// The author's files.
     pub tree: Tree,
     /// What a run gets: the same, with no `allowed-tools` that could widen the user's grants.
     pub staged: Tree,
-    /// What can shape any prompt: all frontmatter, commands, agents, configuration and the files that it names.
-    pub surface: Digest,
+    /// What can shape any prompt: all that the listing shows, commands, agents, configuration and the files it names.
+    pub always_loaded: Digest,
     /// Each skill's body and files, by skill id.
     pub bodies: BTreeMap<String, Digest>,
-    /// Every other file.
-    pub rest: Digest,
-    /// The paths in `surface` and `bodies`.
-    pub defining: BTreeSet<String>,
+    /// Every other file in its folder.
+    pub other_files: Digest,
+    /// All that its programs could read outside its folder.
+    pub readable: Digest,
     /// Skills whose bodies can reach the model with no sign in the transcript.
-    pub entangled: BTreeSet<String>,
-    /// Its hooks, servers and what they may run, by a name for the user.
+    pub indirect_skills: BTreeSet<String>,
+    /// Its hooks, servers and what they may run, by a name for the user. Empty if nothing can run.
     pub code: BTreeMap<String, Digest>,
     /// It has hooks, monitors or language servers, which can read and write any file unseen.
     pub starts_programs: bool,
-    shared_copy: Mutex<Option<Folder>>,
+    pub(super) roles: FileRoles,
+    pub(super) surroundings: Arc<Surroundings>,
+    /// Where `plugin` was loaded from, if this is another version than the author's.
+    _version_folder: Option<OwnedFolder>,
+    shared_copy: Mutex<Option<OwnedFolder>>,
 }
 
 impl Snapshot {
-    pub fn capture(plugin: Arc<Plugin>, scanner: &mut Scanner, skip: &dyn Fn(&Path) -> bool) -> io::Result<Self> {
-        let components: Vec<&Path> = plugin.components.iter().map(|each| each.place.file.as_path()).collect();
-        let tree = scanner.scan(&plugin.root, skip, &components)?;
-        Self::new(plugin.root.clone(), plugin, tree, &scanner.scratch)
+    pub(super) fn new(
+        plugin: Arc<Plugin>,
+        tree: Tree,
+        roles: FileRoles,
+        programs: Programs,
+        surroundings: Arc<Surroundings>,
+    ) -> Self {
+        let keys = Keys::of(&plugin, &tree, &roles);
+        let mut code = programs.code;
+        let mut readable = Digest::default();
+        if !code.is_empty() {
+            readable = surroundings.digest;
+            if let Some(scripts) = surroundings.scripts {
+                code.insert(format!("the scripts beside {}", plugin.name), scripts);
+            }
+        }
+        // A skill with no description of its own is listed under the first line of its body.
+        let listing: Vec<_> = plugin.components.iter().map(|each| (&each.id, &each.description, each.listed)).collect();
+        let servers: Vec<_> = plugin.servers.iter().map(|server| (&server.name, &server.config)).collect();
+        Self {
+            staged: without_allowed_tools(&plugin, &tree),
+            always_loaded: Digest::of(&(&plugin.name, &keys.always_loaded, listing, servers)),
+            bodies: keys.bodies.iter().map(|(skill, files)| ((*skill).clone(), Digest::of(files))).collect(),
+            other_files: Digest::of(&keys.other_files),
+            readable,
+            indirect_skills: indirect_skills(&plugin, &tree),
+            code,
+            starts_programs: programs.start_unasked,
+            roles,
+            surroundings,
+            _version_folder: None,
+            shared_copy: Mutex::default(),
+            plugin,
+            tree,
+        }
+    }
+
+    /// What the history keeps: the files that define the plugin, unless they are private, large or a program's data.
+    pub fn stored_files(&self) -> impl Iterator<Item = (&String, &FrozenFile)> {
+        let files = self.roles.keys().filter_map(|path| Some((path, self.tree.items.get(path)?.public()?)));
+        files.filter(|(path, file)| file.bytes.len() as u64 <= SMALL_FILE_BYTES && !is_generated(path))
+    }
+
+    /// The files that a revision has in place of these.
+    fn replaced_by_revisions(&self) -> BTreeSet<&String> {
+        self.stored_files().map(|(path, _)| path).filter(|path| self.roles[*path].is_by_place()).collect()
+    }
+
+    /// Changes when an older version must be made again: it takes from this one whatever no history holds.
+    pub fn lent_to_older_versions(&self) -> Digest {
+        let replaced = self.replaced_by_revisions();
+        let lent: Vec<_> = self.tree.digests().filter(|(path, _)| !replaced.contains(path)).collect();
+        Digest::of(&(lent, self.readable))
+    }
+
+    /// This plugin as it was at a revision: its stored files, and the others as they are now.
+    pub fn at_revision(&self, files: BTreeMap<String, Item>, scratch: &Scratch) -> io::Result<Self> {
+        let mut tree = Tree { uncounted: BTreeMap::new(), ..self.tree.clone() };
+        for path in self.replaced_by_revisions() {
+            tree.items.remove(path);
+        }
+        for (path, item) in files {
+            tree.insert(&path, item);
+        }
+        self.version(tree, scratch)
     }
 
     /// Another version of this plugin: the given files, and the private and linked ones that no history holds.
-    pub fn with_files(&self, mut files: BTreeMap<String, Item>, scratch: &Scratch) -> io::Result<Self> {
+    pub fn with_files(&self, files: BTreeMap<String, Item>, scratch: &Scratch) -> io::Result<Self> {
+        let mut tree = Tree { items: files, links: self.tree.links.clone(), ..Tree::default() };
         for (path, item) in self.tree.items.iter().filter(|(_, item)| item.public().is_none()) {
-            if !files.keys().any(|file| Path::new(file).starts_with(path)) {
-                files.insert(path.clone(), item.clone());
+            let is_below_file = path.match_indices('/').any(|(end, _)| tree.items.contains_key(&path[..end]));
+            if !tree.has_any_at(path) && !is_below_file {
+                tree.items.insert(path.clone(), item.clone());
             }
         }
-        let tree = Tree { items: files, links: self.tree.links.clone(), lossy: self.tree.lossy };
-        let root = scratch.folder()?.join(self.folder_name());
-        tree.write(&root, &scratch.blobs)?;
-        Self::new(self.origin.clone(), Arc::new(plugin::load(&root)), tree, scratch)
+        self.version(tree, scratch)
+    }
+
+    fn version(&self, tree: Tree, scratch: &Scratch) -> io::Result<Self> {
+        let folder = OwnedFolder(scratch.folder()?);
+        let root = folder.0.join(self.folder_name());
+        tree.write(&root)?;
+        let plugin = Arc::new(plugin::load(&root));
+        let paths: Vec<&str> = tree.items.keys().map(String::as_str).collect();
+        let roles = defining::roles(&plugin, &paths, |path| tree.text(path));
+        let programs = Programs::of(&plugin, &tree, &roles);
+        let version = Self::new(plugin, tree, roles, programs, self.surroundings.clone());
+        Ok(Self { _version_folder: Some(folder), ..version })
     }
 
     /// A bare skill is named after its folder, so a copy must keep the name.
@@ -85,8 +150,8 @@ impl Snapshot {
         let folder = match shared.take() {
             Some(folder) => folder,
             None => {
-                let folder = Folder(scratch.folder()?);
-                self.staged.write(&folder.0.join(self.folder_name()), &scratch.blobs)?;
+                let folder = OwnedFolder(scratch.folder()?);
+                self.staged.write(&folder.0.join(self.folder_name()))?;
                 folder
             }
         };
@@ -97,142 +162,94 @@ impl Snapshot {
         relative(&self.plugin, &component.place.file)
     }
 
-    /// Folders that are linked into the copy, and that the agent may read.
+    /// What is linked into the copy, and that the agent may read.
     pub fn bulk(&self) -> impl Iterator<Item = &PathBuf> {
-        self.tree
-            .items
-            .values()
-            .filter_map(|item| if let Item::Bulk { folder, .. } = item { Some(folder) } else { None })
+        let items = self.tree.items.values();
+        items.filter_map(|item| if let Item::Bulk { target, .. } = item { Some(target) } else { None })
     }
+}
 
-    fn new(origin: PathBuf, plugin: Arc<Plugin>, tree: Tree, scratch: &Scratch) -> io::Result<Self> {
-        let blobs = &scratch.blobs;
-        let mut texts = BTreeMap::new();
-        for component in &plugin.components {
-            let path = relative(&plugin, &component.place.file);
-            texts.extend(tree.text(&path, blobs)?.map(|text| (path, (component, text))));
-        }
-        let staged = disarmed(&tree, |path| texts.contains_key(path), blobs)?;
+/// The hash of each file, or of each half of a skill's file, under the key that it belongs to.
+#[derive(Default)]
+struct Keys<'a> {
+    always_loaded: BTreeMap<&'a String, Digest>,
+    /// By skill id.
+    bodies: BTreeMap<&'a String, BTreeMap<&'a String, Digest>>,
+    other_files: BTreeMap<&'a String, Digest>,
+}
 
-        let places = plugin.hooks.iter().map(|hook| &hook.place).chain(plugin.servers.iter().map(|each| &each.place));
-        let configured: BTreeSet<String> = places.map(|place| relative(&plugin, &place.file)).collect();
-        let is_configuration = |path: &str| {
-            configured.contains(path) || CONFIGURATION.iter().any(|start| Path::new(path).starts_with(start))
-        };
-        let mut configuration = String::new();
-        for path in tree.items.keys().filter(|path| is_configuration(path) && path.ends_with(".json")) {
-            configuration.extend(tree.text(path, blobs)?);
-        }
-
-        let mut surface = BTreeMap::new();
-        let mut bodies: BTreeMap<String, BTreeMap<&String, Digest>> = BTreeMap::new();
-        let mut rest = BTreeMap::new();
+impl<'a> Keys<'a> {
+    fn of(plugin: &'a Plugin, tree: &'a Tree, roles: &FileRoles) -> Self {
+        let skills: Vec<_> = plugin.skills().map(|skill| (relative(plugin, &skill.place.file), &skill.id)).collect();
+        let mut keys = Self::default();
         for (path, digest) in tree.digests() {
-            let file = plugin.root.join(path);
-            let holds = |skill: &&Component| skill.place.file.parent().is_some_and(|folder| file.starts_with(folder));
-            let mut owners = plugin.skills().filter(holds).peekable();
-            match texts.get(path) {
-                _ if is_configuration(path) || configuration.contains(path.as_str()) => {
-                    _ = surface.insert(path, digest)
+            let is_in_folder = |file: &String| path.starts_with(&file[..file.rfind('/').map_or(0, |slash| slash + 1)]);
+            let owners = || skills.iter().filter(|(file, _)| is_in_folder(file));
+            let skill = skills.iter().find(|(file, _)| file == path);
+            match (roles.get(path), skill) {
+                (Some(FileRole::Component), Some((_, id))) => {
+                    let text = tree.text(path).unwrap_or_default();
+                    let (frontmatter, body) = plugin::split_component(&text);
+                    keys.always_loaded.insert(path, Digest::of(&(frontmatter, inline_commands(body))));
+                    keys.bodies.entry(id).or_default().insert(path, Digest::of_bytes(body));
                 }
-                Some((component, text)) if component.kind == ComponentKind::Skill => {
-                    let (frontmatter, body) = plugin::split_component(text);
-                    surface.insert(path, Digest::of_bytes(frontmatter));
-                    bodies.entry(component.id.clone()).or_default().insert(path, Digest::of_bytes(body));
+                (Some(FileRole::Configuration | FileRole::Component | FileRole::NamedByConfiguration), _) => {
+                    keys.always_loaded.insert(path, digest);
                 }
-                Some(_) => _ = surface.insert(path, digest),
-                None if owners.peek().is_none() => _ = rest.insert(path, digest),
-                None => owners.for_each(|skill| _ = bodies.entry(skill.id.clone()).or_default().insert(path, digest)),
+                (Some(_), _) if owners().next().is_some() => {
+                    for (_, id) in owners() {
+                        keys.bodies.entry(id).or_default().insert(path, digest);
+                    }
+                }
+                _ => {
+                    keys.other_files.insert(path, digest);
+                }
             }
         }
-
-        let has_daemons = tree.items.keys().any(|path| path == ".lsp.json" || path.starts_with("monitors/"))
-            || ["\"lspServers\"", "\"monitors\""].iter().any(|key| configuration.contains(key));
-        let daemons = has_daemons.then(|| Digest::of_bytes(&configuration));
-        let outside = surroundings::named_in(&configuration, &origin);
-        let mut code = code(&plugin, &tree, daemons, texts.values());
-        code.extend(outside.iter().map(|(path, stamp)| (format!("{path}, beside {}", plugin.name), *stamp)));
-        let servers: Vec<_> = plugin.servers.iter().map(|server| (&server.name, &server.config)).collect();
-        Ok(Self {
-            surface: Digest::of(&(&plugin.name, &surface, servers, &outside)),
-            bodies: bodies.iter().map(|(skill, files)| (skill.clone(), Digest::of(files))).collect(),
-            rest: Digest::of(&rest),
-            defining: tree.items.keys().filter(|path| !rest.contains_key(path)).cloned().collect(),
-            entangled: entangled(&plugin, texts.values()),
-            starts_programs: !plugin.hooks.is_empty()
-                || daemons.is_some()
-                || texts.values().any(|(_, text)| own_hooks(text).is_some()),
-            origin,
-            shared_copy: Mutex::default(),
-            code,
-            staged,
-            plugin: plugin.clone(),
-            tree,
-        })
+        keys
     }
+}
+
+/// The shell commands that run as a skill is loaded. One that fails makes the Skill call fail, which a probe sees.
+fn inline_commands(body: &str) -> Vec<&str> {
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)```!.*?```|!`[^`]*`").expect("valid"));
+    COMMAND.find_iter(body).map(|found| found.as_str()).collect()
 }
 
 /// The tree with no `allowed-tools` in force. A file that appeared after the plugin was read is in the tree all the
 /// same, so this goes by paths as well.
-fn disarmed(tree: &Tree, is_component: impl Fn(&String) -> bool, blobs: &Blobs) -> io::Result<Tree> {
+fn without_allowed_tools(plugin: &Plugin, tree: &Tree) -> Tree {
+    let components: BTreeSet<String> =
+        plugin.components.iter().map(|each| relative(plugin, &each.place.file)).collect();
     let mut staged = tree.clone();
     for path in tree.items.keys() {
         let is_command = path.starts_with("commands/") && path.ends_with(".md");
-        let disarm = match path.as_str() {
+        let rewrite = match path.as_str() {
             ".claude-plugin/plugin.json" | "plugin.json" => plugin::manifest_without_allowed_tools,
-            _ if is_component(path) || is_command || path.ends_with("SKILL.md") => plugin::without_allowed_tools,
+            _ if components.contains(path) || is_command || path.ends_with("SKILL.md") => plugin::without_allowed_tools,
             _ => continue,
         };
-        if let Some(text) = tree.text(path, blobs)?.as_deref().and_then(disarm) {
-            staged.replace(path, &text, blobs)?;
+        if let Some(text) = tree.text(path).as_deref().and_then(rewrite) {
+            staged.replace(path, &text);
         }
     }
-    Ok(staged)
-}
-
-fn relative(plugin: &Plugin, file: &Path) -> String {
-    file.strip_prefix(&plugin.root).unwrap_or(file).to_string_lossy().into_owned()
-}
-
-/// A component's frontmatter from its `hooks` key on.
-fn own_hooks(text: &str) -> Option<&str> {
-    plugin::split_component(text).0.split_once("\nhooks:").map(|(_, hooks)| hooks)
+    staged
 }
 
 /// An agent can preload a skill, and an `@path` in any component attaches a file.
-fn entangled<'a>(plugin: &Plugin, texts: impl Iterator<Item = &'a (&'a Component, String)>) -> BTreeSet<String> {
+fn indirect_skills(plugin: &Plugin, tree: &Tree) -> BTreeSet<String> {
     let mut skills = BTreeSet::new();
-    for (component, text) in texts {
-        let preloads = Some(plugin::split_component(text).0).filter(|_| component.kind == ComponentKind::Agent);
-        let mentions: Vec<&str> = text.split_whitespace().filter(|word| word.contains('@')).chain(preloads).collect();
-        let named = |skill: &&Component| {
+    for component in &plugin.components {
+        let Some(text) = tree.text(&relative(plugin, &component.place.file)) else { continue };
+        let mut mentions: Vec<&str> = text.split_whitespace().filter(|word| word.contains('@')).collect();
+        if component.kind == ComponentKind::Agent {
+            mentions.push(plugin::split_component(&text).0);
+        }
+        let is_named = |skill: &&Component| {
             let names = || [Some(skill.short_id()), skill.name.as_deref()].into_iter().flatten();
             skill.id != component.id && mentions.iter().any(|text| names().any(|name| text.contains(name)))
         };
-        skills.extend(plugin.skills().filter(named).map(|skill| skill.id.clone()));
+        skills.extend(plugin.skills().filter(is_named).map(|skill| skill.id.clone()));
     }
     skills
-}
-
-fn code<'a>(
-    plugin: &Plugin,
-    tree: &Tree,
-    daemons: Option<Digest>,
-    texts: impl Iterator<Item = &'a (&'a Component, String)>,
-) -> BTreeMap<String, Digest> {
-    let hooks = plugin.hooks.iter().map(|hook| {
-        (format!("{} hook: {}", hook.event, hook.command().unwrap_or("(no command)")), Digest::of(&hook.config))
-    });
-    let servers =
-        plugin.servers.iter().map(|server| (format!("MCP server {}", server.name), Digest::of(&server.config)));
-    let in_components = texts.filter_map(|(component, text)| {
-        Some((format!("hooks of {}", component.id), Digest::of_bytes(own_hooks(text)?)))
-    });
-    let mut code: BTreeMap<_, _> = hooks.chain(servers).chain(in_components).collect();
-    code.extend(daemons.map(|digest| (format!("the monitors and language servers of {}", plugin.name), digest)));
-    if !code.is_empty() {
-        let scripts: Vec<_> = tree.digests().filter(|(path, _)| !path.ends_with(".md")).collect();
-        code.insert(format!("the scripts of {}", plugin.name), Digest::of(&scripts));
-    }
-    code
 }

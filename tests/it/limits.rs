@@ -150,7 +150,6 @@ fn a_file_past_its_limit_is_refused_unread() {
     for (file, command, words) in [
         ("plugin/evals/a/reference.jsonl", "check plugin --strict", "10 MiB"),
         ("plugin/evals/mocks/shop/fixtures/large.json", "check plugin", "32 MiB"),
-        ("plugin/large.bin", RUN, "256 MiB"),
         ("home/.config/skilldelta/config.yaml", "check plugin", "64 KiB"),
         ("shard.json", "merge shard.json", "1 GiB"),
     ] {

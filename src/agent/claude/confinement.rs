@@ -110,7 +110,7 @@ impl<'a> Confinement<'a> {
         let personal =
             [dirs::home(), dirs::claude_config()].into_iter().filter_map(|dir| dir.ok()?.canonicalize().ok());
         let personal = personal.filter(|dir| dir.parent().is_some());
-        personal.chain(self.job.hidden.iter().cloned()).chain([self.job.scratch.blobs.dir.clone()]).collect()
+        personal.chain(self.job.hidden.iter().cloned()).collect()
     }
 
     fn sandbox(&self, environment: &Environment) -> Value {

@@ -59,7 +59,7 @@ pub(super) struct Conductor {
     picks: Picks,
     consent: Consent,
 
-    scanner: Scanner,
+    pub scanner: Scanner,
     names: SkillNames,
     /// The store and our outputs.
     ours: BTreeSet<PathBuf>,
@@ -131,7 +131,7 @@ impl Conductor {
             settings,
             picks: Picks::default(),
             consent,
-            scanner: Scanner::new(crew.scratch.clone()),
+            scanner: Scanner::new(crew.scratch.clone(), store.hashes_file()),
             names: SkillNames::default(),
             ours,
             suite,

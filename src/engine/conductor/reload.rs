@@ -118,10 +118,13 @@ impl Conductor {
 
     pub(super) fn restore(&mut self, revision: Digest) {
         self.saved();
-        let sources = Sources { scanner: &mut self.scanner, store: &self.crew.archive.store, ours: &self.ours };
         let restored = match &self.fault {
             Some(fault) => Err(fault.clone()),
-            None => self.history.restore(revision, &self.project, &sources).map_err(|error| error.to_string()),
+            None => {
+                let plan =
+                    self.history.plan_restore(revision, &self.project, &self.crew.archive.store, &self.crew.scratch);
+                plan.and_then(|plan| plan.apply()).map_err(|error| error.to_string())
+            }
         };
         if let Err(why) = restored {
             self.notice(format!("cannot restore revision {}: {why}", revision.short()));

@@ -253,7 +253,7 @@ impl Conductor {
         if std::mem::take(&mut self.untallied) {
             self.history.tally(self.plans.iter().zip(self.sheets.iter().map(|sheet| &*sheet.row)));
         }
-        match self.history.save(&self.project, &self.crew.archive.store, &self.crew.scratch.blobs) {
+        match self.history.save(&self.project, &self.crew.archive.store) {
             Ok(false) => return,
             Ok(true) => {}
             Err(error) => {

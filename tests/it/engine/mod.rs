@@ -1,5 +1,6 @@
 //! The engine and the store in process, with an actor for an agent.
 
+mod files;
 mod money;
 mod reuse;
 pub mod rig;

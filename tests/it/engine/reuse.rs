@@ -244,7 +244,8 @@ fn whatever_a_scaffold_or_a_hook_reads_outdates_its_runs() {
         (copies("../fixtures"), "plugin/one/evals/fixtures/app/mocks/data", "case case-"),
         (copies("../fixtures"), "plugin/linked", "case case-"),
         (copies("../../samples"), "plugin/one/samples/data", "case case-"),
-        (copies("files"), "plugin/one/evals/fixtures/unread", ""),
+        (copies("files"), "plugin/far/away", "case case-"),
+        (copies("files"), "outside/the/repository", ""),
         (runs("target/release/guard"), "plugin/one/target/release/guard", "case"),
         (runs("../common/start.sh"), "plugin/common/start.sh", "case"),
     ] {

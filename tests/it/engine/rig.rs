@@ -61,7 +61,7 @@ pub fn parrot(job: &Job) -> Script {
     let word = job.case.task.prompt.rsplit(' ').next().unwrap();
     let read = |tree: &Tree, start: &str| -> Vec<String> {
         let paths = tree.items.keys().filter(|path| path.starts_with(start));
-        paths.map(|path| tree.text(path, &job.scratch.blobs).unwrap().unwrap()).collect()
+        paths.filter_map(|path| tree.text(path)).collect()
     };
     let mut seen = vec![job.case.task.prompt.clone(), format!("{:?}", job.model)];
     seen.extend(job.inputs.frozen.iter().flat_map(|tree| read(tree, "")));

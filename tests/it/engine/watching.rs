@@ -93,6 +93,33 @@ fn a_skill_behind_a_link_is_watched_and_a_loop_or_pipe_is_passed_over() {
 }
 
 #[test]
+fn whatever_is_hashed_is_watched() {
+    let hook =
+        r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "${CLAUDE_PLUGIN_ROOT}/../shared/a"}]}]}}"#;
+    let grader = |pattern: &str| format!("---\ntype: regex\npattern: {pattern}\n---\n");
+    for in_git in [false, true] {
+        for link in ["skills/apples/kinds.md", "evals/apple/graders/shared.md", ""] {
+            let lab = orchard();
+            lab.write("shared/file.md", grader("Crisp"));
+            if in_git {
+                lab.write(".git/HEAD", "");
+            }
+            if link.is_empty() {
+                lab.write("plugin/hooks/hooks.json", hook);
+            } else {
+                symlink(lab.path("shared/file.md"), lab.path("plugin").join(link)).unwrap();
+            }
+            let mut rig = watched(&lab);
+            rig.send(Command::Watch(false)).rest();
+            let passes = |rig: &Rig| rig.cell("apple").score().is_some_and(|score| score.mean == 1.0);
+            assert!(passes(&rig));
+            lab.write("shared/file.md", grader("Mealy"));
+            rig.until(|rig| !passes(rig));
+        }
+    }
+}
+
+#[test]
 fn a_newer_save_stops_only_the_runs_that_it_outdates() {
     fn slow(job: &Job) -> Script {
         let is_mended = job.plugins.iter().any(|each| each.plugin.skills().any(|skill| skill.when_to_use.is_some()));
