@@ -83,12 +83,12 @@ pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
     findings
 }
 
-/// skill-creator's files, until some have been imported.
+/// Sets of prompts, until some have been imported.
 fn unused_files(suite: &Suite) -> Vec<Diagnostic> {
     if suite.cases().any(|case| case.tags.iter().any(|tag| tag == suite::IMPORTED_TAG)) {
         return Vec::new();
     }
-    let message = "this file belongs to skill-creator, and is not read as a case";
+    let message = "this set of prompts is not read as cases";
     let help = "`skilldelta init --from FILE` converts it";
     let warning = |file| Diagnostic::warning(Code::OtherHarness, Place::start_of(file), message, help);
     suite.importable.iter().map(warning).collect()

@@ -84,12 +84,7 @@ impl Choices {
     pub fn probe(&mut self, flags: PromptFlags) -> Result<()> {
         let Some(file) = flags.set else { return Ok(()) };
         let suite = suite::load(&self.settings.selection)?;
-        let skill = skill_or_only(flags.skill, &suite)?;
-        self.settings.prompts = suite::read_trigger_set(&file, &skill)?;
-        ensure!(!self.settings.prompts.is_empty(), "{} holds no prompt", file.display());
-        for prompt in &self.settings.prompts {
-            suite::trigger_case(prompt, &suite).map_err(anyhow::Error::msg)?;
-        }
+        self.settings.prompts = suite::read_set(&file, flags.skill.as_deref(), &suite)?.into_prompts()?;
         Ok(())
     }
 

@@ -121,10 +121,10 @@ pub struct ArmFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Cases")]
 pub struct PromptFlags {
-    /// Probe the prompts of a trigger set: [{"query": …, "should_trigger": …}]
+    /// Probe the prompts of a set: JSON, JSON Lines, YAML, CSV, TSV, Markdown files or plain text
     #[arg(long, value_name = "FILE")]
     pub set: Option<PathBuf>,
-    /// The skill that the set is about [default: the only one]
+    /// The skill of the prompts that name none [default: told from the file and its place]
     #[arg(long, value_name = "NAME", requires = "set")]
     pub skill: Option<String>,
 }

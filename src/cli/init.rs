@@ -18,7 +18,7 @@ Examples:
   skilldelta init --bare first-case
   skilldelta init --from queries.json --skill word-count";
 
-/// Start a blank case, or turn skill-creator's files into cases
+/// Start a blank case, or turn a set of prompts into cases
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("source").required(true))]
 pub struct Init {
@@ -28,10 +28,10 @@ pub struct Init {
     /// Write a prompt.md and a grader to fill in, in the plugin of this folder
     #[arg(long, group = "source", requires = "subject")]
     bare: bool,
-    /// Convert a trigger set or an evals.json
+    /// Convert a set of prompts (JSON, JSON Lines, YAML, CSV, TSV, Markdown files or plain text) or an evals.json
     #[arg(long, value_name = "FILE", group = "source")]
     from: Option<PathBuf>,
-    /// The skill that the file is about [default: told from the file and its place]
+    /// The skill of the prompts that name none [default: told from the file and its place]
     #[arg(long, value_name = "NAME", conflicts_with = "bare")]
     skill: Option<String>,
     /// The folder of cases, below the plugin [default: the manifest's experimental.evals, else evals]

@@ -32,7 +32,7 @@ pub struct Tune {
     /// The skill to tune [default: the only one]
     #[arg(long, value_name = "NAME", help_heading = "Tuning")]
     skill: Option<String>,
-    /// Also use the prompts of a trigger set: [{"query": …, "should_trigger": …}]
+    /// Also use the prompts of a set: JSON, JSON Lines, YAML, CSV, TSV, Markdown files or plain text
     #[arg(long, value_name = "FILE", help_heading = "Tuning")]
     set: Option<PathBuf>,
     /// How many descriptions to try

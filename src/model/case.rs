@@ -148,11 +148,11 @@ impl Case {
     }
 }
 
-/// A prompt on which one skill should, or should not, fire.
+/// A prompt on which a skill should, or should not, fire.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct TriggerPrompt {
     pub prompt: String,
-    /// The skill's folder name, with or without its `plugin:` prefix.
-    pub skill: String,
+    /// The skill's folder name, with or without its `plugin:` prefix. `None` stands for any skill of the target.
+    pub skill: Option<String>,
     pub should_fire: bool,
 }

@@ -28,6 +28,12 @@ pub fn one_line(text: &str, limit: usize) -> String {
     line.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
 }
 
+/// What is left of a prompt without letter case, spacing and its closing punctuation. Equal wordings are one prompt.
+pub fn wording(prompt: &str) -> String {
+    let lower = prompt.to_lowercase();
+    lower.split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches(['.', '?', '!', ' ']).to_owned()
+}
+
 /// `1 run`, `2 runs`.
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })

@@ -8,6 +8,7 @@ pub mod matcher;
 pub mod memory;
 pub mod parallel;
 pub mod relay;
+pub mod scrub;
 pub mod secrets;
 pub mod supervisor;
 

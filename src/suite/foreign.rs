@@ -1,20 +1,14 @@
 //! Recognises the files of other eval harnesses, which often share the `evals` folder.
 
+use super::sets;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
-use crate::model::js;
-use crate::os::files;
-use crate::plugin::document::{Child, MAX_FILE_BYTES};
+use crate::plugin::document::Child;
 
-/// Whether a file is a skill-creator `evals.json` or trigger set. Only files with a likely name are opened.
+/// Whether a file is a set of prompts or a skill-creator `evals.json`. Only files with a likely name are opened.
 pub fn is_importable(file: &Child, in_eval_dir: bool) -> bool {
     let name = file.name.to_ascii_lowercase();
-    let is_likely = name.ends_with(".json") && (in_eval_dir || name.contains("eval") || name.contains("trigger"));
-    is_likely
-        && files::read(&file.path, MAX_FILE_BYTES).is_ok_and(|bytes| {
-            let json: serde_json::Value = js::parse_json(&js::decode(&bytes)).unwrap_or_default();
-            let first = &json.get("evals").unwrap_or(&json)[0];
-            first["should_trigger"].is_boolean() || (first["prompt"].is_string() && name.contains("eval"))
-        })
+    let has_telling_name = ["eval", "trigger", "prompts", "queries"].iter().any(|word| name.contains(word));
+    (in_eval_dir || has_telling_name) && sets::has_data_extension(&file.path) && sets::is_set(&file.path)
 }
 
 pub fn other_harness(file: &Child) -> Option<Diagnostic> {

@@ -14,22 +14,28 @@ mod locate;
 mod markdown;
 mod mock_file;
 mod mocks;
+mod new_case;
 mod paths;
 mod recordings;
 mod scope;
+mod sets;
 mod trigger;
+mod twins;
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use create::{create_bare, create_trigger_case};
+pub use create::{CaseOnDisk, SavedCase, create_bare, save_cases};
 pub use files::scaffold_place;
-pub use import::{IMPORTED_TAG, Imported, import, read_trigger_set};
+pub use import::{Imported, create_trigger_case, import};
 pub use locate::{Located, locate};
+pub use new_case::{NewCase, NewFile};
 pub use paths::scaffold_script;
 pub use scope::LoadError;
-pub use trigger::{find_skill, trigger_case};
+pub use sets::{IMPORTED_TAG, PromptSet, parse_set, read_set, with_nearby_skills};
+pub use trigger::{find_skill, skill_choices, trigger_case};
+pub use twins::{Twin, find_twins};
 
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;

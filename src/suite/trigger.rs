@@ -1,6 +1,5 @@
-//! The case that asks whether one skill fires on one prompt.
+//! The case that asks whether a skill fires on one prompt.
 
-use std::slice;
 use std::sync::Arc;
 
 use super::discover::MOCKS_DIR;
@@ -10,51 +9,125 @@ use crate::model::digest::Digest;
 use crate::model::grader::{CallPattern, Check, Grader, Role, SKILL_TOOL};
 use crate::model::plugin::{Component, Plugin};
 use crate::model::suite::Suite;
-use crate::model::text::{one_line, ticked};
+use crate::model::text::{closest, one_line, ticked};
 
 pub const READ_ONLY_TOOLS: [&str; 4] = ["Read", "Glob", "Grep", SKILL_TOOL];
 
+/// More names than this would bury a message.
+const LISTED_SKILLS: usize = 12;
+
+/// The skills that a prompt is about: one, or all of the target's. Never none.
+pub struct WatchedSkills<'a>(Vec<(&'a Arc<Plugin>, &'a Component)>);
+
+impl<'a> WatchedSkills<'a> {
+    pub fn of(trigger: &TriggerPrompt, suite: &'a Suite) -> Result<Self, String> {
+        let skills = match &trigger.skill {
+            Some(called) => vec![find_skill(suite, called)?],
+            None => skills_with_plugins(suite).collect(),
+        };
+        if skills.is_empty() {
+            return Err(no_skills(suite));
+        }
+        Ok(Self(skills))
+    }
+
+    pub fn skills(&self) -> impl Iterator<Item = &'a Component> {
+        self.0.iter().map(|(_, skill)| *skill)
+    }
+
+    pub fn plugins(&self) -> Vec<Arc<Plugin>> {
+        let mut plugins: Vec<_> = self.0.iter().map(|(plugin, _)| Arc::clone(plugin)).collect();
+        plugins.dedup_by(|a, b| Arc::ptr_eq(a, b));
+        plugins
+    }
+
+    /// The `input_match` for a call of any of them.
+    pub fn pattern(&self) -> String {
+        let patterns: Vec<_> = self.0.iter().map(|(plugin, skill)| call_pattern(plugin, skill)).collect();
+        patterns.join("|")
+    }
+}
+
 /// A case that exists only in memory.
 pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, String> {
-    let (plugin, skill) = find_skill(suite, &trigger.skill)?;
-    let prompt = Some(trigger.prompt.trim()).filter(|prompt| !prompt.is_empty()).ok_or("the prompt is empty")?;
-    let id = format!("prompts/{}", &Digest::of(&(prompt, &skill.id, trigger.should_fire)).to_string()[..12]);
-    let bound = (!trigger.should_fire).then_some(0);
-    let call = CallPattern { tool: SKILL_TOOL.to_owned(), input_match: Some(call_pattern(plugin, skill)) };
+    let watched = WatchedSkills::of(trigger, suite)?;
+    let prompt = trigger.prompt.trim();
+    if prompt.is_empty() {
+        return Err("the prompt is empty".to_owned());
+    }
+    let (_, first) = watched.0[0];
+    let skill_id = if trigger.skill.is_some() { Some(&first.id) } else { None };
+    let id = format!("prompts/{}", &Digest::of(&(prompt, skill_id, trigger.should_fire)).to_string()[..12]);
+    let call = CallPattern { tool: SKILL_TOOL.to_owned(), input_match: Some(watched.pattern()) };
+    let (role, bound) = if trigger.should_fire { (None, None) } else { (Some(Role::Both), Some(0)) };
     let grader = Grader {
         name: grader_name(trigger.should_fire).to_owned(),
         weight: 1.0,
-        role: bound.map(|_| Role::Both),
+        role,
         check: Check::ToolUsed { call, min: bound, max: bound },
-        place: skill.place.clone(),
+        place: first.place.clone(),
     };
     // The suite's own mocks, as the case would get if it were saved: the model's choice depends on its tools.
-    let layers: Vec<_> = Some(suite.eval_dir.join(MOCKS_DIR)).filter(|mocks| mocks.is_dir()).into_iter().collect();
-    let (mocks, faults) = MockShelf::default().mocks(&layers, slice::from_ref(plugin));
+    let mocks_dir = suite.eval_dir.join(MOCKS_DIR);
+    let layers = if mocks_dir.is_dir() { vec![mocks_dir] } else { Vec::new() };
+    let plugins = watched.plugins();
+    let (mocks, faults) = MockShelf::default().mocks(&layers, &plugins);
+    let manifest_fault = plugins.iter().find_map(|plugin| plugin.manifest_fault.clone());
     Ok(Case {
         dir: suite.eval_dir.join(&id),
         id: CaseId::new(id),
         name: one_line(prompt, 48),
         origin: Origin::Trigger,
-        place: skill.place.clone(),
+        place: first.place.clone(),
         tags: Vec::new(),
         runs: Case::DEFAULT_RUNS,
-        plugins: vec![plugin.root.clone()],
+        plugins: plugins.iter().map(|plugin| plugin.root.clone()).collect(),
         task: Task { allowed_tools: READ_ONLY_TOOLS.map(String::from).into(), ..Task::new(prompt) },
         graders: vec![grader],
         mocks,
-        setup_fault: plugin.manifest_fault.clone().or_else(|| faults.first().map(ToString::to_string)),
+        setup_fault: manifest_fault.or_else(|| faults.first().map(ToString::to_string)),
     })
 }
 
+/// The one skill that a user means by this name, in any letter case, with or without its plugin.
 pub fn find_skill<'a>(suite: &'a Suite, called: &str) -> Result<(&'a Arc<Plugin>, &'a Component), String> {
-    let mut skills = suite.plugins.iter().flat_map(|plugin| plugin.skills().map(move |skill| (plugin, skill)));
-    skills.find(|(_, skill)| skill.answers_to(called)).ok_or_else(|| match suite.skills().next() {
-        Some(_) => {
-            format!("there is no skill `{called}`; the skills are {}", ticked(suite.skills().map(Component::short_id)))
-        }
-        None => format!("there is no skill `{called}`: no plugin with a skill was found at {}", suite.root.display()),
-    })
+    if let Some(exact) = skills_with_plugins(suite).find(|(_, skill)| skill.id == called) {
+        return Ok(exact);
+    }
+    let lower = called.to_lowercase();
+    let mut found: Vec<_> =
+        skills_with_plugins(suite).filter(|(_, skill)| skill.answers_to(called) || skill.answers_to(&lower)).collect();
+    found.dedup_by(|(_, a), (_, b)| a.id == b.id);
+    match found[..] {
+        [only] => Ok(only),
+        [] => Err(format!("there is no skill `{}`; {}", one_line(called, 60), suggestion(suite, called))),
+        _ => Err(format!("`{called}` could be {}; say which", ticked(found.iter().map(|(_, skill)| &skill.id)))),
+    }
+}
+
+fn suggestion(suite: &Suite, called: &str) -> String {
+    match closest(called, suite.skills().map(Component::short_id)) {
+        Some(name) => format!("did you mean `{name}`?"),
+        None => skill_choices(suite),
+    }
+}
+
+/// The end of a message that asks for a skill's name.
+pub fn skill_choices(suite: &Suite) -> String {
+    let names = ticked(suite.skills().take(LISTED_SKILLS).map(Component::short_id));
+    match suite.skills().count() {
+        0 => no_skills(suite),
+        1..=LISTED_SKILLS => format!("the skills are {names}"),
+        count => format!("the skills are {names} and {} more", count - LISTED_SKILLS),
+    }
+}
+
+fn no_skills(suite: &Suite) -> String {
+    format!("no skill was found at {}; name its plugin or folder as the target", suite.root.display())
+}
+
+fn skills_with_plugins(suite: &Suite) -> impl Iterator<Item = (&Arc<Plugin>, &Component)> {
+    suite.plugins.iter().flat_map(|plugin| plugin.skills().map(move |skill| (plugin, skill)))
 }
 
 pub fn grader_name(should_fire: bool) -> &'static str {
@@ -62,7 +135,7 @@ pub fn grader_name(should_fire: bool) -> &'static str {
 }
 
 /// Matches a call of this skill under any name that it answers to, and of no skill whose name merely contains it.
-pub fn call_pattern(plugin: &Plugin, skill: &Component) -> String {
+fn call_pattern(plugin: &Plugin, skill: &Component) -> String {
     let escape = |name: &str| regex::escape(name).replace(r"\-", "-");
     // Without a manifest the plugin is named after its folder, which differs from one checkout to the next.
     let prefix = if plugin.manifest.is_some() { escape(&plugin.name) } else { r#"[^":]+"#.to_owned() };

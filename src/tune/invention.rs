@@ -6,13 +6,12 @@ use std::path::PathBuf;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::split::words;
 use super::subject::Subject;
 use crate::agent::ModelRequest;
 use crate::model::case::TriggerPrompt;
 use crate::model::suite::Suite;
-use crate::model::text::printable;
-use crate::suite;
+use crate::model::text::{printable, wording};
+use crate::suite::{self, NewCase, SavedCase};
 
 pub const MODEL_WRITTEN_TAG: &str = "model-written";
 pub const INVENTION_OFFER: &str =
@@ -41,14 +40,14 @@ pub fn ask(subject: &Subject, model: Option<String>) -> ModelRequest {
 
 /// The items that are usable and new, those that should fire the skill first.
 pub fn vet<'a>(items: &[Value], skill: &str, known: impl IntoIterator<Item = &'a str>) -> Vec<TriggerPrompt> {
-    let mut seen: HashSet<_> = known.into_iter().chain([""]).map(words).collect();
+    let mut seen: HashSet<_> = known.into_iter().chain([""]).map(wording).collect();
     let usable = |item: &Value| {
         let (prompt, should_fire) = (item["query"].as_str()?.trim(), item["should_trigger"].as_bool()?);
         // A leading slash would run a command instead of letting the model choose.
         let is_plain = printable(prompt) == prompt && !prompt.starts_with('/') && prompt.chars().count() <= MAX_CHARS;
-        (is_plain && seen.insert(words(prompt))).then(|| TriggerPrompt {
+        (is_plain && seen.insert(wording(prompt))).then(|| TriggerPrompt {
             prompt: prompt.to_owned(),
-            skill: skill.to_owned(),
+            skill: Some(skill.to_owned()),
             should_fire,
         })
     };
@@ -59,7 +58,8 @@ pub fn vet<'a>(items: &[Value], skill: &str, known: impl IntoIterator<Item = &'a
 
 /// Saves them as cases that say who wrote them. Returns their folders.
 pub fn keep(suite: &Suite, prompts: &[TriggerPrompt]) -> Result<Vec<PathBuf>> {
-    prompts.iter().map(|prompt| suite::create_trigger_case(suite, prompt, &[MODEL_WRITTEN_TAG])).collect()
+    let cases: Vec<_> = prompts.iter().map(|prompt| NewCase::new(prompt.clone()).tagged(MODEL_WRITTEN_TAG)).collect();
+    Ok(suite::save_cases(suite, &cases)?.iter().filter_map(SavedCase::created).cloned().collect())
 }
 
 #[cfg(test)]

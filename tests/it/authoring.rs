@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use serde_json::json;
 use skilldelta::model::case::TriggerPrompt;
 use skilldelta::model::digest::Digest;
-use skilldelta::model::grader::{Check, Role};
 use skilldelta::model::listing::{Line, Listing};
 use skilldelta::plugin::{self, DescriptionError};
-use skilldelta::suite;
+use skilldelta::suite::{self, NewCase, SavedCase};
 
 use crate::loading::load;
 use crate::support::Lab;
@@ -17,7 +16,7 @@ const AWKWARD_PROMPTS: [&str; 6] =
     ["---\nname: x\n---\nDoes this parse?", "Bài này đủ dài chưa?", "../../up", "results", "?!", "a: \"b\"\r\n# c"];
 
 fn trigger(prompt: &str, should_fire: bool) -> TriggerPrompt {
-    TriggerPrompt { prompt: prompt.into(), skill: "a---b".into(), should_fire }
+    TriggerPrompt { prompt: prompt.into(), skill: Some("a---b".into()), should_fire }
 }
 
 fn names(folders: &[PathBuf]) -> Vec<&str> {
@@ -27,8 +26,8 @@ fn names(folders: &[PathBuf]) -> Vec<&str> {
 fn save_awkward_prompts(lab: &Lab) -> Vec<PathBuf> {
     lab.plugin("p").write("plugin/skills/a---b/SKILL.md", "---\ndescription: d\n---\n");
     let suite = load(lab, "plugin");
-    let save = |prompt| suite::create_trigger_case(&suite, &trigger(prompt, true), &["a: b", "x---y"]).unwrap();
-    AWKWARD_PROMPTS.map(save).into()
+    let cases = AWKWARD_PROMPTS.map(|prompt| NewCase::new(trigger(prompt, true)).tagged("a: b").tagged("x---y"));
+    suite::save_cases(&suite, &cases).unwrap().iter().filter_map(SavedCase::created).cloned().collect()
 }
 
 #[test]
@@ -77,56 +76,6 @@ fn the_reference_reads_saved_cases_as_we_do() {
 
     let theirs: Vec<_> = result["cases"].as_array().unwrap().iter().map(|case| &case["promptMarkdown"]).collect();
     assert_eq!(theirs, load(&lab, "plugin").cases().map(|case| &case.task.prompt).collect::<Vec<_>>());
-}
-
-#[test]
-fn a_trigger_set_is_imported_once() {
-    let lab = Lab::new();
-    let set = json!([{"query": "Count it", "should_trigger": true}, {"query": "Cut it", "should_trigger": false}, {"query": "x"}]);
-    lab.plugin("p").skill("count", "d", "").skill("other", "d", "").write("set.json", format!("\u{feff}{set}"));
-    let import = |skill| suite::import(&lab.path("set.json"), skill, &load(&lab, "plugin"));
-
-    assert!(import(None).unwrap_err().to_string().ends_with("--skill: `count`, `other`"));
-    let first = import(Some("count")).unwrap();
-    assert_eq!(names(&first.created), ["count-it", "near-miss-cut-it"]);
-    assert!(matches!(&first.left_out[..], [note] if note.starts_with("entry 3") && note.contains("`should_trigger`")));
-    let suite = load(&lab, "plugin");
-    let near_miss = &suite.cases().last().unwrap().graders[0];
-    assert!(
-        matches!(near_miss.check, Check::ToolUsed { min: Some(0), max: Some(0), .. })
-            && near_miss.role == Some(Role::Both)
-    );
-
-    assert_eq!(import(Some("count")).unwrap().created.len(), 0);
-    assert_eq!(names(&import(Some("other")).unwrap().created), ["count-it-2", "near-miss-cut-it-2"]);
-    assert!(suite::read_trigger_set(&lab.path("set.json"), "count").unwrap_err().to_string().contains("set.json:1:"));
-}
-
-#[test]
-fn skill_creator_evals_become_judged_cases_of_a_skill_that_has_no_plugin() {
-    let lab = Lab::new();
-    let assertions = json!([{"id": "a", "text": "Names the total"}, {"name": "Saves it", "path": "a.md"}, {"name": "Builds", "command": "make"}]);
-    let evals = json!({"skill_name": "another-name", "evals": [
-        {"id": 1, "name": "Objects", "prompt": "One", "assertions": assertions, "files": ["in.txt"]},
-        {"id": 2, "prompt": "Two", "expectations": ["--- is kept"], "files": []},
-        {"id": 3, "prompt": "Three", "expected_output": "A table:\n---"},
-    ]});
-    lab.write("repo/count/SKILL.md", "---\ndescription: d\n---\n")
-        .write("repo/count/evals/evals.json", evals.to_string());
-
-    let imported = suite::import(&lab.path("repo/count/evals/evals.json"), None, &load(&lab, "repo")).unwrap();
-
-    assert!(
-        matches!(&imported.left_out[..], [command, files] if command.contains("Builds") && files.contains("`in.txt`"))
-    );
-    let suite = load(&lab, "repo");
-    assert!(suite.cases().all(|case| case.plugins == [lab.path("repo/count")] && case.trigger_graders().count() == 1));
-    let criteria = suite.cases().flat_map(|case| &case.graders).filter_map(|grader| match &grader.check {
-        Check::Llm { criteria, .. } => Some(criteria.as_str()),
-        _ => None,
-    });
-    let expected = ["Names the total", "Saves it\npath: \"a.md\"", "Expected: A table:\n---", "--- is kept"];
-    assert_eq!(criteria.collect::<Vec<_>>(), expected);
 }
 
 #[test]

@@ -262,8 +262,11 @@ fn a_typed_prompt_becomes_a_case_for_exactly_its_skill() {
     let lab = Lab::new();
     lab.plugin("p").skill("count", "d", "").skill("word-count", "d", "");
     let suite = load(&lab, "plugin");
-    let prompt =
-        |skill: &str| TriggerPrompt { prompt: "How long\nis it?".into(), skill: skill.into(), should_fire: false };
+    let prompt = |skill: &str| TriggerPrompt {
+        prompt: "How long\nis it?".into(),
+        skill: Some(skill.into()),
+        should_fire: false,
+    };
 
     let case = suite::trigger_case(&prompt("p:count"), &suite).unwrap();
     assert_eq!(

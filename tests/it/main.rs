@@ -23,6 +23,7 @@ mod pack;
 mod recordings;
 mod reports;
 mod secrets;
+mod sets;
 mod shards;
 mod triggers;
 mod tune;

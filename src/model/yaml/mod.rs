@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 
 use serde::de::DeserializeSeed;
+use serde_json::value::RawValue;
 
 use builder::Builder;
 use dialect::Masked;
@@ -108,14 +109,31 @@ fn parse_masked(yaml: &Masked<'_>, start: usize) -> Result<Node, SyntaxError> {
 }
 
 pub fn parse_json(text: &str) -> Result<Node, SyntaxError> {
+    parse_json_at(text, 0)
+}
+
+/// Any number of JSON values one after another, as in JSON Lines.
+pub fn parse_json_values(text: &str) -> Result<Vec<Node>, SyntaxError> {
+    let mut values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
+    let mut nodes = Vec::new();
+    while let Some(value) = values.next() {
+        let value = value.map_err(|fault| json_error(text, 0, &fault))?.get();
+        nodes.push(parse_json_at(value, values.byte_offset() - value.len())?);
+    }
+    Ok(nodes)
+}
+
+fn parse_json_at(text: &str, start: usize) -> Result<Node, SyntaxError> {
     let source = Masked::unchanged(text);
     let mut json = serde_json::Deserializer::from_str(text);
-    let parsed = Builder::new(&source, 0).deserialize(&mut json).and_then(|node| json.end().map(|()| node));
-    parsed.map_err(|fault| {
-        let line: usize = text.split_inclusive('\n').take(fault.line().saturating_sub(1)).map(str::len).sum();
-        let at = line + fault.column().saturating_sub(1);
-        SyntaxError { at, message: without_position(&fault.to_string()).to_owned() }
-    })
+    let parsed = Builder::new(&source, start).deserialize(&mut json).and_then(|node| json.end().map(|()| node));
+    parsed.map_err(|fault| json_error(text, start, &fault))
+}
+
+fn json_error(text: &str, start: usize, fault: &serde_json::Error) -> SyntaxError {
+    let line: usize = text.split_inclusive('\n').take(fault.line().saturating_sub(1)).map(str::len).sum();
+    let at = start + line + fault.column().saturating_sub(1);
+    SyntaxError { at, message: without_position(&fault.to_string()).to_owned() }
 }
 
 /// A scalar on one line that every reader takes for `text`, including one that ends frontmatter at any `---`.

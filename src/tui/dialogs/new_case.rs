@@ -29,7 +29,7 @@ impl Form for PromptForm {
         if prompt.is_empty() {
             return Err("type a prompt first".to_owned());
         }
-        let skill = self.skill.value().clone();
+        let skill = Some(self.skill.value().clone());
         (self.then)(TriggerPrompt { prompt, skill, should_fire: *self.should_fire.value() }, state);
         Ok(())
     }

@@ -1,0 +1,144 @@
+//! A case that is not saved yet, and the files that it will become.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+use super::files::{CASE_FILE, GRADERS_DIR, PROMPT_FILE};
+use super::trigger::{READ_ONLY_TOOLS, WatchedSkills, grader_name};
+use crate::model::case::TriggerPrompt;
+use crate::model::suite::Suite;
+use crate::model::yaml;
+use crate::plugin;
+
+const HISTORY_FILE: &str = "history.jsonl";
+const MAX_NAME_CHARS: usize = 40;
+
+/// What every source of cases yields: a set, a model's proposals, a typed prompt or a conversation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewCase {
+    pub trigger: TriggerPrompt,
+    /// Names its folder. Without one, the prompt does.
+    pub title: Option<String>,
+    pub tags: Vec<String>,
+    pub expected_outcome: Option<String>,
+    /// Each becomes an `llm` grader on the trace.
+    pub criteria: Vec<String>,
+    /// The turns before the prompt, as the text of a `history_file`.
+    pub history: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct NewFile {
+    /// Below the case's folder.
+    pub path: String,
+    pub text: String,
+}
+
+impl NewFile {
+    fn markdown(path: String, settings: &[String], body: &str) -> Self {
+        let text = format!("---\n{}\n---\n\n{body}", settings.join("\n"));
+        Self { path, text: format!("{}\n", text.trim_end()) }
+    }
+
+    pub(super) fn grader(name: &str, settings: &str, body: &str) -> Self {
+        Self::markdown(format!("{GRADERS_DIR}/{name}.md"), &[settings.to_owned()], body)
+    }
+
+    /// `settings` are lines of YAML.
+    pub(super) fn prompt(mut settings: Vec<String>, prompt: &str) -> Self {
+        settings.push(format!("allowed_tools: [{}]", READ_ONLY_TOOLS.join(", ")));
+        Self::markdown(PROMPT_FILE.to_owned(), &settings, prompt)
+    }
+}
+
+impl NewCase {
+    pub fn new(trigger: TriggerPrompt) -> Self {
+        Self { trigger, title: None, tags: Vec::new(), expected_outcome: None, criteria: Vec::new(), history: None }
+    }
+
+    pub fn tagged(mut self, tag: &str) -> Self {
+        self.tags.push(tag.to_owned());
+        self
+    }
+
+    /// Its folder's name, unless that is taken.
+    pub(super) fn slug(&self) -> String {
+        match &self.title {
+            Some(title) => slug(title),
+            None if self.trigger.should_fire => slug(&self.trigger.prompt),
+            None => slug(&format!("near miss {}", self.trigger.prompt)),
+        }
+    }
+
+    /// Its files in a folder called `name`. Those that make the folder a case come last.
+    pub(super) fn files(&self, name: &str, suite: &Suite) -> Result<Vec<NewFile>> {
+        let prompt = self.trigger.prompt.trim();
+        ensure!(!prompt.is_empty(), "the prompt is empty");
+        ensure!(!prompt.contains('\0'), "the prompt holds a NUL character");
+        let watched = WatchedSkills::of(&self.trigger, suite).map_err(|unknown| anyhow!(unknown))?;
+
+        let mut files = Vec::new();
+        // A slash command makes no Skill call.
+        if !prompt.starts_with('/') || self.criteria.is_empty() {
+            files.push(trigger_grader(&watched, self.trigger.should_fire));
+        }
+        // skill-creator's judge reads the whole transcript too.
+        for (criterion, number) in self.criteria.iter().zip(1..) {
+            let name = format!("{number:02}-{}", slug(criterion));
+            files.push(NewFile::grader(&name, "type: llm\nfocus: trace", criterion));
+        }
+        if let Some(history) = &self.history {
+            let name = yaml::quote(name);
+            let text = format!("schema_version: \"1.1\"\nname: {name}\ncontext:\n  history_file: {HISTORY_FILE}\n");
+            files.push(NewFile { path: HISTORY_FILE.to_owned(), text: history.clone() });
+            files.push(NewFile { path: CASE_FILE.to_owned(), text });
+        }
+
+        let mut settings = Vec::new();
+        for (key, items) in [("tags", &self.tags), ("plugins", &plugin_paths(&watched, suite)?)] {
+            if !items.is_empty() {
+                let items: Vec<_> = items.iter().map(|item| yaml::double_quoted(item)).collect();
+                settings.push(format!("{key}: [{}]", items.join(", ")));
+            }
+        }
+        if let Some(outcome) = &self.expected_outcome {
+            settings.push(format!("expected_outcome: {}", yaml::quote(outcome)));
+        }
+        files.push(NewFile::prompt(settings, prompt));
+        Ok(files)
+    }
+}
+
+fn trigger_grader(watched: &WatchedSkills<'_>, should_fire: bool) -> NewFile {
+    let bounds = if should_fire { "" } else { "\nmin: 0\nmax: 0\narm: both" };
+    let settings = format!("type: tool_used\ntool: Skill\ninput_match: {}{bounds}", yaml::quote(&watched.pattern()));
+    NewFile::grader(grader_name(should_fire), &settings, "")
+}
+
+/// The skills' plugins as seen from a new case's folder. Empty if a case there gets that plugin anyway.
+fn plugin_paths(watched: &WatchedSkills<'_>, suite: &Suite) -> Result<Vec<String>> {
+    let plugins = watched.plugins();
+    if plugins.iter().all(|plugin| plugin.root == suite.root) && plugin::is_root(&suite.root) {
+        return Ok(Vec::new());
+    }
+    let up = "../".repeat(below_root(&suite.eval_dir, suite)?.components().count() + 1);
+    plugins.iter().map(|plugin| Ok(format!("{up}{}", below_root(&plugin.root, suite)?.display()))).collect()
+}
+
+fn below_root<'a>(path: &'a Path, suite: &Suite) -> Result<&'a Path> {
+    let outside = || format!("{} is outside the target; open the folder that holds both", path.display());
+    path.strip_prefix(&suite.root).with_context(outside)
+}
+
+/// The first words, in lower case and joined by `-`.
+fn slug(text: &str) -> String {
+    let lower = text.to_lowercase().replace(['\'', '’'], "");
+    let words: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let joined = words.join("-");
+    let Some((limit, _)) = joined.char_indices().nth(MAX_NAME_CHARS) else {
+        return if joined.is_empty() { "case".to_owned() } else { joined };
+    };
+    let whole_words = joined[..limit].rfind('-').filter(|&end| end > limit / 2);
+    joined[..whole_words.unwrap_or(limit)].to_owned()
+}
