@@ -47,7 +47,7 @@ impl Board {
             Event::History(history) => self.history = history.clone(),
             Event::Question(question) => self.question.clone_from(question),
             Event::Finished(halt) => self.halt.clone_from(halt),
-            Event::Output(..) | Event::Notice(_) | Event::Reverted(_) => {}
+            Event::Output(..) | Event::Notice(_) | Event::Reverted(_) | Event::RestorePlanned(..) => {}
         }
     }
 

@@ -1,12 +1,14 @@
 //! What a reader can ask of the engine.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
 use crate::model::run::Purpose;
 use crate::model::settings::{Grants, Settings};
+use crate::workspace::RestorePlan;
 
 /// Runs in each arm of a confirmation. Fixed beforehand, because adding runs until a result looks clear gives about
 /// one false finding in four.
@@ -33,8 +35,9 @@ pub enum Command {
     Budget(f64),
     /// Whether saves start paid reruns.
     Watch(bool),
-    /// Writes an earlier revision's files back. The present one is in the history, so this can be undone.
-    Restore(Digest),
+    /// Asks what restoring a revision would change. The answer is `Event::RestorePlanned`, or a notice of why it cannot.
+    PlanRestore(Digest),
+    Restore(Arc<RestorePlan>),
     /// A line for the user from beside the engine, such as the file watcher.
     Notify(String),
     /// Stops all runs, cleans up, and closes the event stream.

@@ -16,6 +16,7 @@ use crate::model::suite::{Finding, Suite};
 use crate::model::text::counted;
 use crate::model::transcript::Output;
 use crate::model::usage::Usage;
+use crate::workspace::RestorePlan;
 
 #[derive(Clone, Debug)]
 pub enum Event {
@@ -37,6 +38,7 @@ pub enum Event {
     /// The question that holds up a batch, or `None` once it is answered or withdrawn.
     Question(Option<Question>),
     Notice(String),
+    RestorePlanned(Digest, Arc<RestorePlan>),
     /// The last `Configure` could not be carried out, so these settings stay.
     Reverted(Box<Settings>),
     /// Nothing is left to run or judge; if that is early, why.

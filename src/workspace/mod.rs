@@ -25,7 +25,7 @@ mod watched;
 pub use activity::RunningPrograms;
 pub use inputs::Inputs;
 pub use names::is_litter;
-pub use restore::{FileAction, RestorePlan};
+pub use restore::{FileAction, PlannedChange, RestorePlan};
 pub use run_folder::RunFolder;
 pub use scan::{Scan, Scanner, shippable};
 pub use scratch::Scratch;

@@ -21,6 +21,14 @@ pub enum FileAction {
     Create,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct PlannedChange<'a> {
+    pub action: FileAction,
+    pub file: &'a Path,
+    /// The history has the file as it is now.
+    pub can_be_undone: bool,
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RestorePlan {
     steps: Vec<FileStep>,
@@ -34,35 +42,41 @@ struct FileStep {
     file: PathBuf,
     now: Option<FrozenFile>,
     then: Option<FrozenFile>,
+    can_be_undone: bool,
 }
 
 impl RestorePlan {
-    /// Takes each plugin as it is now and as it was then. Only the files that define a plugin change, and only those
-    /// that the history can bring back.
+    /// Takes each plugin as it is now and as it was then. Only the files that define a plugin change.
     pub fn between<'a>(plugins: impl IntoIterator<Item = (&'a Snapshot, &'a Snapshot)>) -> Self {
         let mut steps = Vec::new();
         for (now, then) in plugins {
             let root = &now.plugin.root;
-            let recoverable: BTreeSet<&String> = now.stored_files().map(|(path, _)| path).collect();
+            let stored: BTreeSet<&String> = now.stored_files().map(|(path, _)| path).collect();
             for (path, wanted) in then.stored_files() {
-                let file = root.join(path);
-                let present = now.tree.file(path);
-                let is_absent = file.symlink_metadata().is_err();
-                if is_absent || (present != Some(wanted) && present.is_some_and(|present| !present.private)) {
-                    let file = file.canonicalize().unwrap_or(file);
+                let file = root.join(path).canonicalize().unwrap_or_else(|_| root.join(path));
+                let present = read(&file);
+                if present.as_ref() != Some(wanted) {
+                    let can_be_undone = present.is_none() || stored.contains(path);
                     steps.push(FileStep {
                         root: root.clone(),
                         file,
-                        now: present.cloned(),
+                        now: present,
                         then: Some(wanted.clone()),
+                        can_be_undone,
                     });
                 }
             }
-            for path in recoverable.into_iter().filter(|path| !then.tree.items.contains_key(*path)) {
+            for path in stored.into_iter().filter(|path| !then.tree.items.contains_key(*path)) {
                 let file = root.join(path);
                 // Behind a link, it may be another plugin's too.
                 if file.parent().is_some_and(|folder| folder.canonicalize().is_ok_and(|real| real == folder)) {
-                    steps.push(FileStep { root: root.clone(), file, now: now.tree.file(path).cloned(), then: None });
+                    steps.push(FileStep {
+                        root: root.clone(),
+                        now: read(&file),
+                        file,
+                        then: None,
+                        can_be_undone: true,
+                    });
                 }
             }
         }
@@ -72,8 +86,9 @@ impl RestorePlan {
     }
 
     /// Each file that would change, deletions first.
-    pub fn changes(&self) -> impl Iterator<Item = (FileAction, &Path)> {
-        self.steps.iter().map(|step| (step.action(), step.file.as_path()))
+    pub fn changes(&self) -> impl Iterator<Item = PlannedChange<'_>> {
+        let steps = self.steps.iter();
+        steps.map(|step| PlannedChange { action: step.action(), file: &step.file, can_be_undone: step.can_be_undone })
     }
 
     /// Makes every change or none. It fails if a file is no longer as it was when the plan was made.
@@ -83,7 +98,6 @@ impl RestorePlan {
             match step.apply() {
                 Ok(original) => done.push((step, original)),
                 Err(error) => {
-                    step.remove_empty_folders();
                     for (step, original) in done.into_iter().rev() {
                         step.undo(original)?;
                     }
@@ -91,12 +105,17 @@ impl RestorePlan {
                 }
             }
         }
+        // The originals go with it.
         drop(done);
         for step in &self.steps {
             step.remove_empty_folders();
         }
         Ok(())
     }
+}
+
+fn read(file: &Path) -> Option<FrozenFile> {
+    Some(FrozenFile::new(files::read(file, MAX_BLOB_BYTES).ok()?, is_executable(&file.metadata().ok()?)))
 }
 
 impl FileStep {
@@ -111,10 +130,7 @@ impl FileStep {
     fn is_as_planned(&self) -> bool {
         match &self.now {
             None => self.file.symlink_metadata().is_err(),
-            Some(now) => {
-                files::read(&self.file, MAX_BLOB_BYTES).is_ok_and(|bytes| *bytes == *now.bytes)
-                    && self.file.metadata().is_ok_and(|file| is_executable(&file) == now.executable)
-            }
+            Some(now) => read(&self.file).as_ref() == Some(now),
         }
     }
 

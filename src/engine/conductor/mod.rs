@@ -217,7 +217,8 @@ impl Conductor {
             }
             Command::Budget(usd) => self.budget.set_limit(usd),
             Command::Watch(on) => self.watching = if on { Watching::Armed } else { Watching::Off },
-            Command::Restore(revision) => self.restore(revision),
+            Command::PlanRestore(revision) => self.plan_restore(revision),
+            Command::Restore(plan) => self.restore(&plan),
             Command::Notify(text) => self.notice(text),
             Command::Quit => {
                 self.halt(Halt::Stopped);

@@ -21,6 +21,7 @@ use crate::model::digest::Digest;
 use crate::model::identity::Identity;
 use crate::model::settings::Settings;
 use crate::model::suite::Suite;
+use crate::workspace::RestorePlan;
 use crate::{check, suite};
 
 /// What a reload found.
@@ -116,18 +117,25 @@ impl Conductor {
         }
     }
 
-    pub(super) fn restore(&mut self, revision: Digest) {
+    pub(super) fn plan_restore(&mut self, revision: Digest) {
         self.saved();
-        let restored = match &self.fault {
+        let planned = match &self.fault {
             Some(fault) => Err(fault.clone()),
             None => {
                 let plan =
                     self.history.plan_restore(revision, &self.project, &self.crew.archive.store, &self.crew.scratch);
-                plan.and_then(|plan| plan.apply()).map_err(|error| error.to_string())
+                plan.map_err(|error| error.to_string())
             }
         };
-        if let Err(why) = restored {
-            self.notice(format!("cannot restore revision {}: {why}", revision.short()));
+        match planned {
+            Ok(plan) => self.emit(Event::RestorePlanned(revision, Arc::new(plan))),
+            Err(why) => self.notice(format!("cannot restore revision {}: {why}", revision.short())),
+        }
+    }
+
+    pub(super) fn restore(&mut self, plan: &RestorePlan) {
+        if let Err(why) = plan.apply() {
+            self.notice(format!("nothing was restored: {why}"));
         }
         self.saved();
     }

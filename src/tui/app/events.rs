@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 use super::App;
 use super::status::explain_halt;
 use crate::engine::{Event, Halt};
-use crate::tui::dialogs::question;
+use crate::tui::dialogs::{question, restore};
 use crate::tui::effect::Effect;
 
 /// Long enough for the user to have turned to something else.
@@ -38,6 +38,7 @@ impl App {
         match event {
             Event::Notice(text) => state.warn(text),
             Event::Reverted(settings) => state.revert((**settings).clone()),
+            Event::RestorePlanned(revision, plan) => restore::ask(*revision, plan.clone(), state),
             Event::Identified(Err(error)) => state.warn(error.to_string()),
             Event::Saved(save) => {
                 // The status line has a fuller account of the save. A message that came with it goes first.

@@ -15,6 +15,7 @@ mod notice;
 mod pick_prompts;
 pub mod question;
 mod reader;
+pub mod restore;
 mod settings;
 mod tune;
 

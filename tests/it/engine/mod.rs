@@ -2,6 +2,7 @@
 
 mod files;
 mod money;
+mod restore;
 mod reuse;
 pub mod rig;
 mod store;

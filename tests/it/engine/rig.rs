@@ -14,7 +14,7 @@ use skilldelta::model::identity::{Identity, SetupError};
 use skilldelta::model::settings::Settings;
 use skilldelta::model::usage::Usage;
 use skilldelta::os::lock;
-use skilldelta::workspace::Tree;
+use skilldelta::workspace::{RestorePlan, Tree};
 use tokio::runtime::Runtime;
 use tokio_util::sync::CancellationToken;
 
@@ -242,6 +242,18 @@ impl Rig {
     #[track_caller]
     pub fn answer(&mut self, yes: bool) -> Bill {
         self.send(Command::Answer(yes)).rest().bill()
+    }
+
+    /// The plan, or the notice of why there is none.
+    pub fn plan_restore(&mut self, revision: Digest) -> Result<Arc<RestorePlan>, String> {
+        self.send(Command::PlanRestore(revision));
+        loop {
+            match self.next() {
+                Event::RestorePlanned(_, plan) => return Ok(plan),
+                Event::Notice(why) => return Err(why),
+                _ => {}
+            }
+        }
     }
 
     pub fn configure(&mut self, change: impl FnOnce(&mut Settings)) -> &mut Self {

@@ -10,7 +10,7 @@ use skilldelta::engine::Command;
 use skilldelta::model::evidence::File;
 use skilldelta::store::{DEFAULT_LIMIT, Entry, Store};
 
-use super::rig::{APPLES, Bill, Rig, marketplace, orchard};
+use super::rig::{APPLES, Bill, Rig, orchard};
 use crate::explorer::actor::{calls, turn};
 use crate::support::Lab;
 
@@ -75,7 +75,8 @@ fn a_store_cleared_under_an_open_engine_is_filled_again() {
     lab.replace(APPLES, "Knows", "Loves");
     rig.save();
     let first = rig.board().history[0].id;
-    rig.send(Command::Restore(first)).rest();
+    let plan = rig.plan_restore(first).unwrap();
+    rig.send(Command::Restore(plan)).rest();
     assert_eq!(rig.notices, Vec::<String>::new());
     assert!(lab.read(APPLES).contains("Knows"));
 }
@@ -158,38 +159,6 @@ fn a_new_file_grader_regrades_a_kept_file_and_reruns_for_one_that_was_not() {
         assert_eq!(rig.save().cells(), rerun);
         assert_eq!(rig.cell("plain").score().unwrap().mean, 1.0);
     }
-}
-
-#[test]
-fn restoring_a_revision_can_be_undone() {
-    let lab = orchard();
-    let mut rig = Rig::open(&lab);
-    rig.run();
-    let original = lab.read(APPLES);
-    lab.replace(APPLES, "Knows", "Loves").write("plugin/skills/apples/kinds.md", "Gala");
-    rig.save();
-    let [first, second] = [0, 1].map(|age| rig.board().history[age].id);
-
-    assert_eq!(rig.send(Command::Restore(first)).rest().bill(), Bill::default());
-    assert_eq!((lab.read(APPLES), lab.files("plugin/skills/apples").len()), (original, 1));
-    assert_eq!(rig.send(Command::Restore(second)).rest().bill(), Bill::default());
-    assert_eq!(lab.read("plugin/skills/apples/kinds.md"), "Gala");
-}
-
-#[test]
-fn restoring_deletes_nothing_that_is_not_this_plugins() {
-    let lab = marketplace();
-    Rig::with(&lab, |setup| setup.settings.selection.name = Some("a".into())).run();
-    let (mut rig, files) = (Rig::open(&lab), lab.files("plugin"));
-    let of_one_plugin = rig.board().history[0].id;
-    assert!(rig.send(Command::Restore(of_one_plugin)).rest().notices[0].contains("does not hold b"));
-    assert_eq!(lab.files("plugin"), files);
-
-    let unlinked = rig.board().status.revision;
-    lab.write("plugin/.git/HEAD", "").write("plugin/common/pears/SKILL.md", "---\ndescription: Knows pears.\n---\n");
-    std::os::unix::fs::symlink("../../common/pears", lab.path("plugin/a/skills/pears")).unwrap();
-    rig.send(Command::Restore(unlinked)).rest();
-    assert!(lab.path("plugin/common/pears/SKILL.md").exists());
 }
 
 /// `tests/stores` holds a store of each released format. Add to it; never change one.

@@ -93,7 +93,7 @@ fn a_description_is_edited_in_place_and_history_shows_what_it_fixed() {
     desk.press("3").shows("a draft. {+Use: if it is long enough #1+}").shows("✓ fixed casual-ask");
 
     let paid = spent(&desk);
-    desk.press("ju").shows("Restore").press("y").settle();
+    desk.press("ju").wait_for("overwrite  skills/word-count/SKILL.md").press("y").settle();
     assert!(desk.lab.read(SKILL).contains("description: Counts the words in a draft.\n"));
     desk.press("1").shows("word-count fired in 0 of 3 runs");
     assert_eq!(spent(&desk), paid);

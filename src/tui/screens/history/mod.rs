@@ -15,7 +15,6 @@ use crate::model::revision::Revision;
 use crate::tui::action::{Action, Pane};
 use crate::tui::captions::revision_summary;
 use crate::tui::dialogs::arms::add_arm;
-use crate::tui::dialogs::ask::Ask;
 use crate::tui::focus::InFocus;
 use crate::tui::keymap::{READING, Scope, bind, offer};
 use crate::tui::state::State;
@@ -151,16 +150,7 @@ impl Screen for History {
             Action::Restore | Action::AddArm if id == state.board.status.revision => {
                 state.hint("This is the plugin as it is now. Move to another revision first.");
             }
-            Action::Restore => {
-                let text = format!(
-                    "Write the plugin's files back as they were {}? The present ones stay in the history as {}, \
-                     so restoring that undoes it.",
-                    figures::age(revision.saved, state.now),
-                    state.board.status.revision.short()
-                );
-                let restore = move |state: &mut State| state.send(Command::Restore(id));
-                state.open(Ask::before(&format!("Restore {}", id.short()), &text, restore));
-            }
+            Action::Restore => state.send(Command::PlanRestore(id)),
             Action::AddArm => add_arm(Arm::Revision(id), state),
             _ => {}
         }
