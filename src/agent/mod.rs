@@ -11,6 +11,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::model::allowance::Allowance;
 use crate::model::case::Case;
 use crate::model::evidence::Evidence;
 use crate::model::identity::{Identity, SetupError};
@@ -120,6 +121,11 @@ pub trait Meter: Send + Sync {
 
     /// Once this holds, the run makes no further request.
     fn is_spent(&self) -> bool;
+
+    fn record_allowance(&self, allowance: Allowance);
+
+    /// Whether the user has agreed to pay for usage beyond their plan.
+    fn allows_overage(&self) -> bool;
 }
 
 /// Lets an agent start up at once and send its prompt later. The case's time limit runs from then. Clones share it.

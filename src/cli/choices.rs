@@ -48,6 +48,10 @@ impl Choices {
         settings.trusted = flags.trust_plugin;
         settings.keep_temp = flags.keep_temp;
         let budget = flags.max_cost_usd.or(open_ended.then(|| config.budget_usd.unwrap_or(DEFAULT_BUDGET_USD)));
+        let budget = Budget::new(budget);
+        if flags.allow_overage {
+            budget.allow_overage();
+        }
         let program = flags.claude.or(config.claude.as_ref().map(|path| path.0.clone()));
         let helper = Helper::this_program().context("cannot find this program's own file")?;
         let cli = Arc::new(claude::Cli::new(program, helper.clone()));
@@ -55,7 +59,7 @@ impl Choices {
             agent: cli.clone(),
             model_client: cli,
             helper,
-            budget: Budget::new(budget),
+            budget,
             data_dir: dirs::data()?,
             store_dir: flags.store.map(path::absolute).transpose()?,
             store_limit: config.store_limit(),

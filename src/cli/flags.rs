@@ -84,9 +84,12 @@ pub struct EngineFlags {
     /// The model for judged graders and agent mocks [default: haiku]
     #[arg(long, value_name = "MODEL")]
     pub judge_model: Option<String>,
-    /// Start no run that could pass this spend [default: 10 in the explorer, in tune and with --watch, else none]
+    /// Make no model request once this much is spent [default: 10 in the explorer, in tune and with --watch, else none]
     #[arg(long, value_name = "USD", value_parser = unless_empty(values::dollars), default_value = "", hide_default_value = true)]
     pub max_cost_usd: Maybe<f64>,
+    /// On a subscription, go on when the plan's allowance is used up and runs are billed as extra usage
+    #[arg(long)]
+    pub allow_overage: bool,
     /// The Claude Code program [default: claude, from PATH]
     #[arg(long, value_name = "PATH")]
     pub claude: Option<PathBuf>,

@@ -6,7 +6,9 @@ use futures_util::future::BoxFuture;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
+use super::event::Halt;
 use crate::agent::{Meter, ModelClient, ModelReply, ModelRequest};
+use crate::model::allowance::Allowance;
 use crate::model::run::Loss;
 use crate::model::settings::Settings;
 use crate::model::usage::Usage;
@@ -25,6 +27,8 @@ struct BudgetState {
     spent: Usage,
     reserved_usd: f64,
     reservations: usize,
+    allowance: Option<Allowance>,
+    allows_overage: bool,
 }
 
 /// Room held for one run, and then for its judges. The run's cost goes through it to the budget as the run streams.
@@ -55,6 +59,15 @@ impl Budget {
 
     pub fn set_limit(&self, usd: f64) {
         lock(&self.0).limit_usd = Some(usd);
+    }
+
+    pub fn allowance(&self) -> Option<Allowance> {
+        lock(&self.0).allowance
+    }
+
+    /// Lets runs go on once a subscription's allowance is used up and they are billed.
+    pub fn allow_overage(&self) {
+        lock(&self.0).allows_overage = true;
     }
 
     pub fn is_spent(&self) -> bool {
@@ -97,8 +110,16 @@ impl Meter for Reservation {
         *charged = total;
     }
 
+    fn record_allowance(&self, allowance: Allowance) {
+        lock(&self.budget.0).allowance = Some(allowance);
+    }
+
     fn is_spent(&self) -> bool {
         self.budget.is_spent()
+    }
+
+    fn allows_overage(&self) -> bool {
+        lock(&self.budget.0).allows_overage
     }
 }
 
@@ -145,7 +166,7 @@ impl ModelClient for BudgetedModel {
             };
             let answer = if self.budget.is_spent() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
             lock(&self.budget.0).spent += answer.usage;
-            if let Err(loss @ (Loss::Budget | Loss::Auth(_) | Loss::UsageLimit { .. })) = &answer.text {
+            if let Err(loss) = &answer.text && Halt::after(loss).is_some() {
                 lock(&self.fatal).get_or_insert_with(|| loss.clone());
             }
             answer

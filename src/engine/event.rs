@@ -7,6 +7,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::row::Row;
+use crate::model::allowance::Allowance;
 use crate::model::digest::Digest;
 use crate::model::identity::{Identity, SetupError};
 use crate::model::revision::Revision;
@@ -49,6 +50,8 @@ pub enum Event {
 pub struct Status {
     pub spent: Usage,
     pub budget_usd: Option<f64>,
+    /// A subscription's, as a run last reported it.
+    pub allowance: Option<Allowance>,
     /// What running the picked cases would still take.
     pub forecast: Forecast,
     /// Present while a batch is under way.
@@ -184,6 +187,11 @@ pub enum Halt {
     Untrusted(String),
     #[error("the login was refused ({0}); check the key, or run `claude auth login`")]
     Auth(String),
+    /// The provider refuses the account.
+    #[error("{0}")]
+    Refused(String),
+    #[error("the plan's allowance is used up, and further runs are billed as extra usage; pass --allow-overage to go on")]
+    Overage,
     #[error("the plan's usage limit is reached{}", .0.map(resets).unwrap_or_default())]
     UsageLimit(Option<Timestamp>),
     /// The CLI is refused by its surroundings, or the plugin cannot be staged.
@@ -198,10 +206,12 @@ impl Halt {
     pub fn after(loss: &Loss) -> Option<Self> {
         match loss {
             Loss::Auth(why) => Some(Self::Auth(why.clone())),
+            Loss::Refused(why) => Some(Self::Refused(why.clone())),
+            Loss::Overage => Some(Self::Overage),
             Loss::UsageLimit { resets } => Some(Self::UsageLimit(*resets)),
             Loss::Blocked(why) => Some(Self::Unusable(why.clone())),
             Loss::Budget => Some(Self::Budget),
-            Loss::Setup(_) | Loss::Api(_) | Loss::Crash(_) | Loss::Interrupted => None,
+            Loss::Setup(_) | Loss::Api(_) | Loss::Throttled(_) | Loss::ModelChanged { .. } | Loss::Crash(_) | Loss::Interrupted => None,
         }
     }
 }

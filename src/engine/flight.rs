@@ -155,7 +155,7 @@ impl Crew {
             seconds,
             ending: checked(secrets.masked_ending(ending), setup, &cli_version),
             usage,
-            model: evidence.transcript.init().map(|init| init.model.clone()),
+            model: evidence.transcript.model().map(str::to_owned),
             cli_version,
             activity: activity(setup, &evidence, opened),
             kept_only: kept_only(setup, &evidence),

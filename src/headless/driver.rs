@@ -220,7 +220,12 @@ impl Driver {
             Event::Output(run, Output::Line(line)) => self.trace(*run, line),
             Event::Notice(notice) => self.meter.above(|| console::note(notice)),
             Event::Question(Some(question)) => self.ask(question),
-            Event::Finished(_) => self.meter.clear(),
+            Event::Finished(_) => {
+                self.meter.clear();
+                if let Some(plan) = self.session.board.status.allowance.and_then(|allowance| allowance.summary()) {
+                    console::note(plan);
+                }
+            }
             _ => {}
         }
     }

@@ -1,6 +1,7 @@
 //! Values and the rules between them. Nothing here reads a file, a clock or a terminal.
 
 pub mod activity;
+pub mod allowance;
 pub mod arm;
 pub mod case;
 pub mod diagnostic;

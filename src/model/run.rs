@@ -130,6 +130,16 @@ pub enum Loss {
     Blocked(String),
     #[error("the login was refused: {0}")]
     Auth(String),
+    /// The provider refuses the account, as when it has no credit. The message ends with the remedy.
+    #[error("{0}")]
+    Refused(String),
+    #[error("the plan's allowance is used up")]
+    Overage,
+    /// The provider had no capacity (429 or 529), so the run is worth trying again.
+    #[error("{0}")]
+    Throttled(String),
+    #[error("{to} answered in place of {from}; name a model that takes this request")]
+    ModelChanged { from: String, to: String },
     #[error("the plan's usage limit is reached")]
     UsageLimit { resets: Option<Timestamp> },
     #[error("{0}")]

@@ -26,9 +26,8 @@ impl From<&Halt> for PartialReason {
         match halt {
             Halt::Stopped => Self::Interrupted,
             Halt::Budget => Self::CostCeiling,
-            Halt::Auth(_) => Self::AuthFailed,
-            Halt::Setup(SetupError::LoggedOut) => Self::AuthFailed,
-            Halt::UsageLimit(_) => Self::UsageLimit,
+            Halt::Auth(_) | Halt::Refused(_) | Halt::Setup(SetupError::LoggedOut) => Self::AuthFailed,
+            Halt::UsageLimit(_) | Halt::Overage => Self::UsageLimit,
             Halt::Untrusted(_) | Halt::Unusable(_) | Halt::Setup(_) => Self::CannotRun,
         }
     }

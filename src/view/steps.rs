@@ -135,13 +135,14 @@ impl StepReader {
                 let cause = status.map_or_else(|| "no answer".to_owned(), |status| format!("HTTP {status}"));
                 StepKind::Retry(format!("{cause}; retry {attempt} of {of} in {:.1} s", *delay_ms as f64 / 1e3))
             }
-            Kind::Allowance { exhausted: true, .. } => StepKind::UsageLimit,
+            Kind::Allowance(allowance) if allowance.exhausted => StepKind::UsageLimit,
             Kind::Responded(tokens) => {
                 let seconds = f64::from(event.at_ms.saturating_sub(self.requested_ms)) / 1e3;
                 StepKind::Turn { seconds, tokens: *tokens }
             }
             Kind::Finish(finish) => StepKind::Finished(finish),
-            Kind::Responding | Kind::Allowance { .. } => return None,
+            Kind::ModelChanged { from, to } => StepKind::Retry(format!("{from} did not answer; asking {to}")),
+            Kind::Responding | Kind::Allowance(_) | Kind::ApiError { .. } => return None,
         };
         if !matches!(kind, StepKind::Result(..) | StepKind::Turn { .. }) {
             self.launched = None;

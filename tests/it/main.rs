@@ -19,6 +19,7 @@ mod limits;
 mod loading;
 mod machines;
 mod metering;
+mod outages;
 mod pack;
 mod recordings;
 mod reports;

@@ -69,7 +69,11 @@ impl Agent for Cli {
                 Ok(ready) => ready,
                 Err(loss) => return loss.into(),
             };
-            let output = run::run(ready.clone(), job).await.unwrap_or_else(RunOutput::from);
+            let job = Arc::new(job);
+            let mut output = run::run(ready.clone(), job.clone()).await.unwrap_or_else(RunOutput::from);
+            if ready.adapt_to(output.ending.loss()) {
+                output = run::run(ready.clone(), job).await.unwrap_or_else(RunOutput::from);
+            }
             // A version manager's shim can hide an upgrade from the file's time.
             if output.evidence.transcript.cli_version().is_some_and(|version| version != ready.identity.cli_version) {
                 lock(&self.ready).take();
@@ -86,10 +90,16 @@ impl Agent for Cli {
 impl ModelClient for Cli {
     fn ask<'a>(&'a self, ask: &'a ModelRequest, cancel: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
         Box::pin(async move {
-            match self.ready().await {
-                Ok(ready) => self.pool.ask(&ready, ask, cancel).await,
-                Err(loss) => loss.into(),
+            let ready = match self.ready().await {
+                Ok(ready) => ready,
+                Err(loss) => return loss.into(),
+            };
+            let reply = self.pool.ask(&ready, ask, cancel).await;
+            if ready.adapt_to(reply.text.as_ref().err()) {
+                self.pool.drain().await;
+                return self.pool.ask(&ready, ask, cancel).await;
             }
+            reply
         })
     }
 

@@ -36,12 +36,22 @@ pub(super) struct HookCall {
     pub id: String,
     #[serde(rename = "hook_event_name")]
     pub event: String,
+    /// Set for a subagent's event.
+    pub agent_id: Option<String>,
+    /// For a failure, the class of the API error and the CLI's words for it.
+    pub error: String,
+    pub last_assistant_message: Option<String>,
 }
 
 impl HookCall {
     /// Whether an agent is about to finish. It then makes another request only if one of the plugin's hooks objects.
     pub fn is_stop(&self) -> bool {
         matches!(self.event.as_str(), "Stop" | "SubagentStop")
+    }
+
+    /// Whether an agent ended on an API error.
+    pub fn is_failure(&self) -> bool {
+        self.event == "StopFailure"
     }
 }
 
@@ -54,6 +64,8 @@ pub(super) fn initialize_request() -> Value {
         "PreCompact": hook(""),
         "Stop": hook(""),
         "SubagentStop": hook(""),
+        // Only this reports a subagent's API error, however the subagent was started.
+        "StopFailure": hook(""),
         // These tools call a model themselves.
         "PreToolUse": hook("WebFetch|WebSearch"),
     });

@@ -10,6 +10,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval_at};
 use super::control::{self, Control, HookCall};
 use super::ending;
 use super::process::{INTERRUPT_GRACE, Process};
+use super::silence::Silence;
 use super::stream::{Received, Stream};
 use crate::agent::Job;
 use crate::model::run::{Ending, Loss};
@@ -25,11 +26,13 @@ pub(super) struct Conversation<'a> {
     phase: Phase,
     /// Whole seconds in this phase. Time that we spend suspended is not counted.
     seconds: u32,
+    silence: Silence,
     cut_short: Option<Ending>,
     cost: Usage,
     /// One entry for each unanswered question about the cost, with the hook call that waits for the answer.
     cost_questions: VecDeque<Option<HookCall>>,
     may_have_spent: bool,
+    changed_model: bool,
     /// We let the main agent go on to its next request.
     request_allowed: bool,
     /// The CLI said that it is at work, so it will also say when it is idle.
@@ -66,10 +69,12 @@ impl<'a> Conversation<'a> {
             stream,
             phase: Phase::Holding,
             seconds: 0,
+            silence: Silence::default(),
             cut_short: None,
             cost: Usage::default(),
             cost_questions: VecDeque::new(),
             may_have_spent: false,
+            changed_model: false,
             request_allowed: false,
             reports_idle: false,
             skill_calls_seen: 0,
@@ -132,9 +137,10 @@ impl<'a> Conversation<'a> {
         if self.phase != Phase::Running {
             return;
         }
+        self.silence.count_second();
         let limit = self.job.case.task.timeout_seconds;
         if self.seconds >= limit {
-            self.stop(ending::timeout(&self.stream.transcript, limit));
+            self.stop(ending::timeout(&self.stream.transcript, limit, self.silence.longest()));
         } else if self.may_have_spent && self.cost_questions.is_empty() {
             // Nothing in the stream says when a subagent's response has ended.
             self.ask_cost(None);
@@ -143,7 +149,7 @@ impl<'a> Conversation<'a> {
 
     async fn handle_line(&mut self, json: String) -> Result<(), Loss> {
         match self.stream.feed(json)? {
-            Received::Token => {}
+            Received::Token => self.silence.note_token(),
             Received::Events(range) => range.for_each(|index| self.handle_event(index)),
             Received::Control(control) => self.handle_control(control).await,
         }
@@ -151,12 +157,29 @@ impl<'a> Conversation<'a> {
     }
 
     fn handle_event(&mut self, index: usize) {
-        match &self.stream.transcript.events()[index].kind {
+        let transcript = &self.stream.transcript;
+        let kind = &transcript.events()[index].kind;
+        self.silence.note_event(kind);
+        match kind {
             Kind::Requesting => {
                 self.may_have_spent = true;
                 // No hook comes before the CLI continues a response that was cut off.
                 if !std::mem::take(&mut self.request_allowed) {
                     self.stop_if_budget_is_spent();
+                }
+            }
+            // A fallback that nobody answers ends as the error that caused it, which says more.
+            Kind::ModelChanged { .. } => self.changed_model = true,
+            Kind::Responding if self.changed_model => self.stop_for(ending::model_change(transcript)),
+            Kind::ToolResult { call, text, is_error: true } => {
+                if transcript.calls().any(|each| each.id == *call && each.tool == "Bash") {
+                    self.stop_for(ending::sandbox_failure(text));
+                }
+            }
+            Kind::Allowance(allowance) => {
+                self.job.meter.record_allowance(*allowance);
+                if allowance.paid_overage && !self.job.meter.allows_overage() {
+                    self.stop(Ending::Lost(Loss::Overage));
                 }
             }
             Kind::Responded(_) => self.ask_cost(None),
@@ -180,7 +203,10 @@ impl<'a> Conversation<'a> {
             Control::Initialized => self.job.observer.on_ready(),
             Control::Working => self.reports_idle = true,
             Control::Idle if self.reports_idle => self.wind_down(),
-            Control::Hook(call) => self.ask_cost(Some(call)),
+            Control::Hook(call) => {
+                self.silence.note_hook(&call);
+                self.ask_cost(Some(call));
+            }
             Control::Cost(cost) => {
                 self.record_cost(cost.unwrap_or_default());
                 if let Some(call) = self.cost_questions.pop_front().flatten() {
@@ -212,7 +238,11 @@ impl<'a> Conversation<'a> {
         if self.job.cancel.is_cancelled() {
             self.stop(Ending::Lost(Loss::Interrupted));
         }
-        if !call.is_stop() || self.plugin_hooks(&call.event) {
+        if call.is_failure() {
+            if call.agent_id.is_some() {
+                self.stop_for(ending::subagent_failure(call, &self.stream.transcript));
+            }
+        } else if !call.is_stop() || self.plugin_hooks(&call.event) {
             self.stop_if_budget_is_spent();
         }
         if self.phase == Phase::Running {
@@ -243,6 +273,12 @@ impl<'a> Conversation<'a> {
     fn stop_if_budget_is_spent(&mut self) {
         if self.job.meter.is_spent() {
             self.stop(Ending::Lost(Loss::Budget));
+        }
+    }
+
+    fn stop_for(&mut self, loss: Option<Loss>) {
+        if let Some(loss) = loss {
+            self.stop(Ending::Lost(loss));
         }
     }
 

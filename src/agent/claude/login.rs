@@ -71,5 +71,5 @@ async fn ask(mut process: Process) -> Result<Account, Loss> {
         }
     }
     let exit = process.end().await;
-    account.ok_or_else(|| exit.loss())
+    account.ok_or_else(|| exit.loss_at_start())
 }

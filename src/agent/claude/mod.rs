@@ -13,6 +13,7 @@ mod process;
 mod run;
 mod scaffold;
 mod servers;
+mod silence;
 mod stream;
 mod touched;
 

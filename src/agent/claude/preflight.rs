@@ -4,6 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 use std::{fs, io};
 
@@ -15,10 +16,14 @@ use super::environment::Environment;
 use super::login;
 use crate::model::digest::Digest;
 use crate::model::identity::{Identity, Login, SetupError};
+use crate::model::run::Loss;
 use crate::model::text::one_line;
 use crate::os::secrets::Secrets;
 use crate::os::{Helper, dirs, supervisor};
 use crate::workspace::{RunFolder, Scratch};
+
+/// Keeps out every MCP server but those that we name. Under a company's managed MCP policy the CLI refuses the flag.
+pub(super) const STRICT_MCP: &str = "--strict-mcp-config";
 
 const OLDEST_VERSION: [u32; 3] = [2, 1, 269];
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -62,6 +67,7 @@ pub(super) struct Ready {
     pub scratch: Arc<Scratch>,
     /// Where a child with a stored login leaves a folder for its workspace.
     projects_dir: Option<PathBuf>,
+    has_managed_mcp: AtomicBool,
 }
 
 impl Ready {
@@ -80,7 +86,7 @@ impl Ready {
             Some(_) => None,
             None => dirs::claude_config().ok().map(|dir| dir.join("projects")),
         };
-        let mut ready = Self { program, environment, identity, secrets, helper, scratch, projects_dir };
+        let mut ready = Self { program, environment, identity, secrets, helper, scratch, projects_dir, has_managed_mcp: AtomicBool::new(false) };
         let (version, login) = tokio::join!(ready.version(), ready.login());
         ready.identity.cli_version = version?;
         let (login, email) = login?;
@@ -92,11 +98,23 @@ impl Ready {
     /// The CLI in `folder`, blind to the user's settings but for those in `settings` and the login's.
     pub fn command(&self, folder: &RunFolder, mut settings: serde_json::Map<String, Value>) -> io::Result<Command> {
         settings.extend(self.environment.login_settings.clone());
+        // After a refusal the CLI would go on with another model, and for a subagent it would not say so.
+        settings.insert("switchModelsOnFlag".into(), false.into());
         let file = folder.root.join("settings.json");
         fs::write(&file, Value::from(settings).to_string())?;
         let mut command = self.bare_command(folder);
         command.args(["--setting-sources", "", "--settings"]).arg(file);
+        if !self.has_managed_mcp.load(Ordering::Relaxed) {
+            command.arg(STRICT_MCP);
+        }
         Ok(command)
+    }
+
+    /// Whether a child failed only because the CLI refused `STRICT_MCP`. If so, later commands leave it out.
+    pub fn adapt_to(&self, loss: Option<&Loss>) -> bool {
+        let refused = matches!(loss, Some(Loss::Blocked(why)) if why.contains(STRICT_MCP));
+        self.has_managed_mcp.fetch_or(refused, Ordering::Relaxed);
+        refused
     }
 
     fn bare_command(&self, folder: &RunFolder) -> Command {
@@ -138,14 +156,21 @@ impl Ready {
         if let Some(login) = self.environment.configured_login() {
             return Ok((login, None));
         }
-        let unprepared = |error: io::Error| format!("cannot make a temporary folder: {error}");
+        let mut account = self.account().await;
+        if self.adapt_to(account.as_ref().err()) {
+            account = self.account().await;
+        }
+        let account = account.map_err(|loss| loss.to_string())?;
+        Ok((account.login().ok_or(SetupError::LoggedOut)?, account.email))
+    }
+
+    async fn account(&self) -> Result<login::Account, Loss> {
+        let unprepared = |error: io::Error| Loss::Setup(format!("cannot make a temporary folder: {error}"));
         let folder = RunFolder::bare(&self.scratch, false).map_err(unprepared)?;
         let command = self.command(&folder, serde_json::Map::new()).map_err(unprepared)?;
         let account = timeout(PATIENCE, login::account(command, self.secrets.clone())).await;
         self.tidy(&folder);
-        let account = account.map_err(|_| format!("claude did not start in {} s", PATIENCE.as_secs()))?;
-        let account = account.map_err(|loss| loss.to_string())?;
-        Ok((account.login().ok_or(SetupError::LoggedOut)?, account.email))
+        account.map_err(|_| Loss::Blocked(format!("claude did not start in {} s", PATIENCE.as_secs())))?
     }
 
     /// What the CLI prints for `--version`.

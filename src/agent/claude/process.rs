@@ -17,7 +17,7 @@ use crate::model::run::Loss;
 use crate::model::text::one_line;
 use crate::os::files;
 use crate::os::secrets::Secrets;
-use crate::os::supervisor::{self, NOT_STARTED, Supervised};
+use crate::os::supervisor::{self, Supervised};
 
 const MAX_LINE_BYTES: usize = 64 << 20;
 
@@ -42,20 +42,30 @@ pub(super) struct Exit {
 impl Exit {
     /// For a child that ended without a result.
     pub fn loss(&self) -> Loss {
-        let said = self.stderr.lines().rfind(|line| !line.trim().is_empty()).map(|line| one_line(line, 300));
-        let said = said.map(|line| format!(": {line}")).unwrap_or_default();
         match self.code {
-            Some(code) if code == i32::from(NOT_STARTED) => Loss::Blocked(format!("claude could not be started{said}")),
-            Some(code) => Loss::Crash(format!("claude exited with {code} and no result{said}")),
-            None => Loss::Crash(format!("claude was killed{said}")),
+            Some(code) => Loss::Crash(format!("claude exited with {code} and no result{}", self.last_words())),
+            None => Loss::Crash(format!("claude was killed{}", self.last_words())),
         }
+    }
+
+    /// For a child that ended before it began to work. Unless a signal ended it, the next one would end the same way.
+    pub fn loss_at_start(&self) -> Loss {
+        match self.code {
+            Some(code) if code < 128 => Loss::Blocked(format!("claude exited with {code} at start-up{}", self.last_words())),
+            _ => self.loss(),
+        }
+    }
+
+    fn last_words(&self) -> String {
+        let line = self.stderr.lines().rfind(|line| !line.trim().is_empty());
+        line.map(|line| format!(": {}", one_line(line, 300))).unwrap_or_default()
     }
 }
 
 impl Process {
     pub fn spawn(mut command: Command, secrets: Secrets) -> io::Result<Self> {
         command.args(["-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"]);
-        command.args(["--strict-mcp-config", "--no-session-persistence"]);
+        command.arg("--no-session-persistence");
         let mut child = Supervised::spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()))?;
         let (mut stdin, stdout) = child.0.stdin.take().zip(child.0.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
         let (input, mut pending) = mpsc::unbounded_channel::<String>();

@@ -12,7 +12,7 @@ use tokio::task::{JoinSet, spawn_blocking};
 use super::confinement::Confinement;
 use super::control::REPORT_STATE;
 use super::conversation::{Conversation, ConversationEnd};
-use super::preflight::Ready;
+use super::preflight::{Ready, STRICT_MCP};
 use super::process::Process;
 use super::servers::ServerSet;
 use super::stream::Stream;
@@ -25,11 +25,10 @@ use crate::os::relay::Relay;
 use crate::suite;
 use crate::workspace::RunFolder;
 
-pub(super) async fn run(ready: Arc<Ready>, job: Job) -> Result<RunOutput, Loss> {
+pub(super) async fn run(ready: Arc<Ready>, job: Arc<Job>) -> Result<RunOutput, Loss> {
     if let Some(Err(why)) = suite::scaffold_script(&job.case).filter(|_| job.grants.scaffold) {
         return Err(Loss::Setup(format!("scaffold failed: {why}")));
     }
-    let job = Arc::new(job);
     let folder = blocking(&job, |job| {
         let mut folder = RunFolder::bare(&job.scratch, job.keep_temp)?;
         folder.stage(&job.case, &job.inputs, &job.plugins, job.grants.servers, &job.scratch)?;
@@ -57,7 +56,14 @@ pub(super) async fn run(ready: Arc<Ready>, job: Job) -> Result<RunOutput, Loss> 
         scaffold.end().await.map_err(setup)?;
     }
 
-    let ending = cut_short.unwrap_or_else(|| ending::natural(&transcript, &exit));
+    let ending = match cut_short.unwrap_or_else(|| ending::natural(&transcript, &exit)) {
+        // A conversation that the CLI cannot resume is this case's fault, and must not end the batch.
+        Ending::Lost(Loss::Blocked(why)) if job.case.task.history_file.is_some() && transcript.init().is_none() && !why.contains(STRICT_MCP) => {
+            Ending::Lost(Loss::Setup(why))
+        }
+        lost @ Ending::Lost(_) => lost,
+        other => ending::model_change(&transcript).map_or(other, Ending::Lost),
+    };
     blocking(&job, move |job| {
         let logs = servers.logs(&ready.secrets).chain([("claude".to_owned(), exit.stderr)]);
         let logs = logs.filter(|(_, text)| !text.trim().is_empty()).collect();

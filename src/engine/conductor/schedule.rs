@@ -207,6 +207,10 @@ impl Conductor {
             Some(halt) => halt,
             None => return,
         };
+        if halt == Halt::Overage {
+            // The user is about to be told, so the next batch is their choice.
+            self.budget.allow_overage();
+        }
         if self.watching == Watching::Armed {
             self.watching = Watching::Paused(halt.to_string());
         }

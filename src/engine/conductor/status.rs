@@ -50,6 +50,7 @@ impl Conductor {
         let status = Status {
             spent: self.budget.spent(),
             budget_usd: self.budget.limit_usd(),
+            allowance: self.budget.allowance(),
             forecast: self.forecast(&self.picked_cells(None, self.picks.purpose), Mode::Missing),
             progress: self.progress(),
             watching: self.watching.clone(),

@@ -1,7 +1,9 @@
 //! The CLI's `stream-json`, decoded leniently: a field of an unexpected shape reads as empty.
 
+use jiff::Timestamp;
 use serde_json::Value;
 
+use crate::model::allowance::Allowance;
 use crate::model::grader::SKILL_TOOL;
 use crate::model::usage::Usage;
 
@@ -50,10 +52,15 @@ pub enum Kind {
         delay_ms: u64,
         status: Option<u64>,
     },
-    /// A subscription's allowance; `resets_at` is in Unix seconds.
-    Allowance {
-        exhausted: bool,
-        resets_at: Option<i64>,
+    Allowance(Allowance),
+    /// The CLI fell back to another model.
+    ModelChanged {
+        from: String,
+        to: String,
+    },
+    /// The text before this is the CLI's report of an API error, of a class such as `billing_error`.
+    ApiError {
+        class: String,
     },
     Notice(String),
     Finish(Finish),
@@ -113,6 +120,7 @@ pub struct Finish {
     pub is_error: bool,
     /// The CLI's `terminal_reason`, or why it could not start.
     pub reason: String,
+    pub failed_to_start: bool,
     /// The final text, or the errors.
     pub text: String,
     pub api_error: Option<String>,
@@ -124,17 +132,17 @@ pub struct Finish {
 
 pub(super) fn decode(mut value: Value, line: usize, at_ms: u32) -> impl Iterator<Item = Event> {
     let parent = value["parent_tool_use_id"].as_str().map(str::to_owned);
-    let kinds = match text(&value["type"]).as_str() {
+    let mut kinds = match text(&value["type"]).as_str() {
         role @ ("assistant" | "user") => blocks(role, value.pointer_mut("/message/content").map(Value::take)),
         "system" => Vec::from_iter(system(&value)),
         "stream_event" => Vec::from_iter(stream_event(&value["event"])),
-        "rate_limit_event" => {
-            let info = &value["rate_limit_info"];
-            vec![Kind::Allowance { exhausted: info["status"] == "rejected", resets_at: info["resetsAt"].as_i64() }]
-        }
+        "rate_limit_event" => vec![Kind::Allowance(allowance(&value["rate_limit_info"]))],
         "result" => vec![Kind::Finish(finish(&value))],
         _ => Vec::new(),
     };
+    if let (Some("assistant"), Some(class)) = (value["type"].as_str(), value["error"].as_str()) {
+        kinds.push(Kind::ApiError { class: class.to_owned() });
+    }
     kinds.into_iter().map(move |kind| Event { line, at_ms, parent: parent.clone(), kind })
 }
 
@@ -187,9 +195,24 @@ fn system(event: &Value) -> Option<Kind> {
             delay_ms: count(&event["retry_delay_ms"]),
             status: event["error_status"].as_u64(),
         },
+        "model_fallback" | "model_refusal_fallback" => {
+            Kind::ModelChanged { from: text(&event["original_model"]), to: text(&event["fallback_model"]) }
+        }
         "informational" => Kind::Notice(text(&event["content"])),
         _ => return None,
     })
+}
+
+fn allowance(info: &Value) -> Allowance {
+    let windows = info["unifiedWindows"].as_object().into_iter().flat_map(|windows| windows.values());
+    let used = windows.chain([info]).filter_map(|window| window["utilization"].as_f64()).reduce(f64::max);
+    let paid_overage = info["isUsingOverage"] == true;
+    Allowance {
+        used_percent: used.map(|share| (100.0 * share).round() as u8),
+        resets: info["resetsAt"].as_i64().and_then(|seconds| Timestamp::from_second(seconds).ok()),
+        exhausted: info["status"] == "rejected" && !paid_overage,
+        paid_overage,
+    }
 }
 
 fn init(event: &Value) -> Init {
@@ -229,6 +252,7 @@ fn finish(event: &Value) -> Finish {
             .find_map(|key| event[key].as_str())
             .unwrap_or_default()
             .into(),
+        failed_to_start: event["startup_failure_reason"].is_string(),
         text: event["result"].as_str().map_or_else(|| list(&event["errors"], text).join("; "), str::to_owned),
         api_error: event["api_error"].as_str().map(str::to_owned),
         api_status: event["api_error_status"].as_u64(),

@@ -80,6 +80,15 @@ impl Transcript {
         self.kinds().find_map(|kind| if let Kind::Init(init) = kind { Some(&**init) } else { None })
     }
 
+    /// The model that answered last, which is the one that the CLI started with unless it fell back to another.
+    pub fn model(&self) -> Option<&str> {
+        let fallback = self.kinds().rev().find_map(|kind| match kind {
+            Kind::ModelChanged { to, .. } => Some(to.as_str()),
+            _ => None,
+        });
+        fallback.or(self.init().map(|init| init.model.as_str()))
+    }
+
     pub fn cli_version(&self) -> Option<&str> {
         self.init().map(|init| init.version.as_str()).filter(|version| !version.is_empty())
     }

@@ -74,6 +74,9 @@ pub fn header(state: &State, canvas: &mut Canvas, area: Rect) {
     } else {
         end.push(part(3, of_budget, Action::Settings).or_shorter(1, spent));
     }
+    if let Some(plan) = status.allowance.and_then(|allowance| allowance.summary()) {
+        end.push(part(4, dim(plan), None));
+    }
     if state.board.is_behind_gateway() {
         end.push(part(9, dim(figures::tokens(status.spent.tokens)), None));
     }

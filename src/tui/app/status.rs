@@ -39,6 +39,7 @@ pub fn lines(state: &State, hidden: Option<Background>, width: u16) -> Vec<Line>
 pub fn explain_halt(halt: &Halt) -> String {
     match halt {
         Halt::Budget => format!("Paused: {halt}. Press , to raise it, then r."),
+        Halt::Overage => "Paused: the plan's allowance is used up. Press r to go on as billed extra usage.".to_owned(),
         Halt::UsageLimit(_) => format!("Paused: {halt}. Press r to go on."),
         _ => halt.to_string(),
     }
