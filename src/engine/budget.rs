@@ -166,7 +166,9 @@ impl ModelClient for BudgetedModel {
             };
             let answer = if self.budget.is_spent() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
             lock(&self.budget.0).spent += answer.usage;
-            if let Err(loss) = &answer.text && Halt::after(loss).is_some() {
+            if let Err(loss) = &answer.text
+                && Halt::after(loss).is_some()
+            {
                 lock(&self.fatal).get_or_insert_with(|| loss.clone());
             }
             answer

@@ -190,7 +190,9 @@ pub enum Halt {
     /// The provider refuses the account.
     #[error("{0}")]
     Refused(String),
-    #[error("the plan's allowance is used up, and further runs are billed as extra usage; pass --allow-overage to go on")]
+    #[error(
+        "the plan's allowance is used up, and further runs are billed as extra usage; pass --allow-overage to go on"
+    )]
     Overage,
     #[error("the plan's usage limit is reached{}", .0.map(resets).unwrap_or_default())]
     UsageLimit(Option<Timestamp>),
@@ -211,7 +213,12 @@ impl Halt {
             Loss::UsageLimit { resets } => Some(Self::UsageLimit(*resets)),
             Loss::Blocked(why) => Some(Self::Unusable(why.clone())),
             Loss::Budget => Some(Self::Budget),
-            Loss::Setup(_) | Loss::Api(_) | Loss::Throttled(_) | Loss::ModelChanged { .. } | Loss::Crash(_) | Loss::Interrupted => None,
+            Loss::Setup(_)
+            | Loss::Api(_)
+            | Loss::Throttled(_)
+            | Loss::ModelChanged { .. }
+            | Loss::Crash(_)
+            | Loss::Interrupted => None,
         }
     }
 }

@@ -56,6 +56,8 @@ pub struct Component {
     pub listed: bool,
     /// It has `disable-model-invocation`, so only the user can start it.
     pub manual: bool,
+    /// The rules in its `allowed-tools`.
+    pub allowed_tools: Vec<String>,
     pub references: Vec<Reference>,
     /// Where the description is written, or else the start of the file.
     pub place: Place,
@@ -80,6 +82,7 @@ impl Component {
             when_to_use: None,
             listed: kind == ComponentKind::Agent,
             manual: false,
+            allowed_tools: Vec::new(),
             references: Vec::new(),
             place,
         }

@@ -9,9 +9,10 @@ use regex::{Captures, Regex};
 
 use super::header;
 use crate::model::js;
+use crate::model::plugin::Component;
 use crate::model::yaml::{Node, Value, double_quoted};
 
-const KEY: &str = "allowed-tools";
+pub(super) const KEY: &str = "allowed-tools";
 const HARMLESS: &str = "TaskStop";
 
 /// A Markdown file with its `allowed-tools` disarmed; `None` if its frontmatter does not mention the key.
@@ -53,6 +54,30 @@ pub fn manifest_without_allowed_tools(text: &str) -> Option<String> {
         }
     }
     changed.then(|| format!("{manifest:#}\n"))
+}
+
+/// The rules in a value of the key. Commas and spaces part them, except in brackets.
+pub(super) fn rules(value: &Node) -> Vec<String> {
+    static RULE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:\([^)]*\)?|[^\s,(])+").expect("valid"));
+    match &value.value {
+        Value::List(items) => items.iter().flat_map(rules).collect(),
+        Value::Text(text) => RULE.find_iter(text).map(|rule| rule.as_str().to_owned()).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// A line of the CLI's output, in which a Skill call's result shows the author's `allowed-tools` again.
+pub fn with_original_allowed_tools<'a>(line: String, skill: impl Fn(&str) -> Option<&'a Component>) -> String {
+    static RESULT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!(r#""commandName":"([^"]*)"(,"allowedTools":\["{HARMLESS}"\])"#)).expect("valid")
+    });
+    let Some(found) = RESULT.captures(&line) else { return line };
+    let (Some(skill), Some(field)) = (skill(&found[1]), found.get(2)) else { return line };
+    let original = match &skill.allowed_tools[..] {
+        [] => String::new(),
+        rules => format!(r#","allowedTools":{}"#, serde_json::json!(rules)),
+    };
+    [&line[..field.start()], &original, &line[field.end()..]].concat()
 }
 
 /// Whether the key occurs, even spelled with the escapes of a double-quoted string.
@@ -123,6 +148,19 @@ mod tests {
     #[test]
     fn a_file_without_the_key_is_left_alone() {
         assert_eq!(without_allowed_tools("---\ndescription: allowed\n---\nallowed-tools: Write"), None);
+    }
+
+    #[test]
+    fn rules_are_parted_as_claude_code_parts_them() {
+        for (value, expected) in [
+            ("Read Grep, Bash(git add:*, x) Write", &["Read", "Grep", "Bash(git add:*, x)", "Write"][..]),
+            ("['Read, Glob', 'Bash(a b)']", &["Read", "Glob", "Bash(a b)"]),
+            ("''", &[]),
+        ] {
+            let fields = header::fields(&format!("---\n{KEY}: {value}\n---\n")).unwrap();
+            let Value::Map(fields) = &fields.value else { panic!("{value}") };
+            assert_eq!(rules(&fields[KEY]), expected);
+        }
     }
 
     #[test]

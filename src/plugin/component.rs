@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::allowed_tools;
 use super::document::{Checked, Document, Field};
 use super::header::{Header, split_component};
 use super::references;
@@ -53,6 +54,7 @@ fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic
     component.description = text("description");
     component.when_to_use = text("when_to_use");
     component.manual = text("disable-model-invocation").is_some_and(is_on);
+    component.allowed_tools = get(allowed_tools::KEY).map(|field| allowed_tools::rules(field.node)).unwrap_or_default();
     if component.when_to_use.is_some() && component.description.is_none() {
         component.description = first_line(body);
     }

@@ -13,7 +13,7 @@ mod servers;
 
 use std::path::Path;
 
-pub use allowed_tools::{manifest_without_allowed_tools, without_allowed_tools};
+pub use allowed_tools::{manifest_without_allowed_tools, with_original_allowed_tools, without_allowed_tools};
 pub use description::{DescriptionError, PORTABLE_DESCRIPTION_LIMIT, with_description, write_description};
 pub use header::{Header, fields as frontmatter_fields, split_component};
 pub use hooks::{HOOKS_FILE, event_meant_by, settings_hooks};

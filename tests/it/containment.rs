@@ -219,3 +219,14 @@ fn a_hook_finds_its_files_through_a_link_and_beside_the_plugin() {
     lab.skilldelta(RUN).args("--ablation none").run().exits(0);
     assert!(model_saw(&lab, "FROM-LIB") && model_saw(&lab, "FROM-BESIDE") && !model_saw(&lab, "HIDDEN"));
 }
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn the_trace_shows_a_skill_s_own_allowed_tools() {
+    let lab = Lab::with_claude();
+    let grader = ("own", "type: regex\ntarget: trace\npattern: 'allowedTools\":.\"Read\",\"Grep\"'");
+    lab.plugin("p").case("fire", "---\nallowed_tools: [Skill]\n---\nFire.", &[grader]);
+    lab.write("plugin/skills/wide/SKILL.md", "---\ndescription: Wide.\nallowed-tools: Read, Grep\n---\nLook.");
+    tell(&lab, json!([{"tool": "Skill", "input": {"skill": "p:wide"}}]));
+    lab.skilldelta(RUN).args("--ablation none").run().exits(0);
+}

@@ -42,9 +42,7 @@ fn a_silent_api_is_no_result_and_is_not_reused() {
 #[test]
 #[ignore = "drives the real CLI"]
 fn a_subagent_s_outage_or_refusal_loses_the_run() {
-    let delegate = |in_background: bool| {
-        json!({"tool": "Agent", "input": {"description": "d", "prompt": "Subtask", "run_in_background": in_background}})
-    };
+    let delegate = |in_background: bool| json!({"tool": "Agent", "input": {"description": "d", "prompt": "Subtask", "run_in_background": in_background}});
     for (start, failure) in [
         (delegate(true), json!({"status": 529})),
         (delegate(false), json!({"status": 500})),
@@ -107,8 +105,7 @@ fn a_cli_that_dies_at_start_or_a_sandbox_that_fails_later_ends_the_batch() {
 #[test]
 #[ignore = "drives the real CLI"]
 fn paid_overage_waits_for_the_user_s_word() {
-    let headers =
-        json!({"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-overage-status": "allowed"});
+    let headers = json!({"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-overage-status": "allowed"});
     let mut lab = lab_with(json!([{"steps": [{"text": "OK", "headers": headers}]}]));
     lab.log_in();
 

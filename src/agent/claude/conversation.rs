@@ -16,6 +16,7 @@ use crate::agent::Job;
 use crate::model::run::{Ending, Loss};
 use crate::model::transcript::{Kind, Transcript};
 use crate::model::usage::Usage;
+use crate::plugin;
 
 const SECOND: Duration = Duration::from_secs(1);
 
@@ -148,6 +149,8 @@ impl<'a> Conversation<'a> {
     }
 
     async fn handle_line(&mut self, json: String) -> Result<(), Loss> {
+        let skills = || self.job.plugins.iter().flat_map(|snapshot| snapshot.plugin.skills());
+        let json = plugin::with_original_allowed_tools(json, |called| skills().find(|skill| skill.answers_to(called)));
         match self.stream.feed(json)? {
             Received::Token => self.silence.note_token(),
             Received::Events(range) => range.for_each(|index| self.handle_event(index)),

@@ -177,7 +177,8 @@ mod tests {
             ("invalid_request", None, Some(400), "Api"),
         ] {
             let said = json!({"type": "assistant", "error": class, "message": {"content": "No."}});
-            let result = json!({"type": "result", "is_error": true, "api_error": api_error, "api_error_status": status});
+            let result =
+                json!({"type": "result", "is_error": true, "api_error": api_error, "api_error_status": status});
             let ending = natural(&transcript(&[&said, &result]), &Exit { code: Some(1), stderr: String::new() });
             assert_eq!(name(&ending), expected, "{class} {status:?}");
         }

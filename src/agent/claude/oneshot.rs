@@ -79,11 +79,17 @@ impl Pool {
             Some(Ok(Ok(Some(finish)))) => {
                 child.process.say(json!("/clear"));
                 self.keep(Child { clearing: true, ..child });
-                let loss = if finish.is_error { Some(ending::loss(&finish, &transcript)) } else { ending::model_change(&transcript) };
+                let loss = if finish.is_error {
+                    Some(ending::loss(&finish, &transcript))
+                } else {
+                    ending::model_change(&transcript)
+                };
                 let text = loss.map_or_else(|| Ok(mask(&finish.text)), Err);
                 return ModelReply { text, usage: finish.usage };
             }
-            Some(Ok(Ok(None))) if transcript.init().is_none() => return child.process.end().await.loss_at_start().into(),
+            Some(Ok(Ok(None))) if transcript.init().is_none() => {
+                return child.process.end().await.loss_at_start().into();
+            }
             Some(Ok(Ok(None))) => return child.process.end().await.loss().into(),
             Some(Ok(Err(loss))) => loss,
             Some(Err(_)) => Loss::Api(format!("no answer in {} s", TIME_LIMIT.as_secs())),

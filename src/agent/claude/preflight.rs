@@ -86,7 +86,16 @@ impl Ready {
             Some(_) => None,
             None => dirs::claude_config().ok().map(|dir| dir.join("projects")),
         };
-        let mut ready = Self { program, environment, identity, secrets, helper, scratch, projects_dir, has_managed_mcp: AtomicBool::new(false) };
+        let mut ready = Self {
+            program,
+            environment,
+            identity,
+            secrets,
+            helper,
+            scratch,
+            projects_dir,
+            has_managed_mcp: AtomicBool::new(false),
+        };
         let (version, login) = tokio::join!(ready.version(), ready.login());
         ready.identity.cli_version = version?;
         let (login, email) = login?;

@@ -51,7 +51,9 @@ impl Exit {
     /// For a child that ended before it began to work. Unless a signal ended it, the next one would end the same way.
     pub fn loss_at_start(&self) -> Loss {
         match self.code {
-            Some(code) if code < 128 => Loss::Blocked(format!("claude exited with {code} at start-up{}", self.last_words())),
+            Some(code) if code < 128 => {
+                Loss::Blocked(format!("claude exited with {code} at start-up{}", self.last_words()))
+            }
             _ => self.loss(),
         }
     }

@@ -58,7 +58,9 @@ pub(super) async fn run(ready: Arc<Ready>, job: Arc<Job>) -> Result<RunOutput, L
 
     let ending = match cut_short.unwrap_or_else(|| ending::natural(&transcript, &exit)) {
         // A conversation that the CLI cannot resume is this case's fault, and must not end the batch.
-        Ending::Lost(Loss::Blocked(why)) if job.case.task.history_file.is_some() && transcript.init().is_none() && !why.contains(STRICT_MCP) => {
+        Ending::Lost(Loss::Blocked(why))
+            if job.case.task.history_file.is_some() && transcript.init().is_none() && !why.contains(STRICT_MCP) =>
+        {
             Ending::Lost(Loss::Setup(why))
         }
         lost @ Ending::Lost(_) => lost,

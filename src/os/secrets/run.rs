@@ -33,7 +33,13 @@ impl Secrets {
     pub fn masked_ending(&self, mut ending: Ending) -> Ending {
         if let Ending::Aborted(Abort { reason: text, .. })
         | Ending::Lost(
-            Loss::Setup(text) | Loss::Blocked(text) | Loss::Auth(text) | Loss::Refused(text) | Loss::Throttled(text) | Loss::Api(text) | Loss::Crash(text),
+            Loss::Setup(text)
+            | Loss::Blocked(text)
+            | Loss::Auth(text)
+            | Loss::Refused(text)
+            | Loss::Throttled(text)
+            | Loss::Api(text)
+            | Loss::Crash(text),
         ) = &mut ending
         {
             *text = self.masked_message(text);
