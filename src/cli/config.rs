@@ -22,6 +22,7 @@ const FILE_LIMIT: u64 = 64 << 10;
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub claude: Option<UserPath>,
+    pub pass_env: Vec<String>,
     pub model: Option<String>,
     pub judge_model: Option<String>,
     #[serde(deserialize_with = "runs")]

@@ -58,11 +58,11 @@ fn a_subagent_s_outage_or_refusal_loses_the_run() {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn a_change_of_model_is_named_and_does_not_count() {
-    let lab = lab_with(json!([{"times": 1, "steps": [{"status": 404}]}]));
+fn a_change_of_model_on_the_pinned_cli_is_named_and_does_not_count() {
+    let lab = lab_with(json!([{"model": "opus-5-6", "steps": [{"status": 404}]}]));
     let lost = assert_lost(&run(&lab, "").exits(1), "answered in place of");
     let asked: Vec<Value> = lab.model.take_requests().iter().map(|request| request.body["model"].clone()).collect();
-    assert!(asked[0] != asked[1] && lost["model"] == asked[1], "{asked:?} {lost:#}");
+    assert!(lost["model"] != asked[0] && asked.last() == Some(&lost["model"]), "{asked:?} {lost:#}");
 
     lab.model.play(json!({"rules": [{"steps": [{"refuse": "cyber"}]}]}));
     assert_lost(&run(&lab, "").exits(1), "safeguards");

@@ -8,7 +8,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::environment::Environment;
 use super::oneshot::Pool;
-use super::preflight::{Program, Ready};
+use super::preflight::Ready;
+use super::program::Program;
 use super::run;
 use crate::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
 use crate::model::identity::{Identity, SetupError};
@@ -19,6 +20,8 @@ use crate::os::{Helper, lock};
 pub struct Cli {
     /// `None` to look on `PATH`.
     chosen: Option<PathBuf>,
+    /// The names of further variables that the CLI gets.
+    pass_env: Vec<String>,
     helper: Helper,
     ready: Mutex<Option<Arc<Ready>>>,
     /// Those of the latest check. They outlive it, for the runs that it started.
@@ -27,13 +30,13 @@ pub struct Cli {
 }
 
 impl Cli {
-    pub fn new(chosen: Option<PathBuf>, helper: Helper) -> Self {
-        Self { chosen, helper, ready: Mutex::default(), secrets: Mutex::default(), pool: Arc::default() }
+    pub fn new(chosen: Option<PathBuf>, pass_env: Vec<String>, helper: Helper) -> Self {
+        Self { chosen, pass_env, helper, ready: Mutex::default(), secrets: Mutex::default(), pool: Arc::default() }
     }
 
     /// Checks again only if the program or the user's settings changed.
     async fn check(&self) -> Result<Arc<Ready>, SetupError> {
-        let environment = Environment::of_this_process()?;
+        let environment = Environment::of_this_process(&self.pass_env)?;
         let program = Program::find(self.chosen.as_deref(), &environment)?;
         if let Some(ready) = self.checked().filter(|ready| ready.program == program && ready.environment == environment)
         {

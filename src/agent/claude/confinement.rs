@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::environment::Environment;
+use super::search_path;
 use crate::agent::Job;
 use crate::model::grader::SKILL_TOOL;
 use crate::model::mock::tool_name;
@@ -122,7 +123,11 @@ impl<'a> Confinement<'a> {
         let mut closed = self.closed();
         closed.extend(["/tmp".into(), "/var/tmp".into(), self.job.scratch.dir().to_owned()]);
         let bin = root.join("bin");
-        let readable = [home, tmp, &bin].into_iter().chain(plugins).chain(&self.added).chain(self.bulk());
+        let mut private = self.job.hidden.clone();
+        private.extend(dirs::claude_config().and_then(|dir| dir.canonicalize()));
+        let programs = search_path::programs_within(environment.search_path(), &closed, &private);
+        let readable =
+            [home, tmp, &bin].into_iter().chain(&programs).chain(plugins).chain(&self.added).chain(self.bulk());
         let credentials = environment.credential_names().map(|name| json!({"name": name, "mode": "deny"}));
         json!({
             "enabled": true,

@@ -14,12 +14,8 @@ use crate::os::{dirs, files};
 use crate::workspace::RunFolder;
 
 /// How this machine works, rather than what a run is asked.
-const MACHINE: [&str; 15] = [
-    "PATH",
-    "SHELL",
-    "USER",
-    "LOGNAME",
-    "TERM",
+const SHELL: [&str; 5] = ["PATH", "SHELL", "USER", "LOGNAME", "TERM"];
+const NETWORK: [&str; 10] = [
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "ALL_PROXY",
@@ -37,7 +33,7 @@ const PROVIDER_PREFIXES: [&str; 7] = ["AWS_", "GOOGLE_", "GCLOUD_", "CLOUDSDK_",
 
 /// Parts of the names with which an enclosing terminal or Claude Code session talks to its children, or that would
 /// undo the isolation.
-const OF_ANOTHER_SESSION: [&str; 11] = [
+const OF_ANOTHER_SESSION: [&str; 13] = [
     "LC_TERMINAL",
     "_CODE_ENTRYPOINT",
     "_CODE_EXECPATH",
@@ -47,11 +43,30 @@ const OF_ANOTHER_SESSION: [&str; 11] = [
     "_CODE_MESSAGING",
     "_CODE_PLUGIN_",
     "_CODE_SIMPLE",
+    "_CODE_SAFE_MODE",
+    "_CODE_RESTRICTED",
     "_CODE_DISABLE_ATTACHMENTS",
     "_FILE_DESCRIPTOR",
 ];
 
-const PROVIDERS: [(&str, &str); 3] = [
+/// The starts of the names in the `env` of the user's settings that choose a provider or suit requests to a gateway.
+const CARRIED_FROM_SETTINGS: [&str; 11] = [
+    "ANTHROPIC_",
+    "CLAUDE_CODE_USE_",
+    "CLAUDE_CODE_SKIP_",
+    "CLAUDE_CODE_CLIENT_",
+    "CLAUDE_CODE_OAUTH_",
+    "CLAUDE_CODE_API_KEY_HELPER_",
+    "CLAUDE_CODE_CERT_STORE",
+    "CLAUDE_CODE_MAX_OUTPUT_TOKENS",
+    "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",
+    "CLAUDE_CODE_DISABLE_1M_CONTEXT",
+    "DISABLE_PROMPT_CACHING",
+];
+
+const PROVIDERS: [(&str, &str); 5] = [
+    ("CLAUDE_CODE_USE_MANTLE", "Amazon Bedrock"),
+    ("CLAUDE_CODE_USE_ANTHROPIC_AWS", "Claude Platform on AWS"),
     ("CLAUDE_CODE_USE_BEDROCK", "Amazon Bedrock"),
     ("CLAUDE_CODE_USE_VERTEX", "Google Vertex AI"),
     ("CLAUDE_CODE_USE_FOUNDRY", "Microsoft Foundry"),
@@ -67,50 +82,65 @@ const KEYS: [(&str, Login); 3] = [
 /// User settings that fetch or refresh a login.
 const LOGIN_SETTINGS: [&str; 4] = ["apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh"];
 
+/// The user setting that maps models to a provider's own names for them.
+const MODEL_OVERRIDES: &str = "modelOverrides";
+
+const LOCAL_HOSTS: [&str; 3] = ["127.0.0.1:", "localhost:", "[::1]:"];
 const DEFAULT_HOST: &str = "api.anthropic.com";
 
 #[derive(Clone, Default, PartialEq)]
 pub(super) struct Environment {
     forwarded: BTreeMap<String, String>,
-    /// The user's own `HOME` and `CLAUDE_CONFIG_DIR`, for a child that must find a stored login by itself.
+    /// Those that the user named in `pass_env`, for the CLI's login and not for the agent.
+    passed: BTreeMap<String, String>,
+    /// The user's own folders, for a child that must find a stored login by itself.
     user_dirs: BTreeMap<String, String>,
     /// To be carried into the child's settings.
-    pub login_settings: Map<String, Value>,
+    pub settings: Map<String, Value>,
 }
 
 impl Environment {
-    pub fn of_this_process() -> Result<Self, String> {
+    pub fn of_this_process(pass_env: &[String]) -> Result<Self, String> {
         let variables =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let file = dirs::claude_config().map_err(|error| error.to_string())?.join("settings.json");
         let settings = user_settings(&file).map_err(|error| {
             format!("cannot read {} ({error}), which may say where prompts go; mend or remove it", file.display())
         })?;
-        Ok(Self::new(variables.collect(), &settings))
+        Ok(Self::new(variables.collect(), &settings, pass_env))
     }
 
     /// An isolated child reads no user settings, so the provider that they choose is carried over.
-    fn new(mut variables: BTreeMap<String, String>, settings: &Value) -> Self {
-        let user_dirs = variables.extract_if(.., |name, _| name == "HOME" || name == "CLAUDE_CONFIG_DIR").collect();
+    fn new(mut variables: BTreeMap<String, String>, settings: &Value, pass_env: &[String]) -> Self {
         for (name, value) in settings["env"].as_object().into_iter().flatten() {
-            let routes =
-                ["ANTHROPIC_", "CLAUDE_CODE_USE_", "CLAUDE_CODE_SKIP_", "CLAUDE_CODE_CLIENT_", "CLAUDE_CODE_OAUTH_"];
-            let is_network = !MACHINE[..5].contains(&name.as_str()) && MACHINE.contains(&name.to_uppercase().as_str());
-            if is_network || starts_with_any(name, &routes) || starts_with_any(name, &PROVIDER_PREFIXES) {
+            let is_carried = NETWORK.contains(&name.to_uppercase().as_str())
+                || starts_with_any(name, &CARRIED_FROM_SETTINGS)
+                || starts_with_any(name, &PROVIDER_PREFIXES);
+            if is_carried || pass_env.contains(name) {
                 variables.insert(name.clone(), value.as_str().map_or_else(|| value.to_string(), str::to_owned));
             }
         }
-        let carried = |key: &&str| Some(((*key).to_owned(), settings.get(key)?.clone()));
-        let login_settings = LOGIN_SETTINGS.iter().filter_map(carried).collect();
-        let mut environment = Self { forwarded: variables, user_dirs, login_settings };
+        let mut environment = Self { user_dirs: user_dirs(&variables), forwarded: variables, ..Self::default() };
+        for key in LOGIN_SETTINGS.into_iter().chain([MODEL_OVERRIDES]) {
+            if let Some(value) = settings.get(key) {
+                environment.settings.insert(key.to_owned(), value.clone());
+            }
+        }
         let has_provider = environment.provider().is_some();
-        environment.forwarded.retain(|name, _| {
-            let wanted = MACHINE.contains(&name.to_uppercase().as_str())
+        for (name, value) in std::mem::take(&mut environment.forwarded) {
+            let is_wanted = is_of_machine(&name)
                 || SHAPING.contains(&name.as_str())
-                || starts_with_any(name, &SHAPING_PREFIXES)
-                || (has_provider && starts_with_any(name, &PROVIDER_PREFIXES));
-            wanted && !OF_ANOTHER_SESSION.iter().any(|part| name.contains(part))
-        });
+                || starts_with_any(&name, &SHAPING_PREFIXES)
+                || (has_provider && starts_with_any(&name, &PROVIDER_PREFIXES));
+            if OF_ANOTHER_SESSION.iter().any(|part| name.contains(part)) {
+                continue;
+            }
+            if is_wanted {
+                environment.forwarded.insert(name, value);
+            } else if pass_env.contains(&name) {
+                environment.passed.insert(name, value);
+            }
+        }
         environment
     }
 
@@ -125,15 +155,17 @@ impl Environment {
 
     /// The login, if the environment alone provides it. Then the child needs nothing of the user's home.
     pub fn key(&self) -> Option<Login> {
-        let key = KEYS.iter().find(|(name, _)| self.get(name).is_some()).map(|(_, login)| *login);
-        key.filter(|_| self.provider().is_none() && self.login_settings.is_empty())
+        if self.provider().is_some() || LOGIN_SETTINGS.iter().any(|key| self.settings.contains_key(*key)) {
+            return None;
+        }
+        KEYS.iter().find(|(name, _)| self.get(name).is_some()).map(|(_, login)| *login)
     }
 
     /// The login, unless it is one that the CLI stores.
     pub fn configured_login(&self) -> Option<Login> {
         if self.provider().is_some() {
             Some(Login::Cloud)
-        } else if self.login_settings.contains_key("apiKeyHelper") {
+        } else if self.settings.contains_key("apiKeyHelper") {
             Some(Login::KeyHelper)
         } else {
             self.key()
@@ -159,13 +191,21 @@ impl Environment {
     /// A key's value is left out, since rotating it changes no answer. So is the port of a gateway on this machine,
     /// which is often picked at random each time it starts.
     pub fn digest(&self) -> Digest {
-        let shaping = self.forwarded.iter().filter(|(name, _)| !MACHINE.contains(&name.to_uppercase().as_str()));
-        let shaping = shaping.map(|(name, value)| match self.base_url().filter(|_| name == "ANTHROPIC_BASE_URL") {
-            Some((host, path)) if starts_with_any(host, &["127.0.0.1:", "localhost:", "[::1]:"]) => (name, path),
-            _ if is_secret(name, value) && !name.starts_with("EVAL_") && !name.ends_with("_HEADERS") => (name, ""),
-            _ => (name, value.as_str()),
-        });
-        Digest::of(&shaping.collect::<Vec<_>>())
+        let overrides = self.settings.get(MODEL_OVERRIDES).map(Value::to_string);
+        let mut shaping: Vec<(&str, &str)> = Vec::new();
+        for (name, value) in self.forwarded.iter().filter(|(name, _)| !is_of_machine(name)) {
+            let is_key = is_secret(name, value) && !name.starts_with("EVAL_") && !name.ends_with("_HEADERS");
+            let value = match self.base_url() {
+                Some((host, path)) if name == "ANTHROPIC_BASE_URL" && starts_with_any(host, &LOCAL_HOSTS) => path,
+                _ if is_key => "",
+                _ => value,
+            };
+            shaping.push((name, value));
+        }
+        if let Some(overrides) = &overrides {
+            shaping.push((MODEL_OVERRIDES, overrides));
+        }
+        Digest::of(&shaping)
     }
 
     /// The absolute folders on `PATH`. A relative one would find programs in the plugin that is being looked at.
@@ -174,13 +214,13 @@ impl Environment {
     }
 
     pub fn secrets(&self) -> Secrets {
-        Secrets::in_variables(self.forwarded.clone())
+        Secrets::in_variables(self.forwarded.clone().into_iter().chain(self.passed.clone()))
     }
 
     /// The variables that sandboxed commands must not see. `EVAL_*` ones are meant for them.
     pub fn credential_names(&self) -> impl Iterator<Item = &String> {
         let secret = self.forwarded.iter().filter(|(name, value)| is_secret(name, value));
-        secret.map(|(name, _)| name).filter(|name| !name.starts_with("EVAL_"))
+        secret.map(|(name, _)| name).filter(|name| !name.starts_with("EVAL_")).chain(self.passed.keys())
     }
 
     pub fn for_child(&self, folder: &RunFolder) -> BTreeMap<String, PathBuf> {
@@ -198,9 +238,11 @@ impl Environment {
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
             ("ENABLE_CLAUDEAI_MCP_SERVERS", "false".into()),
             ("DISABLE_AUTOUPDATER", "1".into()),
+            // A subscription would ask for the one-hour cache, whose writes cost 2 times the input instead of 1.25.
+            ("FORCE_PROMPT_CACHING_5M", "1".into()),
         ];
         let owned = |(name, value): (&String, &String)| (name.clone(), PathBuf::from(value));
-        let mut variables: BTreeMap<_, _> = self.forwarded.iter().map(owned).collect();
+        let mut variables: BTreeMap<_, _> = self.forwarded.iter().chain(&self.passed).map(owned).collect();
         variables.extend(throwaway.map(|(name, value)| (name.to_owned(), value)));
         if self.key().is_none() {
             variables.remove("CLAUDE_CONFIG_DIR");
@@ -208,6 +250,21 @@ impl Environment {
         }
         variables
     }
+}
+
+fn is_of_machine(name: &str) -> bool {
+    let name = name.to_uppercase();
+    SHELL.contains(&name.as_str()) || NETWORK.contains(&name.as_str())
+}
+
+/// A Console login is a profile below `XDG_CONFIG_HOME`, which a child does not get, so its folder is named.
+fn user_dirs(variables: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+    let get = |name: &str| variables.get(name).filter(|value| !value.is_empty()).cloned();
+    let config = get("XDG_CONFIG_HOME").or_else(|| Some(get("HOME")? + "/.config"));
+    let profiles = get("ANTHROPIC_CONFIG_DIR").or(config.map(|config| config + "/anthropic"));
+    let dirs =
+        [("HOME", get("HOME")), ("CLAUDE_CONFIG_DIR", get("CLAUDE_CONFIG_DIR")), ("ANTHROPIC_CONFIG_DIR", profiles)];
+    dirs.into_iter().filter_map(|(name, dir)| Some((name.to_owned(), dir?))).collect()
 }
 
 fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
@@ -229,13 +286,20 @@ mod tests {
     use super::*;
 
     fn environment(variables: &[(&str, &str)], settings: &Value) -> Environment {
-        Environment::new(variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(), settings)
+        Environment::new(variables.iter().map(|&(name, value)| (name.into(), value.into())).collect(), settings, &[])
     }
 
     #[test]
     fn only_listed_variables_are_forwarded() {
         let kept = ["ANTHROPIC_MODEL", "EVAL_WORD", "LC_ALL", "PATH", "https_proxy"];
-        let dropped = ["AWS_SECRET_ACCESS_KEY", "CLAUDECODE", "CLAUDE_CODE_SSE_PORT", "GITHUB_TOKEN", "NODE_OPTIONS"];
+        let dropped = [
+            "AWS_SECRET_ACCESS_KEY",
+            "CLAUDECODE",
+            "CLAUDE_CODE_SAFE_MODE",
+            "CLAUDE_CODE_SSE_PORT",
+            "GITHUB_TOKEN",
+            "NODE_OPTIONS",
+        ];
         let all: Vec<_> = kept.iter().chain(&dropped).map(|name| (*name, "x")).collect();
         assert_eq!(environment(&all, &Value::Null).forwarded.keys().collect::<Vec<_>>(), kept);
     }
@@ -245,10 +309,24 @@ mod tests {
         let settings = json!({"apiKeyHelper": "key.sh", "env": {"ANTHROPIC_BASE_URL": "https://me:pw@gateway.invalid/v1", "EVAL_X": "1"}});
         let carried = environment(&[("ANTHROPIC_API_KEY", "k")], &settings);
         assert_eq!((carried.host().as_str(), carried.key(), carried.get("EVAL_X")), ("gateway.invalid", None, None));
-        assert_eq!(carried.login_settings["apiKeyHelper"], "key.sh");
+        assert_eq!(carried.settings["apiKeyHelper"], "key.sh");
 
         let bedrock = environment(&[("AWS_PROFILE", "work")], &json!({"env": {"CLAUDE_CODE_USE_BEDROCK": 1}}));
         assert_eq!((bedrock.host().as_str(), bedrock.get("AWS_PROFILE")), ("Amazon Bedrock", Some("work")));
+    }
+
+    #[test]
+    fn each_cloud_provider_gets_its_credentials_and_model_names() {
+        for (switch, host) in PROVIDERS {
+            let settings = json!({"env": {switch: "1"}, "modelOverrides": {"claude-opus-5": "arn:profile"}});
+            let cloud = environment(&[("AWS_PROFILE", "work")], &settings);
+            assert_eq!((cloud.host().as_str(), cloud.get("AWS_PROFILE")), (host, Some("work")));
+            assert_eq!(cloud.settings[MODEL_OVERRIDES], settings[MODEL_OVERRIDES]);
+            assert_ne!(
+                cloud.digest(),
+                environment(&[("AWS_PROFILE", "work")], &json!({"env": {switch: "1"}})).digest()
+            );
+        }
     }
 
     #[test]

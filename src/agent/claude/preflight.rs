@@ -1,11 +1,10 @@
-//! Finds the CLI, and makes sure that it is new enough and logged in before anything is spent.
+//! Makes sure that the CLI is new enough and logged in before anything is spent.
 
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 use std::{fs, io};
 
 use serde_json::Value;
@@ -14,6 +13,7 @@ use tokio::time::timeout;
 
 use super::environment::Environment;
 use super::login;
+use super::program::Program;
 use crate::model::digest::Digest;
 use crate::model::identity::{Identity, Login, SetupError};
 use crate::model::run::Loss;
@@ -28,38 +28,10 @@ pub(super) const STRICT_MCP: &str = "--strict-mcp-config";
 const OLDEST_VERSION: [u32; 3] = [2, 1, 269];
 const PATIENCE: Duration = Duration::from_secs(15);
 
-/// A program as it is on disk. An upgrade changes its real path or its time.
-#[derive(Clone, PartialEq)]
-pub(super) struct Program {
-    path: PathBuf,
-    real: PathBuf,
-    modified: Option<SystemTime>,
-}
-
-impl Program {
-    pub fn find(chosen: Option<&Path>, environment: &Environment) -> Result<Self, String> {
-        let runnable = |path: PathBuf| {
-            let file = path.metadata().ok().filter(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)?;
-            Some(Self {
-                real: path.canonicalize().ok()?,
-                path: std::path::absolute(path).ok()?,
-                modified: file.modified().ok(),
-            })
-        };
-        match chosen {
-            Some(path) => runnable(path.to_owned())
-                .ok_or_else(|| format!("{} is not a program; give --claude the path of Claude Code", path.display())),
-            None => environment.search_path().find_map(|folder| runnable(folder.join("claude"))).ok_or_else(|| {
-                "claude is not on PATH; install Claude Code or pass --claude PATH (`skilldelta demo` needs neither)"
-                    .into()
-            }),
-        }
-    }
-}
-
 /// A CLI that is fit to run.
 pub(super) struct Ready {
     pub program: Program,
+    pub executable: PathBuf,
     pub environment: Environment,
     pub identity: Identity,
     pub secrets: Secrets,
@@ -82,12 +54,14 @@ impl Ready {
             ..Identity::default()
         };
         let secrets = environment.secrets();
+        let executable = program.executable(&environment, &helper).await?;
         let projects_dir = match environment.key() {
             Some(_) => None,
             None => dirs::claude_config().ok().map(|dir| dir.join("projects")),
         };
         let mut ready = Self {
             program,
+            executable,
             environment,
             identity,
             secrets,
@@ -106,7 +80,7 @@ impl Ready {
 
     /// The CLI in `folder`, blind to the user's settings but for those in `settings` and the login's.
     pub fn command(&self, folder: &RunFolder, mut settings: serde_json::Map<String, Value>) -> io::Result<Command> {
-        settings.extend(self.environment.login_settings.clone());
+        settings.extend(self.environment.settings.clone());
         // After a refusal the CLI would go on with another model, and for a subagent it would not say so.
         settings.insert("switchModelsOnFlag".into(), false.into());
         let file = folder.root.join("settings.json");
@@ -127,7 +101,7 @@ impl Ready {
     }
 
     fn bare_command(&self, folder: &RunFolder) -> Command {
-        let mut command = supervisor::command(&self.helper, &self.program.path);
+        let mut command = supervisor::command(&self.helper, &self.executable);
         command.envs(self.environment.for_child(folder)).current_dir(&folder.cwd);
         command
     }
@@ -145,7 +119,7 @@ impl Ready {
         let printed = self.printed_version().await?;
         let version = printed.split_whitespace().next().unwrap_or_default();
         let numbers: Vec<u32> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
-        let (path, [major, minor, patch]) = (self.program.path.display(), OLDEST_VERSION);
+        let (path, [major, minor, patch]) = (self.executable.display(), OLDEST_VERSION);
         if numbers.len() < 3 {
             Err(format!(
                 "{path} is not Claude Code: --version printed \"{}\"; pass --claude PATH",
@@ -195,7 +169,7 @@ impl Ready {
             }
             Err(error) => error.to_string(),
         };
-        let path = self.program.path.display();
+        let path = self.executable.display();
         Err(format!("`{path} --version` failed ({}); make sure that it runs in this shell", one_line(&why, 300)))
     }
 }
