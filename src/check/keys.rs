@@ -52,7 +52,13 @@ fn ignored(field: Field<'_>, kind: ComponentKind) -> Option<Diagnostic> {
         None if is_about_triggers => format!("move the text to `{for_triggers}`"),
         None => return None,
     };
-    let consequence = if is_about_triggers { ", so the model never sees its text" } else { "" };
-    let message = format!("Claude Code ignores `{}` here{consequence}", one_line(field.key, 60));
-    Some(field.warning(Code::IgnoredKey, message, help))
+    let ignores = format!("Claude Code ignores `{}` here", one_line(field.key, 60));
+    if is_about_triggers {
+        return Some(field.warning(
+            Code::IgnoredTriggers,
+            format!("{ignores}, so the model never sees its text"),
+            help,
+        ));
+    }
+    Some(field.warning(Code::IgnoredKey, ignores, help))
 }

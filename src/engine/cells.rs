@@ -162,7 +162,8 @@ impl Survey<'_> {
         let grading = !open.is_empty() && self.can_grade(record, plan, trial);
         due.extend(grading.then(|| (record.clone(), open)));
         let chose_rival = firing::chose_rival(&trial.setup.case, &plan.should_fire, record);
-        Run { record: record.clone(), grades, grading, reused: record.started < self.epoch, chose_rival }
+        let call_failed = firing::failed_call(&plan.should_fire, record).is_some();
+        Run { record: record.clone(), grades, grading, reused: record.started < self.epoch, chose_rival, call_failed }
     }
 
     fn estimate(&self, trial: &Trial) -> Option<Estimate> {

@@ -33,6 +33,8 @@ pub struct Firing {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Instead {
     ChoseSkill(String),
+    /// It called this wanted skill, which did not load.
+    CallFailed(String),
     UsedTools(Vec<String>),
     AnsweredDirectly,
 }
@@ -48,6 +50,7 @@ impl fmt::Display for Instead {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::ChoseSkill(skill) => write!(f, "chose {skill}"),
+            Self::CallFailed(skill) => write!(f, "called {skill}, which failed to load"),
             Self::UsedTools(tools) => write!(f, "used {}", tools.join(", ")),
             Self::AnsweredDirectly => f.write_str("answered directly"),
         }
@@ -62,6 +65,11 @@ pub(super) fn chose_rival(case: &Case, should_fire: &[String], record: &Record) 
         && !should_fire.is_empty()
         && !fired.is_empty()
         && !fired.iter().any(|(skill, _)| should_fire.contains(skill))
+}
+
+/// A wanted skill whose call failed. A grader counts that call, but the model never got the body.
+pub(super) fn failed_call<'a>(should_fire: &'a [String], record: &Record) -> Option<&'a String> {
+    should_fire.iter().find(|skill| record.activity.failed_skills.contains_key(*skill))
 }
 
 impl Firing {
@@ -90,7 +98,9 @@ impl Firing {
     fn count_answer(&mut self, row: &Row, run: &Run, is_correct: bool) {
         let activity = &run.record.activity;
         let in_order = || activity.fired.iter().map(|(skill, _)| skill);
-        let fired: BTreeSet<_> = in_order().collect();
+        // To call an unwanted skill is wrong whether or not it then loads.
+        let counts = |skill: &&String| activity.has_loaded(skill) || !row.should_fire.contains(skill);
+        let fired: BTreeSet<_> = in_order().filter(counts).collect();
         self.runs += 1;
         for skill in &fired {
             *self.fired.entry((*skill).clone()).or_default() += 1;
@@ -100,17 +110,23 @@ impl Firing {
             return;
         }
         let forbidden = in_order().find(|skill| row.must_not_fire.contains(skill));
-        let unwanted = forbidden.or_else(|| in_order().find(|skill| !row.should_fire.contains(skill)));
+        let failed = failed_call(&row.should_fire, &run.record);
+        // A skill that Claude turns to after a failed call has stolen nothing.
+        let unwanted = match failed {
+            Some(_) => forbidden,
+            None => forbidden.or_else(|| in_order().find(|skill| !row.should_fire.contains(skill))),
+        };
         for victim in row.should_fire.iter().filter(|skill| !fired.contains(skill)) {
             *self.missed.entry(victim.clone()).or_default() += 1;
             if let Some(thief) = unwanted {
                 *self.thefts.entry(Theft { thief: thief.clone(), victim: victim.clone() }).or_default() += 1;
             }
         }
-        let instead = match unwanted {
-            Some(skill) => Instead::ChoseSkill(skill.clone()),
-            None if activity.tools.is_empty() => Instead::AnsweredDirectly,
-            None => Instead::UsedTools(activity.tools.keys().cloned().collect()),
+        let instead = match (unwanted, failed) {
+            (Some(skill), _) => Instead::ChoseSkill(skill.clone()),
+            (None, Some(skill)) => Instead::CallFailed(skill.clone()),
+            (None, None) if activity.tools.is_empty() => Instead::AnsweredDirectly,
+            (None, None) => Instead::UsedTools(activity.tools.keys().cloned().collect()),
         };
         *self.instead.entry(instead).or_default() += 1;
     }

@@ -28,7 +28,7 @@ pub use archive::Archive;
 pub use board::Board;
 pub use budget::{Budget, BudgetedModel};
 pub use command::{Batch, CONFIRMATION_RUNS, Command, Mode, Picks};
-pub use diagnosis::Diagnosis;
+pub use diagnosis::{Cause, CauseKind, Diagnosis};
 pub use event::{Event, Forecast, Grant, Halt, Progress, Question, Save, Status, Watching};
 pub use firing::{Firing, FiringCount, Instead, SkillFiring, Theft};
 pub use row::{Cell, Grade, LoadedPlugins, Row, Run, Slot};

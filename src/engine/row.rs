@@ -66,6 +66,8 @@ pub struct Run {
     pub reused: bool,
     /// A trigger grader that names no skill was satisfied by a skill that is not the plugin's.
     pub chose_rival: bool,
+    /// A skill that the case wants was called, and did not load.
+    pub call_failed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -140,7 +142,7 @@ impl Run {
         if self.score().is_none() || !self.record.ending.settles_triggers() {
             return None;
         }
-        Some(self.passed() && !self.chose_rival)
+        Some(self.passed() && !self.chose_rival && !self.call_failed)
     }
 
     /// Whether it passed, or as a probe, whether the skills did as expected. `None` if it does not count.

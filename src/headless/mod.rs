@@ -1,5 +1,6 @@
 //! The engine without a screen: progress and notices on stderr, results on stdout, and an exit code.
 
+mod causes;
 pub mod console;
 mod driver;
 mod notices;

@@ -93,6 +93,7 @@ fn run_line(case: &Case, arm: &Arm, run: &Run, purpose: Purpose) -> Styled {
         (Ending::Aborted(abort), _) => format!(": a mock aborted it: {}", abort.reason),
         (_, Some(error)) => format!(": {error}"),
         _ if purpose == Purpose::Probe && run.chose_rival => ": another skill fired".to_owned(),
+        _ if purpose == Purpose::Probe && run.call_failed => ": the Skill call failed".to_owned(),
         _ if !failed.is_empty() => format!(": fails {}", failed.join(", ")),
         _ => String::new(),
     };

@@ -1,5 +1,6 @@
 //! A report as tables for the terminal.
 
+use super::causes::CauseLines;
 use super::table::Table;
 use crate::model::stats::Reading;
 use crate::model::text::{counted, one_line};
@@ -16,11 +17,11 @@ pub fn of(report: &Report) -> Styled {
     for versus in report.aggregates.compared().map(Some).chain(is_alone.then_some(None)) {
         text = text.and(Tone::Plain, '\n').then(table(report, versus).render());
     }
-    let troubled: Vec<_> = report.cases.iter().filter_map(|case| Some((case, case.why_not_passing()?))).collect();
-    text = text.and(Tone::Plain, if troubled.is_empty() { "" } else { "\n" });
-    for (case, trouble) in troubled {
-        text = text.then(remark(case.mark().styled(), &case.name, &trouble));
+    let mut causes = CauseLines::default();
+    for case in &report.cases {
+        causes.add(&case.name, case.mark(), case.why_not_passing(), &case.causes);
     }
+    text = text.then(causes.finish());
     let reused = report.runs().filter(|run| run.reused).count();
     let totals = format!(
         "{} of {} passed · {}{} · {} s · {}",

@@ -3,6 +3,7 @@
 use anyhow::Result;
 
 use super::Exit;
+use super::causes::CauseLines;
 use super::console::Json;
 use super::driver::{Driver, Job};
 use super::summary::{self, NAME_LIMIT};
@@ -50,11 +51,11 @@ fn render(report: &TriggerReport, board: &Board) -> Styled {
     if !report.thefts.is_empty() {
         text = text.and(Tone::Plain, '\n').then(thefts_table(&report.thefts).render());
     }
-    let troubled: Vec<_> = report.prompts.iter().filter(|prompt| prompt.mark() != Mark::Pass).collect();
-    text = text.and(Tone::Plain, if troubled.is_empty() { "" } else { "\n" });
-    for prompt in troubled {
-        text = text.then(summary::remark(prompt.mark().styled(), &prompt.case, &trouble(prompt)));
+    let mut causes = CauseLines::default();
+    for prompt in &report.prompts {
+        causes.add(&prompt.case, prompt.mark(), trouble(prompt), &prompt.causes);
     }
+    text = text.then(causes.finish());
     let totals = format!(
         "{} of {} passed · {} s · {}",
         report.prompts.iter().filter(|prompt| prompt.passed).count(),
@@ -132,18 +133,15 @@ fn listing(listing: &ListingReport) -> Styled {
     })
 }
 
-fn trouble(prompt: &PromptReport) -> String {
-    let instead =
-        prompt.with.instead.iter().map(|(what, times)| format!("Claude {what} in {}", counted(*times, "run")));
-    let errors =
-        [&prompt.with].into_iter().chain(prompt.arms.values()).filter(|firing| firing.errors > 0).map(|firing| {
-            format!(
-                "{} gave no answer: {}",
-                counted(firing.errors, "run"),
-                firing.first_error.as_deref().unwrap_or("aborted")
-            )
-        });
-    Some(instead.chain(errors).collect::<Vec<_>>().join("; "))
-        .filter(|text| !text.is_empty())
-        .unwrap_or("not run".into())
+/// Why the prompt does not pass, if it does not.
+fn trouble(prompt: &PromptReport) -> Option<String> {
+    let unanswered = [&prompt.with].into_iter().chain(prompt.arms.values()).find(|firing| firing.errors > 0);
+    match (prompt.mark(), unanswered) {
+        (Mark::Pass, _) => None,
+        (Mark::Error, Some(firing)) => {
+            let why = firing.first_error.as_deref().unwrap_or("aborted");
+            Some(format!("{} gave no answer: {why}", counted(firing.errors, "run")))
+        }
+        _ => Some(prompt.causes.first().map_or("not run", |cause| &cause.message).to_owned()),
+    }
 }

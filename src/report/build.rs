@@ -8,6 +8,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::arm_name::ArmName;
+use super::causes::CauseReport;
 use super::document::{
     Arms, CaseAggregates, CaseReport, GraderReport, LoadError, MinDelta, PluginReport, Report, RunReport,
     SCHEMA_VERSION, SuiteAggregates, SuiteReport, VerdictReport,
@@ -54,7 +55,7 @@ impl Report {
         let advisories = advisories_by_case(&board.findings);
         let halt = outcome::halt(board);
         let cases = rows.filter_map(|row| {
-            case_report(row, advisories.get(&row.entry.id).map_or(&[], Vec::as_slice), halt.as_ref(), options)
+            case_report(row, board, advisories.get(&row.entry.id).map_or(&[], Vec::as_slice), halt.as_ref(), options)
         });
         let cases: Vec<_> = cases.collect();
         let identity = board.identity.clone().and_then(Result::ok).unwrap_or_default();
@@ -136,6 +137,7 @@ fn load_error(
 /// `None` for a case of which no run started.
 fn case_report(
     row: &Row,
+    board: &Board,
     advisories: &[&Diagnostic],
     halt: Option<&Halt>,
     options: &ReportOptions,
@@ -155,6 +157,7 @@ fn case_report(
         };
         runs.extend(cell.runs().map(|run| run_report(run, case, halt)));
     }
+    let causes = CauseReport::all(Diagnosis::of(row, Purpose::Score, board), &board.suite.root);
     Some(CaseReport {
         name: case.name.clone(),
         dir: case.id.clone(),
@@ -169,7 +172,8 @@ fn case_report(
         advisories: advisories.iter().map(|advisory| advisory_text(advisory, case)).collect(),
         aggregates: CaseAggregates::of(row, &cells),
         passed: row.score(&Arm::With).is_some_and(|score| reaches(score.mean, options.threshold)),
-        diagnosis: Diagnosis::of(row).filter(|found| *found != Diagnosis::Passes).map(|found| found.to_string()),
+        diagnosis: causes.first().map(|cause| cause.message.clone()),
+        causes,
         tags: case.tags.clone(),
     })
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::arm_name::ArmName;
+use super::causes::CauseReport;
 use super::figures::ArmFigures;
 use super::json::milliseconds;
 use super::outcome::PartialReason;
@@ -128,7 +129,10 @@ pub struct CaseReport {
 
     /// It has a run that counts, and reaches the threshold.
     pub passed: bool,
+    /// The message of the first cause.
     pub diagnosis: Option<String>,
+    #[serde(default)]
+    pub causes: Vec<CauseReport>,
     pub tags: Vec<String>,
 }
 

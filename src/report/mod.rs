@@ -5,6 +5,7 @@
 
 mod arm_name;
 mod build;
+mod causes;
 mod document;
 mod evidence;
 mod figures;
@@ -22,6 +23,7 @@ mod triggers;
 
 pub use arm_name::ArmName;
 pub use build::ReportOptions;
+pub use causes::CauseReport;
 pub use document::{CaseReport, Report};
 pub use figures::{ArmFigures, DeltaReport, ScoreReport};
 pub use json::to_json;

@@ -7,10 +7,11 @@ use serde::Serialize;
 
 use super::arm_name::ArmName;
 use super::build::{ReportOptions, load_errors};
+use super::causes::CauseReport;
 use super::document::LoadError;
 use super::json::milliseconds;
 use super::outcome::{self, FailureReason, PartialReason, Totals};
-use crate::engine::{Board, Firing, FiringCount, Row, SkillFiring};
+use crate::engine::{Board, Diagnosis, Firing, FiringCount, Row, SkillFiring};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::listing::{DESCRIPTION_LIMIT, Line, Listing};
@@ -51,6 +52,7 @@ pub struct PromptReport {
     pub passed: bool,
     pub should_fire: Vec<String>,
     pub must_not_fire: Vec<String>,
+    pub causes: Vec<CauseReport>,
     /// The other arms that have a plugin, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub arms: BTreeMap<ArmName, FiringReport>,
@@ -138,7 +140,7 @@ impl TriggerReport {
         }
         let halt = outcome::halt(board);
         Self {
-            prompts: rows.iter().filter_map(|row| PromptReport::of(row, options.threshold)).collect(),
+            prompts: rows.iter().filter_map(|row| PromptReport::of(row, board, options.threshold)).collect(),
             skills,
             thefts: totals.thefts().into_iter().map(|theft| TheftReport::of(theft, board)).collect(),
             listing: ListingReport::of(&board.suite, settings.model.as_deref()),
@@ -181,7 +183,7 @@ impl TheftReport {
 }
 
 impl PromptReport {
-    fn of(row: &Row, threshold: f64) -> Option<Self> {
+    fn of(row: &Row, board: &Board, threshold: f64) -> Option<Self> {
         let case = row.case()?;
         let with = FiringReport::of(row, &Arm::With)?;
         let others = row.cells.iter().filter(|cell| cell.purpose == Purpose::Probe && cell.arm != Arm::With);
@@ -192,6 +194,7 @@ impl PromptReport {
             with,
             should_fire: row.should_fire.clone(),
             must_not_fire: row.must_not_fire.clone(),
+            causes: CauseReport::all(Diagnosis::of(row, Purpose::Probe, board), &board.suite.root),
             arms: others
                 .filter_map(|cell| Some((ArmName::from(&cell.arm), FiringReport::of(row, &cell.arm)?)))
                 .collect(),

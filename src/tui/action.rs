@@ -34,6 +34,7 @@ pub enum Action {
 
     Edit,
     Describe,
+    Causes,
     Tune,
     ProposePrompts,
     New,
@@ -105,6 +106,7 @@ impl Action {
 
             Self::Edit => &["e"],
             Self::Describe => &["d"],
+            Self::Causes => &["D"],
             Self::Tune => &["t"],
             Self::ProposePrompts => &["P"],
             Self::New => &["n"],

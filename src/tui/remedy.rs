@@ -4,33 +4,41 @@ use super::action::{Action, Landmark};
 use super::keymap::offer;
 use super::widgets::text::{Line, Span, span};
 use super::widgets::theme;
-use crate::engine::{Diagnosis, Row};
+use crate::engine::{CauseKind, Diagnosis, Firing, Instead, Row};
+use crate::model::arm::Arm;
 
-/// The diagnosis in words, and the key to press.
-pub fn advise(diagnosis: &Diagnosis) -> (Span, Line) {
-    let (action, what) = match diagnosis {
-        Diagnosis::Passes => return (span(format!("✓ {diagnosis}"), theme::GOOD), Line::default()),
-        Diagnosis::Lost { .. } => (Action::Run, "retry"),
-        Diagnosis::Stolen { .. } | Diagnosis::NotFiring { .. } | Diagnosis::FalseFire { .. } => {
-            (Action::Describe, "describe")
-        }
-        Diagnosis::Aborted { .. } => (Action::Jump(Landmark::Error), "see it"),
-        Diagnosis::ToolDenied { .. } => (Action::Settings, "grant it"),
-        Diagnosis::TurnCap { .. } | Diagnosis::TimedOut { .. } | Diagnosis::AddsNothing => (Action::Edit, "edit"),
-        Diagnosis::JudgeSplit { .. } | Diagnosis::FailsGrader { .. } => (Action::Evidence, "evidence"),
+/// The likeliest cause in words, and the key to press. `None` if there is no cause.
+pub fn advise(diagnosis: &Diagnosis) -> Option<(Span, Line)> {
+    let cause = diagnosis.likeliest()?;
+    let (action, what) = match cause.kind {
+        CauseKind::Lost => (Action::Run, "retry"),
+        CauseKind::Stolen | CauseKind::NotChosen | CauseKind::FalseFire => (Action::Describe, "describe"),
+        CauseKind::Aborted => (Action::Jump(Landmark::Error), "see it"),
+        CauseKind::ToolDenied => (Action::Settings, "allow it"),
+        CauseKind::TurnCap | CauseKind::TimedOut | CauseKind::AddsNothing => (Action::Edit, "edit the case"),
+        CauseKind::JudgeSplit | CauseKind::FailsGrader if diagnosis.causes.len() == 1 => (Action::Evidence, "see why"),
+        _ => (Action::Causes, "causes and fixes"),
     };
-    (span(diagnosis.to_string(), theme::WARN), offer(action, what))
+    Some((span(&cause.message, theme::WARN), offer(action, what)))
 }
 
 /// The skill whose description bears most on this case, by id.
 pub fn skill_at_issue(row: &Row) -> Option<String> {
-    match Diagnosis::of(row) {
-        Some(Diagnosis::FalseFire { skill, .. }) => Some(skill),
-        _ => row.should_fire.iter().chain(&row.must_not_fire).next().cloned(),
+    let firing = Firing::in_arm(row, &Arm::With).unwrap_or_default();
+    for instead in firing.instead.into_keys() {
+        if let Instead::ChoseSkill(skill) = instead
+            && (row.should_fire.is_empty() || row.must_not_fire.contains(&skill))
+        {
+            return Some(skill);
+        }
     }
+    row.should_fire.iter().chain(&row.must_not_fire).next().cloned()
 }
 
-/// It does not load, or some run failed or misfired. An indicator counts here, although it is not scored.
+/// It does not load, or some run failed, misfired or does not count. An indicator counts here, although it is not
+/// scored.
 pub fn is_failing(row: &Row) -> bool {
-    row.case().is_none() || !matches!(Diagnosis::of(row), None | Some(Diagnosis::Passes | Diagnosis::AddsNothing))
+    let mut cells = row.cells.iter().filter(|cell| cell.arm == Arm::With);
+    row.case().is_none()
+        || cells.any(|cell| cell.runs().any(|run| !run.grading && run.succeeded(cell.purpose) != Some(true)))
 }

@@ -375,7 +375,8 @@ fn triggers_says_which_skill_fired_and_what_happened_instead() {
 
     let set = json!([{"query": "Greet me now", "should_trigger": true}, {"query": "Hi", "should_trigger": true}]);
     lab.write("set.json", set.to_string());
-    let result = triggers("--set set.json").exits(1).says("Claude answered directly in 2 runs").json();
+    let result =
+        triggers("--set set.json").exits(1).says("fired in 0 of 2 runs; instead Claude answered directly").json();
     assert_eq!(result["prompts"].as_array().unwrap().len(), 2);
     assert_eq!([&result["skills"][0]["recall"]["fired"], &result["skills"][0]["recall"]["runs"]], [2, 4]);
     triggers("--set set.json --reuse --threshold 0").exits(0);

@@ -3,6 +3,7 @@
 pub mod support;
 
 mod authoring;
+mod causes;
 mod check;
 mod commands;
 mod conformance;

@@ -21,6 +21,7 @@ pub enum Code {
     FrontmatterCut,
     MissingDescription,
     DescriptionCut,
+    IgnoredTriggers,
     DescriptionTooLong,
     DescriptionNotPortable,
     CrowdedOut,

@@ -4,6 +4,7 @@
 
 pub mod arms;
 pub mod ask;
+mod causes;
 mod describe;
 pub mod files;
 mod form;
@@ -29,6 +30,7 @@ pub static OPENING_KEYS: Scope = Scope {
     bindings: &[
         bind(Action::Describe, "describe", "Edit the skill's description in place"),
         bind(Action::New, "new", "Make a case from a prompt and a skill"),
+        bind(Action::Causes, "", "Diagnose: list the known causes of this result, each with its fix and line"),
         bind(Action::Tune, "", "Tune: have a model propose descriptions, and test them"),
         bind(Action::ProposePrompts, "", "Have a model propose prompts and near misses for the skill"),
         bind(Action::Import, "", "Import a skill-creator file as cases"),
@@ -42,6 +44,7 @@ pub static OPENING_KEYS: Scope = Scope {
 pub fn open(action: Action, in_focus: &InFocus, state: &mut State) {
     match action {
         Action::Describe => describe::open(in_focus, state),
+        Action::Causes => causes::open(in_focus, state),
         Action::New => new_case::open(in_focus, state),
         Action::Tune => tune::open_for_descriptions(in_focus, state),
         Action::ProposePrompts => tune::open_for_prompts(in_focus, state),

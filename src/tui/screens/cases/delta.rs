@@ -4,6 +4,7 @@ use ratatui::layout::{Margin, Rect};
 
 use crate::engine::{Diagnosis, Row};
 use crate::model::arm::Arm;
+use crate::model::run::Purpose;
 use crate::model::stats::{Delta, Reading};
 use crate::model::text::counted;
 use crate::tui::action::Action;
@@ -51,8 +52,8 @@ impl Summary {
         Self { title, lines, scale }
     }
 
-    pub fn add_case(&mut self, row: &Row, against: &Arm) {
-        self.lines.extend([self.scale.case(row, against), diagnosis(row, self.scale.width)]);
+    pub fn add_case(&mut self, row: &Row, against: &Arm, state: &State) {
+        self.lines.extend([self.scale.case(row, against), diagnosis(row, state, self.scale.width)]);
     }
 
     /// With its frame.
@@ -132,10 +133,11 @@ fn side_by_side(other: &Arm, state: &State) -> String {
     format!("{:.2} at {} a run against {:.2} at {}", delta.of.mean, cost(&Arm::With), delta.against.mean, cost(other))
 }
 
-fn diagnosis(row: &Row, width: usize) -> Line {
-    let (words, key) = match (row.case(), Diagnosis::of(row)) {
+fn diagnosis(row: &Row, state: &State, width: usize) -> Line {
+    let (words, key) = match (row.case(), advise(&Diagnosis::of(row, Purpose::Score, &state.board))) {
         (None, _) => (span("✗ does not load; the other cases go on", theme::BAD), offer(Action::Edit, "edit the file")),
-        (_, Some(diagnosis)) => advise(&diagnosis),
+        (_, Some(advice)) => advice,
+        _ if row.score(&Arm::With).is_some() => (span("✓ passes", theme::GOOD), Line::default()),
         (Some(case), None) => (span(case.setup_fault.as_deref().unwrap_or_default(), theme::BAD), Line::default()),
     };
     spread(words, key, width)

@@ -258,7 +258,7 @@ impl Screen for Cases {
         }
         let row = self.outline.row(&state.board);
         let mut summary = self.suite_summary(state, area.width);
-        row.iter().for_each(|row| summary.add_case(row, self.against()));
+        row.iter().for_each(|row| summary.add_case(row, self.against(), state));
         let [body, bottom] = area.layout(&Layout::vertical([
             Constraint::Fill(1),
             Constraint::Length(summary.height().min(area.height / 3)),
