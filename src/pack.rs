@@ -72,7 +72,7 @@ impl Release {
 }
 
 fn plugin_of(suite: &Suite) -> Result<&Plugin> {
-    let plugin = suite.plugin(&suite.root).filter(|plugin| plugin.manifest.is_some());
+    let plugin = suite.plugins.iter().find(|plugin| plugin.root == suite.root && plugin.manifest.is_some());
     Ok(plugin.with_context(|| format!("{} has no {MANIFEST}, so it is no plugin", suite.root.display()))?)
 }
 

@@ -57,11 +57,13 @@ pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
     let mut patterns = PatternCache::new(suite, &context.matcher);
     let user_hooks = context.user_settings.as_deref().map(plugin::settings_hooks).unwrap_or_default();
     let mut general = Vec::new();
-    for plugin in &suite.plugins {
+    for plugin in suite.plugins_in_view() {
         general.extend(plugin.problems.iter().cloned());
-        general.extend(manifest::check(plugin));
         general.extend(skills::check(plugin, suite, &context.settings, &mut patterns));
-        general.extend(hooks::check(plugin, &user_hooks));
+        if plugin.layout.has_prefix() {
+            general.extend(manifest::check(plugin));
+            general.extend(hooks::check(plugin, &user_hooks));
+        }
         general.extend(servers::check(plugin, &context.settings.grants));
         for file in plugin.components.iter().filter_map(ComponentFile::read) {
             general.extend(keys::check(&file));
@@ -69,6 +71,7 @@ pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
             general.extend(hooks::in_agent(&file, plugin));
         }
     }
+    general.extend(skills::crowded_out(suite, &context.settings));
     general.sort_by(|a, b| a.place.cmp(&b.place));
     general.extend(suite.problems.iter().cloned().chain(unused_files(suite)));
 

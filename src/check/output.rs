@@ -103,8 +103,13 @@ pub fn to_json(suite: &Suite, findings: &[Finding]) -> Value {
             "case": case,
         })
     });
+    let plugins = suite.plugins_in_view().map(|plugin| {
+        let dir = if plugin.root == suite.root { ".".to_owned() } else { relative(&plugin.root, &suite.root) };
+        json!({"name": plugin.name, "dir": dir, "skills": plugin.skills().map(|skill| &skill.id).collect::<Vec<_>>()})
+    });
     json!({
         "root": suite.root.to_string_lossy(),
+        "plugins": plugins.collect::<Value>(),
         "cases": cases.collect::<Value>(),
         "problems": problems.collect::<Value>(),
     })

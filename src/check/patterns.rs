@@ -1,7 +1,6 @@
 //! What can be known of authors' regexes before a run. Suites repeat their patterns, so each answer is kept.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 use std::rc::Rc;
 
 use serde_json::json;
@@ -10,7 +9,7 @@ use crate::model::case::Case;
 use crate::model::diagnostic::Place;
 use crate::model::grader::{Check, Grader};
 use crate::model::js::Pattern;
-use crate::model::plugin::{Component, ComponentKind};
+use crate::model::plugin::{Component, ComponentKind, PluginId};
 use crate::model::suite::Suite;
 use crate::model::trigger::SkillNames;
 use crate::os::matcher::{MatchError, Matcher};
@@ -35,10 +34,10 @@ pub struct PatternCache<'a> {
     matcher: Option<&'a Matcher>,
     names: SkillNames,
     faults: HashMap<(&'a str, &'a str), Option<String>>,
-    counted: HashMap<(&'a [PathBuf], Option<&'a str>), Rc<Counted<'a>>>,
+    counted: HashMap<(&'a [PluginId], Option<&'a str>), Rc<Counted<'a>>>,
     on_empty_text: HashMap<(&'a str, &'a str), Option<bool>>,
-    init_events: HashMap<&'a [PathBuf], String>,
-    in_init_event: HashMap<(&'a [PathBuf], &'a str, &'a str), Option<Matched>>,
+    init_events: HashMap<&'a [PluginId], String>,
+    in_init_event: HashMap<(&'a [PluginId], &'a str, &'a str), Option<Matched>>,
 }
 
 impl<'a> PatternCache<'a> {
@@ -102,7 +101,7 @@ impl<'a> PatternCache<'a> {
 }
 
 pub fn components<'a>(suite: &'a Suite, case: &Case) -> impl Iterator<Item = &'a Component> {
-    case.plugins.iter().filter_map(|root| suite.plugin(root)).flat_map(|plugin| &plugin.components)
+    case.plugins.iter().filter_map(|id| suite.plugin(id)).flat_map(|plugin| &plugin.components)
 }
 
 fn bundled(name: &str) -> Component {
@@ -114,7 +113,7 @@ fn init_event(suite: &Suite, case: &Case) -> String {
     let ids = |kinds: &[ComponentKind]| -> Vec<_> {
         components(suite, case).filter(|each| kinds.contains(&each.kind)).map(|each| &each.id).collect()
     };
-    let plugins = case.plugins.iter().filter_map(|root| suite.plugin(root));
+    let plugins = case.plugins.iter().filter_map(|id| suite.plugin(id));
     let event = json!({
         "type": "system",
         "subtype": "init",

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::path::Path;
+use std::slice;
 
 use super::patterns::{Counted, PatternCache};
 use super::scripts;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
-use crate::model::listing::{DESCRIPTION_LIMIT, Line, Listing};
+use crate::model::identity::Login;
+use crate::model::listing::{DESCRIPTION_LIMIT, Listing, ListingLine};
 use crate::model::plugin::{Component, ComponentKind, Plugin};
 use crate::model::settings::{Selection, Settings};
 use crate::model::suite::Suite;
@@ -21,7 +23,6 @@ pub fn check<'a>(
     let mut found: Vec<_> = plugin.components.iter().filter_map(too_long).collect();
     found.extend(plugin.skills().filter_map(letter_case));
     found.extend(equal_ids(plugin));
-    found.extend(crowded_out(plugin, suite, settings));
     if is_whole(suite, &settings.selection) {
         found.extend(without_near_miss(plugin, suite, patterns));
     }
@@ -30,7 +31,7 @@ pub fn check<'a>(
 
 fn too_long(component: &Component) -> Option<Diagnostic> {
     let help = "say when to use the skill first, and move the rest to the body";
-    if let Some(line) = Line::of(component).filter(Line::is_cut) {
+    if let Some(line) = ListingLine::of(component).filter(ListingLine::is_cut) {
         let subject =
             if component.when_to_use.is_some() { "with `when_to_use`, the description" } else { "the description" };
         let message =
@@ -88,23 +89,32 @@ fn equal_ids(plugin: &Plugin) -> Vec<Diagnostic> {
     found
 }
 
-/// On the model with the least room among those that the runs would use.
-fn crowded_out(plugin: &Plugin, suite: &Suite, settings: &Settings) -> Vec<Diagnostic> {
-    let of_cases =
-        suite.cases().filter(|case| case.plugins.contains(&plugin.root)).map(|case| case.task.model.as_deref());
+/// Each skill or command that loses its description in some run, once. A plugin that no case loads counts as a prompt
+/// typed for it would load it.
+pub fn crowded_out(suite: &Suite, settings: &Settings) -> Vec<Diagnostic> {
     let chosen = settings.model.as_deref();
-    let models: BTreeSet<_> = of_cases.map(|model| chosen.or(model)).chain([chosen]).collect();
-    let listings = models.into_iter().map(|model| (model, Listing::of(&plugin.components, model)));
-    let Some((model, listing)) = listings.min_by_key(|(_, listing)| listing.budget) else { return Vec::new() };
-    let warning = |component: &&Component| {
-        let message = format!("{} is shown `{}` by name only", model.unwrap_or("the model"), component.id);
-        let help = format!(
-            "the skill listing needs {} characters and has {}; shorten some descriptions",
-            listing.wanted, listing.budget
-        );
-        Diagnostic::warning(Code::CrowdedOut, component.place.clone(), message, help)
-    };
-    listing.crowded_out.iter().map(warning).collect()
+    let mut runs: BTreeSet<_> =
+        suite.cases().map(|case| (&case.plugins, chosen.or(case.task.model.as_deref()))).collect();
+    let alone: Vec<_> = suite.plugins_in_view().map(|plugin| suite.loaded_with(slice::from_ref(plugin))).collect();
+    runs.extend(alone.iter().map(|plugins| (plugins, chosen)));
+
+    let mut found = Vec::new();
+    let mut seen = HashSet::new();
+    for (ids, model) in runs {
+        let plugins: Vec<&Plugin> = ids.iter().filter_map(|id| suite.plugin(id)).map(AsRef::as_ref).collect();
+        let listing = Listing::of(plugins.iter().copied(), model, Login::default());
+        for line in listing.crowded_out().filter(|line| seen.insert(line.id.clone())) {
+            let mut components = plugins.iter().flat_map(|plugin| &plugin.components);
+            let Some(component) = components.find(|component| component.id == line.id) else { continue };
+            let message = format!("{} is shown `{}` by name only", model.unwrap_or("the model"), line.id);
+            let help = format!(
+                "the skill listing needs {} characters and has {}; shorten some descriptions",
+                listing.wanted, listing.budget
+            );
+            found.push(Diagnostic::warning(Code::CrowdedOut, component.place.clone(), message, help));
+        }
+    }
+    found
 }
 
 /// Whether every case is in view, so that one can be said to be missing.
@@ -116,7 +126,7 @@ fn is_whole(suite: &Suite, selection: &Selection) -> bool {
 }
 
 fn without_near_miss<'a>(plugin: &Plugin, suite: &'a Suite, patterns: &mut PatternCache<'a>) -> Vec<Diagnostic> {
-    let cases: Vec<_> = suite.cases().filter(|case| case.plugins.contains(&plugin.root)).collect();
+    let cases: Vec<_> = suite.cases().filter(|case| case.plugins.contains(&plugin.id)).collect();
     if cases.is_empty() {
         return Vec::new();
     }

@@ -28,7 +28,7 @@ pub fn needs_a_call(grader: &Grader) -> bool {
 }
 
 pub fn check(case: &Case, suite: &Suite, grants: &Grants) -> Vec<Diagnostic> {
-    let plugins: Vec<&Plugin> = case.plugins.iter().filter_map(|root| suite.plugin(root)).map(AsRef::as_ref).collect();
+    let plugins: Vec<&Plugin> = case.plugins.iter().filter_map(|id| suite.plugin(id)).map(AsRef::as_ref).collect();
     let mut found: Vec<Diagnostic> = Vec::new();
     for grader in &case.graders {
         let of_call = |call: &CallPattern| {

@@ -9,7 +9,7 @@ use clap::Args;
 use super::choices::Choices;
 use super::flags::{FilterFlags, GrantFlags, JsonFlag, TargetFlags};
 use crate::headless::Exit;
-use crate::headless::console::{Json, Stream};
+use crate::headless::console::{self, Json, Stream};
 use crate::model::settings::Settings;
 use crate::model::suite::{Finding, Suite};
 use crate::model::text::counted;
@@ -49,11 +49,16 @@ impl Check {
         let Choices { mut settings, config, .. } = Choices::new(&self.target, self.filter, self.grants)?;
         settings.model = self.model.or(config.model);
         // The process is about to end, and need not free a large suite piece by piece first.
-        let suite = ManuallyDrop::new(suite::load_with_every_plugin(&settings.selection)?);
+        let suite = ManuallyDrop::new(suite::load(&settings.selection)?);
         let findings = find(&suite, &settings)?;
         let json = Json::from(self.json);
         if json != Json::Stdout {
             print(&findings, Stream::Out);
+            Stream::Out.line(format!("found {}", suite.summary()));
+            if let (1.., Some(parent)) = (suite.siblings.len(), suite.root.parent()) {
+                let (siblings, folder) = (counted(suite.siblings.len(), "other skill"), console::near(parent));
+                Stream::Out.line(format!("its folder has {siblings}; `--with-plugin {folder}` runs it beside them"));
+            }
             let errors = findings.iter().filter(|finding| finding.diagnostic.is_error()).count();
             Stream::Out.line(format!(
                 "{} of {} loaded · {} · {}",

@@ -29,9 +29,10 @@ impl Choices {
     pub fn new(target: &TargetFlags, filter: FilterFlags, grants: GrantFlags) -> Result<Self> {
         let config = Config::load()?;
         let (selection, is_installed) = target.locate()?;
-        let name = filter.case.filter(|glob| !glob.is_empty());
+        let name = filter.case.clone().filter(|glob| !glob.is_empty());
         let grants = grants.over(config.grants_for(&selection.target));
-        let selection = Selection { name, tags: filter.tag, ablation: filter.ablation, ..selection };
+        let FilterFlags { tag: tags, ablation, together, claude_md, .. } = filter;
+        let selection = Selection { name, tags, ablation, together, claude_md, ..selection };
         Ok(Self { config, settings: Settings { selection, grants, ..Settings::default() }, is_installed })
     }
 

@@ -17,7 +17,7 @@ type Maybe<T> = Option<T>;
 
 #[derive(Args)]
 pub struct TargetFlags {
-    /// A plugin or skill folder, a folder of plugins, one case file, or an installed plugin's name
+    /// A plugin, skill, project or marketplace, one case file, or an installed plugin's name
     #[arg(default_value = ".", value_hint = clap::ValueHint::AnyPath)]
     target: String,
     /// The folder of cases, below the plugin [default: the manifest's experimental.evals, else evals]
@@ -38,6 +38,12 @@ pub struct FilterFlags {
     #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["none", "with-without"])
         .map(|mode| if mode == "none" { Ablation::None } else { Ablation::WithWithout }))]
     pub ablation: Option<Ablation>,
+    /// Load all of the target's plugins in each run, so that their skills compete
+    #[arg(long)]
+    pub together: bool,
+    /// Give every arm the project's CLAUDE.md
+    #[arg(long)]
+    pub claude_md: bool,
 }
 
 #[derive(Args)]
@@ -179,8 +185,8 @@ pub struct LogFlags {
 impl TargetFlags {
     /// All its cases, and whether it is an installed plugin.
     pub fn locate(&self) -> Result<(Selection, bool)> {
-        let suite::Located { path, installed } = suite::locate(&self.target)?;
-        Ok((Selection { target: path, eval_dir: self.eval_dir.clone(), ..Selection::default() }, installed))
+        let suite::Located { path, plugin, installed } = suite::locate(&self.target)?;
+        Ok((Selection { target: path, plugin, eval_dir: self.eval_dir.clone(), ..Selection::default() }, installed))
     }
 }
 

@@ -9,7 +9,7 @@ use crate::headless::Exit;
 use crate::headless::console::{self, Stream};
 use crate::model::settings::Selection;
 use crate::model::text::counted;
-use crate::{plugin, suite};
+use crate::suite;
 
 const EXAMPLES: &str = "\
 Nothing is ever overwritten. To write cases from prompts as you try them, press n in the explorer.
@@ -46,10 +46,7 @@ impl Init {
         let suite = suite::load(&selection)?;
         let Some(file) = &self.from else {
             let advice = "start in the plugin's folder, or pass --eval-dir to make cases here on purpose";
-            ensure!(
-                plugin::is_root(&suite.root) || selection.eval_dir.is_some(),
-                "this is no plugin or skill; {advice}"
-            );
+            ensure!(suite.has_plugin_at_root() || selection.eval_dir.is_some(), "this is no plugin or skill; {advice}");
             let case = suite::create_bare(&suite.eval_dir, &self.subject.unwrap_or_default())?;
             Stream::Out.line(format!("Created {}; fill in prompt.md and graders/criteria.md", console::near(&case)));
             return Ok(Exit::Success);

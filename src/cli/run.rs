@@ -107,7 +107,7 @@ impl Run {
         choices.settings.reuse = self.reuse || self.watch;
         if choices.is_installed {
             // As in the reference: installing it let its code run already. That says nothing of another arm's code.
-            choices.settings.trusted |= choices.settings.comparisons.is_empty();
+            choices.settings.trusted |= choices.settings.comparisons.is_empty() && !choices.settings.selection.together;
             to.results.get_or_insert(ResultsFolder::Below(self.target.eval_dir.as_deref().unwrap_or("evals").into()));
         }
         choices.writes(to.paths().iter().chain(json.file()));

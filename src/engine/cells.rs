@@ -130,7 +130,18 @@ impl Survey<'_> {
             }
         }
         let confirms = series.is_some_and(|series| series.size.is_some());
-        (Cell { arm: arm.clone(), purpose: key.purpose(), loaded: trial.loaded.clone(), slots, stale, confirms }, need)
+        (
+            Cell {
+                arm: arm.clone(),
+                purpose: key.purpose(),
+                loaded: trial.loaded.clone(),
+                model: key.model.clone(),
+                slots,
+                stale,
+                confirms,
+            },
+            need,
+        )
     }
 
     /// A grader that reads what the store did not keep needs a rerun, not a guess.

@@ -17,12 +17,20 @@ pub(super) struct Outline {
 
 impl Project {
     pub fn descriptions(&self) -> BTreeMap<String, String> {
-        self.suite.skills().map(|skill| (skill.id.clone(), skill.description.clone().unwrap_or_default())).collect()
+        self.suite
+            .plugins
+            .iter()
+            .flat_map(|plugin| plugin.skills())
+            .map(|skill| (skill.id.clone(), skill.description.clone().unwrap_or_default()))
+            .collect()
     }
 
     fn outline(&self) -> Outline {
-        let files = self.current.iter().flat_map(|(root, snapshot)| {
-            snapshot.tree.digests().map(move |(path, digest)| (self.path_from_root(root, path), digest))
+        let files = self.current.values().flat_map(|snapshot| {
+            snapshot
+                .tree
+                .digests()
+                .map(move |(path, digest)| (self.path_from_root(&snapshot.plugin.root, path), digest))
         });
         Outline { files: files.collect(), descriptions: self.descriptions() }
     }

@@ -135,6 +135,6 @@ impl History {
         self.unsaved.insert(project.revision);
         self.save(project, store)?;
         let then = project.at_revision(id, store, scratch)?;
-        Ok(RestorePlan::between(then.iter().map(|(root, then)| (&*project.current[root], &**then))))
+        Ok(RestorePlan::between(then.iter().map(|(id, then)| (&*project.current[id], &**then))))
     }
 }

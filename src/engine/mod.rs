@@ -17,6 +17,7 @@ mod flight;
 mod grading;
 mod history;
 mod ledger;
+mod listings;
 mod message;
 mod pace;
 mod plan;

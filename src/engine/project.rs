@@ -8,6 +8,7 @@ use std::sync::Arc;
 use crate::model::arm::Arm;
 use crate::model::case::{Case, CaseId};
 use crate::model::digest::Digest;
+use crate::model::plugin::PluginId;
 use crate::model::settings::Settings;
 use crate::model::suite::{Entry, Suite};
 use crate::os::git;
@@ -15,8 +16,8 @@ use crate::store::{Manifest, Store, StoredFile};
 use crate::workspace::{FrozenFile, Inputs, Item, Scan, Scanner, Scratch, Snapshot, is_litter};
 use crate::{plugin, suite};
 
-/// A version of each of the suite's plugins, by the root of its original.
-pub(super) type Versions = BTreeMap<PathBuf, Arc<Snapshot>>;
+/// A version of each of the suite's plugins, by its id.
+pub(super) type Versions = BTreeMap<PluginId, Arc<Snapshot>>;
 
 #[derive(Default)]
 pub(super) struct Project {
@@ -81,7 +82,7 @@ impl Project {
                 let stored = StoredFile { digest: file.digest, executable: file.executable };
                 project.manifest.insert(project.path_from_root(&plugin.root, path), stored);
             }
-            project.current.insert(plugin.root.clone(), Arc::new(snapshot));
+            project.current.insert(plugin.id.clone(), Arc::new(snapshot));
         }
         project.revision = Digest::of(&project.manifest);
 
@@ -119,9 +120,15 @@ impl Project {
     /// The plugins that a case loads in an arm.
     pub fn plugins(&self, case: &Case, arm: &Arm) -> Vec<Arc<Snapshot>> {
         let comparison = self.comparisons.iter().find(|comparison| comparison.arm == *arm);
-        let version = |root| comparison.and_then(|each| each.versions.get(root)).or(self.current.get(root));
+        let version = |id| comparison.and_then(|each| each.versions.get(id)).or(self.current.get(id));
         let own = case.plugins.iter().filter(|_| *arm != Arm::Without).filter_map(version);
-        own.chain(comparison.iter().flat_map(|each| &each.neighbours)).cloned().collect()
+        let neighbours = comparison.iter().flat_map(|each| &each.neighbours);
+        own.chain(neighbours.filter(|each| !case.plugins.contains(&each.plugin.id))).cloned().collect()
+    }
+
+    /// The plugins that some case loads.
+    fn loaded(&self) -> BTreeSet<&PluginId> {
+        self.entries.iter().filter_map(|entry| entry.case.as_ref()).flat_map(|case| &case.plugins).collect()
     }
 
     fn compare(
@@ -137,14 +144,14 @@ impl Project {
             Arm::Candidate { .. } => Digest::of(&(now.tree.digest(), now.readable)),
             _ => now.lent_to_older_versions(),
         };
-        let derived_from = Digest::of(&(&commit, self.current.values().map(basis).collect::<Vec<_>>()));
+        let derived_from = Digest::of(&(&commit, self.current.values().map(basis).collect::<Vec<_>>(), self.loaded()));
         let known = previous.comparisons.iter().find(|known| known.arm == *arm && known.derived_from == derived_from);
         let mut comparison =
             Comparison { arm: arm.clone(), versions: Versions::new(), neighbours: Vec::new(), commit, derived_from };
         match (arm, known) {
             (Arm::Neighbours(folders), _) => {
-                for folder in folders {
-                    comparison.neighbours.push(Arc::new(neighbour(folder, scan)?));
+                for plugin in suite::neighbours(folders, &self.suite).map_err(io::Error::other)? {
+                    comparison.neighbours.push(Arc::new(scan.neighbour(plugin)?));
                 }
             }
             (_, Some(known)) => return Ok(known.clone()),
@@ -165,17 +172,20 @@ impl Project {
         files: impl Fn(&Snapshot) -> io::Result<BTreeMap<String, Item>>,
         version: impl Fn(&Snapshot, BTreeMap<String, Item>) -> io::Result<Snapshot>,
     ) -> io::Result<Versions> {
-        let version = |(root, now): (&PathBuf, &Arc<Snapshot>)| {
+        let loaded = self.loaded();
+        let mut versions = Versions::new();
+        for (id, now) in &self.current {
             let files = files(now)?;
-            if files.is_empty() {
+            if !files.is_empty() {
+                versions.insert(id.clone(), Arc::new(version(now, files)?));
+            } else if loaded.contains(id) || self.current.len() == 1 {
                 return Err(io::Error::other(format!("it does not hold {}", now.plugin.name)));
             }
-            Ok((root.clone(), Arc::new(version(now, files)?)))
-        };
-        self.current.iter().map(version).collect()
+        }
+        Ok(versions)
     }
 
-    /// Fails if the revision lacks a plugin, as it does those that a filtered run did not load.
+    /// Fails if the revision lacks a plugin that some case loads.
     pub fn at_revision(&self, id: Digest, store: &Store, scratch: &Scratch) -> io::Result<Versions> {
         let manifest = store.manifest(id)?;
         let files = |now: &Snapshot| {
@@ -223,15 +233,4 @@ impl Project {
         };
         self.derive(files, |now, files| now.with_files(files, scratch))
     }
-}
-
-fn neighbour(folder: &Path, scan: &mut Scan) -> io::Result<Snapshot> {
-    let plugin = plugin::load(&folder.canonicalize()?);
-    if let Some(fault) = &plugin.manifest_fault {
-        return Err(io::Error::other(fault.clone()));
-    }
-    if plugin.manifest.is_none() && plugin.components.is_empty() {
-        return Err(io::Error::other(format!("{} holds no plugin or skill", folder.display())));
-    }
-    scan.neighbour(Arc::new(plugin))
 }

@@ -31,6 +31,8 @@ pub struct Cell {
     pub arm: Arm,
     pub purpose: Purpose,
     pub loaded: LoadedPlugins,
+    /// The one that its runs ask for; `None` is the default.
+    pub model: Option<String>,
     /// One for each run that is wanted.
     pub slots: Vec<Slot>,
     /// While slots are open, the latest runs from before an edit outdated them.

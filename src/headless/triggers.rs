@@ -15,7 +15,9 @@ use crate::model::run::Purpose;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
 use crate::model::usage::Usage;
-use crate::report::{FiringRate, FiringReport, ListingReport, PromptReport, ReportOptions, TheftReport, TriggerReport};
+use crate::report::{
+    FiringRate, FiringReport, ListingFigures, ListingReport, PromptReport, ReportOptions, TheftReport, TriggerReport,
+};
 use crate::suite;
 use crate::view::{Mark, Styled, Tone};
 
@@ -24,7 +26,7 @@ pub async fn triggers(job: Job, terms: &ReportOptions, json: &Json) -> Result<Ex
     let probed = cases_to_probe(&driver.board().suite, &driver.settings.prompts);
     driver.run(Batch { cases: Some(probed.clone()), purpose: Purpose::Probe, ..Batch::default() }).await?;
     let exit = driver.refusal().and_then(|()| {
-        let report = TriggerReport::new(driver.board(), &driver.settings, &probed, terms);
+        let report = TriggerReport::new(driver.board(), &probed, terms);
         json.other_stream().print(&render(&report, driver.board()));
         json.deliver(&report).map(|()| Exit::of(&report.failures()))
     });
@@ -120,17 +122,35 @@ fn thefts_table(thefts: &[TheftReport]) -> Table {
 }
 
 fn listing(listing: &ListingReport) -> Styled {
-    let title =
-        format!("\n  as the model is shown them, in a list of {} of {} characters\n", listing.length, listing.budget);
-    listing.lines.iter().fold(Styled::new(Tone::Dim, title), |text, skill| {
+    let size = |figures: &ListingFigures| format!("a list of {} of {} characters", figures.size, figures.budget);
+    let mut text = Styled::new(Tone::Dim, format!("\n  as the model is shown them, in {}\n", size(&listing.with)));
+    for skill in &listing.lines {
         let meter = format!("{}/{}", skill.length, listing.description_limit);
-        let (style, meter) = match skill.crowded_out {
+        let (tone, meter) = match skill.crowded_out {
             true => (Tone::Warning, "crowded out of the list".to_owned()),
             false if skill.length > listing.description_limit => (Tone::Warning, format!("{meter}, cut")),
             false => (Tone::Dim, meter),
         };
-        text.and(Tone::Plain, format!("  {} ", skill.line)).and(style, format!("({meter})")).and(Tone::Plain, '\n')
-    })
+        text =
+            text.and(Tone::Plain, format!("  {} ", skill.line)).and(tone, format!("({meter})")).and(Tone::Plain, '\n');
+    }
+    let is_shown = |id: &String| listing.lines.iter().any(|line| line.skill == *id);
+    if !listing.with.crowded_out.iter().all(is_shown) {
+        text = text.then(crowded_out(&listing.with));
+    }
+    for (arm, figures) in listing.arms.iter().filter(|(_, figures)| **figures != listing.with) {
+        text = text.and(Tone::Dim, format!("  {arm}: {}\n", size(figures))).then(crowded_out(figures));
+    }
+    text
+}
+
+fn crowded_out(figures: &ListingFigures) -> Styled {
+    match figures.crowded_out.len() {
+        0 => Styled::default(),
+        count => {
+            Styled::new(Tone::Warning, format!("  {count} shown by name only: {}\n", figures.crowded_out.join(", ")))
+        }
+    }
 }
 
 /// Why the prompt does not pass, if it does not.

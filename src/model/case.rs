@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::diagnostic::Place;
 use super::grader::{Check, Grader, Role, Source};
 use super::mock::Mocks;
+use super::plugin::PluginId;
 use super::settings::Ablation;
 
 /// A case's folder relative to the suite's root. Names may repeat; folders cannot.
@@ -53,8 +54,8 @@ pub struct Case {
     pub place: Place,
     pub tags: Vec<String>,
     pub runs: u32,
-    /// The canonical roots of the plugins under test; empty when none resolved.
-    pub plugins: Vec<PathBuf>,
+    /// The plugins under test; empty when none resolved.
+    pub plugins: Vec<PluginId>,
     pub task: Task,
     pub graders: Vec<Grader>,
     pub mocks: Arc<Mocks>,
@@ -77,6 +78,9 @@ pub struct Task {
     pub scaffold_script: Option<String>,
     pub history_file: Option<String>,
     pub add_dirs: Vec<String>,
+    /// The project's CLAUDE.md and what it imports, by path, if the user has switched them on. Every arm gets them.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub claude_md: Arc<BTreeMap<String, String>>,
 }
 
 impl Task {
@@ -94,6 +98,7 @@ impl Task {
             scaffold_script: None,
             history_file: None,
             add_dirs: Vec::new(),
+            claude_md: Arc::default(),
         }
     }
 

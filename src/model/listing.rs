@@ -1,56 +1,88 @@
 //! The list of skills in a run's first request, which is all that the model knows when it chooses one.
 //!
-//! The figures were measured on Claude Code 2.1.358; `the_listing_is_what_the_model_is_sent` pins them.
+//! The rules and figures were measured on Claude Code 2.1.358. `tests/it/targets` compares them with real requests.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use unicode_width::UnicodeWidthStr;
 
+use super::identity::Login;
 use super::js;
-use super::plugin::{Component, ComponentKind};
+use super::plugin::{Component, ComponentKind, ListingSection, Plugin};
 
 /// `description` and `when_to_use` together are cut at this many UTF-16 units.
 pub const DESCRIPTION_LIMIT: usize = 1536;
 /// The whole listing's room, in terminal columns, on a model with a context of 1M tokens.
-pub const BUDGET: usize = 30_000;
+const LARGE_BUDGET: usize = 30_000;
 /// The same for 200k tokens.
-pub const SMALL_BUDGET: usize = 8_000;
-/// What Claude Code's own skills take. They are never shortened.
-pub const BUNDLED: usize = 6_316;
+const SMALL_BUDGET: usize = 8_000;
 
-/// One skill's or command's entry. It displays as the model is shown it.
+/// Claude Code's own skills and the length of each one's line. They never lose their description.
+const BUNDLED_SKILLS: [(&str, usize); 11] = [
+    ("dataviz", 1447),
+    ("update-config", 707),
+    ("keybindings-help", 248),
+    ("code-review", 1075),
+    ("simplify", 188),
+    ("fewer-permission-prompts", 191),
+    ("loop", 344),
+    ("claude-api", 1186),
+    ("workflow-authoring", 252),
+    ("run", 368),
+    ("plugin-authoring", 275),
+];
+/// One more, which only a subscription has.
+const SUBSCRIPTION_SKILL: (&str, usize) = ("schedule", 463);
+/// Claude Code's own commands, which are the last to get their description.
+const BUNDLED_COMMANDS: [(&str, usize); 2] = [("init", 67), ("security-review", 90)];
+/// The line breaks inside the bundled descriptions, which are sent but take no room.
+const UNCOUNTED: usize = 2;
+
+/// One skill's or command's line. It displays as the model is shown it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Line {
+pub struct ListingLine {
+    pub id: String,
     /// `- plugin:folder`, which is all that is left of a line that is crowded out.
     pub label: String,
     /// After the cut.
     pub text: String,
     /// Before the cut, to hold against `DESCRIPTION_LIMIT`.
     pub length: usize,
+    /// The listing has no room for its text.
+    pub crowded_out: bool,
 }
 
-impl Line {
+impl ListingLine {
     /// `None` for what is not in this list: an agent, or a skill that the model is not shown.
     pub fn of(component: &Component) -> Option<Self> {
-        let description = component.description.as_ref().filter(|_| component.listed);
-        description.filter(|_| component.kind != ComponentKind::Agent).map(|text| Self::with(component, text))
+        if !component.listed || component.kind == ComponentKind::Agent {
+            return None;
+        }
+        Some(Self::with(component, component.description.as_ref()?))
     }
 
     /// The line that a skill would have with another description.
     pub fn with(component: &Component, description: &str) -> Self {
-        let plugin = component.id.strip_suffix(component.short_id()).unwrap_or_default();
-        let name = component.name.as_deref().map(|name| name.strip_prefix(plugin).unwrap_or(name));
-        let alias = name.filter(|name| *name != component.short_id() && !name.contains(char::is_whitespace));
-        let label = format!("- {}{}", component.id, alias.map(|name| format!(" ({plugin}{name})")).unwrap_or_default());
+        let prefix = component.prefix();
+        let mut label = format!("- {}", component.id);
+        if let Some(name) = &component.name {
+            let name = name.strip_prefix(prefix).unwrap_or(name);
+            let is_alias = name != component.short_id() && !name.contains(char::is_whitespace);
+            if is_alias && component.section != ListingSection::ProjectCommands {
+                label += &format!(" ({prefix}{name})");
+            }
+        }
 
-        let parts: Vec<_> =
-            [Some(description.trim()), component.when_to_use.as_deref()].into_iter().flatten().collect();
-        let mut text = flatten(&parts.join(" - "));
+        let mut text = match &component.when_to_use {
+            Some(when) => flatten(&format!("{} - {when}", description.trim())),
+            None => flatten(description.trim()),
+        };
         let length = js::length(&text);
         if length > DESCRIPTION_LIMIT {
             text = String::from_utf16_lossy(&text.encode_utf16().take(DESCRIPTION_LIMIT - 1).collect::<Vec<_>>()) + "…";
         }
-        Self { label, text, length }
+        Self { id: component.id.clone(), label, text, length, crowded_out: false }
     }
 
     pub fn is_cut(&self) -> bool {
@@ -58,9 +90,9 @@ impl Line {
     }
 }
 
-impl fmt::Display for Line {
+impl fmt::Display for ListingLine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {}", self.label, self.text)
+        if self.crowded_out { f.write_str(&self.label) } else { write!(f, "{}: {}", self.label, self.text) }
     }
 }
 
@@ -71,33 +103,86 @@ fn flatten(text: &str) -> String {
     visible.join(" ").replace('<', "&lt;").replace('>', "&gt;")
 }
 
-/// How some plugins' lines fit a model's budget.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Listing<'a> {
-    /// What the listing would take with nothing crowded out, Claude Code's own skills included.
+/// The listing of one run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing {
+    /// In the order sent. Claude Code's own skills follow them.
+    pub lines: Vec<ListingLine>,
+    /// As sent, with Claude Code's own skills.
+    pub size: usize,
+    /// What it would take with nothing crowded out.
     pub wanted: usize,
     pub budget: usize,
-    /// Those shown by name only.
-    pub crowded_out: Vec<&'a Component>,
+    login: Login,
 }
 
-impl<'a> Listing<'a> {
-    /// Every name is listed. Descriptions are then added in order, commands first, wherever one still fits.
-    pub fn of(components: impl IntoIterator<Item = &'a Component>, model: Option<&str>) -> Self {
-        let mut lines: Vec<_> = components.into_iter().filter_map(|each| Some((each, Line::of(each)?))).collect();
-        lines.sort_by_key(|(component, _)| component.kind != ComponentKind::Command);
-        let mut used = BUNDLED + lines.iter().map(|(_, line)| line.label.width() + 1).sum::<usize>();
-        let mut listing = Self { wanted: used, budget: budget(model), crowded_out: Vec::new() };
-        for (component, line) in lines {
-            let width = ": ".len() + line.text.width();
-            listing.wanted += width;
-            if used + width <= listing.budget {
-                used += width;
-            } else {
-                listing.crowded_out.push(component);
-            }
+impl Listing {
+    /// For a run that loads these plugins, in this order. `None` is the default model.
+    pub fn of<'a>(plugins: impl IntoIterator<Item = &'a Plugin>, model: Option<&str>, login: Login) -> Self {
+        let mut components: Vec<_> = plugins.into_iter().flat_map(|plugin| &plugin.components).collect();
+        // A run has one `.claude` folder, in which project and personal skills are sorted together.
+        components.sort_by_cached_key(|component| match component.section {
+            section if section.has_prefix() => (section, js::LocaleKey::default()),
+            section => (section, js::LocaleKey::of(&component.id)),
+        });
+        let mut lines: Vec<_> = components.into_iter().filter_map(ListingLine::of).collect();
+        let mut ids = HashSet::new();
+        lines.retain(|line| ids.insert(line.id.clone()));
+        Self::fit(lines, budget(model), login)
+    }
+
+    /// The same run with another version of one skill.
+    pub fn with_skill(&self, skill: &Component) -> Self {
+        let mut lines = self.lines.clone();
+        let edited = ListingLine::with(skill, skill.description.as_deref().unwrap_or_default());
+        match lines.iter_mut().find(|line| line.id == skill.id) {
+            Some(line) => *line = edited,
+            None => lines.push(edited),
         }
-        listing
+        Self::fit(lines, self.budget, self.login)
+    }
+
+    pub fn line(&self, id: &str) -> Option<&ListingLine> {
+        self.lines.iter().find(|line| line.id == id)
+    }
+
+    /// Those shown by name only.
+    pub fn crowded_out(&self) -> impl Iterator<Item = &ListingLine> {
+        self.lines.iter().filter(|line| line.crowded_out)
+    }
+
+    /// Every name is listed. Descriptions are then added in order, wherever one still fits.
+    fn fit(mut lines: Vec<ListingLine>, budget: usize, login: Login) -> Self {
+        // A project's skill replaces a bundled one of the same name.
+        let is_kept = |(name, _): &(&str, usize)| !lines.iter().any(|line| line.id == *name);
+        let mut skills = BUNDLED_SKILLS.to_vec();
+        if login.is_subscription() {
+            skills.push(SUBSCRIPTION_SKILL);
+        }
+        let commands: Vec<_> = BUNDLED_COMMANDS.into_iter().filter(is_kept).collect();
+
+        let mut fixed: Vec<usize> = skills.into_iter().filter(is_kept).map(|(_, length)| length).collect();
+        fixed.extend(commands.iter().map(|(name, _)| "- ".len() + name.len()));
+        fixed.extend(lines.iter().map(|line| line.label.width()));
+        let line_breaks = fixed.len() - 1;
+        let mut size = fixed.iter().sum::<usize>() + line_breaks;
+
+        let mut wanted = size;
+        let mut add_if_it_fits = |width: usize| {
+            wanted += width;
+            let fits = size + width <= budget + UNCOUNTED;
+            if fits {
+                size += width;
+            }
+            fits
+        };
+        for line in &mut lines {
+            line.crowded_out = !add_if_it_fits(": ".len() + line.text.width());
+        }
+        for (name, length) in commands {
+            add_if_it_fits(length - "- ".len() - name.len());
+        }
+        Self { lines, size, wanted, budget, login }
     }
 }
 
@@ -105,5 +190,48 @@ impl<'a> Listing<'a> {
 fn budget(model: Option<&str>) -> usize {
     const SMALL: [&str; 7] = ["claude-3", "haiku-4", "sonnet-4", "opus-4-1", "opus-4-2", "opus-4-5", "opus-4-6"];
     let is_small = model.is_some_and(|model| !model.ends_with("[1m]") && SMALL.iter().any(|name| model.contains(name)));
-    if is_small { SMALL_BUDGET } else { BUDGET }
+    if is_small { SMALL_BUDGET } else { LARGE_BUDGET }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::diagnostic::Place;
+
+    fn plugin(parts: &[(ListingSection, &str, usize)]) -> Plugin {
+        let component = |&(section, id, length): &(ListingSection, &str, usize)| Component {
+            id: id.to_owned(),
+            description: Some("x".repeat(length)),
+            listed: true,
+            section,
+            ..Component::blank(ComponentKind::Skill, Place::start_of(id))
+        };
+        Plugin { components: parts.iter().map(component).collect(), ..Plugin::default() }
+    }
+
+    #[test]
+    fn the_first_of_two_equal_ids_is_listed() {
+        use ListingSection::*;
+        let plugins = [
+            plugin(&[(PluginSkills, "q:s", 1), (PluginSkills, "q:t", 1), (PluginCommands, "q:s", 2)]),
+            plugin(&[(ProjectSkills, "Z", 1), (ProjectCommands, "Z", 2), (ProjectCommands, "c", 1)]),
+            plugin(&[(ProjectSkills, "a", 1)]),
+        ];
+        let lines: Vec<_> = Listing::of(&plugins, None, Login::ApiKey).lines.iter().map(|it| it.to_string()).collect();
+        assert_eq!(lines, ["- a: x", "- Z: x", "- c: x", "- q:s: xx", "- q:t: x"]);
+    }
+
+    /// The sizes are those of real requests.
+    #[test]
+    fn a_description_is_kept_wherever_it_still_fits() {
+        for (length, size, crowded_out) in
+            [(600, 7999, &["p:n"][..]), (664, 8002, &["p:n"]), (665, 7470, &["p:m", "p:n"])]
+        {
+            let skill = |id, length| (ListingSection::PluginSkills, id, length);
+            let plugin = plugin(&[skill("p:a", 1000), skill("p:m", length), skill("p:n", 1000)]);
+            let listing = Listing::of([&plugin], Some("claude-haiku-4-5"), Login::ApiKey);
+            let ids: Vec<_> = listing.crowded_out().map(|line| line.id.as_str()).collect();
+            assert_eq!((listing.size, &ids[..]), (size, crowded_out));
+        }
+    }
 }

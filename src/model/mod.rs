@@ -14,6 +14,7 @@ pub mod grants;
 pub mod hook_matcher;
 pub mod identity;
 pub mod js;
+pub mod layout;
 pub mod listing;
 pub mod mock;
 pub mod plugin;

@@ -1,22 +1,44 @@
 //! What a plugin holds, as Claude Code would load it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::diagnostic::{Diagnostic, Place};
 use super::hook_matcher::HookMatcher;
+use super::layout::Layout;
+use super::listing::ListingLine;
+
+/// Tells a target's plugins apart. The folder alone does not, since the entries of a marketplace can share one.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct PluginId(Arc<str>);
+
+impl PluginId {
+    pub fn new(root: &Path, entry: Option<&str>) -> Self {
+        match entry {
+            Some(entry) => Self(format!("{}\0{entry}", root.display()).into()),
+            None => Self(root.to_string_lossy().into()),
+        }
+    }
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Plugin {
+    /// The same for every version of it.
+    pub id: PluginId,
     /// Canonical.
     pub root: PathBuf,
+    pub layout: Layout,
     pub name: String,
     pub version: Option<String>,
     /// The manifest that Claude Code reads; a bare skill has none.
     pub manifest: Option<PathBuf>,
     /// Why Claude Code refuses the manifest. No run with this plugin can start.
     pub manifest_fault: Option<String>,
+    /// For a marketplace entry, the manifest that a run's copy needs to be loaded alike.
+    pub merged_manifest: Option<String>,
     pub components: Vec<Component>,
     pub hooks: Vec<Hook>,
     pub servers: Vec<Server>,
@@ -25,6 +47,14 @@ pub struct Plugin {
 }
 
 impl Plugin {
+    /// The folder that its author works in, and keeps its cases in.
+    pub fn home(&self) -> &Path {
+        match self.layout {
+            Layout::Project => self.root.parent().unwrap_or(&self.root),
+            _ => &self.root,
+        }
+    }
+
     pub fn skills(&self) -> impl Iterator<Item = &Component> {
         self.components.iter().filter(|component| component.kind == ComponentKind::Skill)
     }
@@ -37,6 +67,21 @@ pub enum ComponentKind {
     Agent,
 }
 
+/// The parts of the skill listing, in its order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ListingSection {
+    ProjectSkills,
+    ProjectCommands,
+    PluginCommands,
+    PluginSkills,
+}
+
+impl ListingSection {
+    pub fn has_prefix(self) -> bool {
+        matches!(self, Self::PluginCommands | Self::PluginSkills)
+    }
+}
+
 /// A component's id without its plugin.
 pub fn short_id(id: &str) -> &str {
     id.split_once(':').map_or(id, |(_, rest)| rest)
@@ -46,8 +91,10 @@ pub fn short_id(id: &str) -> &str {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Component {
     pub kind: ComponentKind,
-    /// What the model calls it: `plugin:folder`.
+    /// What the model calls it: `plugin:folder`, or in a project `folder`.
     pub id: String,
+    /// A skill in `commands/` is among the commands. So is an agent, though it is listed elsewhere.
+    pub section: ListingSection,
     /// The frontmatter's `name`.
     pub name: Option<String>,
     pub description: Option<String>,
@@ -77,6 +124,7 @@ impl Component {
         Self {
             kind,
             id: String::new(),
+            section: ListingSection::PluginSkills,
             name: None,
             description: None,
             when_to_use: None,
@@ -90,14 +138,23 @@ impl Component {
 
     /// The id without its plugin.
     pub fn short_id(&self) -> &str {
-        short_id(&self.id)
+        if self.section.has_prefix() { short_id(&self.id) } else { &self.id }
+    }
+
+    /// `plugin:`, or nothing.
+    pub fn prefix(&self) -> &str {
+        self.id.strip_suffix(self.short_id()).unwrap_or_default()
+    }
+
+    /// All of it that reaches the skill listing. That can be the first line of its body.
+    pub fn listed_text(&self) -> Option<String> {
+        ListingLine::of(self).map(|line| line.to_string())
     }
 
     /// Whether a Skill call, a slash command or a flag that says `called` means this one.
     pub fn answers_to(&self, called: &str) -> bool {
         let called = called.trim_start_matches('/');
-        let plugin = self.id.strip_suffix(self.short_id()).unwrap_or_default();
-        let bare = called.strip_prefix(plugin).unwrap_or(called);
+        let bare = called.strip_prefix(self.prefix()).unwrap_or(called);
         bare == self.short_id() || Some(bare) == self.name.as_deref()
     }
 }

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arm::Arm;
 use super::case::TriggerPrompt;
+use super::plugin::PluginId;
 
 pub const DEFAULT_JUDGE: &str = "haiku";
 pub const DEFAULT_JOBS: usize = 8;
@@ -66,6 +67,12 @@ pub struct Selection {
     pub name: Option<String>,
     pub tags: Vec<String>,
     pub ablation: Option<Ablation>,
+    /// Only the cases of this one of the target's plugins.
+    pub plugin: Option<PluginId>,
+    /// Each run loads all of the target's plugins, not only its case's.
+    pub together: bool,
+    /// Each run has the project's CLAUDE.md.
+    pub claude_md: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

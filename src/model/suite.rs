@@ -1,11 +1,13 @@
 //! Everything that loading a target found, faults included: a half-saved file is normal input.
 
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use super::case::{Case, CaseId};
 use super::diagnostic::Diagnostic;
-use super::plugin::{Component, Plugin, Server};
+use super::plugin::{Component, Plugin, PluginId, Server};
+use super::text::counted;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Suite {
@@ -19,12 +21,20 @@ pub struct Suite {
     pub eval_dirs: Vec<PathBuf>,
     /// The selected cases in running order, and those too broken to say whether they are selected.
     pub entries: Vec<Arc<Entry>>,
-    /// The plugin at `root`, if any, then each other one that a case loads.
+    /// Every plugin in the target, whether or not a case loads it. The one at `root`, if any, is first.
     pub plugins: Vec<Arc<Plugin>>,
+    /// The one of them to which the cases and screens are narrowed.
+    pub picked: Option<PluginId>,
+    /// Each run loads all of them.
+    pub together: bool,
+    /// The project's CLAUDE.md and what it imports, if runs are to have it.
+    pub claude_md: Arc<BTreeMap<String, String>>,
+    /// The folders in the target that have a marketplace.
+    pub marketplaces: Vec<PathBuf>,
+    /// The other skills' folders, if one skill was opened alone.
+    pub siblings: Vec<PathBuf>,
     /// Trigger sets and `evals.json` files, which `init --from` can turn into cases.
     pub importable: Vec<PathBuf>,
-    /// Every plugin and lone skill in the target, whether or not a case loads it.
-    pub plugin_roots: Vec<PathBuf>,
     /// Faults that belong to no one case.
     pub problems: Vec<Diagnostic>,
 }
@@ -43,12 +53,48 @@ impl Suite {
         self.entries.iter().filter_map(|entry| entry.case.as_ref())
     }
 
-    pub fn plugin(&self, root: &Path) -> Option<&Arc<Plugin>> {
-        self.plugins.iter().find(|plugin| plugin.root == root)
+    pub fn plugin(&self, id: &PluginId) -> Option<&Arc<Plugin>> {
+        self.plugins.iter().find(|plugin| plugin.id == *id)
     }
 
+    /// Whether a case in `eval_dir` has a plugin around it, or a marketplace to name one of.
+    pub fn has_plugin_at_root(&self) -> bool {
+        self.plugins.iter().any(|plugin| plugin.home() == self.root) || self.marketplaces.contains(&self.root)
+    }
+
+    /// The picked plugin, or else all.
+    pub fn plugins_in_view(&self) -> impl Iterator<Item = &Arc<Plugin>> {
+        self.plugins.iter().filter(|plugin| self.picked.as_ref().is_none_or(|picked| *picked == plugin.id))
+    }
+
+    /// The plugin in view, unless there are several.
+    pub fn only_plugin(&self) -> Option<&Arc<Plugin>> {
+        match (&self.picked, &self.plugins[..]) {
+            (Some(picked), _) => self.plugin(picked),
+            (None, [only]) => Some(only),
+            (None, _) => None,
+        }
+    }
+
+    /// What a run loads if it is about these plugins. Claude Code goes on without another that it refuses.
+    pub fn loaded_with(&self, own: &[Arc<Plugin>]) -> Vec<PluginId> {
+        if !self.together {
+            return own.iter().map(|plugin| plugin.id.clone()).collect();
+        }
+        let loads =
+            |plugin: &&Arc<Plugin>| plugin.manifest_fault.is_none() || own.iter().any(|own| own.id == plugin.id);
+        self.plugins.iter().filter(loads).map(|plugin| plugin.id.clone()).collect()
+    }
+
+    /// `42 plugins, 80 skills, 27 cases`.
+    pub fn summary(&self) -> String {
+        let plugins = counted(self.plugins_in_view().count(), "plugin");
+        format!("{plugins}, {}, {}", counted(self.skills().count(), "skill"), counted(self.entries.len(), "case"))
+    }
+
+    /// Those of the plugins in view.
     pub fn skills(&self) -> impl Iterator<Item = &Component> {
-        self.plugins.iter().flat_map(|plugin| plugin.skills())
+        self.plugins_in_view().flat_map(|plugin| plugin.skills())
     }
 
     pub fn skill(&self, called: &str) -> Option<&Component> {
@@ -57,7 +103,7 @@ impl Suite {
 
     /// The servers that the case's plugins declare and for which it has no mock.
     pub fn unmocked_servers<'a>(&'a self, case: &'a Case) -> impl Iterator<Item = (&'a Plugin, &'a Server)> {
-        let plugins = case.plugins.iter().filter_map(|root| self.plugin(root));
+        let plugins = case.plugins.iter().filter_map(|id| self.plugin(id));
         let declared = plugins.flat_map(|plugin| plugin.servers.iter().map(move |server| (&**plugin, server)));
         declared.filter(|(plugin, server)| !case.mocks.stand_in_for(&plugin.name, &server.name))
     }

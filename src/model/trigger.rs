@@ -25,7 +25,7 @@ impl SkillNames {
         let Some(pattern) = &call.input_match else { return Some(true) };
         let compile = || RegexBuilder::new(pattern).unicode(false).build().ok();
         let regex = self.compiled.entry(pattern.clone()).or_insert_with(compile).as_ref()?;
-        let plugin = skill.id.strip_suffix(skill.short_id()).unwrap_or_default();
+        let plugin = skill.prefix();
         let names = [Some(skill.short_id()), skill.name.as_deref()].into_iter().flatten();
         let mut calls = names.flat_map(|name| [json!({"skill": name}), json!({"skill": format!("{plugin}{name}")})]);
         Some(calls.any(|input| regex.is_match(input.to_string().as_bytes())))

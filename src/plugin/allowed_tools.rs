@@ -38,6 +38,17 @@ pub fn without_allowed_tools(text: &str) -> Option<String> {
     Some([before, &fields.map(|fields| flow(&fields) + "\n").unwrap_or_default(), after].concat())
 }
 
+/// A project's agent without the keys that Claude Code ignores in a plugin's, by which it could widen the user's
+/// grants or start a server. The frontmatter is always written anew, in a form that has only one reading.
+pub fn without_agent_permissions(text: &str) -> Option<String> {
+    let (before, _, after) = header::around_yaml(text)?;
+    let mut fields = header::fields(text);
+    if let Some(Node { value: Value::Map(fields), .. }) = &mut fields {
+        fields.retain(|key, _| !["permissionMode", "mcpServers", "hooks", KEY].contains(&key.as_str()));
+    }
+    Some([before, &fields.map(|fields| flow(&fields) + "\n").unwrap_or_default(), after].concat())
+}
+
 /// The manifest with the `allowedTools` of its inline commands disarmed; `None` if it has none.
 pub fn manifest_without_allowed_tools(text: &str) -> Option<String> {
     let mut manifest: serde_json::Value = js::parse_json(header::without_bom(text)).ok()?;

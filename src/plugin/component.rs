@@ -116,11 +116,16 @@ fn dropped(kind: ComponentKind, fault: Diagnostic) -> Diagnostic {
     Diagnostic { severity, code: Code::FrontmatterDropped, message, ..fault }
 }
 
-fn first_line(body: &str) -> Option<String> {
-    body.lines()
-        .map(|line| line.trim_start_matches('#').trim())
-        .find(|line| !line.is_empty())
-        .map(|line| one_line(line, 100))
+/// What stands in for a description: the first line, less the marks of a heading, cut to 100 characters.
+pub fn first_line(body: &str) -> Option<String> {
+    let line = body.lines().map(str::trim).find(|line| !line.is_empty())?;
+    let title = line.trim_start_matches('#');
+    let line = if title.starts_with(char::is_whitespace) { title.trim_start() } else { line };
+    if line.chars().count() > 100 {
+        Some(line.chars().take(97).collect::<String>() + "...")
+    } else {
+        Some(line.to_owned())
+    }
 }
 
 /// In a value without quotes, ` #` starts a comment.

@@ -5,31 +5,62 @@ use std::path::{Path, PathBuf};
 
 use super::document::{Child, Field, Keep, children, file_name};
 use super::manifest::{self, Manifest};
-use super::{SKILL_FILE, component};
+use super::{SKILL_FILE, component, project};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
-use crate::model::plugin::{Component, ComponentKind, Plugin};
+use crate::model::js::LocaleKey;
+use crate::model::layout::Layout;
+use crate::model::plugin::{Component, ComponentKind, ListingSection, Plugin};
 
+/// Within each section of the listing, the components end up in the listing's order.
 pub fn load(plugin: &mut Plugin, manifest: &Manifest) {
-    let mut finder = Finder { plugin, seen: HashSet::new() };
-    finder.skills(manifest);
-    finder.commands_or_agents(ComponentKind::Command, "commands", manifest);
-    finder.commands_or_agents(ComponentKind::Agent, "agents", manifest);
-    finder.misplaced_skills();
+    let (root, layout) = (plugin.root.clone(), plugin.layout.clone());
+    let mut finder = Finder { plugin, seen: HashSet::new(), section: ListingSection::ProjectSkills };
+    match layout {
+        Layout::Personal => finder.skills_in(&root),
+        Layout::ProjectSkill => finder.add(ComponentKind::Skill, &root.join(SKILL_FILE), |_| file_name(&root)),
+        Layout::Project => {
+            finder.skills_in(&root.join("skills"));
+            finder.section = ListingSection::ProjectCommands;
+            finder.commands_and_agents(manifest);
+            finder.misplaced_skills();
+        }
+        Layout::Folder | Layout::Entry(_) => {
+            finder.section = ListingSection::PluginSkills;
+            finder.plugin_skills(manifest);
+            finder.section = ListingSection::PluginCommands;
+            finder.commands_and_agents(manifest);
+            // The other skills of a shared folder belong to other entries.
+            if !manifest.lists_every_skill {
+                finder.misplaced_skills();
+            }
+        }
+    }
 }
 
 struct Finder<'a> {
     plugin: &'a mut Plugin,
     /// Real paths, so that nothing loads twice and a loop of links ends.
     seen: HashSet<PathBuf>,
+    /// That of the components being found.
+    section: ListingSection,
 }
 
 impl Finder<'_> {
     /// The manifest's paths add to `skills/`. With neither, the plugin's own folder may be the skill.
-    fn skills(&mut self, manifest: &Manifest) {
+    fn plugin_skills(&mut self, manifest: &Manifest) {
         let root = self.plugin.root.clone();
-        let mut folders: Vec<_> = Some(root.join("skills")).filter(|folder| folder.is_dir()).into_iter().collect();
-        folders.extend(manifest.entries("skills").into_iter().filter_map(|entry| self.resolve(entry)));
-        if folders.is_empty() && root.join(SKILL_FILE).exists() {
+        let default = root.join("skills");
+        let mut folders: Vec<_> =
+            manifest.entries("skills").into_iter().filter_map(|path| self.resolve(path)).collect();
+        if manifest.lists_every_skill {
+            // A run's copy has only the listed skills, and those in `skills/` are found there first.
+            let is_default = |folder: &PathBuf| folder.parent() == Some(&default) && folder.join(SKILL_FILE).exists();
+            let (in_default, others) = folders.into_iter().partition(is_default);
+            self.skill_folders(in_default);
+            folders = others;
+        } else if default.is_dir() {
+            folders.insert(0, default);
+        } else if folders.is_empty() && root.join(SKILL_FILE).exists() {
             folders.push(root);
         }
         for folder in folders {
@@ -37,31 +68,59 @@ impl Finder<'_> {
                 self.add(ComponentKind::Skill, &folder.join(SKILL_FILE), |name| {
                     tidy(&name.map_or_else(|| file_name(&folder), str::to_owned))
                 });
-                continue;
+            } else {
+                self.skills_in(&folder);
             }
-            for child in children(&folder).unwrap_or_default() {
-                if child.is_dir && child.path.join(SKILL_FILE).exists() {
-                    self.add(ComponentKind::Skill, &child.path.join(SKILL_FILE), |_| tidy(&child.name));
+        }
+    }
+
+    fn skills_in(&mut self, folder: &Path) {
+        let folders = children(folder).unwrap_or_default().into_iter().map(|child| child.path);
+        self.skill_folders(folders.filter(|folder| folder.join(SKILL_FILE).exists()).collect());
+    }
+
+    /// Skills that are named after their folders.
+    fn skill_folders(&mut self, mut folders: Vec<PathBuf>) {
+        let has_prefix = self.section.has_prefix();
+        let short_id = |folder: &Path| if has_prefix { tidy(&file_name(folder)) } else { file_name(folder) };
+        folders.sort_by_cached_key(|folder| LocaleKey::of(&short_id(folder)));
+        for folder in folders {
+            self.add(ComponentKind::Skill, &folder.join(SKILL_FILE), |_| short_id(&folder));
+        }
+    }
+
+    /// The manifest's paths replace the default folder, and a marketplace entry's add to either.
+    fn commands_and_agents(&mut self, manifest: &Manifest) {
+        for (kind, key) in [(ComponentKind::Command, "commands"), (ComponentKind::Agent, "agents")] {
+            if manifest.own_field(key).is_none() {
+                self.folder(kind, &self.plugin.root.join(key));
+            }
+            for entry in manifest.entries(key) {
+                if entry.is_mapping() {
+                    entry.fields().into_iter().for_each(|command| self.inline_command(command));
+                    continue;
+                }
+                match self.resolve(entry) {
+                    Some(folder) if folder.is_dir() => self.folder(kind, &folder),
+                    Some(file) => self.add_file(kind, &file, ""),
+                    None => {}
                 }
             }
         }
     }
 
-    /// The manifest's paths replace the default folder.
-    fn commands_or_agents(&mut self, kind: ComponentKind, key: &str, manifest: &Manifest) {
-        match manifest.get(key) {
-            None => self.walk(kind, &self.plugin.root.join(key), ""),
-            Some(named) if named.is_mapping() => named.fields().into_iter().for_each(|each| self.inline_command(each)),
-            Some(paths) => {
-                for path in paths.one_or_many() {
-                    match self.resolve(path) {
-                        Some(folder) if folder.is_dir() => self.walk(kind, &folder, ""),
-                        Some(file) => self.add_file(kind, &file, ""),
-                        None => {}
-                    }
-                }
-            }
-        }
+    /// Claude Code sorts the files by path, and then keeps each folder's together.
+    fn folder(&mut self, kind: ComponentKind, folder: &Path) {
+        let first = self.plugin.components.len();
+        self.walk(kind, folder, "");
+        let found = &mut self.plugin.components[first..];
+        found.sort_by_cached_key(|component| LocaleKey::of(&component.place.file.to_string_lossy()));
+        let folder_of = |component: &Component| component.place.file.with_file_name("");
+        let folders: Vec<_> = found.iter().map(folder_of).collect();
+        found.sort_by_cached_key(|component| {
+            let own = folder_of(component);
+            folders.iter().position(|folder| *folder == own)
+        });
     }
 
     fn walk(&mut self, kind: ComponentKind, folder: &Path, prefix: &str) {
@@ -81,11 +140,15 @@ impl Finder<'_> {
         }
     }
 
+    /// A command is named after its file, and an agent by its frontmatter.
     fn add_file(&mut self, kind: ComponentKind, file: &Path, prefix: &str) {
         let file_name = file_name(file);
         let stem = file_name.strip_suffix(".md").unwrap_or(&file_name);
-        self.add(kind, file, |name| {
-            format!("{prefix}{}", name.filter(|_| kind == ComponentKind::Agent).unwrap_or(stem))
+        let has_prefix = self.section.has_prefix();
+        self.add(kind, file, |name| match (kind, name) {
+            (ComponentKind::Agent, Some(name)) if has_prefix => format!("{prefix}{name}"),
+            (ComponentKind::Agent, Some(name)) => name.to_owned(),
+            _ => format!("{prefix}{stem}"),
         });
     }
 
@@ -105,14 +168,17 @@ impl Finder<'_> {
     /// `short_id` is given the frontmatter's `name`.
     fn add(&mut self, kind: ComponentKind, file: &Path, short_id: impl FnOnce(Option<&str>) -> String) {
         if self.is_new(file) {
-            let component = component::read(kind, file, &mut self.plugin.problems);
+            let read = if self.section.has_prefix() { component::read } else { project::read_component };
+            let component = read(kind, file, &mut self.plugin.problems);
             let short_id = short_id(component.name.as_deref());
             self.push(component, &short_id);
         }
     }
 
     fn push(&mut self, component: Component, short_id: &str) {
-        self.plugin.components.push(Component { id: format!("{}:{short_id}", self.plugin.name), ..component });
+        let section = self.section;
+        let id = if section.has_prefix() { format!("{}:{short_id}", self.plugin.name) } else { short_id.to_owned() };
+        self.plugin.components.push(Component { id, section, ..component });
     }
 
     fn is_new(&mut self, path: &Path) -> bool {
@@ -143,11 +209,10 @@ impl Finder<'_> {
                     file.file_stem().map(|stem| file_name(stem.as_ref()))
                 };
                 let folder = tidy(&skill.name.or(own_name).unwrap_or_default());
-                let help = match root.join("skills").join(SKILL_FILE).exists() {
-                    true => {
-                        format!("skills/{SKILL_FILE} hides every skill below it; move that file to a folder of its own")
-                    }
-                    false => format!("move it to skills/{folder}/{SKILL_FILE}"),
+                let help = if self.section.has_prefix() && root.join("skills").join(SKILL_FILE).exists() {
+                    format!("skills/{SKILL_FILE} hides every skill below it; move that file to a folder of its own")
+                } else {
+                    format!("move it to skills/{folder}/{SKILL_FILE}")
                 };
                 let message = "Claude Code does not look for a skill here";
                 self.plugin.problems.push(Diagnostic::warning(

@@ -4,6 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::document::{Checked, Document, Field, Keep};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
+use crate::model::layout::Layout;
 use crate::model::plugin::Plugin;
 use crate::model::yaml::{Node, Value};
 
@@ -11,50 +12,94 @@ pub const MANIFEST: &str = ".claude-plugin/plugin.json";
 /// It marks a plugin's root and may name the eval folder, but Claude Code loads nothing from it.
 pub const ROOT_MANIFEST: &str = "plugin.json";
 
-/// Empty if the plugin has none, or one that is refused.
+/// What the plugin's own manifest and its marketplace entry say. Empty if either is refused.
 #[derive(Default)]
-pub struct Manifest(Option<(Document, Node)>);
+pub struct Manifest {
+    own: Option<JsonFile>,
+    entry: Option<JsonFile>,
+    /// The entry's `skills` are the only ones, as entries that share a marketplace's folder need.
+    pub lists_every_skill: bool,
+}
+
+struct JsonFile {
+    document: Document,
+    node: Node,
+}
+
+impl JsonFile {
+    fn read(path: &Path, problems: &mut Vec<Diagnostic>) -> Option<Self> {
+        let document = Document::read(path, problems)?;
+        let node = problems.keep(document.json())?;
+        Some(Self { document, node })
+    }
+
+    fn fields(&self) -> Field<'_> {
+        self.document.field("plugin.json", &self.node)
+    }
+}
 
 impl Manifest {
     pub fn load(plugin: &mut Plugin) -> Self {
-        let path = plugin.root.join(MANIFEST);
-        if !path.exists() {
-            return Self::default();
+        let mut manifest = Self::default();
+        if let Layout::Entry(entry) = &plugin.layout {
+            let document = Document::new(&entry.file, &*entry.text);
+            manifest.entry = Some(JsonFile { document, node: entry.fields.clone() });
+            let listed = manifest.entry_field("skills").map(Field::one_or_many).unwrap_or_default();
+            let folders: Vec<_> = listed.into_iter().filter_map(|path| resolve(&plugin.root, path).ok()).collect();
+            manifest.lists_every_skill = entry.is_at_root && !folders.is_empty() && !folders.contains(&plugin.root);
         }
-        let manifest = Self::read(&path, &mut plugin.problems);
-        plugin.manifest = Some(path);
-        if let Some((document, node)) = &manifest.0 {
-            let fields = document.field("plugin.json", node);
-            plugin.name = name(fields).unwrap_or_else(|_| plugin.name.clone());
-            plugin.version = fields.get("version").and_then(|version| version.text().ok());
+        let path = plugin.root.join(MANIFEST);
+        if path.exists() {
+            manifest.own = JsonFile::read(&path, &mut plugin.problems);
+            plugin.manifest = Some(path);
+        }
+        // The plugin's own name and version win.
+        for fields in manifest.entry.iter().chain(&manifest.own).map(JsonFile::fields) {
+            if let Ok(name) = name(fields) {
+                plugin.name = name;
+            }
+            if let Some(version) = fields.get("version").and_then(Field::as_text) {
+                plugin.version = Some(version.to_owned());
+            }
             plugin.problems.extend(faults(fields).map(|fault| Diagnostic { code: Code::InvalidManifest, ..fault }));
         }
         plugin.manifest_fault = plugin.problems.iter().find(|problem| problem.is_error()).map(Diagnostic::to_string);
         if plugin.manifest_fault.is_some() { Self::default() } else { manifest }
     }
 
-    fn read(path: &Path, problems: &mut Vec<Diagnostic>) -> Self {
-        Self(
-            Document::read(path, problems)
-                .and_then(|document| problems.keep(document.json()).map(|node| (document, node))),
-        )
+    pub fn own_field<'a>(&'a self, key: &'a str) -> Option<Field<'a>> {
+        self.own.as_ref()?.fields().get(key)
     }
 
-    pub fn get<'a>(&'a self, key: &'a str) -> Option<Field<'a>> {
-        self.0.as_ref().and_then(|(document, node)| document.field("plugin.json", node).get(key))
+    pub fn entry_field<'a>(&'a self, key: &'a str) -> Option<Field<'a>> {
+        self.entry.as_ref()?.fields().get(key)
     }
 
-    /// The paths and inline objects under a key.
+    pub fn own_fields(&self) -> serde_json::Map<String, serde_json::Value> {
+        self.own.as_ref().and_then(|own| own.node.to_json().as_object().cloned()).unwrap_or_default()
+    }
+
+    /// The paths and inline objects under a key that Claude Code goes by.
     pub fn entries<'a>(&'a self, key: &'a str) -> Vec<Field<'a>> {
-        self.get(key).map(Field::one_or_many).unwrap_or_default()
+        let mut own = self.own_field(key).map(Field::one_or_many).unwrap_or_default();
+        let mut added = self.entry_field(key).map(Field::one_or_many).unwrap_or_default();
+        match key {
+            "skills" if self.lists_every_skill => own.clear(),
+            "commands" => added.retain(|commands| !commands.is_mapping()),
+            "hooks" => added.retain(|hooks| hooks.is_mapping()),
+            "mcpServers" if self.own.is_some() => added.clear(),
+            _ => {}
+        }
+        own.extend(added);
+        own
     }
 }
 
 /// `experimental.evals`, if it names a folder, and where it does.
 pub fn declared_eval_dir(root: &Path) -> Option<(String, Place)> {
     let path = [MANIFEST, ROOT_MANIFEST].iter().map(|file| root.join(file)).find(|path| path.exists())?;
-    let manifest = Manifest::read(&path, &mut Vec::new());
-    let first = *manifest.get("experimental")?.get("evals")?.one_or_many().first()?;
+    let manifest = JsonFile::read(&path, &mut Vec::new())?;
+    let first = *manifest.fields().get("experimental")?.get("evals")?.one_or_many().first()?;
     Some((first.as_text()?.to_owned(), first.place()))
 }
 
@@ -64,7 +109,9 @@ pub fn resolve(root: &Path, entry: Field<'_>) -> Checked<PathBuf> {
     let mut path = root.to_owned();
     for part in Path::new(&written).components() {
         match part {
-            Component::ParentDir => drop(path.pop()),
+            Component::ParentDir => {
+                path.pop();
+            }
             Component::CurDir => {}
             _ => path.push(part),
         }
@@ -89,14 +136,15 @@ pub fn read_configs(
     let mut seen = Vec::new();
     let mut read_file = |plugin: &mut Plugin, path: PathBuf| {
         if !seen.contains(&path)
-            && let Manifest(Some((document, node))) = Manifest::read(&path, &mut plugin.problems)
+            && let Some(JsonFile { document, node }) = JsonFile::read(&path, &mut plugin.problems)
         {
             read(plugin, document.field("the file", &node), true);
         }
         seen.push(path);
     };
-    if let Some(path) = Some(plugin.root.join(default)).filter(|path| path.exists()) {
-        read_file(plugin, path);
+    let default = plugin.root.join(default);
+    if default.exists() {
+        read_file(plugin, default);
     }
     for entry in entries {
         if entry.is_mapping() {

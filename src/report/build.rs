@@ -61,7 +61,7 @@ impl Report {
         let identity = board.identity.clone().and_then(Result::ok).unwrap_or_default();
         let (suite, selection) = (&board.suite, &settings.selection);
         let has_baseline = suite.cases().any(|case| case.has_baseline(selection.ablation));
-        let under_test = |plugin: &&Arc<Plugin>| suite.cases().any(|case| case.plugins.contains(&plugin.root));
+        let under_test = |plugin: &&Arc<Plugin>| suite.cases().any(|case| case.plugins.contains(&plugin.id));
         let git_arm = settings.comparisons.iter().find(|arm| matches!(arm, Arm::GitRef(_)));
         Self {
             schema_version: SCHEMA_VERSION,

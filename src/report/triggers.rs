@@ -1,6 +1,7 @@
 //! The document of `skilldelta triggers`: which skill fired on which prompt.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::Serialize;
@@ -14,11 +15,9 @@ use super::outcome::{self, FailureReason, PartialReason, Totals};
 use crate::engine::{Board, Diagnosis, Firing, FiringCount, Row, SkillFiring};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
-use crate::model::listing::{DESCRIPTION_LIMIT, Line, Listing};
+use crate::model::listing::{DESCRIPTION_LIMIT, Listing};
 use crate::model::run::Purpose;
-use crate::model::settings::Settings;
 use crate::model::stats::{Interval, Rate, reaches};
-use crate::model::suite::Suite;
 use crate::view::Mark;
 use crate::view::triggers::{RankedTheft, TriggerTotals};
 
@@ -99,9 +98,23 @@ pub struct TheftReport {
 pub struct ListingReport {
     pub lines: Vec<ListedSkill>,
     pub description_limit: usize,
-    /// What the whole list would take, with Claude Code's own skills.
+    #[serde(flatten)]
+    pub with: ListingFigures,
+    /// The other arms that were probed.
+    pub arms: BTreeMap<ArmName, ListingFigures>,
+}
+
+/// Those of an arm's fullest listing, Claude Code's own skills included.
+#[derive(Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ListingFigures {
+    /// As sent.
+    pub size: usize,
+    /// What it would take with nothing crowded out.
     pub length: usize,
     pub budget: usize,
+    /// The skills and commands that it has by name only.
+    pub crowded_out: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -124,7 +137,7 @@ pub struct FiringRate {
 
 impl TriggerReport {
     /// Covers these cases and prompts.
-    pub fn new(board: &Board, settings: &Settings, probed: &[CaseId], options: &ReportOptions) -> Self {
+    pub fn new(board: &Board, probed: &[CaseId], options: &ReportOptions) -> Self {
         let probed: HashSet<_> = probed.iter().collect();
         let rows: Vec<_> = board.rows.iter().filter(|row| probed.contains(&row.entry.id)).cloned().collect();
         let totals = TriggerTotals::of(&rows);
@@ -143,7 +156,7 @@ impl TriggerReport {
             prompts: rows.iter().filter_map(|row| PromptReport::of(row, board, options.threshold)).collect(),
             skills,
             thefts: totals.thefts().into_iter().map(|theft| TheftReport::of(theft, board)).collect(),
-            listing: ListingReport::of(&board.suite, settings.model.as_deref()),
+            listing: ListingReport::of(board, &rows, totals.arms()),
             threshold: options.threshold,
             started_at: options.started,
             duration_seconds: options.seconds_so_far(),
@@ -226,18 +239,31 @@ impl FiringReport {
 }
 
 impl ListingReport {
-    fn of(suite: &Suite, model: Option<&str>) -> Self {
-        // A run loads one plugin, so each has the list to itself.
-        let listings: Vec<_> = suite.plugins.iter().map(|plugin| Listing::of(&plugin.components, model)).collect();
-        let lines = suite.skills().filter_map(|skill| {
-            let line = Line::of(skill)?;
-            let crowded_out = listings.iter().any(|listing| listing.crowded_out.contains(&skill));
-            let shown = if crowded_out { line.label.clone() } else { line.to_string() };
-            Some(ListedSkill { skill: skill.id.clone(), line: shown, length: line.length, crowded_out })
+    fn of<'a>(board: &Board, rows: &[Arc<Row>], arms: impl IntoIterator<Item = &'a Arm>) -> Self {
+        let listings = |arm: &Arm| board.listings(rows.iter().map(Arc::as_ref), arm);
+        let fullest = |listings: &[Listing]| listings.first().map(ListingFigures::from).unwrap_or_default();
+        let with = listings(&Arm::With);
+        let lines = board.suite.skills().filter_map(|skill| with.iter().find_map(|listing| listing.line(&skill.id)));
+        let lines = lines.map(|line| ListedSkill {
+            skill: line.id.clone(),
+            line: line.to_string(),
+            length: line.length,
+            crowded_out: line.crowded_out,
         });
-        let fullest = listings.iter().max_by_key(|listing| listing.wanted);
-        let (length, budget) = fullest.map(|listing| (listing.wanted, listing.budget)).unwrap_or_default();
-        Self { lines: lines.collect(), description_limit: DESCRIPTION_LIMIT, length, budget }
+        let others = arms.into_iter().filter(|arm| **arm != Arm::With);
+        Self {
+            lines: lines.collect(),
+            description_limit: DESCRIPTION_LIMIT,
+            with: fullest(&with),
+            arms: others.map(|arm| (arm.into(), fullest(&listings(arm)))).collect(),
+        }
+    }
+}
+
+impl From<&Listing> for ListingFigures {
+    fn from(listing: &Listing) -> Self {
+        let crowded_out = listing.crowded_out().map(|line| line.id.clone()).collect();
+        Self { size: listing.size, length: listing.wanted, budget: listing.budget, crowded_out }
     }
 }
 

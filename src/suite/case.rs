@@ -16,11 +16,13 @@ use crate::plugin::document::{Checked, Field, Keep, file_name};
 pub const BLANK_PROMPT: &str = "TODO: describe what the agent should do";
 pub const BLANK_CRITERIA: &str = "TODO: describe what a successful response looks like";
 
-/// A case that still lacks its mocks.
+/// A case that still lacks its plugins and mocks.
 pub struct Draft {
     pub id: CaseId,
     pub name: String,
     pub case: Option<Case>,
+    /// Those that the case lists, or else the nearest with a manifest or a SKILL.md. Canonical.
+    pub plugin_folders: Vec<PathBuf>,
     pub problems: Vec<Diagnostic>,
 }
 
@@ -28,7 +30,8 @@ pub struct Draft {
 pub fn read(folder: &CaseFolder, root: &Path, is_selected: &impl Fn(&str, &[String]) -> bool) -> Option<Draft> {
     let relative = folder.dir.strip_prefix(root).unwrap_or(&folder.dir).to_string_lossy();
     let id = CaseId::new(if relative.is_empty() { "." } else { &relative });
-    let mut draft = Draft { id, name: file_name(&folder.dir), case: None, problems: Vec::new() };
+    let mut draft =
+        Draft { id, name: file_name(&folder.dir), case: None, plugin_folders: Vec::new(), problems: Vec::new() };
     let Some(files) = CaseFiles::read(folder, &mut draft.problems) else { return Some(draft) };
 
     draft.problems.extend(files.refused_keys());
@@ -61,20 +64,25 @@ fn validate(files: &CaseFiles, folder: &CaseFolder, root: &Path, draft: &mut Dra
     problems.optional(files.get("artifact_publish"), Field::flag);
     problems.optional(files.get("growthbook_overrides"), Field::mapping);
     problems.optional(files.get("context"), Field::mapping);
-    problems.optional(files.get("execution").filter(|_| files.prompt.is_none()), Field::mapping);
+    if files.prompt.is_none() {
+        problems.optional(files.get("execution"), Field::mapping);
+    }
 
     let tags = problems.optional(files.get("tags"), Field::texts).unwrap_or_default();
     let runs = problems.optional(files.get("runs"), |runs| runs.integer(1..=50)).unwrap_or(Case::DEFAULT_RUNS);
     let listed = problems.optional(files.get("plugins"), |plugins| paths::plugins(plugins, &folder.dir, root));
     let nearest = || folder.plugin.iter().map(|plugin| plugin.to_path_buf()).collect();
-    let plugins: Vec<PathBuf> = listed.filter(|listed| !listed.is_empty()).unwrap_or_else(nearest);
+    draft.plugin_folders = listed.filter(|listed| !listed.is_empty()).unwrap_or_else(nearest);
     let (prompt, place) = problems.keep(prompt(files, &folder.dir)).unzip();
     let task = task(files, prompt.unwrap_or_default(), problems);
     let graders = graders(files, &folder.dir, problems);
-    let place = place.filter(|_| !has_errors(problems))?;
+    if has_errors(problems) {
+        return None;
+    }
+    let place = place?;
 
     problems.extend(files.get("env").into_iter().flat_map(Field::fields).filter_map(reserved_variable));
-    problems.extend(paths::setup_faults(files, &folder.dir, &plugins, &place));
+    problems.extend(paths::setup_faults(files, &folder.dir, &draft.plugin_folders, &place));
     Some(Case {
         id: draft.id.clone(),
         name: draft.name.clone(),
@@ -83,7 +91,7 @@ fn validate(files: &CaseFiles, folder: &CaseFolder, root: &Path, draft: &mut Dra
         place,
         tags,
         runs,
-        plugins,
+        plugins: Vec::new(),
         task,
         graders,
         mocks: Default::default(),

@@ -1,4 +1,4 @@
-//! One walk over the suite's root, which finds the case folders and all that each inherits from above.
+//! One walk over the suite's root, which finds the plugins, the case folders and all that each inherits from above.
 
 use std::collections::{HashSet, VecDeque};
 use std::io;
@@ -7,14 +7,15 @@ use std::sync::Arc;
 
 use super::files::{CASE_FILE, GRADERS_DIR, PROMPT_FILE};
 use super::foreign;
-use super::scope::{DEFAULT_EVAL_DIR, Scope};
+use super::scope::{DEFAULT_EVAL_DIR, Scope, ScopeKind};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
+use crate::model::layout::CLAUDE_DIR;
 use crate::os::parallel;
 use crate::plugin::document::{Child, children, unreadable};
-use crate::plugin::{self, SKILL_FILE};
+use crate::plugin::{self, MARKETPLACE, SKILL_FILE};
 
-pub const SKIPPED: [&str; 5] = ["results", MOCKS_DIR, "node_modules", ".git", ".claude"];
+pub const SKIPPED: [&str; 5] = ["results", MOCKS_DIR, "node_modules", ".git", CLAUDE_DIR];
 pub const MOCKS_DIR: &str = "mocks";
 const MAX_DEPTH: usize = 16;
 const MAX_CASES: usize = 20_000;
@@ -27,7 +28,12 @@ pub struct Found {
     pub cases: Vec<CaseFolder>,
     pub eval_dirs: Vec<PathBuf>,
     pub importable: Vec<PathBuf>,
-    pub plugin_roots: Vec<PathBuf>,
+    /// The folders with a manifest. These and the folders below are canonical, and in no other plugin or skill.
+    pub plugins: Vec<PathBuf>,
+    /// Those with a SKILL.md and no manifest.
+    pub skills: Vec<PathBuf>,
+    pub marketplaces: Vec<PathBuf>,
+    pub projects: Vec<PathBuf>,
 }
 
 pub struct CaseFolder {
@@ -41,7 +47,7 @@ pub struct CaseFolder {
 
 /// What a folder inherits.
 #[derive(Clone, Default)]
-struct Context {
+struct Inherited {
     /// The eval folder around it, whether or not this load takes cases from there.
     eval_dir: Option<Arc<Path>>,
     takes_cases: bool,
@@ -56,15 +62,16 @@ struct Search<'a> {
     scope: &'a Scope,
     found: Found,
     problems: &'a mut Vec<Diagnostic>,
-    /// Links wait until the real folders are done, so that a case is known by its real name.
-    links: VecDeque<(PathBuf, Context)>,
+    /// Links wait until the real folders are done, so that a case is known by its real name. So do a project's skills,
+    /// which are often links.
+    links: VecDeque<(PathBuf, Inherited)>,
     /// Real paths, and whether the visit looked for cases. This is what ends a loop of links.
     visited: HashSet<(PathBuf, bool)>,
 }
 
 pub fn search(scope: &Scope, problems: &mut Vec<Diagnostic>) -> Found {
-    let (links, visited) = Default::default();
-    let mut search = Search { scope, found: Found::default(), problems, links, visited };
+    let mut search =
+        Search { scope, found: Found::default(), problems, links: VecDeque::new(), visited: HashSet::new() };
     search.found.eval_dirs.push(scope.eval_dir.clone());
     search.visit(&scope.root, &scope.root, children(&scope.root), search.root_context());
     while let Some((link, context)) = search.links.pop_front() {
@@ -82,22 +89,22 @@ pub fn search(scope: &Scope, problems: &mut Vec<Diagnostic>) -> Found {
 
 impl Search<'_> {
     /// With `evals` anywhere in the target's own path, all of the target counts.
-    fn root_context(&self) -> Context {
-        let Scope { root, in_plugin, enclosing_evals, .. } = self.scope;
-        let eval_dir = enclosing_evals.as_deref().filter(|_| !in_plugin);
+    fn root_context(&self) -> Inherited {
+        let Scope { root, kind, enclosing_evals, .. } = self.scope;
+        let eval_dir = if *kind == ScopeKind::Plugin { None } else { enclosing_evals.as_deref() };
         let groups =
             root.ancestors().skip(1).take_while(|group| eval_dir.is_some_and(|evals| group.starts_with(evals)));
         let mut layers: Vec<_> = groups.map(|group| group.join(MOCKS_DIR)).filter(|mocks| mocks.is_dir()).collect();
         layers.reverse();
         let takes_cases = enclosing_evals.is_some();
-        Context { eval_dir: eval_dir.map(Arc::from), takes_cases, mock_layers: layers.into(), ..Context::default() }
+        Inherited { eval_dir: eval_dir.map(Arc::from), takes_cases, mock_layers: layers.into(), ..Inherited::default() }
     }
 
     fn is_over_limit(&self) -> bool {
         self.found.cases.len() > MAX_CASES || self.visited.len() > MAX_FOLDERS
     }
 
-    fn visit(&mut self, dir: &Path, real: &Path, listing: io::Result<Vec<Child>>, mut context: Context) {
+    fn visit(&mut self, dir: &Path, real: &Path, listing: io::Result<Vec<Child>>, mut context: Inherited) {
         let scope = self.scope;
         let is_targeted = if scope.single_case { dir == scope.target } else { dir.starts_with(&scope.target) };
         if dir == scope.eval_dir || (context.eval_dir.is_none() && dir.ends_with(DEFAULT_EVAL_DIR)) {
@@ -109,26 +116,30 @@ impl Search<'_> {
             return;
         }
         if context.depth > MAX_DEPTH || self.is_over_limit() {
-            let too_deep = || {
+            if is_searched && context.depth > MAX_DEPTH {
                 let message = format!("this folder is more than {MAX_DEPTH} levels below the target");
-                Diagnostic::error(Code::TooDeep, Place::start_of(dir), message, "move it up, or out of the eval folder")
-            };
-            return self.problems.extend((is_searched && context.depth > MAX_DEPTH).then(too_deep));
+                let help = "move it up, or out of the eval folder";
+                self.problems.push(Diagnostic::error(Code::TooDeep, Place::start_of(dir), message, help));
+            }
+            return;
         }
         let children = match listing {
             Ok(children) => children,
-            Err(error) => return self.problems.extend(is_searched.then(|| unreadable(dir, &error))),
+            Err(error) if is_searched => return self.problems.push(unreadable(dir, &error)),
+            Err(_) => return,
         };
-        let was_outside = context.plugin.is_none() && context.skill.is_none() && context.eval_dir.is_none();
+        let is_outside = context.plugin.is_none() && context.skill.is_none() && context.eval_dir.is_none();
         inherit(&mut context, dir, real, &children, is_searched);
-        // A root plugin.json alone may be some other program's.
-        let is_plugin = || context.skill.is_some() || (context.plugin.is_some() && dir.join(plugin::MANIFEST).exists());
-        self.found.plugin_roots.extend((was_outside && is_targeted && is_plugin()).then(|| real.to_owned()));
+        if is_outside {
+            self.note_plugins(dir, real, &children, &context);
+        }
 
         let is_case = holds_case(&children) && (is_searched || context.eval_dir.is_some());
         if is_case {
             self.hide(dir, &context);
-            self.found.eval_dirs.extend((real != dir).then(|| real.to_owned()));
+            if real != dir {
+                self.found.eval_dirs.push(real.to_owned());
+            }
         }
         if is_case && is_searched {
             let plugin = context.plugin.or(context.skill);
@@ -146,30 +157,59 @@ impl Search<'_> {
         self.descend(children, real, &context, is_searched);
     }
 
-    fn descend(&mut self, entries: Vec<Child>, real: &Path, context: &Context, is_searched: bool) {
+    /// Notes what a folder is, given that it lies in no plugin, skill or eval folder.
+    fn note_plugins(&mut self, dir: &Path, real: &Path, children: &[Child], context: &Inherited) {
+        let has = |name: &str| children.iter().any(|child| child.name == name);
+        // Below the root, a plugin.json alone may be some other program's.
+        if context.plugin.is_some() && (dir == self.scope.root || dir.join(plugin::MANIFEST).exists()) {
+            self.found.plugins.push(real.to_owned());
+        } else if context.skill.is_some() {
+            self.found.skills.push(real.to_owned());
+        }
+        if has(".claude-plugin") && dir.join(MARKETPLACE).exists() {
+            self.found.marketplaces.push(real.to_owned());
+        }
+        if !has(CLAUDE_DIR) {
+            return;
+        }
+        // In a plugin, `.claude` holds the tools with which it is written, and counts only if it is asked for.
+        let is_picked = self.scope.picked == Some(plugin::project_id(real));
+        let is_plugin = context.plugin.is_some() || context.skill.is_some();
+        if (is_picked || !is_plugin) && plugin::is_project(dir) {
+            self.found.projects.push(real.to_owned());
+            let claude_dir = dir.join(CLAUDE_DIR).canonicalize().unwrap_or_default();
+            let inside = Inherited { plugin: Some(claude_dir.into()), ..context.clone() };
+            self.links.push_back((dir.join(CLAUDE_DIR).join("skills"), inside));
+        }
+    }
+
+    fn descend(&mut self, entries: Vec<Child>, real: &Path, context: &Inherited, is_searched: bool) {
         let mut folders = Vec::new();
         for child in entries.into_iter().filter(|child| child.is_dir) {
             let depth = if self.scope.target.starts_with(&child.path) { 0 } else { context.depth + 1 };
             if depth > 0 && SKIPPED.contains(&child.name.as_str()) {
-                self.problems
-                    .extend((is_searched && child.name == MOCKS_DIR).then(|| case_in_mocks(&child.path)).flatten());
+                if is_searched && child.name == MOCKS_DIR {
+                    self.problems.extend(case_in_mocks(&child.path));
+                }
             } else if child.path.to_str().is_none() {
-                self.problems.extend(is_searched.then(|| unnameable(&child.path)));
+                if is_searched {
+                    self.problems.push(unnameable(&child.path));
+                }
             } else if child.is_link {
-                self.links.push_back((child.path, Context { depth, ..context.clone() }));
+                self.links.push_back((child.path, Inherited { depth, ..context.clone() }));
             } else {
                 folders.push((child, depth));
             }
         }
         let listed = parallel::map(folders, FOLDERS_PER_THREAD, |(child, depth)| (children(&child.path), child, depth));
         for (listing, child, depth) in listed {
-            self.visit(&child.path, &real.join(&child.name), listing, Context { depth, ..context.clone() });
+            self.visit(&child.path, &real.join(&child.name), listing, Inherited { depth, ..context.clone() });
         }
     }
 
-    fn follow(&mut self, link: &Path, context: Context) {
+    fn follow(&mut self, link: &Path, context: Inherited) {
         let Ok(real) = link.canonicalize() else { return };
-        if context.takes_cases && link.starts_with(&self.scope.target) {
+        if context.takes_cases && link.starts_with(&self.scope.target) && link.is_symlink() {
             self.problems.push(folder_link(link));
         }
         if !self.scope.root.starts_with(&real) {
@@ -178,7 +218,7 @@ impl Search<'_> {
     }
 
     /// A folder named `evals` is hidden only once it proves to hold answers: it could be a skill, or source code.
-    fn hide(&mut self, path: &Path, context: &Context) {
+    fn hide(&mut self, path: &Path, context: &Inherited) {
         let eval_dir = context.eval_dir.as_deref().filter(|&folder| context.skill.as_deref() != Some(folder));
         let hidden = eval_dir.unwrap_or(path);
         if self.found.eval_dirs.last().is_none_or(|last| last != hidden) {
@@ -186,7 +226,7 @@ impl Search<'_> {
         }
     }
 
-    fn look_at_files(&mut self, dir: &Path, children: &[Child], context: &Context, is_targeted: bool) {
+    fn look_at_files(&mut self, dir: &Path, children: &[Child], context: &Inherited, is_targeted: bool) {
         let is_searched = is_targeted && context.takes_cases;
         let problems_before = self.problems.len();
         for file in children.iter().filter(|child| !child.is_dir) {
@@ -194,7 +234,9 @@ impl Search<'_> {
                 if context.eval_dir.is_some() {
                     self.hide(dir, context);
                 }
-                self.found.importable.extend(is_targeted.then(|| file.path.clone()));
+                if is_targeted {
+                    self.found.importable.push(file.path.clone());
+                }
             } else if is_searched {
                 self.problems.extend(misnamed(file).or_else(|| foreign::other_harness(file)));
             }
@@ -213,7 +255,7 @@ impl Search<'_> {
     }
 }
 
-fn inherit(context: &mut Context, dir: &Path, real: &Path, children: &[Child], is_searched: bool) {
+fn inherit(context: &mut Inherited, dir: &Path, real: &Path, children: &[Child], is_searched: bool) {
     let has = |name: &str| children.iter().any(|child| child.name == name);
     if (has(".claude-plugin") || has(plugin::ROOT_MANIFEST)) && plugin::has_manifest(dir) {
         // A plugin is never its own eval folder, whatever it or a folder above it is called.
@@ -259,8 +301,14 @@ pub fn misnamed(child: &Child) -> Option<Diagnostic> {
         "mocks" if child.is_dir => MOCKS_DIR,
         _ => return None,
     };
-    (child.name != meant).then(|| {
-        let message = format!("`{}` is not read", child.name);
-        Diagnostic::warning(Code::IgnoredFile, Place::start_of(&child.path), message, format!("rename it to `{meant}`"))
-    })
+    if child.name == meant {
+        return None;
+    }
+    let message = format!("`{}` is not read", child.name);
+    Some(Diagnostic::warning(
+        Code::IgnoredFile,
+        Place::start_of(&child.path),
+        message,
+        format!("rename it to `{meant}`"),
+    ))
 }

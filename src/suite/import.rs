@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use super::{NewCase, SavedCase, Twin, read_set, save_cases, with_nearby_skills};
+use super::{NewCase, SavedCase, Twin, read_set, save_cases};
 use crate::model::case::TriggerPrompt;
 use crate::model::suite::Suite;
 use crate::model::text::one_line;
@@ -19,7 +19,6 @@ pub struct Imported {
 
 /// Saves all of a set that the suite lacks.
 pub fn import(file: &Path, skill: Option<&str>, suite: &Suite) -> Result<Imported> {
-    let suite = &with_nearby_skills(suite, file);
     let set = read_set(file, skill, suite)?;
     let mut imported =
         Imported { created: Vec::new(), left_out: set.problems.iter().map(ToString::to_string).collect() };

@@ -14,7 +14,7 @@ use super::recordings::{self, RecordingFile};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::model::mock::{MockServer, MockTool, Mocks, Responder, name_segment, server_id};
-use crate::model::plugin::Plugin;
+use crate::model::plugin::{Plugin, PluginId};
 use crate::model::text::ticked;
 use crate::os::files;
 use crate::plugin::document::{Checked, Child, Document, Keep, children, unreadable};
@@ -54,7 +54,7 @@ struct Layer {
 pub struct MockShelf {
     layers: BTreeMap<PathBuf, Layer>,
     /// By layers and plugin roots.
-    merged: HashMap<(Vec<PathBuf>, Vec<PathBuf>), Arc<Mocks>>,
+    merged: HashMap<(Vec<PathBuf>, Vec<PluginId>), Arc<Mocks>>,
     stale_recordings: Vec<Diagnostic>,
 }
 
@@ -70,7 +70,7 @@ impl MockShelf {
         for folder in folders {
             faults.extend(self.layers[folder].servers.keys().filter_map(|name| ambiguity(folder, name, plugins)));
         }
-        let key = (folders.to_vec(), plugins.iter().map(|plugin| plugin.root.clone()).collect());
+        let key = (folders.to_vec(), plugins.iter().map(|plugin| plugin.id.clone()).collect());
         let merged = || Arc::new(merge(layers(), plugins, &mut self.stale_recordings));
         (Arc::clone(self.merged.entry(key).or_insert_with(merged)), faults)
     }

@@ -1,7 +1,7 @@
 //! Reads a suite by the rules of `claude plugin eval`: files in, values and diagnostics out.
 //!
-//! `scope` says where to look and `discover` finds the case folders. Each is then read on its own (`files`,
-//! `case`, `grader`), and joined here with what cases share: plugins and mocks.
+//! `scope` says where to look, and `discover` finds the folders of plugins and cases. Each case is read on its own
+//! (`files`, `case`, `grader`), and joined here with what cases share: `plugins` and `mocks`.
 
 mod case;
 mod create;
@@ -10,12 +10,14 @@ mod files;
 mod foreign;
 mod grader;
 mod import;
-mod locate;
+mod installed;
 mod markdown;
 mod mock_file;
 mod mocks;
+mod nearby;
 mod new_case;
 mod paths;
+mod plugins;
 mod recordings;
 mod scope;
 mod sets;
@@ -23,22 +25,25 @@ mod trigger;
 mod twins;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use create::{CaseOnDisk, SavedCase, create_bare, save_cases};
 pub use files::scaffold_place;
 pub use import::{Imported, create_trigger_case, import};
-pub use locate::{Located, locate};
+pub use installed::{Located, locate};
+pub use nearby::neighbours;
 pub use new_case::{NewCase, NewFile};
 pub use paths::scaffold_script;
 pub use scope::LoadError;
-pub use sets::{IMPORTED_TAG, PromptSet, parse_set, read_set, with_nearby_skills};
+pub use sets::{IMPORTED_TAG, PromptSet, parse_set, read_set};
 pub use trigger::{find_skill, skill_choices, trigger_case};
 pub use twins::{Twin, find_twins};
 
+use crate::model::case::Case;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
+use crate::model::layout::Layout;
 use crate::model::plugin::Plugin;
 use crate::model::settings::{Ablation, Selection};
 use crate::model::suite::{Entry, Suite};
@@ -46,6 +51,7 @@ use crate::os::parallel;
 use crate::plugin;
 use case::Draft;
 use mocks::MockShelf;
+use plugins::PluginChooser;
 use scope::Scope;
 
 /// Fewer cases than this are not worth a thread.
@@ -56,17 +62,25 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
     let mut problems = Vec::new();
     let scope = Scope::of(selection, &mut problems)?;
     let found = discover::search(&scope, &mut problems);
+    let plugins = plugins::find(&scope, &found);
+    if plugins.is_empty() && found.cases.is_empty() {
+        problems.push(nearby::nothing_found(&scope.root));
+    }
     let mut suite = Suite {
         root: scope.root.clone(),
         eval_dir: scope.eval_dir.clone(),
         eval_dirs: found.eval_dirs,
         importable: found.importable,
-        plugin_roots: found.plugin_roots,
+        picked: scope.picked.clone().filter(|picked| plugins.iter().any(|plugin| plugin.id == *picked)),
+        plugins,
+        together: selection.together,
+        marketplaces: found.marketplaces,
+        siblings: nearby::siblings(&scope.root),
         problems,
         ..Suite::default()
     };
-    if scope.in_plugin {
-        plugin_at(&mut suite, &scope.root);
+    if selection.claude_md {
+        suite.claude_md = Arc::new(plugin::read_claude_md(&suite.root, &suite.eval_dirs, &mut suite.problems));
     }
 
     let name_matches = selection.name.as_deref().filter(|glob| !glob.is_empty()).map(js::name_filter);
@@ -78,63 +92,68 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
         case::read(folder, &scope.root, &is_selected)
     });
 
+    let mut chooser = PluginChooser::new(suite.plugins.clone(), suite.picked.clone());
     let mut shelf = MockShelf::default();
+    let mut difference = None;
     for (draft, folder) in drafts.into_iter().zip(&found.cases) {
-        if let Some(draft) = draft {
-            let entry = complete(draft, &folder.mock_layers, selection.ablation, &mut suite, &mut shelf);
-            suite.entries.push(Arc::new(entry));
+        let Some(mut draft) = draft else { continue };
+        if let Some(case) = &draft.case {
+            let own = chooser.choose(case, &draft.plugin_folders);
+            if suite.picked.as_ref().is_some_and(|picked| own.iter().all(|plugin| plugin.id != *picked)) {
+                continue;
+            }
+            difference = difference.or_else(|| unknown_to_the_reference(case, &draft.plugin_folders, &own));
+            // A case may name a plugin that is none of the target's own, such as a fixture.
+            let named = own.iter().filter(|plugin| suite.plugin(&plugin.id).is_none());
+            suite.plugins.extend(named.cloned().collect::<Vec<_>>());
+            complete(&mut draft, &own, &folder.mock_layers, selection.ablation, &suite, &mut shelf);
         }
+        let Draft { id, name, case, problems, .. } = draft;
+        suite.entries.push(Arc::new(Entry { id, name, case: case.map(Arc::new), problems }));
     }
+    suite.problems.extend(difference);
     suite.problems.extend(shelf.into_warnings());
     warn_of_equal_names(&mut suite.entries);
     hide_declared_eval_dirs(&mut suite);
     Ok(suite)
 }
 
-/// Also loads the target's plugins and skills that no case uses. Runs have no need of them, but `check` has.
-pub fn load_with_every_plugin(selection: &Selection) -> Result<Suite, LoadError> {
-    let mut suite = load(selection)?;
-    for root in suite.plugin_roots.clone() {
-        plugin_at(&mut suite, &root);
-    }
-    if suite.plugins.is_empty() && suite.entries.is_empty() {
-        let (message, help) = ("no plugin, skill or case was found here", "name the plugin's folder");
-        suite.problems.push(Diagnostic::error(Code::NothingFound, Place::start_of(&suite.root), message, help));
-    }
-    Ok(suite)
-}
-
-fn plugin_at(suite: &mut Suite, root: &Path) -> Arc<Plugin> {
-    suite.plugin(root).cloned().unwrap_or_else(|| {
-        let plugin = Arc::new(plugin::load(root));
-        suite.plugins.push(Arc::clone(&plugin));
-        plugin
-    })
-}
-
 /// Gives a case its plugins and mocks. An error among the problems of a case that loads is its setup fault.
 fn complete(
-    draft: Draft,
-    layers: &[PathBuf],
+    draft: &mut Draft,
+    own: &[Arc<Plugin>],
+    mock_layers: &[PathBuf],
     ablation: Option<Ablation>,
-    suite: &mut Suite,
+    suite: &Suite,
     shelf: &mut MockShelf,
-) -> Entry {
-    let Draft { id, name, mut case, mut problems } = draft;
-    if let Some(lone) = case.take_if(|case| case.plugins.is_empty() && ablation == Some(Ablation::WithWithout)) {
+) {
+    let Draft { case: Some(case), problems, .. } = draft else { return };
+    case.plugins = suite.loaded_with(own);
+    if case.plugins.is_empty() && ablation == Some(Ablation::WithWithout) {
         let message = "there is no plugin to compare with its absence";
         let help = format!("add {}, list `plugins` in the case, or drop `--ablation with-without`", plugin::MANIFEST);
-        problems.push(Diagnostic::error(Code::NoPlugin, lone.place, message, help));
+        problems.push(Diagnostic::error(Code::NoPlugin, case.place.clone(), message, help));
+        draft.case = None;
+        return;
     }
-    if let Some(case) = &mut case {
-        let plugins: Vec<_> = case.plugins.iter().map(|root| plugin_at(suite, root)).collect();
-        let (mocks, faults) = shelf.mocks(layers, &plugins);
-        problems.extend(faults);
-        case.mocks = mocks;
-        let own_fault = problems.iter().find(|problem| problem.is_error()).map(Diagnostic::to_string);
-        case.setup_fault = plugins.iter().find_map(|plugin| plugin.manifest_fault.clone()).or(own_fault);
-    }
-    Entry { id, name, case: case.map(Arc::new), problems }
+    case.task.claude_md = Arc::clone(&suite.claude_md);
+    let (mocks, faults) = shelf.mocks(mock_layers, own);
+    case.mocks = mocks;
+    problems.extend(faults);
+    let own_fault = problems.iter().find(|problem| problem.is_error()).map(Diagnostic::to_string);
+    case.setup_fault = own.iter().find_map(|plugin| plugin.manifest_fault.clone()).or(own_fault);
+}
+
+/// `claude plugin eval` loads only the folders that a case lists or lies in, and each as `--plugin-dir` does.
+fn unknown_to_the_reference(case: &Case, folders: &[PathBuf], own: &[Arc<Plugin>]) -> Option<Diagnostic> {
+    let plugin = own.iter().find(|plugin| folders.is_empty() || plugin.layout != Layout::Folder)?;
+    let message = if folders.is_empty() {
+        format!("`claude plugin eval` finds no plugin for this case, and would run it without `{}`", plugin.name)
+    } else {
+        format!("`claude plugin eval` does not load `{}` as Claude Code does where it lives", plugin.name)
+    };
+    let help = format!("skilldelta does; to use both tools, keep the cases in a folder with a {}", plugin::MANIFEST);
+    Some(Diagnostic::warning(Code::ReferenceDiffers, case.place.clone(), message, help))
 }
 
 fn warn_of_equal_names(entries: &mut [Arc<Entry>]) {

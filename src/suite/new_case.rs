@@ -123,7 +123,10 @@ fn plugin_paths(watched: &WatchedSkills<'_>, suite: &Suite) -> Result<Vec<String
         return Ok(Vec::new());
     }
     let up = "../".repeat(below_root(&suite.eval_dir, suite)?.components().count() + 1);
-    plugins.iter().map(|plugin| Ok(format!("{up}{}", below_root(&plugin.root, suite)?.display()))).collect()
+    // The entries of a marketplace can share a folder, and the grader then tells which is meant.
+    let mut folders: Vec<_> = plugins.iter().map(|plugin| &plugin.root).collect();
+    folders.dedup();
+    folders.into_iter().map(|folder| Ok(format!("{up}{}", below_root(folder, suite)?.display()))).collect()
 }
 
 fn below_root<'a>(path: &'a Path, suite: &Suite) -> Result<&'a Path> {

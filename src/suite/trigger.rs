@@ -23,7 +23,9 @@ impl<'a> WatchedSkills<'a> {
     pub fn of(trigger: &TriggerPrompt, suite: &'a Suite) -> Result<Self, String> {
         let skills = match &trigger.skill {
             Some(called) => vec![find_skill(suite, called)?],
-            None => skills_with_plugins(suite).collect(),
+            None => {
+                suite.plugins_in_view().flat_map(|plugin| plugin.skills().map(move |skill| (plugin, skill))).collect()
+            }
         };
         if skills.is_empty() {
             return Err(no_skills(suite));
@@ -81,8 +83,12 @@ pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, Stri
         place: first.place.clone(),
         tags: Vec::new(),
         runs: Case::DEFAULT_RUNS,
-        plugins: plugins.iter().map(|plugin| plugin.root.clone()).collect(),
-        task: Task { allowed_tools: READ_ONLY_TOOLS.map(String::from).into(), ..Task::new(prompt) },
+        plugins: suite.loaded_with(&plugins),
+        task: Task {
+            allowed_tools: READ_ONLY_TOOLS.map(String::from).into(),
+            claude_md: Arc::clone(&suite.claude_md),
+            ..Task::new(prompt)
+        },
         graders: vec![grader],
         mocks,
         setup_fault: manifest_fault.or_else(|| faults.first().map(ToString::to_string)),

@@ -7,7 +7,7 @@ use super::split::Kind;
 use super::subject::Subject;
 use crate::agent::ModelRequest;
 use crate::model::js;
-use crate::model::listing::{DESCRIPTION_LIMIT, Line};
+use crate::model::listing::{DESCRIPTION_LIMIT, ListingLine};
 use crate::model::text::{one_line, printable};
 use crate::plugin;
 
@@ -24,7 +24,7 @@ pub fn ask(subject: &Subject, working: &DescriptionResults, count: usize, model:
         "wrong": prompts(true).collect::<Vec<_>>(),
         "right": prompts(false).collect::<Vec<_>>(),
     });
-    let room = DESCRIPTION_LIMIT.saturating_sub(Line::with(&subject.skill, "").length);
+    let room = DESCRIPTION_LIMIT.saturating_sub(ListingLine::with(&subject.skill, "").length);
     let text = format!(
         "{material:#}\n\nWith its present description, Claude chose wrongly on the prompts under \"wrong\". Write {count} \
          new descriptions, each on a different idea, that would mend those and keep the ones under \"right\".\n\n\
@@ -77,7 +77,7 @@ pub fn vet(items: &[Value], subject: &Subject, count: usize) -> (Vec<String>, Ve
 fn fitting<'a>(item: &'a Value, subject: &Subject, earlier: &[String]) -> Result<&'a str, String> {
     let description = item.as_str().or(item["description"].as_str()).ok_or("it is not text")?.trim();
     plugin::with_description(&subject.file_text, description).map_err(|fault| fault.to_string())?;
-    let why = if Line::with(&subject.skill, description).is_cut() {
+    let why = if ListingLine::with(&subject.skill, description).is_cut() {
         format!(
             "its {} characters do not fit in the {DESCRIPTION_LIMIT} that the model is shown",
             js::length(description)

@@ -4,7 +4,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use crate::model::digest::Digest;
-use crate::model::listing::Line;
+use crate::model::listing::ListingLine;
 use crate::model::plugin::Component;
 use crate::model::suite::Suite;
 use crate::os::files;
@@ -19,7 +19,7 @@ pub struct Subject {
     pub skill: Component,
     pub file_text: String,
     /// The other skills and commands that the model is shown.
-    pub siblings: Vec<Line>,
+    pub siblings: Vec<ListingLine>,
 }
 
 impl Subject {
@@ -29,7 +29,7 @@ impl Subject {
         let file = &skill.place.file;
         let bytes = files::read(file, MAX_FILE_BYTES).with_context(|| format!("cannot read {}", file.display()))?;
         let file_text = String::from_utf8(bytes).with_context(|| format!("{} is not UTF-8", file.display()))?;
-        let siblings = plugin.components.iter().filter(|other| *other != skill).filter_map(Line::of).collect();
+        let siblings = plugin.components.iter().filter(|other| *other != skill).filter_map(ListingLine::of).collect();
         Ok(Self { skill: skill.clone(), file_text, siblings })
     }
 
@@ -44,7 +44,7 @@ impl Subject {
 
     /// Whether the model would still be shown the same skills in the same words.
     pub fn is_listed_alike(&self, now: &Self) -> bool {
-        Line::of(&self.skill) == Line::of(&now.skill) && self.siblings == now.siblings
+        ListingLine::of(&self.skill) == ListingLine::of(&now.skill) && self.siblings == now.siblings
     }
 
     pub fn portrait(&self) -> Value {
@@ -55,7 +55,7 @@ impl Subject {
             "description": self.description(),
             "whenToUse": self.skill.when_to_use,
             "instructions": body[..body.floor_char_boundary(MAX_BODY_BYTES)],
-            "otherSkills": self.siblings.iter().map(Line::to_string).collect::<Vec<_>>(),
+            "otherSkills": self.siblings.iter().map(ListingLine::to_string).collect::<Vec<_>>(),
         })
     }
 

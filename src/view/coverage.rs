@@ -30,7 +30,7 @@ pub struct PluginPart {
 pub fn parts(board: &Board, init: Option<&Init>) -> Vec<PluginPart> {
     let mut parts = Vec::new();
     for plugin in &board.suite.plugins {
-        let loads_plugin = |row: &&Row| row.case().is_some_and(|case| case.plugins.contains(&plugin.root));
+        let loads_plugin = |row: &&Row| row.case().is_some_and(|case| case.plugins.contains(&plugin.id));
         let coverage = Coverage { board, plugin, init, rows: board.rows().filter(loads_plugin).collect() };
         parts.push(coverage.manifest());
         parts.extend(plugin.components.iter().map(|component| coverage.component(component)));

@@ -34,7 +34,7 @@ impl HookDecision {
 
 /// The hooks of the plugins that the case loads.
 pub fn registered<'a>(case: &Case, suite: &'a Suite) -> Vec<&'a Hook> {
-    case.plugins.iter().filter_map(|root| suite.plugin(root)).flat_map(|plugin| &plugin.hooks).collect()
+    case.plugins.iter().filter_map(|id| suite.plugin(id)).flat_map(|plugin| &plugin.hooks).collect()
 }
 
 /// The tool that it ran for. Its name is the event and what it matched, as in `PreToolUse:Write`.

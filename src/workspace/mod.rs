@@ -11,6 +11,7 @@ mod ignores;
 mod inputs;
 mod names;
 mod programs;
+mod project;
 mod restore;
 mod run_folder;
 mod scan;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{fs, io};
 
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use super::inputs::Inputs;
 use super::scratch::{self, Scratch};
@@ -14,6 +14,7 @@ use super::snapshot::Snapshot;
 use crate::model::case::Case;
 use crate::model::evidence::{File, Files};
 use crate::model::js;
+use crate::model::layout::CLAUDE_DIR;
 use crate::model::settings::Servers;
 use crate::os::files;
 
@@ -38,6 +39,8 @@ pub struct RunFolder {
     pub plugins: Vec<PathBuf>,
     /// The case's folder: a frozen copy where one will do, else the author's own.
     pub case: PathBuf,
+    /// The workspace has a `.claude` of ours for Claude Code to load.
+    pub is_project: bool,
     lasting: bool,
 }
 
@@ -46,7 +49,8 @@ impl RunFolder {
     pub fn bare(scratch: &Scratch, lasting: bool) -> io::Result<Self> {
         let root = if lasting { Scratch::lasting_folder()? } else { scratch.folder()? };
         let (home, tmp, case) = (root.join("home"), root.join("tmp"), root.join("case"));
-        let folder = Self { cwd: home.join("cwd"), root, home, tmp, plugins: Vec::new(), case, lasting };
+        let folder =
+            Self { cwd: home.join("cwd"), root, home, tmp, plugins: Vec::new(), case, is_project: false, lasting };
         fs::create_dir_all(&folder.cwd)?;
         fs::create_dir(&folder.tmp)?;
         Ok(folder)
@@ -99,7 +103,9 @@ impl RunFolder {
 
     /// Every path in the workspace that is not a folder. Links are not followed.
     pub fn listing(&self) -> io::Result<BTreeSet<String>> {
-        let entries = WalkDir::new(&self.cwd).follow_root_links(false).min_depth(1).into_iter().flatten();
+        let is_ours = |entry: &DirEntry| self.is_project && entry.depth() == 1 && entry.file_name() == CLAUDE_DIR;
+        let entries = WalkDir::new(&self.cwd).follow_root_links(false).min_depth(1).into_iter();
+        let entries = entries.filter_entry(|entry| !is_ours(entry)).flatten();
         let paths = entries.filter(|entry| !entry.file_type().is_dir()).take(MAX_WORKSPACE_FILES + 1);
         let listing: BTreeSet<String> = paths.filter_map(|entry| self.inside(entry.path())).collect();
         if listing.len() > MAX_WORKSPACE_FILES {

@@ -19,10 +19,12 @@ use super::surroundings::Surroundings;
 use super::tree::FrozenFile;
 use super::walk::{Found, SMALL_FILE_BYTES, WalkRules, walk};
 use super::watched::Watched;
+use crate::model::layout::Layout;
 use crate::model::plugin::Plugin;
 use crate::model::suite::Suite;
 use crate::os::dirs;
 use crate::os::git::Repository;
+use crate::plugin;
 
 /// What lasts from one scan to the next.
 pub struct Scanner {
@@ -136,7 +138,11 @@ impl Scan<'_> {
     fn snapshot_without(&mut self, plugin: Arc<Plugin>, hidden: &dyn Fn(&Path) -> bool) -> io::Result<Snapshot> {
         let no_input = self.no_input.clone();
         let needed: Vec<&Path> = plugin.components.iter().map(|each| each.place.file.as_path()).collect();
-        let rules = WalkRules { hidden, skipped: &|path| no_input.covers(path), needed: &needed, ..WalkRules::PLAIN };
+        let skipped = |path: &Path| no_input.covers(path) || plugin::leaves_out(&plugin, path);
+        if let Layout::Entry(entry) = &plugin.layout {
+            self.watched.paths.insert(entry.file.clone());
+        }
+        let rules = WalkRules { hidden, skipped: &skipped, needed: &needed, ..WalkRules::PLAIN };
         let found = self.walk(&plugin.root, rules)?.ok_or(io::ErrorKind::NotFound)?;
 
         let contents = &mut self.scanner.contents;

@@ -15,6 +15,7 @@ use super::surroundings::Surroundings;
 use super::tree::{FrozenFile, Item, Tree};
 use super::walk::SMALL_FILE_BYTES;
 use crate::model::digest::Digest;
+use crate::model::layout::Layout;
 use crate::model::plugin::{Component, ComponentKind, Plugin};
 use crate::os::lock;
 use crate::plugin;
@@ -24,7 +25,7 @@ pub struct Snapshot {
     pub plugin: Arc<Plugin>,
     /// The author's files.
     pub tree: Tree,
-    /// What a run gets: the same, with no `allowed-tools` that could widen the user's grants.
+    /// What a run gets: the same, with nothing that could widen the user's grants.
     pub staged: Tree,
     /// What can shape any prompt: all that the listing shows, commands, agents, configuration and the files it names.
     pub always_loaded: Digest,
@@ -65,11 +66,11 @@ impl Snapshot {
             }
         }
         // A skill with no description of its own is listed under the first line of its body.
-        let listing: Vec<_> = plugin.components.iter().map(|each| (&each.id, &each.description, each.listed)).collect();
+        let listing: Vec<_> = plugin.components.iter().map(Component::listed_text).collect();
         let servers: Vec<_> = plugin.servers.iter().map(|server| (&server.name, &server.config)).collect();
         Self {
-            staged: without_allowed_tools(&plugin, &tree),
-            always_loaded: Digest::of(&(&plugin.name, &keys.always_loaded, listing, servers)),
+            staged: staged(&plugin, &tree),
+            always_loaded: Digest::of(&(&plugin.name, &keys.always_loaded, listing, servers, &plugin.merged_manifest)),
             bodies: keys.bodies.iter().map(|(skill, files)| ((*skill).clone(), Digest::of(files))).collect(),
             other_files: Digest::of(&keys.other_files),
             readable,
@@ -127,11 +128,13 @@ impl Snapshot {
         self.version(tree, scratch)
     }
 
-    fn version(&self, tree: Tree, scratch: &Scratch) -> io::Result<Self> {
+    fn version(&self, mut tree: Tree, scratch: &Scratch) -> io::Result<Self> {
+        let is_left_out = |path: &Path| plugin::leaves_out(&self.plugin, path);
+        tree.items.retain(|path, _| !self.plugin.root.join(path).ancestors().any(is_left_out));
         let folder = OwnedFolder(scratch.folder()?);
         let root = folder.0.join(self.folder_name());
         tree.write(&root)?;
-        let plugin = Arc::new(plugin::load(&root));
+        let plugin = Arc::new(plugin::load_copy(&self.plugin, &root));
         let paths: Vec<&str> = tree.items.keys().map(String::as_str).collect();
         let roles = defining::roles(&plugin, &paths, |path| tree.text(path));
         let programs = Programs::of(&plugin, &tree, &roles);
@@ -216,21 +219,28 @@ fn inline_commands(body: &str) -> Vec<&str> {
     COMMAND.find_iter(body).map(|found| found.as_str()).collect()
 }
 
-/// The tree with no `allowed-tools` in force. A file that appeared after the plugin was read is in the tree all the
-/// same, so this goes by paths as well.
-fn without_allowed_tools(plugin: &Plugin, tree: &Tree) -> Tree {
+/// The tree with nothing in force that could widen the user's grants, and with a marketplace entry's manifest. A file
+/// that appeared after the plugin was read is in the tree all the same, so this goes by paths as well.
+fn staged(plugin: &Plugin, tree: &Tree) -> Tree {
     let components: BTreeSet<String> =
         plugin.components.iter().map(|each| relative(plugin, &each.place.file)).collect();
     let mut staged = tree.clone();
-    for path in tree.items.keys() {
+    if let Some(manifest) = &plugin.merged_manifest {
+        staged.insert(plugin::MANIFEST, Item::File(FrozenFile::new(manifest.as_bytes().to_vec(), false)));
+    }
+    for path in staged.items.keys().cloned().collect::<Vec<_>>() {
+        let is_project_agent = plugin.layout == Layout::Project && path.starts_with("agents/");
         let is_command = path.starts_with("commands/") && path.ends_with(".md");
         let rewrite = match path.as_str() {
             ".claude-plugin/plugin.json" | "plugin.json" => plugin::manifest_without_allowed_tools,
-            _ if components.contains(path) || is_command || path.ends_with("SKILL.md") => plugin::without_allowed_tools,
+            _ if is_project_agent => plugin::without_agent_permissions,
+            _ if components.contains(&path) || is_command || path.ends_with("SKILL.md") => {
+                plugin::without_allowed_tools
+            }
             _ => continue,
         };
-        if let Some(text) = tree.text(path).as_deref().and_then(rewrite) {
-            staged.replace(path, &text);
+        if let Some(text) = staged.text(&path).as_deref().and_then(rewrite) {
+            staged.replace(&path, &text);
         }
     }
     staged

@@ -18,6 +18,7 @@ use super::watched::normalized;
 use crate::model::digest::Digest;
 use crate::os::dirs;
 use crate::os::git::Repository;
+use crate::plugin;
 
 /// A folder with more entries is no part of a project.
 const MAX_LINKS: usize = 1_000;
@@ -36,11 +37,12 @@ pub(super) struct Surroundings {
     pub scripts: Option<Digest>,
 }
 
-/// The git repository around `folder`, unless that is the user's home, which holds far more than a project.
+/// The git repository around `folder`, unless that is the user's home or their `.claude`, which hold far more than a
+/// project.
 pub(super) fn repository_top(folder: &Path) -> Option<PathBuf> {
     let top = Repository::around(folder)?.work_tree;
     let is_home = dirs::home().and_then(|home| home.canonicalize()).is_ok_and(|home| home == top);
-    if is_home { None } else { Some(top) }
+    if is_home || plugin::is_personal(&top) { None } else { Some(top) }
 }
 
 impl Surroundings {

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use serde_json::json;
 use skilldelta::model::case::TriggerPrompt;
 use skilldelta::model::digest::Digest;
-use skilldelta::model::listing::{Line, Listing};
+use skilldelta::model::identity::Login;
+use skilldelta::model::listing::Listing;
 use skilldelta::plugin::{self, DescriptionError};
 use skilldelta::suite::{self, NewCase, SavedCase};
 
@@ -112,12 +113,9 @@ fn the_listing_is_what_the_pinned_cli_sends() {
         let tools = "Agent,Read,Skill,TaskStop,ToolSearch,Glob,Grep";
         lab.claude(&format!("-p hi --plugin-dir plugin --model {model} --tools {tools}")).run().exits(0);
         let sent = lab.model.take_requests()[0].text.clone();
-        let listing = Listing::of(&plugin.components, Some(model));
-        assert!(!listing.crowded_out.is_empty());
-        for component in &plugin.components {
-            let line = Line::of(component).unwrap();
-            let shown = if listing.crowded_out.contains(&component) { line.label } else { line.to_string() };
-            assert!(sent.contains(&format!("\n{shown}\n")), "{model} was not sent {shown}");
-        }
+        let listing = Listing::of([&plugin], Some(model), Login::ApiKey);
+        assert!(listing.crowded_out().next().is_some());
+        let shown: String = listing.lines.iter().map(|line| format!("\n{line}")).collect();
+        assert!(sent.contains(&format!("\n{shown}\n")), "{model} was not sent {shown}");
     }
 }

@@ -15,7 +15,7 @@ const ANY_SKILL: &str = "type: tool_used\ntool: Skill";
 fn probe(rig: &mut Rig) -> Value {
     rig.send(Command::Run(Batch { purpose: Purpose::Probe, ..Batch::default() })).rest();
     let cases: Vec<_> = rig.board().rows().map(|row| row.entry.id.clone()).collect();
-    json!(TriggerReport::new(rig.board(), &rig.settings, &cases, &ReportOptions::strict()))
+    json!(TriggerReport::new(rig.board(), &cases, &ReportOptions::strict()))
 }
 
 /// Recall and false fires.

@@ -140,7 +140,7 @@ fn each_kind_of_target_has_the_root_that_the_reference_reports() {
         suite::load(&Selection { target: lab.path(target), eval_dir: eval_dir.map(Into::into), ..Selection::default() })
             .is_err()
     };
-    assert!(refused("absent", None) && refused("plugin/skills/s/SKILL.md", None));
+    assert!(refused("absent", None) && refused("plugin/.claude-plugin/plugin.json", None));
     assert!(["..", ".", "/a", "results", "skills/a", "a b", "-a"].into_iter().all(|dir| refused("plugin", Some(dir))));
     assert!(!refused("plugin", Some("./a/b/")));
 

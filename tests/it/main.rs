@@ -27,5 +27,6 @@ mod reports;
 mod secrets;
 mod sets;
 mod shards;
+mod targets;
 mod triggers;
 mod tune;

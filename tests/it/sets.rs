@@ -5,6 +5,7 @@ use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::json;
 use skilldelta::model::case::TriggerPrompt;
 use skilldelta::model::grader::Check;
+use skilldelta::model::plugin::PluginId;
 use skilldelta::suite;
 
 use crate::loading::load;
@@ -214,7 +215,10 @@ fn skill_creator_evals_become_judged_cases_of_a_skill_that_has_no_plugin() {
     lab.skilldelta("init repo --from repo/count/evals/evals.json").run().exits(0).says("Builds").says("`in.txt`");
 
     let suite = load(&lab, "repo");
-    assert!(suite.cases().all(|case| case.plugins == [lab.path("repo/count")] && case.trigger_graders().count() == 1));
+    assert!(
+        suite.cases().all(|case| case.plugins == [PluginId::new(&lab.path("repo/count"), None)]
+            && case.trigger_graders().count() == 1)
+    );
     let criteria = suite.cases().flat_map(|case| &case.graders).filter_map(|grader| match &grader.check {
         Check::Llm { criteria, .. } => Some(criteria.as_str()),
         _ => None,

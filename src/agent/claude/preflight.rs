@@ -86,7 +86,8 @@ impl Ready {
         let file = folder.root.join("settings.json");
         fs::write(&file, Value::from(settings).to_string())?;
         let mut command = self.bare_command(folder);
-        command.args(["--setting-sources", "", "--settings"]).arg(file);
+        let sources = if folder.is_project { "project" } else { "" };
+        command.args(["--setting-sources", sources, "--settings"]).arg(file);
         if !self.has_managed_mcp.load(Ordering::Relaxed) {
             command.arg(STRICT_MCP);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::convert::Infallible;
+use std::path::Path;
 use std::sync::Arc;
 use std::{fs, io};
 
@@ -29,7 +30,7 @@ pub(super) async fn run(ready: Arc<Ready>, job: Arc<Job>) -> Result<RunOutput, L
     if let Some(Err(why)) = suite::scaffold_script(&job.case).filter(|_| job.grants.scaffold) {
         return Err(Loss::Setup(format!("scaffold failed: {why}")));
     }
-    let folder = blocking(&job, |job| {
+    let mut folder = blocking(&job, |job| {
         let mut folder = RunFolder::bare(&job.scratch, job.keep_temp)?;
         folder.stage(&job.case, &job.inputs, &job.plugins, job.grants.servers, &job.scratch)?;
         Ok(folder)
@@ -39,7 +40,12 @@ pub(super) async fn run(ready: Arc<Ready>, job: Arc<Job>) -> Result<RunOutput, L
         Some(script) => Some(scaffold::run(&ready, &folder.case.join(script), &folder, &job.cancel).await?),
         None => None,
     };
-    let (folder, before) = blocking(&job, |_| folder.listing().map(|listing| (folder, listing))).await?;
+    let (folder, before) = blocking(&job, |job| {
+        folder.stage_project(&job.plugins, &job.case.task.claude_md)?;
+        let before = folder.listing()?;
+        Ok((folder, before))
+    })
+    .await?;
 
     let relay = Relay::listen(folder.root.join("relay"), ready.helper.clone()).map_err(setup)?;
     let servers = ServerSet::new(&job, &folder, &relay);
@@ -89,12 +95,21 @@ async fn blocking<T: Send + 'static>(
 fn command(ready: &Ready, job: &Job, folder: &RunFolder, servers: &ServerSet) -> io::Result<Command> {
     let task = &job.case.task;
     let confinement = Confinement::new(job, folder);
-    let mut command = ready.command(folder, confinement.settings(&ready.environment))?;
+    let mut settings = confinement.settings(&ready.environment);
+    if !task.claude_md.is_empty() {
+        settings.insert("claudeMdExcludes".into(), json!(memory_above(&folder.cwd)));
+    }
+    let mut command = ready.command(folder, settings)?;
+    if !task.claude_md.is_empty() {
+        command.env_remove("CLAUDE_CODE_DISABLE_CLAUDE_MDS");
+    }
     command.envs(&task.env).envs([REPORT_STATE]).env("CLAUDE_CODE_SHELL_PREFIX", folder.shell_prefix());
     command.args(["--include-partial-messages", "--include-hook-events", "--permission-mode", "dontAsk"]);
     command.args(["--max-turns", &task.max_turns.to_string(), "--tools", &confinement.tools()]);
-    for plugin in &folder.plugins {
-        command.arg("--plugin-dir").arg(plugin);
+    for (snapshot, copy) in job.plugins.iter().zip(&folder.plugins) {
+        if snapshot.plugin.layout.has_prefix() {
+            command.arg("--plugin-dir").arg(copy);
+        }
     }
     // Texts go in files: an argument has a size limit, and other users can read it.
     let mut pass_file = |flag: &str, name: &str, contents: &[u8]| {
@@ -112,6 +127,13 @@ fn command(ready: &Ready, job: &Job, folder: &RunFolder, servers: &ServerSet) ->
     }
     command.args(job.model.iter().map(|model| format!("--model={model}")));
     Ok(command)
+}
+
+/// Claude Code looks for instructions in every folder above the workspace too, and anybody can write to `/tmp`.
+fn memory_above(workspace: &Path) -> Vec<String> {
+    let names = ["*.md", ".claude/*.md", ".claude/rules/**"];
+    let patterns = workspace.ancestors().skip(1).flat_map(|folder| names.map(|name| folder.join(name)));
+    patterns.map(|pattern| pattern.to_string_lossy().into_owned()).collect()
 }
 
 /// Serves the mocks for as long as it is polled.

@@ -3,7 +3,8 @@
 use super::{Cause, CauseKind, Observations, share};
 use crate::engine::firing::Instead;
 use crate::model::diagnostic::Code;
-use crate::model::listing::{DESCRIPTION_LIMIT, Line, Listing};
+use crate::model::identity::Login;
+use crate::model::listing::{DESCRIPTION_LIMIT, Listing};
 use crate::model::plugin::{Component, ComponentKind, short_id};
 
 pub(super) fn causes(seen: &Observations<'_>) -> Vec<Cause> {
@@ -68,9 +69,10 @@ fn not_listed(skill: &Component, seen: &Observations<'_>) -> Option<Cause> {
 
 fn not_shown_whole(skill: &Component, seen: &Observations<'_>) -> Option<Cause> {
     let name = skill.short_id();
-    let model = seen.cell.runs().next()?.record.key.model.as_deref();
-    let listing = Listing::of(seen.plugins().iter().flat_map(|plugin| &plugin.components), model);
-    if listing.crowded_out.contains(&skill) {
+    let model = seen.cell.runs().next()?.record.model.as_deref();
+    let listing = Listing::of(seen.plugins().iter().map(AsRef::as_ref), model, Login::default());
+    let line = listing.line(&skill.id)?;
+    if line.crowded_out {
         let message = format!("{name} is crowded out of the list of skills: the model is shown only its name");
         let remedy = format!(
             "the list needs {} characters and has {}; shorten some descriptions, or load fewer skills",
@@ -78,7 +80,6 @@ fn not_shown_whole(skill: &Component, seen: &Observations<'_>) -> Option<Cause> 
         );
         return Some(Cause::new(CauseKind::CrowdedOut, message, remedy).at(&skill.place));
     }
-    let line = Line::of(skill)?;
     if line.is_cut() {
         let message = format!("{name}'s description is cut at {DESCRIPTION_LIMIT} of its {} characters", line.length);
         let remedy = "say when to use the skill first, and move the rest to the body";

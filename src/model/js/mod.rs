@@ -29,3 +29,19 @@ pub fn length(text: &str) -> usize {
 pub fn decode(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes)).into_owned()
 }
+
+/// Sorts ASCII as `localeCompare` does: punctuation, digits, then letters, whose case only breaks a tie. Other
+/// characters come last.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct LocaleKey {
+    ranks: Vec<usize>,
+    capitals: Vec<bool>,
+}
+
+impl LocaleKey {
+    pub fn of(text: &str) -> Self {
+        const PUNCTUATION: &str = " _-,;:!?.'\"()[]{}@*/\\&#%`^+<=>|~$";
+        let rank = |c: char| PUNCTUATION.find(c).unwrap_or(PUNCTUATION.len() + c.to_ascii_lowercase() as usize);
+        Self { ranks: text.chars().map(rank).collect(), capitals: text.chars().map(char::is_uppercase).collect() }
+    }
+}

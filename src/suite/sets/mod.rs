@@ -7,7 +7,6 @@ mod format;
 mod table;
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
 use anyhow::{Result, anyhow, bail};
 use walkdir::WalkDir;
@@ -17,7 +16,6 @@ use super::trigger::find_skill;
 use crate::model::case::TriggerPrompt;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::suite::Suite;
-use crate::plugin;
 use crate::plugin::document::{Checked, Document, Keep, file_name};
 use entry::{DefaultSkill, SetEntry};
 use format::{SetFile, SetFormat};
@@ -79,19 +77,6 @@ pub fn is_set(file: &Path) -> bool {
 /// Whether a file's name says that it holds JSON, YAML or a table.
 pub fn has_data_extension(file: &Path) -> bool {
     matches!(SetFormat::by_extension(file), Some(SetFormat::Json | SetFormat::Yaml | SetFormat::Table))
-}
-
-/// skill-creator needs no plugin, so its files often lie by a skill, or a `skills` folder, that no case loads yet.
-pub fn with_nearby_skills(suite: &Suite, file: &Path) -> Suite {
-    let mut suite = suite.clone();
-    if suite.plugin(&suite.root).is_none() {
-        let file = file.canonicalize().unwrap_or_default();
-        let folders = || file.ancestors().take_while(|folder| folder.starts_with(&suite.root));
-        let nearest = folders().find(|folder| plugin::has_manifest(folder));
-        let root = nearest.or_else(|| folders().find(|folder| plugin::is_root(folder))).unwrap_or(&suite.root);
-        suite.plugins.insert(0, Arc::new(plugin::load(root)));
-    }
-    suite
 }
 
 fn read_file(file: &Path) -> Checked<SetFile> {

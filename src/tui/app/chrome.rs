@@ -37,7 +37,7 @@ impl BarPart {
 
 pub fn header(state: &State, canvas: &mut Canvas, area: Rect) {
     let (suite, status) = (&state.board.suite, &state.board.status);
-    let name = match suite.plugin(&suite.root) {
+    let name = match suite.only_plugin() {
         Some(plugin) => bold(&plugin.name),
         None => bold(suite.root.file_name().unwrap_or_default().to_string_lossy()),
     };

@@ -101,8 +101,8 @@ fn restoring_deletes_nothing_that_is_not_this_plugins() {
     let lab = marketplace();
     Rig::with(&lab, |setup| setup.settings.selection.name = Some("a".into())).run();
     let mut rig = Rig::open(&lab);
-    let of_one_plugin = rig.board().history[0].id;
-    assert!(rig.plan_restore(of_one_plugin).unwrap_err().contains("does not hold b"));
+    let of_a_filtered_run = rig.board().history[0].id;
+    assert_eq!(rig.plan_restore(of_a_filtered_run).unwrap().changes().count(), 0);
 
     let unlinked = present(&rig);
     lab.write("plugin/.git/HEAD", "").write("plugin/common/pears/SKILL.md", "---\ndescription: Knows pears.\n---\n");

@@ -5,11 +5,10 @@ use ratatui::layout::Rect;
 use super::Triggers;
 use crate::engine::{FiringCount, SkillFiring};
 use crate::model::arm::Arm;
-use crate::model::listing;
 use crate::model::plugin::Component;
 use crate::tui::action::{Action, Pane, Tab};
 use crate::tui::keymap::offer;
-use crate::tui::meters::{LABEL_WIDTH, listing_with, meters};
+use crate::tui::meters::{LABEL_WIDTH, listing_of, meters};
 use crate::tui::state::State;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
@@ -42,12 +41,12 @@ pub fn blocks(skill: &Component, state: &State) -> Vec<Block> {
     }
     blocks.extend(meters(skill, state).map(|meter| Block::summary(meter, Line::default())));
     blocks.push(Block::gap());
-    let Some(entry) = listing::Line::of(skill) else {
+    let Some(entry) = listing_of(skill, &Arm::With, state).line(&skill.id).cloned() else {
         let why = "The model is not shown this skill: it has no description, or may not be invoked by the model.";
         blocks.push(Block::line(span(why, theme::WARN)));
         return blocks;
     };
-    blocks.push(Block::line(match listing_with(skill, state).crowded_out.contains(&skill) {
+    blocks.push(Block::line(match entry.crowded_out {
         true => line([plain(entry.label), span("  (crowded out of the listing: only the name is left)", theme::BAD)]),
         false => line([dim(format!("{}: ", entry.label)), plain(entry.text)]),
     }));
