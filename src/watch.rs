@@ -48,9 +48,7 @@ pub fn spawn(handle: &Handle) {
 
 async fn follow(handle: &Handle) -> notify::Result<()> {
     let root = handle.suite().borrow().root.clone();
-    if let Some(kind) = silent_file_system(&root) {
-        return Err(notify::Error::generic(&format!("a {kind} drive reports no saves")));
-    }
+    refuse_silent_file_system(&root)?;
     let changed = Arc::new(Notify::new());
     let mut scans = handle.watched();
     let mut watches = Watches::new(scans.clone(), changed.clone())?;
@@ -94,10 +92,18 @@ async fn poll(handle: &Handle, why: &notify::Error) {
     }
 }
 
-/// The kind of file system that `folder` is on, if saves there must be polled for.
-pub fn silent_file_system(folder: &Path) -> Option<&'static str> {
-    let mounts = files::read(Path::new("/proc/mounts"), 16 << 20).ok()?;
-    silent_among(&String::from_utf8_lossy(&mounts), folder)
+/// Whether saves in `folder` can be watched for, or why they must be polled for.
+pub fn check(folder: &Path) -> notify::Result<()> {
+    refuse_silent_file_system(folder)?;
+    notify::recommended_watcher(|_| {})?.watch(folder, RecursiveMode::NonRecursive)
+}
+
+fn refuse_silent_file_system(folder: &Path) -> notify::Result<()> {
+    let mounts = files::read(Path::new("/proc/mounts"), 16 << 20).unwrap_or_default();
+    match silent_among(&String::from_utf8_lossy(&mounts), folder) {
+        Some(kind) => Err(notify::Error::generic(&format!("a {kind} drive reports no saves"))),
+        None => Ok(()),
+    }
 }
 
 fn silent_among(mounts: &str, folder: &Path) -> Option<&'static str> {

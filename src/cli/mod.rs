@@ -60,6 +60,7 @@ enum Command {
 }
 
 pub fn main(arguments: Vec<OsString>) -> ExitCode {
+    crate::os::descriptors::raise_limit();
     let exit = match Cli::try_parse_from(arguments) {
         Ok(cli) => cli.execute(),
         // Not clap's own exit code, because 2 means partial results.

@@ -1,6 +1,7 @@
 //! The operating system: files, child processes and git. It knows nothing of cases or runs.
 
 pub mod blobs;
+pub mod descriptors;
 pub mod dirs;
 pub mod files;
 pub mod git;

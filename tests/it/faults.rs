@@ -287,3 +287,11 @@ fn a_hook_does_not_outlive_a_kill() {
     run_once(&lab);
     lab.assert_nothing_left();
 }
+
+#[test]
+fn a_low_limit_on_open_files_is_raised() {
+    let lab = Lab::new();
+    fake_claude(one_case(&lab), "init; sleep 1; say Ahoy; result");
+    let run = format!("ulimit -Sn 32; exec \"$0\" {RUN} --ablation none --runs 12 -j 12");
+    lab.command("sh", "-c").arg(run).arg(env!("CARGO_BIN_EXE_skilldelta")).run().exits(0);
+}
