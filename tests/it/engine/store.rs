@@ -66,6 +66,16 @@ fn saves_that_were_never_run_go_before_any_paid_run() {
 }
 
 #[test]
+fn pruning_and_clearing_delete_nothing_behind_a_link() {
+    let lab = Lab::new();
+    let store = Store::open(&lab.path("store"), 0).unwrap();
+    std::os::unix::fs::symlink(lab.write("mine/thesis.txt", "mine").path("mine"), lab.path("store/runs")).unwrap();
+    assert!(store.prune(&HashSet::new(), &[]).unwrap());
+    store.clear().unwrap();
+    assert_eq!(lab.read("mine/thesis.txt"), "mine");
+}
+
+#[test]
 fn a_store_cleared_under_an_open_engine_is_filled_again() {
     let lab = orchard();
     let mut rig = stored(&lab);
