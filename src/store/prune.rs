@@ -157,7 +157,8 @@ impl Store {
 
 /// Links are not followed: a store can come from a shared cache, and what this lists may be deleted.
 fn sizes(folder: &Path) -> impl Iterator<Item = (PathBuf, u64)> + use<> {
-    let files = WalkDir::new(folder).follow_root_links(false).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    let files =
+        WalkDir::new(folder).follow_root_links(false).into_iter().flatten().filter(|entry| entry.file_type().is_file());
     files.map(|file| {
         let size = file.metadata().map_or(0, |metadata| metadata.len());
         (file.into_path(), size)

@@ -41,7 +41,7 @@ fn main() -> ExitCode {
     }
     let mut table = Table::default();
     println!("| Measure | Result | Target |\n| --- | --- | --- |");
-    for part in [opening, streaming, long_transcript, all_day] {
+    for part in [opening, streaming, long_transcript, all_day, repository] {
         part(&mut table);
     }
     ExitCode::from(u8::from(table.missed))
@@ -67,6 +67,21 @@ fn opening(table: &mut Table) {
     drop(explorer);
     table.row("First frame, 10,000 stored runs", median(&large, "case-0"), 300.0, "ms");
     table.row("Results in view, 10,000 stored runs", median(&large, "✓✓✓✓✓"), 300.0, "ms");
+}
+
+fn repository(table: &mut Table) {
+    for files in [2_000, 20_000] {
+        let stage = Stage::new(20).with_source(files);
+        let mut explorer = stage.open("brief", 1);
+        explorer.time_until("40 runs");
+        explorer.terminal.press("r");
+        explorer.time_until("up to date");
+        drop(explorer);
+
+        let reopened = percentile((0..OPENINGS).map(|_| stage.open("brief", 1).time_until("up to date")), 50);
+        table.row(&format!("Results in view, in a repository of {files} files"), reopened, 2000.0, "ms");
+        table.row("Its store", stage.megabytes_in("data"), 10.0, "MB");
+    }
 }
 
 fn streaming(table: &mut Table) {

@@ -48,6 +48,22 @@ impl Stage {
         Self(lab)
     }
 
+    /// Makes the plugin the root of a repository, with 25 kB of source in each file.
+    pub fn with_source(self, files: usize) -> Self {
+        self.0.write("plugin/.git/HEAD", "");
+        for number in 0..files {
+            self.0.write(format!("plugin/src/{}/{number}.js", number / 50), format!("{number:25000}"));
+        }
+        // The hashes of fresher files are not kept.
+        thread::sleep(Duration::from_secs(2));
+        self
+    }
+
+    pub fn megabytes_in(&self, folder: &str) -> f64 {
+        let sizes = self.0.files(folder).into_iter().map(|file| self.0.path(file).metadata().unwrap().len());
+        sizes.sum::<u64>() as f64 / 1e6
+    }
+
     pub fn open(&self, script: &str, runs: u32) -> Explorer {
         let command =
             self.0.command(env::current_exe().unwrap().to_str().unwrap(), &format!("explore {script} {runs}"));
