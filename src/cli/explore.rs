@@ -41,10 +41,11 @@ impl Explore {
     pub fn execute(self) -> Result<Exit> {
         let mut choices = Choices::new(&self.target, self.filter, self.grants)?;
         need_terminal()?;
+        let is_budget_given = self.engine.max_cost_usd.is_some() || choices.config.budget_usd.is_some();
         let services = choices.services(self.engine, true)?;
         choices.compare(self.arms, &services)?;
         choices.probe(self.prompts)?;
-        explore(services, choices.settings, Options { watch: self.watch, ..options(&choices.config) })
+        explore(services, choices.settings, Options { watch: self.watch, is_budget_given, ..options(&choices.config) })
     }
 }
 

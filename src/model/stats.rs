@@ -135,7 +135,7 @@ impl fmt::Display for Reading {
             Self::LikelyWorse => "likely worse",
             Self::WithinNoise => "within noise",
             Self::BothPass => "both arms pass",
-            Self::BothFallShort => "both fall short",
+            Self::BothFallShort => "the same score",
             Self::BothFail => "both arms fail",
         })
     }

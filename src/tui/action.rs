@@ -33,6 +33,7 @@ pub enum Action {
     Settings,
 
     Edit,
+    EditBody,
     Describe,
     Causes,
     Tune,
@@ -105,6 +106,7 @@ impl Action {
             Self::Settings => &[","],
 
             Self::Edit => &["e"],
+            Self::EditBody => &["b"],
             Self::Describe => &["d"],
             Self::Causes => &["D"],
             Self::Tune => &["t"],
@@ -209,7 +211,17 @@ pub enum View {
 impl Tab {
     pub const ALL: [Self; 4] = [Self::Cases, Self::Triggers, Self::History, Self::Plugin];
 
-    pub const fn name(self) -> &'static str {
+    /// Its name, and what it is for.
+    pub const fn help(self) -> &'static str {
+        match self {
+            Self::Cases => "Cases: scores, verdicts and transcripts, with the plugin and without",
+            Self::Triggers => "Triggers: which skill fires on which prompt",
+            Self::History => "History: what each save fixed or broke",
+            Self::Plugin => "Plugin: what it holds, and the errors and warnings in its files",
+        }
+    }
+
+    pub fn name(self) -> &'static str {
         match self {
             Self::Cases => "Cases",
             Self::Triggers => "Triggers",

@@ -39,6 +39,14 @@ pub fn progress(progress: Progress, state: &State) -> Line {
     join([line([figures::spinner(state.now), blank(1)]), figures::meter(ended, total, 8), count])
 }
 
+/// `a`, `a and b`, or `a, b and 3 more`.
+pub fn some_of(items: &[String]) -> String {
+    match items {
+        [first, second, rest @ ..] if !rest.is_empty() => format!("{first}, {second} and {} more", rest.len()),
+        few => few.join(" and "),
+    }
+}
+
 /// What a revision changed.
 pub fn revision_summary(revision: &Revision) -> String {
     if revision.changes.is_empty() { "as first seen".to_owned() } else { revision.changes.join(", ") }

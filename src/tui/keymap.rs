@@ -1,4 +1,4 @@
-//! Where each action applies and what it is called there. Dispatch, the footer and the help all read these tables.
+//! Where each action applies and what it is called there. Dispatch, the footer and the list of actions all read these tables.
 //!
 //! Here are the scopes that several screens or dialogs share. Each declares its own beside its code.
 
@@ -14,6 +14,7 @@ pub struct Binding {
     pub action: Action,
     /// A word or two for the footer; empty to stay out of it.
     pub hint: &'static str,
+    /// Its name in the list of actions, in the words that a user would search for.
     pub help: &'static str,
     /// Keys that mean it here, besides the action's own.
     more_keys: &'static [&'static str],
@@ -52,7 +53,7 @@ pub static TAB_KEYS: Scope = Scope {
         let mut bindings = [bind(Back, "", ""); Tab::ALL.len()];
         let mut index = 0;
         while index < bindings.len() {
-            bindings[index] = bind(Show(Tab::ALL[index]), "", Tab::ALL[index].name());
+            bindings[index] = bind(Show(Tab::ALL[index]), "", Tab::ALL[index].help());
             index += 1;
         }
         bindings
@@ -78,10 +79,10 @@ pub static MOVING: Scope = Scope {
 pub static READING: Scope = Scope {
     title: "Any long text",
     bindings: &[
-        bind(Find, "search", "Search"),
+        bind(Find, "search", "Search this text"),
         bind(FindNext(1), "", "The next match"),
         bind(FindNext(-1), "", "The previous match"),
-        bind(Copy, "copy", "Copy the text"),
+        bind(Copy, "", "Copy this text"),
     ],
 };
 
@@ -90,7 +91,7 @@ pub static QUESTION: Scope =
 
 pub static DIALOG: Scope = Scope { title: "Dialogs", bindings: &[bind(Back, "close", "Close").or(&["q"])] };
 
-/// With this scope, every other key is text, and no question comes on top.
+/// With this scope, every letter is text, and no question comes on top.
 pub static TYPING: Scope =
     Scope { title: "While typing", bindings: &[bind(Open, "accept", "Accept"), bind(Back, "cancel", "Cancel")] };
 
@@ -105,6 +106,10 @@ pub static ALWAYS: Scope = Scope {
 
 /// What a key means. An earlier scope hides a later one's use of the same key.
 pub fn action(scopes: &[&'static Scope], key: KeyEvent) -> Option<Action> {
+    let is_text = matches!(key.code, KeyCode::Char(_)) && !key.modifiers.contains(KeyModifiers::CONTROL);
+    if is_text && scopes.contains(&&TYPING) {
+        return None;
+    }
     lookup(scopes, &name(key)?).map(|binding| binding.action)
 }
 

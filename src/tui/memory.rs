@@ -73,6 +73,8 @@ pub struct SavedSettings {
     model: Option<String>,
     judge_model: Option<String>,
     jobs: Option<usize>,
+    /// As typed in the form. Raising it at a question holds for that one time.
+    pub budget_usd: Option<f64>,
 }
 
 impl SavedSettings {

@@ -4,6 +4,8 @@
 pub struct Options {
     /// Saves start paid reruns from the beginning, and not only after the first batch.
     pub watch: bool,
+    /// A flag or the config file names the budget, so the one from last time does not apply.
+    pub is_budget_given: bool,
     /// Ring when a long batch ends.
     pub bell: bool,
     /// Without it, the terminal's own selection works as usual.
@@ -14,7 +16,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { watch: false, bell: true, mouse: true, demo: None }
+        Self { watch: false, is_budget_given: false, bell: true, mouse: true, demo: None }
     }
 }
 

@@ -12,7 +12,7 @@ pub fn advise(diagnosis: &Diagnosis) -> Option<(Span, Line)> {
     let cause = diagnosis.likeliest()?;
     let (action, what) = match cause.kind {
         CauseKind::Lost => (Action::Run, "retry"),
-        CauseKind::Stolen | CauseKind::NotChosen | CauseKind::FalseFire => (Action::Describe, "describe"),
+        CauseKind::Stolen | CauseKind::NotChosen | CauseKind::FalseFire => (Action::Describe, "edit description"),
         CauseKind::Aborted => (Action::Jump(Landmark::Error), "see it"),
         CauseKind::ToolDenied => (Action::Settings, "allow it"),
         CauseKind::TurnCap | CauseKind::TimedOut | CauseKind::AddsNothing => (Action::Edit, "edit the case"),

@@ -89,6 +89,8 @@ pub struct State {
     pub news: Option<Message>,
     /// A case that was just made, which takes the focus when it appears.
     pub awaited: Option<CaseId>,
+    /// Chosen by name in a dialog, and carried out once that has closed.
+    pub chosen_action: Option<Action>,
     effects: Vec<Effect>,
     opened: Vec<Box<dyn Dialog>>,
     follow_ups: Vec<JobHandle<FollowUp>>,
@@ -127,6 +129,7 @@ impl State {
             messages: VecDeque::new(),
             news: None,
             awaited: None,
+            chosen_action: None,
             effects: Vec::new(),
             opened: Vec::new(),
             follow_ups: Vec::new(),
@@ -174,6 +177,12 @@ impl State {
         self.saved_settings.record(&before, &self.settings);
         self.request(Effect::Remember(Box::new(self.saved_settings.clone())));
         self.send(Command::Configure(Box::new(self.settings.clone())));
+    }
+
+    pub fn set_budget(&mut self, usd: f64) {
+        self.saved_settings.budget_usd = Some(usd);
+        self.request(Effect::Remember(Box::new(self.saved_settings.clone())));
+        self.send(Command::Budget(usd));
     }
 
     /// Goes back to the settings that the engine has kept.

@@ -90,7 +90,7 @@ pub fn footer(scopes: &[&'static Scope], is_busy: bool, canvas: &mut Canvas, are
         let rank = match binding.action {
             Action::Help | Action::Stop | Action::Back => 0,
             Action::Quit | Action::Run => 1,
-            Action::Watch | Action::Settings | Action::Copy => 3,
+            Action::Edit | Action::NextPane(_) => 3,
             _ => 2,
         };
         part(

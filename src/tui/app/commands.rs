@@ -1,16 +1,21 @@
 //! The actions that mean the same on every screen.
 
+use std::path::Path;
+
 use anyhow::Context;
 
 use super::App;
 use crate::engine::{Archive, Command, Mode, Watching};
 use crate::model::case::CaseId;
+use crate::model::diagnostic::Place;
+use crate::model::frontmatter::{self, Fences};
 use crate::model::text::{counted, printable};
+use crate::plugin::document::Document;
 use crate::report;
-use crate::tui::action::{Action, Pane, View};
+use crate::tui::action::{Action, Pane, Tab, View};
 use crate::tui::dialogs::{self, OPENING_KEYS};
 use crate::tui::effect::Effect;
-use crate::tui::keymap::{MOVING, Scope, TAB_KEYS, bind};
+use crate::tui::keymap::{ALWAYS, MOVING, Scope, TAB_KEYS, bind};
 use crate::tui::state::State;
 use crate::tui::widgets::cursor::cycle;
 use crate::tui::widgets::field::Field;
@@ -21,22 +26,23 @@ const MAX_COPY_BYTES: usize = 74_000;
 static RUNNING_KEYS: Scope = Scope {
     title: "Running",
     bindings: &[
-        bind(Action::Run, "run", "Run what the picked cases still lack; on Triggers, probe them"),
-        bind(Action::RunAfresh, "", "Run the picked cases afresh"),
-        bind(Action::RunFocused, "", "Run only the case or group in focus, afresh"),
-        bind(Action::Confirm, "", "Confirm the picked cases with a fresh batch of fixed size"),
-        bind(Action::ConfirmFocused, "", "Confirm only the case or group in focus"),
+        bind(Action::Run, "run", "Run what the picked cases still lack"),
+        bind(Action::RunAfresh, "", "Run the picked cases again, reusing nothing"),
+        bind(Action::RunFocused, "", "Run only the selected case or group again"),
+        bind(Action::Confirm, "", "Confirm the picked cases with 10 fresh runs each, to tell a Δ from noise"),
+        bind(Action::ConfirmFocused, "", "Confirm only the selected case or group"),
         bind(Action::Stop, "stop", "Stop all runs"),
-        bind(Action::Watch, "watch", "Switch reruns on save on or off"),
+        bind(Action::Watch, "", "Watch: switch reruns on save on or off"),
     ],
 };
 
 static FILE_KEYS: Scope = Scope {
     title: "Files",
     bindings: &[
-        bind(Action::Edit, "edit", "Open what is in focus in $VISUAL or $EDITOR"),
-        bind(Action::Copy, "", "Copy what is in focus"),
-        bind(Action::Export, "", "Export the results as HTML and JSON"),
+        bind(Action::Edit, "open file", "Open the selected prompt, grader or finding in your editor"),
+        bind(Action::EditBody, "", "Open the skill's body, its instructions, in your editor"),
+        bind(Action::Copy, "", "Copy what is selected"),
+        bind(Action::Export, "", "Export the results as a report"),
     ],
 };
 
@@ -46,17 +52,16 @@ static SCREEN_KEYS: Scope = Scope {
         bind(Action::NextPane(1), "pane", "The next pane"),
         bind(Action::NextPane(-1), "", "The previous pane"),
         bind(Action::Zoom, "", "Zoom the pane in focus"),
-        bind(Action::Help, "help", "Show the keys"),
+        bind(Action::Help, "all actions", "List all actions, words and marks"),
         bind(Action::Quit, "quit", "Quit"),
     ],
 };
 
 /// The keys that work on every screen, unless the pane in focus has a use of its own for one.
-pub static COMMON_KEYS: [&Scope; 6] = [&RUNNING_KEYS, &FILE_KEYS, &OPENING_KEYS, &TAB_KEYS, &SCREEN_KEYS, &MOVING];
+pub static COMMON_KEYS: [&Scope; 6] = [&RUNNING_KEYS, &OPENING_KEYS, &FILE_KEYS, &TAB_KEYS, &SCREEN_KEYS, &MOVING];
 
 impl App {
     pub(super) fn command(&mut self, pane: Pane, action: Action) {
-        let scopes = self.scopes();
         let state = &mut self.state;
         let screen = &mut self.screens[pane.tab() as usize];
         let panes = pane.tab().panes();
@@ -83,7 +88,7 @@ impl App {
             Action::View(view) => state.view = if state.view == view { View::Conversation } else { view },
             Action::Find => self.query = screen.filter(pane).map(|text| Field::new(text).or("type to filter the list")),
             _ if is_screens_own => screen.act(pane, action, state),
-            Action::Help => dialogs::help::open(&scopes, state),
+            Action::Help => self.list_actions(),
             Action::Quit => state.request(Effect::Quit),
 
             Action::Run => run(None, Mode::Missing, state),
@@ -101,6 +106,10 @@ impl App {
                 Some(place) => state.request(Effect::Edit(place)),
                 None => state.hint("There is no file in focus."),
             },
+            Action::EditBody => match in_focus.skill_or_first(&state.board.suite) {
+                Some(skill) => state.request(Effect::Edit(start_of_body(&skill.place.file))),
+                None => state.hint("There is no skill here."),
+            },
             Action::Copy => copy(&in_focus.text.unwrap_or_default(), state),
             Action::Export => export(state),
             _ if OPENING_KEYS.has(action) => {
@@ -111,6 +120,26 @@ impl App {
             }
             _ => screen.act(pane, action, state),
         }
+    }
+
+    fn list_actions(&mut self) {
+        let focus = self.state.focus;
+        let others = Tab::ALL.into_iter().flat_map(Tab::panes).copied();
+        let panes = [focus].into_iter().chain(focus.tab().panes().iter().copied()).chain(others);
+        let scopes = panes.map(|pane| (pane, [self.scopes_of(pane), vec![&ALWAYS]].concat())).collect();
+        dialogs::actions::open(scopes, &mut self.state);
+    }
+}
+
+/// The line after the frontmatter.
+fn start_of_body(file: &Path) -> Place {
+    let Some(document) = Document::read(file, &mut Vec::new()) else { return Place::start_of(file) };
+    match Fences::find(&document.text).and_then(Fences::as_written) {
+        Some(yaml) => {
+            let fence = document.place(frontmatter::body_start(&yaml));
+            Place { line: fence.line + 1, column: 1, ..fence }
+        }
+        None => Place::start_of(file),
     }
 }
 
@@ -127,7 +156,7 @@ fn run(cases: Option<Vec<CaseId>>, mode: Mode, state: &mut State) {
     if meant().all(|row| row.case().is_none()) || (is_planned && cells().next().is_none()) {
         state.hint("There is no case to run. Space picks one, and n makes one.");
     } else if is_planned && cells().all(|cell| state.picks.skipped_arms.contains(&cell.arm)) {
-        state.hint("No arm is picked. Press a to pick one.");
+        state.hint("Nothing is picked to compare. Press a to pick with, without or another arm.");
     } else {
         state.run(cases, mode);
     }

@@ -32,7 +32,7 @@ impl App {
         scopes
     }
 
-    fn scopes_of(&self, pane: Pane) -> Vec<&'static Scope> {
+    pub(super) fn scopes_of(&self, pane: Pane) -> Vec<&'static Scope> {
         let mut scopes = self.screens[pane.tab() as usize].keys(pane);
         scopes.extend(COMMON_KEYS);
         scopes
@@ -90,6 +90,9 @@ impl App {
             _ => self.command(pane, action),
         }
         self.dialogs.show_opened(&mut self.state);
+        if let Some(chosen) = self.state.chosen_action.take() {
+            return self.act(self.state.focus, chosen);
+        }
         self.refresh();
     }
 

@@ -131,10 +131,11 @@ impl App {
         let state = &mut self.state;
         let mut remarks = Vec::new();
         if is_covered {
-            remarks.extend(status::lines(state, None, area.width));
+            remarks.extend(status::lines(state, None, None, area.width));
         } else {
             remarks.extend(tour::hint(state, area.width));
-            remarks.extend(status::lines(state, self.dialogs.running(state), area.width));
+            let screen = self.screens[state.focus.tab() as usize].as_ref();
+            remarks.extend(status::lines(state, Some(screen), self.dialogs.running(state), area.width));
         }
         let heights = [
             Constraint::Length(1),

@@ -1,11 +1,13 @@
-//! The lines above the footer: what just happened, what comes next, and how far the batch is.
+//! The lines above the footer: what just happened, the one next step, and how far the batch is.
 
-use crate::engine::{Halt, Save, Watching};
+use crate::engine::{Forecast, Halt, Watching};
 use crate::model::run::Purpose;
+use crate::model::text::counted;
 use crate::suite::IMPORTED_TAG;
-use crate::tui::action::Action;
+use crate::tui::action::{Action, Tab};
 use crate::tui::captions;
 use crate::tui::keymap::offer;
+use crate::tui::screens::Screen;
 use crate::tui::state::{Background, State};
 use crate::tui::widgets::text::{Line, blank, dim, fit, join, line, plain, span, spread, wrap};
 use crate::tui::widgets::{figures, theme};
@@ -13,20 +15,23 @@ use crate::tui::widgets::{figures, theme};
 /// A longer message can be read in full among the messages.
 const MAX_ROWS: usize = 3;
 
-/// `hidden` is the work of a dialog that was closed while it ran.
-pub fn lines(state: &State, hidden: Option<Background>, width: u16) -> Vec<Line> {
+/// `hidden` is the work of a dialog that was closed while it ran. `screen` is `None` beneath a dialog, which has its own
+/// next step.
+pub fn lines(state: &State, screen: Option<&dyn Screen>, hidden: Option<Background>, width: u16) -> Vec<Line> {
     let width = usize::from(width.saturating_sub(2));
     let progress = state.board.status.progress.map(|progress| captions::progress(progress, state)).unwrap_or_default();
     let room = width.saturating_sub(progress.width() + 1).max(1);
-    let mut rows = match trouble(state) {
-        Some(text) => wrap(text, room),
-        None => match hidden {
-            Some(Background { text, reopened_by, .. }) => {
-                let text = line([figures::spinner(state.now), plain(format!(" {text}  "))]);
-                vec![join([text, offer(reopened_by, "shows it")])]
-            }
-            None => vec![outlook(state, room)],
-        },
+    let mut rows = match (trouble(state), hidden, screen) {
+        (Some(text), ..) => wrap(text, room),
+        (_, Some(Background { text, reopened_by, .. }), _) => {
+            let text = line([figures::spinner(state.now), plain(format!(" {text}  "))]);
+            vec![join([text, offer(reopened_by, "shows it")])]
+        }
+        // The demo has hints of its own.
+        (.., Some(screen)) if state.board.status.progress.is_none() && state.tour.is_none() => {
+            wrap(join([what_changed(state), next_step(state, screen)]), room)
+        }
+        _ => vec![what_changed(state)],
     };
     if rows.len() > MAX_ROWS {
         rows.truncate(MAX_ROWS);
@@ -61,47 +66,64 @@ fn trouble(state: &State) -> Option<Line> {
     })
 }
 
-/// What the last save changed and what follows, or what a run would take.
-fn outlook(state: &State, width: usize) -> Line {
-    let (board, forecast) = (&state.board, state.board.status.forecast);
-    let has_work = forecast.has_work();
-    let run = offer(Action::Run, if state.focus.tab().purpose() == Purpose::Probe { "probes" } else { "runs" });
-    match &board.last_save {
-        Some(save) if board.status.progress.is_some() && save.rerunning => account(save, width),
-        _ if board.status.progress.is_some() => Line::default(),
-        Some(save) if has_work => {
-            let change = account(&Save { forecast, ..save.clone() }, width.saturating_sub(run.width() + 2));
-            join([change, blank(2).into(), run])
+/// What the last save changed, and what came of it. It ends in a space, unless it is empty.
+fn what_changed(state: &State) -> Line {
+    let board = &state.board;
+    let Some(save) = &board.last_save else { return Line::default() };
+    let mut text = line([dim("Saved "), plain(captions::some_of(&save.changes))]);
+    if board.status.progress.is_some() {
+        if save.rerunning {
+            text.push_span(dim(format!(": {}", cost(save.forecast))));
         }
-        Some(save) => {
-            let revision = board.revision(board.status.revision).filter(|revision| revision.changes == save.changes);
-            let flips = revision.and_then(|revision| Some(revision.against(board.revision(revision.parent?)?)));
-            join([
-                line([dim("last save: "), plain(save.changes.join(", "))]),
-                flips.as_ref().map(figures::tally).unwrap_or_default(),
-            ])
+    } else if let Some(revision) = board.revision(board.status.revision)
+        && revision.changes == save.changes
+        && let Some(parent) = revision.parent.and_then(|parent| board.revision(parent))
+    {
+        let tally = figures::tally(&revision.against(parent));
+        if tally.width() > 0 {
+            text = join([text, plain(":").into(), tally]);
         }
-        None => match board.suite.importable.first().filter(|_| !has_imported(state)) {
-            Some(file) => join([
-                plain(format!("Found skill-creator's {}. ", state.short_path(file))).into(),
-                offer(Action::Import, "imports it."),
-            ]),
-            None if has_work => join([run, plain(" what is missing").into(), dim(format!(": {forecast}")).into()]),
-            None if forecast.kept + forecast.kept_baseline > 0 => {
-                join([dim("The picked results are up to date. ").into(), offer(Action::RunAfresh, "runs them afresh.")])
-            }
-            None => Line::default(),
-        },
     }
+    text + plain(". ")
 }
 
-/// Short of room, a long list of changes gives way to their cost.
-fn account(save: &Save, width: usize) -> Line {
-    let (whole, cost) = (save.to_string(), plain(format!(" changed: {}", save.forecast)));
-    let changes = plain(whole.strip_suffix(&*cost.content).unwrap_or_default());
-    fit(fit(changes, width.saturating_sub(cost.width()).max(width / 3)) + cost, width)
+/// What is to be paid for, without what is reused.
+fn cost(forecast: Forecast) -> String {
+    Forecast { kept: 0, kept_baseline: 0, ..forecast }.to_string()
 }
 
-fn has_imported(state: &State) -> bool {
-    state.board.suite.cases().any(|case| case.tags.iter().any(|tag| tag == IMPORTED_TAG))
+fn next_step(state: &State, screen: &dyn Screen) -> Line {
+    let board = &state.board;
+    let forecast = board.status.forecast;
+    let tab = state.focus.tab();
+    let errors = board.findings.iter().filter(|finding| finding.diagnostic.is_error()).count();
+    let has_imported = || board.suite.cases().any(|case| case.tags.iter().any(|tag| tag == IMPORTED_TAG));
+    if let Some(file) = board.suite.importable.first()
+        && board.last_save.is_none()
+        && !has_imported()
+    {
+        let found = plain(format!("Found prompts in {}. ", state.short_path(file)));
+        return join([found.into(), offer(Action::Import, "imports it.")]);
+    }
+    if forecast.has_work() {
+        let has_results = board
+            .rows()
+            .flat_map(|row| &row.cells)
+            .any(|cell| cell.purpose == tab.purpose() && (!cell.stale.is_empty() || cell.runs().next().is_some()));
+        let what = match tab.purpose() {
+            _ if has_results => "brings the results up to date",
+            Purpose::Probe => "tests which skill fires",
+            Purpose::Score => "runs the cases",
+        };
+        return offer(Action::Run, what) + dim(format!(": {}", cost(forecast)));
+    }
+    if errors > 0 && tab != Tab::Plugin {
+        return offer(Action::Show(Tab::Plugin), &format!("shows {} in the files.", counted(errors, "error")));
+    }
+    match screen.next_step(state) {
+        Some(step) => step,
+        None if board.rows.is_empty() => offer(Action::New, "takes a first prompt."),
+        None if forecast.kept + forecast.kept_baseline > 0 => dim("The picked results are up to date.").into(),
+        None => Line::default(),
+    }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::form::{self, Form, FormField, Select};
 use crate::model::arm::Arm;
@@ -85,7 +85,9 @@ impl Dialog for ArmPicker {
     fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let arms = listed(state);
         let len = arms.len() + ADDITIONS.len();
-        let inner = canvas.dialog(area, WIDTH, cells(len), "Arms");
+        let inner = canvas.dialog(area, WIDTH, cells(len) + 2, "What to compare");
+        let [note, inner] = inner.layout(&Layout::vertical([Constraint::Length(2), Constraint::Fill(1)]));
+        canvas.paragraphs(note, [dim("Each line is an arm: a setup in which the cases run.").into()]);
         canvas.list(inner, &mut self.cursor, len, true, |index, style| {
             let (glyph, name, about) = match arms.get(index) {
                 Some(arm) => {

@@ -2,13 +2,14 @@
 //!
 //! `ask`, `form`, `notice` and `reader` are the general kinds, from which most others are made.
 
+pub mod actions;
 pub mod arms;
 pub mod ask;
 mod causes;
 mod describe;
 pub mod files;
 mod form;
-pub mod help;
+mod glossary;
 mod import;
 mod messages;
 pub mod new_case;
@@ -28,14 +29,14 @@ use super::state::State;
 pub static OPENING_KEYS: Scope = Scope {
     title: "Changing things",
     bindings: &[
-        bind(Action::Describe, "describe", "Edit the skill's description in place"),
-        bind(Action::New, "new", "Make a case from a prompt and a skill"),
+        bind(Action::Describe, "edit description", "Edit the skill's description"),
+        bind(Action::New, "new case", "Add a new case: a prompt, and the skill that it should fire"),
         bind(Action::Causes, "", "Diagnose: list the known causes of this result, each with its fix and line"),
-        bind(Action::Tune, "", "Tune: have a model propose descriptions, and test them"),
+        bind(Action::Tune, "", "Tune: have a model propose better descriptions, and test them"),
         bind(Action::ProposePrompts, "", "Have a model propose prompts and near misses for the skill"),
         bind(Action::Import, "", "Import a skill-creator file as cases"),
-        bind(Action::Arms, "arms", "Pick and add arms"),
-        bind(Action::Settings, "settings", "Change runs, models, concurrency, budget and grants"),
+        bind(Action::Arms, "", "Compare with another model, git ref or revision: pick and add arms"),
+        bind(Action::Settings, "", "Settings: runs, models, concurrency, budget and allowed tools"),
         bind(Action::Messages, "", "Read recent messages in full"),
     ],
 };

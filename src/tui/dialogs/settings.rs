@@ -78,7 +78,7 @@ impl Form for SettingsForm {
         if let Some(usd) = budget
             && budget != state.board.status.budget_usd
         {
-            state.send(Command::Budget(usd));
+            state.set_budget(usd);
         }
         let in_force = state.board.status.grants.clone();
         if wanted != in_force {

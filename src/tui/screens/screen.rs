@@ -9,6 +9,7 @@ use crate::tui::memory::SavedView;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::pager::Pager;
+use crate::tui::widgets::text::Line;
 
 /// Below this, panes are shown one at a time.
 const ROOM_FOR_PANES: (u16, u16) = (64, 14);
@@ -31,6 +32,11 @@ pub trait Screen {
 
     /// The long text in a pane, which is scrolled, searched and copied in the same way on every screen.
     fn pager<'a>(&'a mut self, _: Pane, _: &'a mut State) -> Option<&'a mut Pager> {
+        None
+    }
+
+    /// What to do next, once the results are up to date.
+    fn next_step(&self, _: &State) -> Option<Line> {
         None
     }
 

@@ -1,5 +1,6 @@
 //! The explorer's edge: one loop that waits for keys, signals, the engine and jobs, and carries out effects.
 
+mod clipboard;
 mod editor;
 mod tty;
 
@@ -48,6 +49,11 @@ pub async fn explore(services: Services, mut settings: Settings, options: Option
 
     let jobs = JobRunner::new(services, session.archive.clone());
     let memory = Memory::load(session.archive.dir());
+    if let Some(usd) = memory.settings.budget_usd
+        && !options.is_budget_given
+    {
+        session.handle.send(Command::Budget(usd));
+    }
     let app = App::new(session.board.clone(), settings, memory, options.demo.clone(), Timestamp::now());
     let mut shell = Shell { app, session, jobs, options, signals, tty: None, editor: None, heard: Instant::now() };
 
@@ -155,7 +161,10 @@ impl Shell {
                 }
             }
             (Effect::Edit(place), _) => self.edit(&place)?,
-            (Effect::Copy(text), Some(tty)) => tty.copy(&text)?,
+            (Effect::Copy(text), Some(tty)) => {
+                tty.copy(&text)?;
+                clipboard::copy(text);
+            }
             (Effect::Bell, Some(tty)) if self.options.bell => tty.ring()?,
             (Effect::Redraw, _) => self.take_terminal()?,
             (Effect::Suspend, _) => {

@@ -59,11 +59,6 @@ fn delta_style(delta: Delta) -> Style {
     }
 }
 
-/// `+0.50 within noise (-0.06 to 0.94)`.
-pub fn reading(of: Delta) -> Line {
-    line([delta(Some(of)), span(format!(" {}", of.reading()), theme::PLAIN), dim(format!(" ({})", of.interval()))])
-}
-
 /// A Δ and its interval on the scale from −1 to +1, with `half` columns on each side of zero.
 pub fn gauge(delta: Delta, half: usize) -> Line {
     let column = |value: f64| ((value + 1.0) * half as f64).round() as usize;

@@ -42,12 +42,12 @@ fn support_desk_replays_its_mocks_hook_and_judge_and_its_theft_can_be_ended() {
     let mut terminal = open(&lab, "support-desk", WIDE);
     terminal.press(",1\rr").wait_for("send-it-back misses its skill");
     for row in [
-        ["in-stock", "1.00  0.50"],
-        ["large-refund", "1.00  0.50"],
-        ["send-it-back", "0.00  0.00"],
-        ["shop-is-down", "1.00  1.00"],
-        ["small-refund", "1.00  0.00"],
-        ["where-is-it", "1.00  0.50"],
+        ["in-stock", "1.00     0.50"],
+        ["large-refund", "1.00     0.50"],
+        ["send-it-back", "0.00     0.00"],
+        ["shop-is-down", "1.00     1.00"],
+        ["small-refund", "1.00     0.00"],
+        ["where-is-it", "1.00     0.50"],
     ] {
         terminal.wait_for_row(&row);
     }
@@ -57,5 +57,5 @@ fn support_desk_replays_its_mocks_hook_and_judge_and_its_theft_can_be_ended() {
         .press("jj")
         .wait_for("order-tracking took the prompt from returns-policy");
     terminal.press("d Also if they changed their mind and send it back.\r").wait_for("The skill fires now");
-    terminal.wait_for_row(&["send-it-back", "1.00  0.00"]).press("v").wait_for("vote 1: Scripted:");
+    terminal.wait_for_row(&["send-it-back", "1.00     0.00"]).press("v").wait_for("vote 1: Scripted:");
 }

@@ -260,6 +260,9 @@ impl Desk {
         let usual = std::mem::replace(&mut self.size, size);
         let mut screen = self.screen().split_once('\n').unwrap().1.to_owned();
         self.size = usual;
+        for revision in self.app.board().history.iter() {
+            screen = screen.replace(&format!(" {} ", &revision.id.short()[..4]), " #### ");
+        }
         let folder = format!("{}[^│]*", regex::escape(&self.lab.root().to_string_lossy()));
         for (pattern, mask) in [(r"\b\d\.\d s\b", "#.# s"), (r"\b[0-9a-f]{7}\b", "#######"), (&folder, "FOLDER")] {
             let mask = |found: &regex::Captures| format!("{mask:<0$}", found[0].width());

@@ -8,7 +8,7 @@ use regex::Regex;
 use crate::support::{Lab, key, repository};
 
 const COLUMNS: u16 = 124;
-const ROWS: u16 = 28;
+const ROWS: u16 = 36;
 /// One cell, in pixels.
 const CELL: (f64, f64) = (8.4, 18.0);
 const BACKGROUND: &str = "#14171c";

@@ -211,3 +211,26 @@ fn the_header_names_the_plugin_the_screens_and_the_spend() {
         assert!(["length-guard", "1 Cases", "$1.08 of $10"].iter().all(|part| header.contains(part)), "{header}");
     }
 }
+
+#[test]
+fn evidence_from_the_trace_stands_beside_the_transcript_and_shows_only_the_match() {
+    let lab = length_guard();
+    lab.write(
+        "plugin/evals/casual-ask/graders/a-trace.md",
+        "---\ntype: regex\ntarget: trace\npattern: some notes\n---\n",
+    );
+    let mut desk = Desk::open(lab);
+    desk.size = WIDE;
+    desk.run("r").press("\tg\n").shows("Evidence · a-trace").shows("● Write report.md");
+    desk.shows("The grader read the whole run.").lacks("\"init\"");
+}
+
+#[test]
+fn a_long_list_gets_a_column_where_there_is_room() {
+    let lab = length_guard();
+    for number in 0..30 {
+        lab.case(&format!("more-{number:02}"), "Please count these words.", &[FIRES, CORRECT]);
+    }
+    let mut desk = Desk::with(lab, author, |settings| settings.runs = Some(1));
+    desk.press("aGk\nhaiku\n").run("r").snapshot("cases-many", NARROW).snapshot("cases-many-wide", (160, 45));
+}

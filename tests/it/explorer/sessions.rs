@@ -202,7 +202,7 @@ fn the_config_file_can_leave_the_mouse_to_the_terminal() {
 fn no_color_leaves_out_colour_and_keeps_the_selection() {
     let mut lab = length_guard();
     lab.set_env("NO_COLOR", "1");
-    open(&lab).wait_for("? help").read(|screen| {
+    open(&lab).wait_for("? all actions").read(|screen| {
         let cells = || (0..30).flat_map(|row| (0..100).filter_map(move |column| screen.cell(row, column)));
         assert!(cells().all(|cell| cell.fgcolor() == vt100::Color::Default));
         assert_eq!(cells().filter(|cell| cell.inverse()).map(|cell| cell.contents()).collect::<String>(), "casual-ask");
@@ -212,4 +212,25 @@ fn no_color_leaves_out_colour_and_keeps_the_selection() {
 #[test]
 fn without_a_terminal_it_points_to_run() {
     length_guard().skilldelta("plugin").run().exits(1).says("skilldelta run");
+}
+
+#[test]
+fn a_copy_also_goes_to_pbcopy() {
+    let lab = length_guard();
+    lab.write_executable(
+        "bin/pbcopy",
+        &format!("#!/bin/sh\ncat > '{0}.part' && mv '{0}.part' '{0}'\n", lab.path("copied").display()),
+    );
+    let mut terminal = open(&lab);
+    terminal.press("y");
+    wait_until("pbcopy has the prompt", || lab.path("copied").exists());
+    assert_eq!(lab.read("copied"), "Is my post long enough?");
+}
+
+#[test]
+fn the_budget_is_remembered_unless_a_flag_names_one() {
+    let lab = length_guard();
+    open(&lab).wait_for("of $10").press(",\t\t\t\t\x7f\x7f3\r").wait_for("of $3").press("q").wait_for_exit();
+    open(&lab).wait_for("of $3").press("q").wait_for_exit();
+    lab.skilldelta("plugin --max-cost-usd 7").terminal(100, 30).wait_for("of $7");
 }

@@ -136,5 +136,5 @@ fn a_pinned_run_stays_beside_its_rerun() {
 fn a_lost_run_is_an_error_and_never_a_fail() {
     let mut desk =
         Desk::with(length_guard(), |_| Box::new([Step::Lose(Loss::Api("overloaded".into()))].into_iter()), |_| {});
-    desk.run(".").shows("casual-ask      !!!     –     –      –").shows("does not count: overloaded").lacks("0.00");
+    desk.run(".").shows("casual-ask     !!!     –        –      –").shows("does not count: overloaded").lacks("0.00");
 }

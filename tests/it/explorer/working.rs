@@ -80,14 +80,19 @@ fn the_list_filters_sorts_folds_and_picks_the_failed() {
 fn the_mouse_selects_picks_and_presses_keys() {
     let mut desk = Desk::open(length_guard());
     desk.run("r").click("count-words").shows("▸◉ count-words").click("◉ casual-ask").shows("▸○ casual-ask");
-    desk.click("● Write").shows("+ Looks fine.").click("2 Triggers").shows("Prompts 4").click("? help").shows("Keys");
+    desk.click("● Write")
+        .shows("+ Looks fine.")
+        .click("2 Triggers")
+        .shows("Prompts 4")
+        .click("? all actions")
+        .shows("words and marks");
 }
 
 #[test]
 fn a_description_is_edited_in_place_and_history_shows_what_it_fixed() {
     let mut desk = Desk::open(length_guard());
-    desk.run("r").shows("word-count fired in 0 of 3 runs").shows("d describe");
-    desk.run("d Use: if it is long enough #1\n").shows("last save: word-count description 1 fixed");
+    desk.run("r").shows("word-count fired in 0 of 3 runs").shows("d edit description");
+    desk.run("d Use: if it is long enough #1\n").shows("Saved word-count description: 1 fixed");
     assert!(desk.lab.read(SKILL).ends_with("enough #1\"\n---\nCount them.\n"), "{}", desk.lab.read(SKILL));
     desk.size = WIDE;
     desk.press("3").shows("a draft. {+Use: if it is long enough #1+}").shows("✓ fixed casual-ask");
@@ -152,7 +157,7 @@ fn a_plugin_with_no_cases_gets_to_a_first_result() {
         .press("Count my words\n")
         .settle()
         .run("r")
-        .shows("count-my-words  ✓✓✓");
+        .shows("count-my-words   ✓✓✓");
 }
 
 #[test]
@@ -194,7 +199,11 @@ fn a_confirmation_shows_its_cost_first_and_the_budget_asks_before_it_is_passed()
 fn another_model_is_an_arm_with_its_own_score_and_cost() {
     let mut desk = Desk::open(length_guard());
     desk.size = WIDE;
-    desk.press("aGk\nhaiku\n").run("r").shows("vs model haiku").shows("0.88 at $0.03 a run against 0.88 at $0.03");
+    desk.press("aGk\nhaiku\n")
+        .run("r")
+        .shows("without  model haiku")
+        .shows("vs model haiku")
+        .shows("0.88 at $0.03 a run against 0.88 at $0.03");
     desk.press("c").shows("Δ against model haiku").shows("model haiku 1/3");
     desk.press("ajjX\x1b").settle().lacks("model haiku");
 }
@@ -311,5 +320,43 @@ fn a_page_that_comes_late_gives_way_to_that_of_the_verdict_in_focus() {
     for job in desk.held_jobs.take().unwrap().into_iter().rev() {
         desk.start_job(job);
     }
-    desk.shows("Evidence · skill-fired").lacks("RESULT: FAIL");
+    desk.shows("Evidence · skill-fired").shows("2 tool calls");
+}
+
+#[test]
+fn any_action_is_found_by_name_and_any_word_is_explained() {
+    let mut desk = Desk::open(length_guard());
+    desk.run("?run lack\n").press("?quit jk").shows("Nothing matches").press("\x1b?budget\n").shows("Allowed tools");
+    desk.press("\x1b?indicator").shows("can pass only with the plugin").press("\x1b?R").shows("▸R ");
+    desk.press("\x1b?undo\n").shows("Revisions 1").shows("Here, press u: Restore the revision");
+    assert!(desk.effects.is_empty());
+}
+
+#[test]
+fn each_state_names_its_next_step() {
+    let mut desk = Desk::open(length_guard());
+    desk.shows("r runs the cases: ")
+        .press("2")
+        .shows("r tests which skill fires")
+        .run("1r")
+        .shows("2 cases to fix. d edit description");
+    desk.press("j").shows("2 cases to fix. f list only those").press("w").settle();
+    desk.press("d Or a text.\n").settle().shows("Saved word-count description. r brings the results up to date");
+}
+
+#[test]
+fn a_skill_that_fires_but_fails_leads_to_its_body() {
+    let lab = length_guard();
+    lab.write("plugin/evals/count-words/graders/thanks.md", "---\ntype: regex\npattern: Thank you\n---\n");
+    let mut desk = Desk::open(lab);
+    desk.run("r").press("j").shows("fires but fails").shows("b edit the skill").press("b");
+    let [Effect::Edit(place)] = &desk.effects[..] else { panic!("{:?}", desk.effects) };
+    assert_eq!(desk.lab.read(SKILL).lines().nth(place.line - 1), Some("Count them."));
+}
+
+#[test]
+fn history_marks_a_score_over_fewer_cases() {
+    let mut desk = Desk::open(length_guard());
+    desk.run(" r").press("3").settle().shows("1.00*").shows("* score over 3 of 4 cases");
+    desk.run("1 r").press("3").settle().lacks("*");
 }

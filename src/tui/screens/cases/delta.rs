@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Margin, Rect};
 
-use crate::engine::{Diagnosis, Row};
+use crate::engine::{CONFIRMATION_RUNS, CauseKind, Diagnosis, Firing, Row};
 use crate::model::arm::Arm;
 use crate::model::run::Purpose;
 use crate::model::stats::{Delta, Reading};
@@ -13,11 +13,11 @@ use crate::tui::keymap::offer;
 use crate::tui::remedy::advise;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
-use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, right, span, spread};
+use crate::tui::widgets::text::{Line, Span, bold, dim, join, left, line, plain, right, span};
 use crate::tui::widgets::{figures, theme};
 
 #[derive(Clone)]
-pub struct Summary {
+pub struct DeltaPanel {
     title: String,
     lines: Vec<Line>,
     scale: Scale,
@@ -25,13 +25,12 @@ pub struct Summary {
 
 #[derive(Clone)]
 struct Scale {
-    width: usize,
     label: usize,
     /// The gauge's columns on each side of zero.
     half: usize,
 }
 
-impl Summary {
+impl DeltaPanel {
     /// The suite against each other arm. It goes over every run, so it is worth keeping between frames.
     pub fn of_suite(against: &Arm, state: &State, width: u16) -> Self {
         let (board, scale) = (&state.board, Scale::within(width));
@@ -46,14 +45,14 @@ impl Summary {
             );
         }
         let title = match against {
-            Arm::Without => "Δ".to_owned(),
+            Arm::Without => "Δ: the score with the plugin minus the score without".to_owned(),
             _ => format!("Δ against {against}: {}", side_by_side(against, state)),
         };
         Self { title, lines, scale }
     }
 
     pub fn add_case(&mut self, row: &Row, against: &Arm, state: &State) {
-        self.lines.extend([self.scale.case(row, against), diagnosis(row, state, self.scale.width)]);
+        self.lines.extend([self.scale.case(row, against), diagnosis(row, state).into()]);
     }
 
     /// With its frame.
@@ -73,7 +72,7 @@ impl Summary {
 impl Scale {
     fn within(frame: u16) -> Self {
         let width = usize::from(frame.saturating_sub(4));
-        Self { width, label: (width / 7).clamp(12, 24), half: (width.saturating_sub(56) / 6).clamp(4, 20) }
+        Self { label: (width / 7).clamp(12, 24), half: (width.saturating_sub(56) / 6).clamp(4, 20) }
     }
 
     fn case(&self, row: &Row, against: &Arm) -> Line {
@@ -81,11 +80,8 @@ impl Scale {
             let why = if row.is_foregone(against) { "  no Δ: it only asks whether the plugin acted" } else { "" };
             return join([left(bold(&row.entry.name), self.label), dim(format!("     –{why}")).into()]);
         };
-        let confirmed = row.scored(&Arm::With).is_some_and(|cell| cell.confirms);
-        let note = format!("{} {}", if confirmed { "confirmed on" } else { "at" }, counted(delta.of.n as usize, "run"));
-        let is_open = delta.reading() == Reading::WithinNoise && !confirmed;
-        let (text, key) = (self.row(&row.entry.name, delta, &note), offer(Action::ConfirmFocused, "confirm"));
-        if is_open && text.width() + key.width() < self.width { spread(text, key, self.width) } else { text }
+        let runs = counted(delta.of.n as usize, "run");
+        self.row(&row.entry.name, delta, &format!("{} {runs}", if is_confirmed(row) { "confirmed on" } else { "at" }))
     }
 
     fn row(&self, label: &str, delta: Delta, note: &str) -> Line {
@@ -100,7 +96,7 @@ impl Scale {
             Some(score) if state.board.rows().all(|row| row.is_foregone(against)) => line([
                 plain("scores "),
                 figures::score(Some(score)),
-                dim(format!(" ({}); a Δ needs a grader on the outcome", score.interval())),
+                dim(format!(" ({}); no Δ: no outcome is graded", score.interval())),
             ]),
             Some(score) => line([
                 plain("scores "),
@@ -108,10 +104,14 @@ impl Scale {
                 dim(format!(" ({}); no Δ until {against} has run too", score.interval())),
             ]),
             None if state.board.status.progress.is_some() => dim("waiting for the first results").into(),
-            None => offer(Action::Run, "runs the picked cases with and without the plugin"),
+            None => dim("no score yet").into(),
         };
         join([left(bold(label), self.label), dim("     –  ").into(), why])
     }
+}
+
+fn is_confirmed(row: &Row) -> bool {
+    row.scored(&Arm::With).is_some_and(|cell| cell.confirms)
 }
 
 fn these(cases: usize) -> String {
@@ -133,12 +133,33 @@ fn side_by_side(other: &Arm, state: &State) -> String {
     format!("{:.2} at {} a run against {:.2} at {}", delta.of.mean, cost(&Arm::With), delta.against.mean, cost(other))
 }
 
-fn diagnosis(row: &Row, state: &State, width: usize) -> Line {
-    let (words, key) = match (row.case(), advise(&Diagnosis::of(row, Purpose::Score, &state.board))) {
-        (None, _) => (span("✗ does not load; the other cases go on", theme::BAD), offer(Action::Edit, "edit the file")),
-        (_, Some(advice)) => advice,
-        _ if row.score(&Arm::With).is_some() => (span("✓ passes", theme::GOOD), Line::default()),
-        (Some(case), None) => (span(case.setup_fault.as_deref().unwrap_or_default(), theme::BAD), Line::default()),
-    };
-    spread(words, key, width)
+/// What is wrong with the case.
+fn diagnosis(row: &Row, state: &State) -> Span {
+    match (row.case(), advise(&Diagnosis::of(row, Purpose::Score, &state.board))) {
+        (None, _) => span("✗ does not load; the other cases go on", theme::BAD),
+        (_, Some((cause, _))) => cause,
+        _ if row.score(&Arm::With).is_some() => span("✓ passes", theme::GOOD),
+        (Some(case), None) => span(case.setup_fault.as_deref().unwrap_or_default(), theme::BAD),
+    }
+}
+
+/// The key that leads to the case's fix, or to a clearer Δ.
+pub fn next_step(row: &Row, against: &Arm, state: &State) -> Option<Line> {
+    if row.case().is_none() {
+        return Some(offer(Action::Edit, "edit the file"));
+    }
+    let diagnosis = Diagnosis::of(row, Purpose::Score, &state.board);
+    if let Some((_, remedy)) = advise(&diagnosis) {
+        let has_fired =
+            Firing::in_arm(row, &Arm::With).is_some_and(|firing| firing.runs > 0 && firing.correct == firing.runs);
+        let is_graded_down = diagnosis.likeliest().is_some_and(|cause| cause.kind == CauseKind::FailsGrader);
+        if has_fired && is_graded_down && !row.should_fire.is_empty() {
+            return Some(join([remedy, plain("   ").into(), offer(Action::EditBody, "edit the skill")]));
+        }
+        return Some(remedy);
+    }
+    if row.delta(against)?.reading() != Reading::WithinNoise || is_confirmed(row) {
+        return None;
+    }
+    Some(offer(Action::ConfirmFocused, &format!("run this case {CONFIRMATION_RUNS} times, to tell its Δ from noise")))
 }

@@ -1,15 +1,17 @@
 //! What a grader looked at, with what it matched highlighted. It follows the grader as that is edited.
 
 use std::io;
+use std::ops::Range;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::graders::Verdict;
+use super::graders::ShownVerdict;
 use crate::engine::Archive;
+use crate::model::evidence::EvidencePart;
 use crate::model::grader::{CallPattern, Check};
 use crate::model::run::RunId;
 use crate::model::verdict::Vote;
-use crate::tui::action::{Action, Pane};
+use crate::tui::action::{Action, Pane, View};
 use crate::tui::attempt::tick;
 use crate::tui::keymap::offer;
 use crate::tui::screens::stored_page::StoredPage;
@@ -20,8 +22,11 @@ use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::{Line, bold, dim, join, line, plain, wrap};
 use crate::tui::widgets::theme;
 
+/// The bytes shown on each side of a match in a transcript.
+const CONTEXT: usize = 60;
+
 #[derive(Default)]
-pub struct Evidence(StoredPage<EvidenceKey>);
+pub struct EvidencePane(StoredPage<EvidenceKey>);
 
 #[derive(Clone, Debug, PartialEq)]
 struct EvidenceKey {
@@ -30,8 +35,8 @@ struct EvidenceKey {
     votes: Vec<Vote>,
 }
 
-impl Evidence {
-    pub fn refresh(&mut self, verdict: Verdict, state: &mut State) {
+impl EvidencePane {
+    pub fn refresh(&mut self, verdict: ShownVerdict, state: &mut State) {
         if let Some(request) = EvidenceKey::of(&verdict) {
             self.0.refresh(request, EvidenceKey::page, state);
         }
@@ -41,8 +46,8 @@ impl Evidence {
         &mut self.0.pager
     }
 
-    pub fn draw(&mut self, verdict: Option<Verdict>, canvas: &mut Canvas, area: Rect) {
-        let aside = verdict.as_ref().map(|verdict| dim(format!("{} {}", verdict.arm, verdict.index + 1)));
+    pub fn draw(&mut self, verdict: Option<ShownVerdict>, canvas: &mut Canvas, area: Rect) {
+        let aside = verdict.as_ref().map(|verdict| dim(verdict.whose()));
         let title =
             verdict.as_ref().map_or("Evidence".to_owned(), |verdict| format!("Evidence · {}", verdict.grader.name));
         let inner = canvas.pane(Pane::Evidence, area, plain(title), aside.unwrap_or_default());
@@ -65,7 +70,7 @@ impl Evidence {
 }
 
 impl EvidenceKey {
-    fn of(verdict: &Verdict) -> Option<Self> {
+    fn of(verdict: &ShownVerdict) -> Option<Self> {
         let votes = verdict.grade.as_ref()?.verdict.as_ref().map(|verdict| verdict.votes.clone()).unwrap_or_default();
         Some(Self { run: verdict.attempt.id()?, check: verdict.grader.check.clone(), votes })
     }
@@ -89,12 +94,30 @@ impl EvidenceKey {
             }
             blocks.push(Block::gap());
         }
-        let exhibit = archive.grader_input(&self.check, &archive.evidence(self.run)?);
-        blocks.push(Block::line(bold(&exhibit.title)));
-        blocks.extend(exhibit.text.trim().is_empty().then(|| Block::line(dim("(nothing)"))));
-        blocks.extend(Block::marked(&exhibit.text, theme::PLAIN, &exhibit.marks));
+        let input = archive.grader_input(&self.check, &archive.evidence(self.run)?);
+        if self.check.reads() == EvidencePart::Trace {
+            blocks.extend(input.marks.iter().flat_map(|mark| excerpt(&input.text, mark)));
+            let whole = dim("The grader read the whole run. ");
+            blocks.push(Block::line(join([whole.into(), offer(Action::View(View::Raw), "shows it as JSON.")])));
+            return Ok(blocks);
+        }
+        blocks.push(Block::line(bold(&input.title)));
+        if input.text.trim().is_empty() {
+            blocks.push(Block::line(dim("(nothing)")));
+        }
+        blocks.extend(Block::marked(&input.text, theme::PLAIN, &input.marks));
         Ok(blocks)
     }
+}
+
+/// A match with a little of the text around it.
+fn excerpt(text: &str, mark: &Range<usize>) -> Vec<Block> {
+    let start = text.floor_char_boundary(mark.start.saturating_sub(CONTEXT));
+    let end = text.ceil_char_boundary(mark.end + CONTEXT);
+    let within = mark.start - start..mark.end - start;
+    let mut blocks = Block::marked(&text[start..end], theme::DIM, &[within]);
+    blocks.push(Block::gap());
+    blocks
 }
 
 /// What the grader asks for, in its own terms.

@@ -18,11 +18,12 @@ use crate::tui::widgets::cursor::{Cursor, cycle};
 use crate::tui::widgets::text::{Line, Span, blank, dim, join, left, line, plain, span, spread};
 use crate::tui::widgets::{figures, theme};
 
-const NAME_WIDTH: usize = 16;
+const NAME_WIDTH: usize = 14;
+const MAX_ARM_NAME: usize = 12;
 const REASON_ROWS: u16 = 3;
 
 #[derive(Default)]
-pub struct Grid {
+pub struct VerdictGrid {
     cursor: Cursor,
     /// `None` for the with-arm.
     arm: Option<Arm>,
@@ -31,7 +32,7 @@ pub struct Grid {
 
 /// One grader on one run.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Verdict {
+pub struct ShownVerdict {
     pub grader: Grader,
     pub arm: Arm,
     pub index: usize,
@@ -39,41 +40,44 @@ pub struct Verdict {
     pub grade: Option<Grade>,
 }
 
-impl Verdict {
+impl ShownVerdict {
+    pub fn whose(&self) -> String {
+        format!("{}, run {}", self.arm, self.index + 1)
+    }
+
     pub fn reason(&self) -> Line {
         let why = match (self.attempt.run(), self.grade.as_ref().map(|grade| &grade.verdict)) {
             (_, Some(Some(verdict))) => return line([outcome(verdict.outcome), plain(" "), plain(&verdict.reason)]),
-            (None, _) if self.attempt == Attempt::Missing => {
-                return join([dim("Not run yet. ").into(), offer(Action::Run, "runs it.")]);
-            }
+            (None, _) if self.attempt == Attempt::Missing => "Not run yet.",
             (None, _) => "The run has not ended yet.",
             (Some(run), Some(None)) if run.grading => "Being graded…",
             (Some(_), Some(None)) => {
                 return join([dim("The judge has not been asked. ").into(), offer(Action::Run, "asks it.")]);
             }
-            (Some(run), None) if run.record.ending.is_graded() => "This grader does not apply in this arm.",
+            (Some(run), None) if run.record.ending.is_graded() => {
+                "This grader needs the plugin, so it is left out here."
+            }
             (Some(_), None) => "The run ended early and was not graded.",
         };
         dim(why).into()
     }
 }
 
-impl Grid {
+impl VerdictGrid {
     pub fn arm(&self) -> Arm {
         self.arm.clone().unwrap_or(Arm::With)
     }
 
     /// With its frame.
-    pub fn height(row: Option<&Row>) -> u16 {
-        let graders = row.and_then(Row::case).map_or(8, |case| case.graders.len());
+    pub fn height(graders: usize) -> u16 {
         cells(graders) + REASON_ROWS + 2
     }
 
-    pub fn verdict(&self, row: &Row) -> Option<Verdict> {
+    pub fn verdict(&self, row: &Row) -> Option<ShownVerdict> {
         let grader = row.case()?.graders.get(self.cursor.index)?.clone();
         let attempt = row.scored(&self.arm()).map_or(Attempt::Missing, |cell| Attempt::at(cell, self.run));
         let grade = attempt.run().and_then(|run| grade(run, self.cursor.index)).cloned();
-        Some(Verdict { grader, arm: self.arm(), index: self.run, attempt, grade })
+        Some(ShownVerdict { grader, arm: self.arm(), index: self.run, attempt, grade })
     }
 
     /// The with-arm's first verdict that is not a pass, or else its first.
@@ -83,7 +87,8 @@ impl Grid {
             Some((attempt.run()?.grades.iter().find(is_bad)?.grader, index))
         };
         let found = row.scored(&Arm::With).and_then(|cell| Attempt::all(cell).enumerate().find_map(failure));
-        ((self.cursor.index, self.run), self.arm) = (found.unwrap_or_default(), None);
+        (self.cursor.index, self.run) = found.unwrap_or_default();
+        self.arm = None;
     }
 
     pub fn act(&mut self, action: Action, row: &Row) {
@@ -95,7 +100,8 @@ impl Grid {
             _ => return,
         };
         if let Some(&(arm, run)) = columns.get(column) {
-            (self.arm, self.run) = (Some(arm.clone()), run);
+            self.arm = Some(arm.clone());
+            self.run = run;
         }
     }
 
@@ -115,17 +121,15 @@ impl Grid {
         let grid_width = places.last().map_or(0, |last| last.offset + last.width);
         let name_width = usize::from(area.width).saturating_sub(grid_width + 4);
         let headings = places.chunk_by(|a, b| columns[a.column].0 == columns[b.column].0).map(|of_arm| {
-            let name = Some(columns[of_arm[0].column].0)
-                .filter(|arm| **arm != Arm::Without)
-                .map_or("w/out".to_owned(), Arm::to_string);
+            let name = columns[of_arm[0].column].0.to_string();
             join([blank(1).into(), left(dim(name), of_arm.iter().map(|place| place.width).sum::<usize>() - 1)])
         });
         let inner = canvas.pane(Pane::Graders, area, plain("Graders"), join(headings));
 
         let listed = cells(case.graders.len()).min(inner.height.saturating_sub(REASON_ROWS - 1).max(1));
         let [grid, below] = inner.layout(&Layout::vertical([Constraint::Length(listed), Constraint::Fill(1)]));
-        let (focused, chosen) =
-            (canvas.is_focused(Pane::Graders) || canvas.is_focused(Pane::Evidence), self.column(&columns));
+        let focused = canvas.is_focused(Pane::Graders) || canvas.is_focused(Pane::Evidence);
+        let chosen = self.column(&columns);
         let attempt =
             |&(arm, run): &(&Arm, usize)| row.scored(arm).map_or(Attempt::Missing, |cell| Attempt::at(cell, run));
         let attempts: Vec<_> = places.iter().map(|place| attempt(&columns[place.column])).collect();
@@ -133,9 +137,9 @@ impl Grid {
         canvas.list(grid, &mut self.cursor, case.graders.len(), focused, |index, style| {
             let grader = &case.graders[index];
             let note = match grader.weight {
-                _ if indicators[index] => "indicator".to_owned(),
+                _ if indicators[index] => "not scored".to_owned(),
                 1.0 => String::new(),
-                weight => format!("×{weight}"),
+                weight => format!("weight {weight}"),
             };
             let name = span(&grader.name, if style == theme::PLAIN { style } else { theme::BOLD });
             let has_room = name.width() + note.len() < name_width;
@@ -156,10 +160,16 @@ impl Grid {
     /// Beneath it come the case's own faults and findings, as far as there is room.
     fn draw_reason(&self, row: &Row, state: &State, canvas: &mut Canvas, area: Rect) {
         let mut paragraphs = vec![Line::default(); usize::from(area.height > REASON_ROWS)];
-        paragraphs.extend(self.verdict(row).map(|verdict| {
-            let whose = verdict.grade.is_some().then(|| dim(format!("{} {}: ", verdict.arm, verdict.index + 1)));
-            line(whose.into_iter().chain(verdict.reason()))
-        }));
+        if let Some(verdict) = self.verdict(row) {
+            let mut reason = verdict.reason();
+            if let Some(grade) = &verdict.grade {
+                reason.spans.insert(0, dim(format!("{}: ", verdict.whose())));
+                if grade.weight.is_none() {
+                    reason.push_span(dim(" (not scored, as it can pass only with the plugin)"));
+                }
+            }
+            paragraphs.push(reason);
+        }
         let findings = state.board.findings.iter().filter(|finding| finding.case.as_ref() == Some(&row.entry.id));
         for finding in findings.take(usize::from(area.height)) {
             paragraphs.push(Line::default());
@@ -170,18 +180,22 @@ impl Grid {
 }
 
 /// Where a column of the grid is drawn.
-struct Place {
+struct ColumnPlace {
     column: usize,
     offset: usize,
     width: usize,
 }
 
 /// As many columns as fit in `room`, the chosen one among them. An arm's last column leaves room for the arm's name.
-fn place(columns: &[(&Arm, usize)], chosen: usize, room: usize) -> Vec<Place> {
-    let width = |column: usize| match columns.get(column + 1) {
-        Some(&(_, 1..)) => 2,
-        Some(_) => 7usize.saturating_sub(2 * columns[column].1).max(3),
-        None => 6usize.saturating_sub(2 * columns[column].1).max(2),
+fn place(columns: &[(&Arm, usize)], chosen: usize, room: usize) -> Vec<ColumnPlace> {
+    let width = |column: usize| {
+        let (arm, run) = columns[column];
+        let for_name = (plain(arm.to_string()).width().min(MAX_ARM_NAME) + 1).saturating_sub(2 * run);
+        match columns.get(column + 1) {
+            Some(&(_, 1..)) => 2,
+            Some(_) => for_name.max(3),
+            None => for_name.max(2),
+        }
     };
     let mut used = 0;
     let fits = |&column: &usize| {
@@ -191,7 +205,7 @@ fn place(columns: &[(&Arm, usize)], chosen: usize, room: usize) -> Vec<Place> {
     let first = (0..columns.len().min(chosen + 1)).rev().take_while(fits).last().unwrap_or(chosen);
     let places = (first..columns.len()).scan(0, |offset, column| {
         *offset += width(column);
-        Some(Place { column, offset: *offset - width(column), width: width(column) })
+        Some(ColumnPlace { column, offset: *offset - width(column), width: width(column) })
     });
     places.take_while(|place| place.offset + place.width <= room).collect()
 }

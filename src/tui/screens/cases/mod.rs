@@ -3,43 +3,47 @@
 mod delta;
 mod evidence;
 mod graders;
+mod layout;
 mod list;
 mod outline;
 mod welcome;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use self::delta::Summary;
-use self::evidence::Evidence;
-use self::graders::Grid;
+use self::delta::DeltaPanel;
+use self::evidence::EvidencePane;
+use self::graders::VerdictGrid;
+use self::layout::{Areas, Wanted};
+use self::list::ListColumns;
 use self::outline::Outline;
 use super::run_pane::{RUN_KEYS, RunPane, TRANSCRIPT_KEYS};
 use super::screen::{Screen, is_solo};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::run::Purpose;
+use crate::model::text::counted;
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::first_failure;
 use crate::tui::focus::InFocus;
-use crate::tui::keymap::{READING, Scope, bind};
+use crate::tui::keymap::{READING, Scope, bind, offer};
 use crate::tui::memory::{Arrangement, SavedView};
 use crate::tui::remedy::{is_failing, skill_at_issue};
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::pager::Pager;
+use crate::tui::widgets::text::{Line, join, plain};
 
-/// Narrower than this, the two runs go one above the other.
-const SIDE_BY_SIDE: u16 = 72;
+const ROOM_FOR_EVIDENCE_AND_DELTA: u16 = 30;
 
 static LIST_KEYS: Scope = Scope {
     title: "Cases",
     bindings: &[
-        bind(Action::Pick, "pick", "Pick the case or group, or leave it out"),
-        bind(Action::PickAll, "", "Pick all that are listed; again, pick none"),
+        bind(Action::Pick, "", "Pick the case or group to run, or leave it out"),
+        bind(Action::PickAll, "", "Pick all listed cases; again, pick none"),
         bind(Action::PickFailed, "", "Pick only the failing cases"),
-        bind(Action::Find, "filter", "Filter by name and tag"),
+        bind(Action::Find, "", "Filter the cases by name and tag"),
         bind(Action::FailingOnly, "", "List only the failing cases"),
-        bind(Action::Sort, "", "Sort by Δ, lowest first"),
+        bind(Action::Sort, "", "Sort the cases by Δ, lowest first"),
     ],
 };
 
@@ -48,35 +52,61 @@ static GRADER_KEYS: Scope =
 
 static VERDICT_KEYS: Scope = Scope {
     title: "On the Cases screen",
-    bindings: &[bind(Action::Evidence, "", "Show the evidence for the first failed verdict")],
+    bindings: &[bind(Action::Evidence, "", "See why it failed: the evidence for the first failed verdict")],
 };
 
 pub struct Cases {
     outline: Outline,
-    evidence: Evidence,
-    grid: Grid,
+    evidence: EvidencePane,
+    grid: VerdictGrid,
     /// The Δ is always against the arm of the second.
     sides: [RunPane; 2],
     /// The case that the grid and the sides were last set up for.
     current: Option<CaseId>,
     /// With the edition of the board, the arm and the width that it was made for.
-    summary: Option<((u64, Arm, u16), Summary)>,
+    summary: Option<((u64, Arm, u16), DeltaPanel)>,
+    overview: Overview,
+}
+
+/// What the screen needs to know of all cases, as of one edition of the board.
+#[derive(Default)]
+struct Overview {
+    edition: Option<u64>,
+    columns: ListColumns,
+    most_graders: usize,
+    /// `None` while runs are under way, and before there is a result.
+    failing: Option<usize>,
+}
+
+impl Overview {
+    fn of(state: &State) -> Self {
+        let board = &state.board;
+        let has_results = board.rows().any(|row| row.score(&Arm::With).is_some());
+        let is_settled = has_results && board.status.progress.is_none();
+        Self {
+            edition: Some(state.edition),
+            columns: ListColumns::of(board),
+            most_graders: board.suite.cases().map(|case| case.graders.len()).max().unwrap_or_default(),
+            failing: is_settled.then(|| board.rows().filter(|row| is_failing(row)).count()),
+        }
+    }
 }
 
 impl Cases {
     pub fn new(arrangement: Arrangement) -> Self {
         Self {
             outline: Outline::new(arrangement),
-            evidence: Evidence::default(),
-            grid: Grid::default(),
+            evidence: EvidencePane::default(),
+            grid: VerdictGrid::default(),
             sides: [Arm::With, Arm::Without].map(|arm| RunPane::new(arm, Purpose::Score)),
             current: None,
             summary: None,
+            overview: Overview::default(),
         }
     }
 
     fn against(&self) -> &Arm {
-        Some(&self.sides[1].arm).filter(|arm| **arm != Arm::With).unwrap_or(&Arm::Without)
+        if self.sides[1].arm == Arm::With { &Arm::Without } else { &self.sides[1].arm }
     }
 
     /// The side that a key pressed in this pane is about.
@@ -123,11 +153,31 @@ impl Cases {
         }
     }
 
-    fn suite_summary(&mut self, state: &State, width: u16) -> Summary {
+    fn suite_summary(&mut self, state: &State, width: u16) -> DeltaPanel {
         let key = (state.edition, self.against().clone(), width);
-        let kept = self.summary.take().filter(|(made_for, _)| *made_for == key);
-        let summary = kept.map_or_else(|| Summary::of_suite(&key.1, state, width), |(_, summary)| summary);
-        self.summary.insert((key, summary)).1.clone()
+        if let Some((made_for, summary)) = &self.summary
+            && *made_for == key
+        {
+            return summary.clone();
+        }
+        let summary = DeltaPanel::of_suite(&key.1, state, width);
+        self.summary = Some((key, summary.clone()));
+        summary
+    }
+
+    /// The one or two of the runs and the evidence that are worth showing.
+    fn readers(&self, state: &State) -> Vec<Pane> {
+        const RUNS: [Pane; 2] = [Pane::LeftRun, Pane::RightRun];
+        if state.focus == Pane::Evidence {
+            return vec![RUNS[self.side(Pane::Evidence)], Pane::Evidence];
+        }
+        let is_worth_showing = |&pane: &Pane| {
+            let side = &self.sides[self.side(pane)];
+            let is_picked = !state.picks.skipped_arms.contains(&side.arm);
+            state.focus == pane || side.shown().is_some_and(|shown| is_picked || shown.attempt.id().is_some())
+        };
+        let panes: Vec<_> = RUNS.into_iter().filter(is_worth_showing).collect();
+        if panes.is_empty() { vec![Pane::LeftRun] } else { panes }
     }
 
     fn draw_pane(&mut self, pane: Pane, state: &mut State, canvas: &mut Canvas, area: Rect) {
@@ -138,7 +188,7 @@ impl Cases {
             Pane::LeftRun | Pane::RightRun => self.sides[self.side(pane)].draw(pane, state, canvas, area),
             _ => {
                 let against = self.against().clone();
-                list::draw(&mut self.outline, &against, state, canvas, area);
+                list::draw(&mut self.outline, &self.overview.columns, &against, state, canvas, area);
             }
         }
     }
@@ -149,9 +199,22 @@ impl Screen for Cases {
         match pane {
             Pane::Cases => vec![&LIST_KEYS, &VERDICT_KEYS, &RUN_KEYS],
             Pane::Graders => vec![&GRADER_KEYS, &VERDICT_KEYS, &RUN_KEYS],
-            Pane::Evidence => vec![&READING],
+            Pane::Evidence => vec![&READING, &RUN_KEYS],
             _ => vec![&TRANSCRIPT_KEYS, &READING, &VERDICT_KEYS, &RUN_KEYS],
         }
+    }
+
+    fn next_step(&self, state: &State) -> Option<Line> {
+        let failing = self.overview.failing?;
+        let row = self.outline.row(&state.board);
+        let for_this_case = row.as_ref().and_then(|row| delta::next_step(row, self.against(), state));
+        let to_fix = plain(format!("{} to fix. ", counted(failing, "case")));
+        Some(match (failing, for_this_case) {
+            (0, Some(step)) => join([plain("Nothing fails. ").into(), step]),
+            (0, None) => join([plain("Nothing fails. ").into(), offer(Action::New, "add a harder prompt")]),
+            (_, Some(step)) if row.is_some_and(|row| is_failing(&row)) => join([to_fix.into(), step]),
+            _ => join([to_fix.into(), offer(Action::FailingOnly, "list only those")]),
+        })
     }
 
     fn filter(&self, pane: Pane) -> Option<&str> {
@@ -167,12 +230,17 @@ impl Screen for Cases {
     }
 
     fn refresh(&mut self, state: &mut State) {
+        if self.overview.edition != Some(state.edition) {
+            self.overview = Overview::of(state);
+        }
         if !matches!(self.sides[1].arm, Arm::With | Arm::Without)
             && !state.settings.comparisons.contains(&self.sides[1].arm)
         {
             self.sides[1].turn_to(Arm::Without, self.sides[1].index);
         }
-        if let Some(chosen_elsewhere) = state.picks.focus.as_ref().filter(|_| state.picks.focus != self.current) {
+        if let Some(chosen_elsewhere) = &state.picks.focus
+            && state.picks.focus != self.current
+        {
             self.outline.turn_to(chosen_elsewhere);
         }
         let against = self.against().clone();
@@ -183,7 +251,7 @@ impl Screen for Cases {
             self.current.clone_from(&state.picks.focus);
             let index = row.as_ref().and_then(|row| first_failure(row.scored(&Arm::With)?)).unwrap_or_default();
             self.sides.iter_mut().for_each(|side| side.turn_to_run(index));
-            self.grid = Grid::default();
+            self.grid = VerdictGrid::default();
         }
         if row.as_ref().is_some_and(|row| row.case().is_none()) && state.focus != Pane::Graders {
             state.focus = Pane::Cases;
@@ -193,7 +261,9 @@ impl Screen for Cases {
             if !matches!(state.focus, Pane::Graders | Pane::Evidence) {
                 self.grid.point_at_failure(row);
             }
-            if let Some(verdict) = self.grid.verdict(row).filter(|_| state.focus == Pane::Evidence) {
+            if state.focus == Pane::Evidence
+                && let Some(verdict) = self.grid.verdict(row)
+            {
                 self.evidence.refresh(verdict, state);
             }
         }
@@ -241,7 +311,8 @@ impl Screen for Cases {
         let Some(row) = self.outline.row(&state.board) else { return InFocus { cases, ..InFocus::default() } };
         let skill = skill_at_issue(&row);
         let in_grid = matches!(state.focus, Pane::Graders | Pane::Evidence);
-        let (place, text) = match (row.case(), self.grid.verdict(&row).filter(|_| in_grid)) {
+        let verdict = if in_grid { self.grid.verdict(&row) } else { None };
+        let (place, text) = match (row.case(), verdict) {
             (_, Some(verdict)) => (Some(verdict.grader.place.clone()), Some(verdict.reason().to_string())),
             (Some(case), None) => (Some(case.place.clone()), Some(case.task.prompt.clone())),
             (None, None) => graders::first_fault(&row).map(|fault| (fault.place.clone(), fault.to_string())).unzip(),
@@ -258,40 +329,38 @@ impl Screen for Cases {
         }
         let row = self.outline.row(&state.board);
         let mut summary = self.suite_summary(state, area.width);
-        row.iter().for_each(|row| summary.add_case(row, self.against(), state));
-        let [body, bottom] = area.layout(&Layout::vertical([
-            Constraint::Fill(1),
-            Constraint::Length(summary.height().min(area.height / 3)),
-        ]));
+        if let Some(row) = &row {
+            summary.add_case(row, self.against(), state);
+        }
+        let gives_way = state.focus == Pane::Evidence && area.height < ROOM_FOR_EVIDENCE_AND_DELTA;
+        let summary_height = if gives_way { 0 } else { summary.height().min(area.height / 3) };
+        let [body, bottom] = area.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(summary_height)]));
         summary.draw(state, canvas, bottom);
 
-        let left_width = list::width(&state.board, area.width);
-        let [left, right] = body.layout(&Layout::horizontal([Constraint::Length(left_width), Constraint::Fill(1)]));
-        if row.as_ref().is_some_and(|row| row.case().is_none()) {
-            self.draw_pane(Pane::Cases, state, canvas, left);
-            return self.draw_pane(Pane::Graders, state, canvas, right);
-        }
-        let for_grid = Grid::height(row.as_deref()).min(left.height / 2);
-        let for_list = self.outline.height().max(left.height / 3).min(left.height - for_grid);
-        let [list, grid] = left.layout(&Layout::vertical([Constraint::Length(for_list), Constraint::Fill(1)]));
-        self.draw_pane(Pane::Cases, state, canvas, list);
-        self.draw_pane(Pane::Graders, state, canvas, grid);
-
-        let shown = |side: &RunPane| {
-            side.shown()
-                .is_some_and(|shown| shown.attempt.id().is_some() || !state.picks.skipped_arms.contains(&side.arm))
+        let wanted = Wanted {
+            list_width: self.overview.columns.wanted_width(area.width),
+            list_height: self.outline.height(),
+            graders_height: VerdictGrid::height(self.overview.most_graders),
         };
-        match (state.focus, shown(&self.sides[0]), shown(&self.sides[1])) {
-            (Pane::Evidence, ..) => self.draw_pane(Pane::Evidence, state, canvas, right),
-            (focus, _, false) if focus != Pane::RightRun => self.draw_pane(Pane::LeftRun, state, canvas, right),
-            (focus, false, true) if focus != Pane::LeftRun => self.draw_pane(Pane::RightRun, state, canvas, right),
-            _ => {
-                let halves = [Constraint::Fill(1); 2];
-                let layout =
-                    if right.width < SIDE_BY_SIDE { Layout::vertical(halves) } else { Layout::horizontal(halves) };
-                let [first, second] = right.layout(&layout);
-                self.draw_pane(Pane::LeftRun, state, canvas, first);
-                self.draw_pane(Pane::RightRun, state, canvas, second);
+        let areas = Areas::within(body, &wanted);
+        if row.is_some_and(|row| row.case().is_none()) {
+            // It has no runs, and its fault needs the room.
+            let list = if areas.list.y == areas.graders.y { areas.list.union(areas.graders) } else { areas.list };
+            let fault =
+                if areas.readers.y == areas.graders.y { areas.readers.union(areas.graders) } else { areas.readers };
+            self.draw_pane(Pane::Cases, state, canvas, list);
+            return self.draw_pane(Pane::Graders, state, canvas, fault);
+        }
+        self.draw_pane(Pane::Cases, state, canvas, areas.list);
+        self.draw_pane(Pane::Graders, state, canvas, areas.graders);
+        match (self.readers(state).as_slice(), areas.two_readers()) {
+            (&[first, second], Some([first_area, second_area])) => {
+                self.draw_pane(first, state, canvas, first_area);
+                self.draw_pane(second, state, canvas, second_area);
+            }
+            (panes, _) => {
+                let pane = if panes.contains(&state.focus) { state.focus } else { panes[0] };
+                self.draw_pane(pane, state, canvas, areas.readers);
             }
         }
     }

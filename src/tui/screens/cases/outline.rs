@@ -19,7 +19,7 @@ pub struct Outline {
     pub arrangement: Arrangement,
     pub filter: String,
     pub cursor: Cursor,
-    pub items: Vec<Item>,
+    pub items: Vec<OutlineItem>,
     /// The indices in the board of the listed cases, those in closed groups included.
     pub rows: Vec<usize>,
     /// The path of the item in focus, which keeps the focus when the list changes.
@@ -27,7 +27,7 @@ pub struct Outline {
 }
 
 #[derive(Debug, PartialEq)]
-pub struct Item {
+pub struct OutlineItem {
     /// A case's id, or a group's folder.
     pub path: String,
     pub depth: usize,
@@ -82,7 +82,8 @@ impl Outline {
     /// The best match takes the focus.
     pub fn set_filter(&mut self, filter: String) {
         if !filter.is_empty() {
-            (self.focus, self.cursor.index) = (None, 0);
+            self.focus = None;
+            self.cursor.index = 0;
         }
         self.filter = filter;
     }
@@ -94,9 +95,12 @@ impl Outline {
 
     /// Closes or opens the group in focus, or with `None` does the opposite of what is. False if a case is in focus.
     pub fn fold(&mut self, close: Option<bool>) -> bool {
-        let Some(Item { path, open: Some(open), .. }) = self.items.get(self.cursor.index) else { return false };
-        self.arrangement.closed.remove(path);
-        self.arrangement.closed.extend(close.unwrap_or(*open).then(|| path.clone()));
+        let Some(OutlineItem { path, open: Some(open), .. }) = self.items.get(self.cursor.index) else { return false };
+        if close.unwrap_or(*open) {
+            self.arrangement.closed.insert(path.clone());
+        } else {
+            self.arrangement.closed.remove(path);
+        }
         true
     }
 
@@ -143,7 +147,7 @@ fn matching(filter: &str, rows: &[Arc<Row>]) -> Vec<usize> {
 }
 
 /// An item for each path. With `closed`, the paths are sorted, and each folder that they do not all share is a group.
-fn items(paths: &[&str], closed: Option<&BTreeSet<String>>) -> Vec<Item> {
+fn items(paths: &[&str], closed: Option<&BTreeSet<String>>) -> Vec<OutlineItem> {
     let folders = |path: &'_ str| path.match_indices('/').map(|(end, _)| end + 1).collect::<Vec<_>>();
     let shared = paths.first().zip(paths.last()).map_or(0, |(first, last)| {
         folders(first).into_iter().take_while(|&end| last.starts_with(&first[..end])).count()
@@ -158,13 +162,13 @@ fn items(paths: &[&str], closed: Option<&BTreeSet<String>>) -> Vec<Item> {
             }
             let end = next + paths[next..].iter().take_while(|path| path.starts_with(folder)).count();
             let open = closed.is_none_or(|closed| !closed.contains(folder));
-            items.push(Item { path: folder.to_owned(), depth, rows: next..end, open: Some(open) });
+            items.push(OutlineItem { path: folder.to_owned(), depth, rows: next..end, open: Some(open) });
             if !open {
                 next = end;
                 continue 'paths;
             }
         }
-        items.push(Item { path: (*path).to_owned(), depth: groups.len(), rows: next..next + 1, open: None });
+        items.push(OutlineItem { path: (*path).to_owned(), depth: groups.len(), rows: next..next + 1, open: None });
         next += 1;
     }
     items
@@ -179,7 +183,7 @@ mod tests {
         let paths = ["evals/a", "evals/g/b", "evals/g/h/c", "evals/g2/d"];
         let shown = |closed: &[&str]| {
             let closed = closed.iter().map(|path| (*path).to_owned()).collect();
-            let item = |item: Item| format!("{}{} {:?}", " ".repeat(item.depth), &item.path[6..], item.rows);
+            let item = |item: OutlineItem| format!("{}{} {:?}", " ".repeat(item.depth), &item.path[6..], item.rows);
             items(&paths, Some(&closed)).into_iter().map(item).collect::<Vec<_>>()
         };
         assert_eq!(

@@ -2,22 +2,24 @@
 
 use std::collections::BTreeSet;
 
+use super::RIGHT_SKILL;
 use crate::engine::Archive;
 use crate::model::plugin::short_id;
 use crate::model::revision::{FileChange, Revision};
 use crate::model::stats::Delta;
+use crate::model::text::counted;
 use crate::tui::attempt::tick;
 use crate::tui::widgets::block::Block;
-use crate::tui::widgets::text::{bold, dim, join, line, plain, span};
+use crate::tui::widgets::text::{bold, dim, line, plain, span};
 use crate::tui::widgets::{diff, figures, theme};
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Comparison {
+pub struct RevisionPair {
     pub revision: Revision,
     pub earlier: Option<Revision>,
 }
 
-impl Comparison {
+impl RevisionPair {
     pub fn page(&self, archive: &Archive) -> Vec<Block> {
         let Some(earlier) = &self.earlier else {
             let described =
@@ -45,22 +47,49 @@ impl Comparison {
         changed.flatten().collect()
     }
 
+    /// Each figure has its name, since a case's score and its trigger rate can tell different stories.
     fn flips(&self, earlier: &Revision) -> Vec<Block> {
-        let flips = self.revision.against(earlier);
-        let Some(overall) = flips.overall else {
+        let comparable: Vec<_> = (self.revision.results.iter())
+            .filter_map(|(case, now)| Some((now, earlier.results.get(case)?)))
+            .filter(|(now, before)| now.terms == before.terms)
+            .collect();
+        let scores: Vec<_> =
+            comparable.iter().filter_map(|(now, before)| Delta::between(now.score, before.score)).collect();
+        let triggers: Vec<_> =
+            comparable.iter().filter_map(|(now, before)| Delta::between(now.triggers, before.triggers)).collect();
+        if scores.is_empty() && triggers.is_empty() {
             return vec![Block::line(dim("No case has run on both revisions with the same prompt and graders."))];
-        };
-        let flip = |fixed: bool, (name, delta): &(String, Delta)| {
-            let mark = tick(Some(fixed));
-            let word = span(if fixed { " fixed " } else { " broke " }, mark.style);
-            let change = dim(format!(" {:.2} → {:.2}, {}", delta.against.mean, delta.of.mean, delta.reading()));
-            Block::line(line([mark, word, plain(name), change]))
-        };
-        let overall = Block::line(join([bold("On these cases ").into(), figures::reading(overall)]));
-        let (broke, fixed) =
-            (flips.broke.iter().map(|case| flip(false, case)), flips.fixed.iter().map(|case| flip(true, case)));
-        std::iter::once(overall).chain(broke).chain(fixed).collect()
+        }
+
+        let mut blocks = Vec::new();
+        let flips = self.revision.against(earlier);
+        for (is_fixed, cases) in [(false, &flips.broke), (true, &flips.fixed)] {
+            for (name, _) in cases {
+                let mark = tick(Some(is_fixed));
+                let word = span(if is_fixed { " fixed " } else { " broke " }, mark.style);
+                blocks.push(Block::line(line([mark, word, plain(name)])));
+                if let Some((now, before)) = comparable.iter().find(|(now, _)| now.name == *name) {
+                    blocks.extend(figure("score", Delta::between(now.score, before.score), ""));
+                    blocks.extend(figure(RIGHT_SKILL, Delta::between(now.triggers, before.triggers), ""));
+                }
+            }
+        }
+        blocks.push(Block::line(bold("Over the cases that both revisions ran")));
+        for (name, deltas) in [("score", scores), (RIGHT_SKILL, triggers)] {
+            let count = format!(", {}", counted(deltas.len(), "case"));
+            blocks.extend(figure(name, Delta::across(deltas), &count));
+        }
+        blocks
     }
+}
+
+/// `score  0.50 → 1.00  within noise`.
+fn figure(name: &str, delta: Option<Delta>, note: &str) -> Option<Block> {
+    let delta = delta?;
+    let reading = if delta.value() == 0.0 { "unchanged".to_owned() } else { delta.reading().to_string() };
+    let name = dim(format!("  {name:<0$}  ", RIGHT_SKILL.len()));
+    let (before, after) = (figures::score(Some(delta.against)), figures::score(Some(delta.of)));
+    Some(Block::line(line([name, before, plain(" → "), after, plain(format!("  {reading}")), dim(note)])))
 }
 
 fn heading(skill: &str) -> Block {

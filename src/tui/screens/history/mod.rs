@@ -1,19 +1,19 @@
 //! The History screen: each saved revision of the plugin, what it changed and what that did to the results.
 
 mod changes;
+mod list;
 mod trend;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use self::changes::Comparison;
-use super::screen::{Screen, is_solo, is_wide};
+use self::changes::RevisionPair;
+use super::screen::{Screen, is_solo};
 use super::stored_page::StoredPage;
 use crate::engine::{Board, Command};
 use crate::model::arm::Arm;
 use crate::model::digest::Digest;
 use crate::model::revision::Revision;
 use crate::tui::action::{Action, Pane};
-use crate::tui::captions::revision_summary;
 use crate::tui::dialogs::arms::add_arm;
 use crate::tui::focus::InFocus;
 use crate::tui::keymap::{READING, Scope, bind, offer};
@@ -21,23 +21,23 @@ use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::Cursor;
 use crate::tui::widgets::pager::Pager;
-use crate::tui::widgets::text::{Line, dim, join, left, plain, right, span, spread, titled};
-use crate::tui::widgets::{figures, theme};
+use crate::tui::widgets::text::{Line, dim, plain};
 
-const FIGURE: usize = 7;
+/// The name of the share of probes in which the skills fired as they should.
+const RIGHT_SKILL: &str = "right skill";
 
 static KEYS: Scope = Scope {
     title: "History",
     bindings: &[
-        bind(Action::Pick, "compare", "Compare other revisions with this one, not with their parents"),
-        bind(Action::Restore, "restore", "Restore the revision"),
-        bind(Action::AddArm, "as arm", "Add the revision as an arm"),
+        bind(Action::Pick, "compare from here", "Compare other revisions with this one, not with the one before each"),
+        bind(Action::Restore, "restore", "Restore the revision: undo the edits since"),
+        bind(Action::AddArm, "", "Run the revision beside today's plugin, as an arm"),
     ],
 };
 
 #[derive(Default)]
 pub struct History {
-    changes: StoredPage<Comparison>,
+    changes: StoredPage<RevisionPair>,
     /// Newest first.
     cursor: Cursor,
     /// `None` stays on the newest revision as more are saved.
@@ -52,58 +52,10 @@ impl History {
     }
 
     fn earlier<'a>(&self, revision: &Revision, board: &'a Board) -> Option<&'a Revision> {
-        board.revision(self.base.filter(|&base| base != revision.id).or(revision.parent)?)
-    }
-
-    fn draw_list(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
-        let board = &state.board;
-        let heading = join([
-            dim("score").into(),
-            right(dim("fires"), FIGURE),
-            right(dim("Δ"), FIGURE),
-            right(dim("cost"), FIGURE + 1),
-        ]);
-        let inner = canvas.pane(Pane::Revisions, area, titled("Revisions", board.history.len()), heading);
-        if board.history.is_empty() {
-            return canvas.paragraphs(
-                inner,
-                [
-                    dim("Each save of the plugin will be listed here.").into(),
-                    offer(Action::Describe, "edits a description"),
-                ],
-            );
+        match self.base {
+            Some(base) if base != revision.id => board.revision(base),
+            _ => board.revision(revision.parent?),
         }
-        let (base, width) = (self.base, usize::from(inner.width).saturating_sub(4 * FIGURE + 3));
-        canvas.list(
-            inner,
-            &mut self.cursor,
-            board.history.len(),
-            canvas.is_focused(Pane::Revisions),
-            |index, style| {
-                let revision = &board.history[board.history.len() - 1 - index];
-                let role = match Some(revision.id) {
-                    id if id == base => span("base", theme::WARN),
-                    id if id == Some(board.status.revision) => span("now", theme::ACCENT),
-                    _ => plain(""),
-                };
-                let age = left(dim(figures::age(revision.saved, state.now)), 12);
-                let what = join([left(role, 5), age, span(revision_summary(revision), style).into()]);
-                let parent = revision.parent.and_then(|parent| board.revision(parent));
-                let flips = parent.map(|parent| figures::tally(&revision.against(parent))).unwrap_or_default();
-                let figures = [
-                    figures::score(revision.score()),
-                    figures::score(revision.triggers()),
-                    figures::delta(revision.delta()),
-                ];
-                let cost = right(dim(figures::dollars(revision.spent_usd)), FIGURE + 1);
-                join(
-                    [spread(what, flips, width)]
-                        .into_iter()
-                        .chain(figures.map(|figure| right(figure, FIGURE)))
-                        .chain([cost]),
-                )
-            },
-        );
     }
 
     fn draw_changes(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
@@ -116,7 +68,7 @@ impl History {
         let inner = canvas.pane(Pane::Changes, area, plain(title), Line::default());
         match revision {
             Some(_) => self.changes.pager.draw(canvas, inner, false),
-            None => canvas.paragraphs(inner, [offer(Action::Run, "gives the first results to compare edits with")]),
+            None => canvas.paragraphs(inner, [dim("There is nothing to compare yet.").into()]),
         }
     }
 }
@@ -131,9 +83,8 @@ impl Screen for History {
         let kept = history.iter().rev().position(|revision| Some(revision.id) == self.chosen);
         self.cursor.select(kept.unwrap_or_default(), history.len());
         let Some(revision) = self.revision(&state.board) else { return };
-        let comparison =
-            Comparison { revision: revision.clone(), earlier: self.earlier(revision, &state.board).cloned() };
-        self.changes.refresh(comparison, Comparison::page, state);
+        let pair = RevisionPair { revision: revision.clone(), earlier: self.earlier(revision, &state.board).cloned() };
+        self.changes.refresh(pair, RevisionPair::page, state);
     }
 
     fn act(&mut self, _: Pane, action: Action, state: &mut State) {
@@ -142,10 +93,14 @@ impl Screen for History {
         match action {
             Action::Move(motion) => {
                 self.cursor.go(motion, state.board.history.len());
-                self.chosen = self.revision(&state.board).map(|revision| revision.id).filter(|_| self.cursor.index > 0);
+                self.chosen = match self.cursor.index {
+                    0 => None,
+                    _ => self.revision(&state.board).map(|revision| revision.id),
+                };
             }
             Action::Open => state.focus = Pane::Changes,
-            Action::Pick => self.base = Some(id).filter(|_| self.base != Some(id)),
+            Action::Pick if self.base == Some(id) => self.base = None,
+            Action::Pick => self.base = Some(id),
             Action::Back => self.base = None,
             Action::Restore | Action::AddArm if id == state.board.status.revision => {
                 state.hint("This is the plugin as it is now. Move to another revision first.");
@@ -154,6 +109,17 @@ impl Screen for History {
             Action::AddArm => add_arm(Arm::Revision(id), state),
             _ => {}
         }
+    }
+
+    fn next_step(&self, state: &State) -> Option<Line> {
+        let revision = self.revision(&state.board)?;
+        Some(if revision.id != state.board.status.revision {
+            offer(Action::Restore, "brings this revision back.")
+        } else if state.board.history.len() > 1 {
+            offer(Action::Export, "exports the results.")
+        } else {
+            offer(Action::Describe, "edits a description, and each save is compared here.")
+        })
     }
 
     fn pager<'a>(&'a mut self, pane: Pane, _: &'a mut State) -> Option<&'a mut Pager> {
@@ -173,30 +139,25 @@ impl Screen for History {
     }
 
     fn draw(&mut self, state: &mut State, canvas: &mut Canvas, area: Rect) {
-        let (list, chart, changes);
-        match (is_solo(state, area), is_wide(area)) {
-            (true, _) if state.focus == Pane::Changes => return self.draw_changes(state, canvas, area),
-            (true, _) => return self.draw_list(state, canvas, area),
-            (false, true) => {
-                let left;
-                [left, changes] = area.layout(&Layout::horizontal([Constraint::Fill(5), Constraint::Fill(4)]));
-                [list, chart] = left.layout(&Layout::vertical([Constraint::Fill(2), Constraint::Fill(1)]));
-            }
-            (false, false) => {
-                let (height, rest) = (cells(state.board.history.len().max(3) + 2), Constraint::Fill(1));
-                let below;
-                [list, below] =
-                    area.layout(&Layout::vertical([Constraint::Length(height.min(area.height * 2 / 5)), rest]));
-                [changes, chart] = below.layout(&Layout::horizontal([Constraint::Fill(7), Constraint::Fill(3)]));
-            }
+        let history = &state.board.history;
+        if is_solo(state, area) {
+            return match state.focus {
+                Pane::Changes => self.draw_changes(state, canvas, area),
+                _ => list::draw(&mut self.cursor, self.base, state, canvas, area),
+            };
         }
-        self.draw_list(state, canvas, list);
+        let list_height = cells(history.len().max(2) + 2).min(area.height * 2 / 5);
+        let [list, below] = area.layout(&Layout::vertical([Constraint::Length(list_height), Constraint::Fill(1)]));
+        list::draw(&mut self.cursor, self.base, state, canvas, list);
+
+        let measured = history.iter().filter(|revision| revision.score().or(revision.triggers()).is_some());
+        if measured.count() < 2 {
+            return self.draw_changes(state, canvas, below);
+        }
+        let trend_width = trend::wanted_width(history.len()).min(area.width * 2 / 5);
+        let [changes, chart] =
+            below.layout(&Layout::horizontal([Constraint::Fill(1), Constraint::Length(trend_width)]));
         self.draw_changes(state, canvas, changes);
-        trend::draw(
-            &state.board.history,
-            state.board.history.len().saturating_sub(self.cursor.index + 1),
-            canvas,
-            chart,
-        );
+        trend::draw(history, history.len().saturating_sub(self.cursor.index + 1), canvas, chart);
     }
 }
