@@ -6,6 +6,7 @@ compile_error!("skilldelta needs Linux or macOS; on Windows, build it in WSL2");
 pub mod agent;
 pub mod check;
 pub mod cli;
+pub mod conversations;
 pub mod demo;
 pub mod engine;
 pub mod grade;

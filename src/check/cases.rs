@@ -5,7 +5,7 @@ use std::path::{self, Path};
 use super::patterns::{self, Counted, PatternCache};
 use super::{prompts, tools};
 use crate::model::case::Case;
-use crate::model::diagnostic::{Code, Diagnostic};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::grader::{Check, Grader, Matches, Source};
 use crate::model::grants::MissingGrant;
 use crate::model::plugin::{Component, ComponentKind};
@@ -13,7 +13,7 @@ use crate::model::settings::Settings;
 use crate::model::suite::Suite;
 use crate::model::text::{one_line, ticked};
 use crate::os::matcher::MatchError;
-use crate::suite;
+use crate::{conversations, suite};
 
 pub fn check<'a>(
     case: &'a Case,
@@ -25,6 +25,7 @@ pub fn check<'a>(
     let mut found = Vec::new();
     found.extend(prompts::check(case, suite, has_baseline, patterns));
     found.extend(scaffold(case, settings.grants.scaffold));
+    found.extend(old_listing(case));
     let mut scored = Vec::new();
     for (grader, is_indicator) in case.graders.iter().zip(case.indicators(has_baseline)) {
         let fault = bad_pattern(grader, patterns)
@@ -172,6 +173,18 @@ fn always_matches<'a>(grader: &'a Grader, case: &'a Case, patterns: &mut Pattern
         format!("this grader always {verdict} with the plugin: every trace opens with an event that holds `{matched}`");
     let help = "to see whether a skill or tool was called, use `type: tool_used`";
     Some(Diagnostic::warning(Code::MatchesInitEvent, grader.place.clone(), message, help))
+}
+
+/// A recorded conversation holds the descriptions of its day, and resuming it shows them to the model again.
+fn old_listing(case: &Case) -> Option<Diagnostic> {
+    if case.setup_fault.is_some() {
+        return None;
+    }
+    let file = case.dir.join(case.task.history_file.as_ref()?);
+    let line = conversations::find_listing(&file).ok()??;
+    let message = "this history holds a list of skills, so the model sees the old descriptions as well as today's";
+    let help = "make the case with `skilldelta init --from FILE --turn N`, which leaves the list out";
+    Some(Diagnostic::warning(Code::OldListing, Place { file, line, column: 1 }, message, help))
 }
 
 fn scaffold(case: &Case, is_granted: bool) -> Option<Diagnostic> {

@@ -3,6 +3,7 @@
 mod check;
 mod choices;
 mod config;
+mod conversations;
 mod explore;
 mod flags;
 mod init;
@@ -48,6 +49,7 @@ enum Command {
     Triggers(Box<triggers::Triggers>),
     Tune(Box<tune::Tune>),
     Check(check::Check),
+    Conversations(conversations::Conversations),
     Init(init::Init),
     Merge(merge::Merge),
     Pack(pack::Pack),
@@ -81,6 +83,7 @@ impl Cli {
             Command::Triggers(triggers) => triggers.execute(),
             Command::Tune(tune) => tune.execute(),
             Command::Check(check) => check.execute(),
+            Command::Conversations(conversations) => conversations.execute(),
             Command::Init(init) => init.execute(),
             Command::Merge(merge) => merge.execute(),
             Command::Pack(pack) => pack.execute(),

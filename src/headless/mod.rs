@@ -2,6 +2,7 @@
 
 mod causes;
 pub mod console;
+mod conversations;
 mod driver;
 mod notices;
 mod progress;
@@ -14,6 +15,7 @@ mod tune_report;
 
 use std::process::ExitCode;
 
+pub use conversations::conversations;
 pub use driver::{Driver, Job, Logging};
 pub use run::{RunOptions, conclude, run};
 pub use table::Table;

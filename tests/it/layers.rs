@@ -18,7 +18,7 @@ const LAYERS: [&[&str]; 13] = [
     &["check"],
     &["grade", "store", "mock"],
     &["agent"],
-    &["workspace"],
+    &["workspace", "conversations"],
     &["suite"],
     &["plugin"],
     &["os"],

@@ -8,6 +8,7 @@ mod check;
 mod commands;
 mod conformance;
 mod containment;
+mod conversations;
 mod engine;
 mod examples;
 mod explorer;

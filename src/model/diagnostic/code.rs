@@ -86,6 +86,7 @@ pub enum Code {
     UnlistedSkill,
     NeedsGrant,
     SlashPrompt,
+    OldListing,
     PromptNamesSkill,
     NoNearMiss,
 

@@ -7,11 +7,15 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 const PINNED_VERSION: &str = "2.1.358";
+pub const OLDEST_VERSION: &str = "2.1.269";
 const SYSTEM_FOLDERS: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
 /// The folder that holds the CLI, which is installed on first use.
 pub fn folder() -> PathBuf {
-    let version = env::var("SKILLDELTA_TEST_CLI").unwrap_or_else(|_| PINNED_VERSION.to_owned());
+    folder_of(&env::var("SKILLDELTA_TEST_CLI").unwrap_or_else(|_| PINNED_VERSION.to_owned()))
+}
+
+pub fn folder_of(version: &str) -> PathBuf {
     let system = if consts::OS == "macos" { "darwin" } else { consts::OS };
     let processor = if consts::ARCH == "aarch64" { "arm64" } else { "x64" };
     let package = format!("@anthropic-ai/claude-code-{system}-{processor}");

@@ -45,6 +45,11 @@ impl Lab {
         Self::with_programs(Some(claude::folder()))
     }
 
+    /// Like `with_claude`, with the oldest version that is supported.
+    pub fn with_oldest_claude() -> Self {
+        Self::with_programs(Some(claude::folder_of(claude::OLDEST_VERSION)))
+    }
+
     fn with_programs(programs: Option<PathBuf>) -> Self {
         let scratch = TempDir::with_prefix("lab-").unwrap();
         let root = scratch.path().canonicalize().unwrap();
