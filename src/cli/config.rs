@@ -34,14 +34,14 @@ pub struct Config {
     pub bell: Option<bool>,
     pub mouse: Option<bool>,
     store_limit_mb: Option<NonZero<u32>>,
-    grants: Standing,
-    plugins: BTreeMap<UserPath, Standing>,
+    grants: StandingGrants,
+    plugins: BTreeMap<UserPath, StandingGrants>,
 }
 
 /// Grants that need no flag.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct Standing {
+struct StandingGrants {
     allow_tools: Vec<Allowed>,
     disallow_tools: Vec<Withheld>,
     scaffold: Option<bool>,
@@ -78,8 +78,11 @@ impl Config {
         serde_yaml::from_str::<Option<Self>>(text).map(Option::unwrap_or_default).map_err(|error| {
             let (line, column) = error.location().map_or((1, 1), |at| (at.line(), at.column()));
             let message = error.to_string().replace(&format!(" at line {line} column {column}"), "");
-            let remedy = pasting_remedy(text).or(text.contains("\n\t").then_some("indent with spaces, not tabs"));
-            let remedy = remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+            let remedy = match pasting_remedy(text) {
+                Some(remedy) => format!("; {remedy}"),
+                None if text.contains("\n\t") => "; indent with spaces, not tabs".to_owned(),
+                None => String::new(),
+            };
             anyhow!("{}:{line}:{column}: {message}{remedy}", path.display())
         })
     }
@@ -107,21 +110,21 @@ impl Config {
 }
 
 fn runs<'de, D: Deserializer<'de>>(yaml: D) -> Result<Option<u32>, D::Error> {
-    yaml.deserialize_str(AsFlag(values::exact_runs))
+    yaml.deserialize_str(FlagRule(values::exact_runs))
 }
 
 fn jobs<'de, D: Deserializer<'de>>(yaml: D) -> Result<Option<usize>, D::Error> {
-    yaml.deserialize_str(AsFlag(values::jobs))
+    yaml.deserialize_str(FlagRule(values::jobs))
 }
 
 fn dollars<'de, D: Deserializer<'de>>(yaml: D) -> Result<Option<f64>, D::Error> {
-    yaml.deserialize_str(AsFlag(values::dollars))
+    yaml.deserialize_str(FlagRule(values::dollars))
 }
 
 /// Reads a value by its flag's rule. An error raised inside a visitor gets the value's own line.
-struct AsFlag<T>(fn(&str) -> Result<T, String>);
+struct FlagRule<T>(fn(&str) -> Result<T, String>);
 
-impl<T> de::Visitor<'_> for AsFlag<T> {
+impl<T> de::Visitor<'_> for FlagRule<T> {
     type Value = Option<T>;
 
     fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
@@ -171,8 +174,8 @@ mod tests {
             format!("grants: {{allow_tools: [Write]}}\nplugins:\n  {shop:?}: {{allow_tools: [Bash], scaffold: true}}");
         let config = parse(&text).unwrap();
 
-        let granted = |target| Some(config.grants_for(target)).map(|grants| (grants.tools.join(" "), grants.scaffold));
-        assert_eq!(granted(&case), Some(("Write Bash".to_owned(), true)));
-        assert_eq!(granted(&sibling), Some(("Write".to_owned(), false)));
+        let [inside, beside] = [&case, &sibling].map(|target| config.grants_for(target));
+        assert!(inside.tools == ["Write", "Bash"] && inside.scaffold);
+        assert!(beside.tools == ["Write"] && !beside.scaffold);
     }
 }

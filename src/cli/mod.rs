@@ -53,7 +53,7 @@ enum Command {
     Init(init::Init),
     Merge(merge::Merge),
     Pack(pack::Pack),
-    Store(store::Store),
+    Store(store::StoreCommand),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  skilldelta completions fish > ~/.config/fish/completions/skilldelta.fish")]
     Completions {
@@ -71,7 +71,13 @@ pub fn main(arguments: Vec<OsString>) -> ExitCode {
             Ok(if usage.use_stderr() { Exit::Failure } else { Exit::Success })
         }
     };
-    exit.inspect_err(|error| console::error(error)).unwrap_or(Exit::Failure).into()
+    match exit {
+        Ok(exit) => exit.into(),
+        Err(error) => {
+            console::error(error);
+            Exit::Failure.into()
+        }
+    }
 }
 
 impl Cli {

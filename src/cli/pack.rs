@@ -49,7 +49,7 @@ impl Pack {
         let mut choices = Choices::new(&self.target, FilterFlags::default(), self.grants)?;
         let services = choices.services(self.engine, false)?;
         // A release answers for every case, even if the target names one.
-        choices.settings.selection.target = suite::load(&choices.settings.selection)?.root;
+        choices.settings.selection.target = suite::root_of(&choices.settings.selection)?;
         choices.settings.reuse = true;
         let selection = choices.settings.selection.clone();
         let suite = suite::load(&selection)?;
@@ -59,7 +59,8 @@ impl Pack {
         ensure!(check::passes(&findings, self.strict), "nothing was packed; mend the faults above");
         let store = store::existing(&selection, services.store_dir.clone(), &choices.config)?;
         let path = self.output_dir.unwrap_or_default().join(pack::file_name(&suite)?);
-        choices.writes([&path].into_iter().chain(&self.log.debug_file));
+        choices.writes([&path]);
+        choices.writes(&self.log.debug_file);
         let mut outputs = choices.settings.outputs.clone();
         outputs.extend(store.iter().flat_map(|store| store.outputs(&[])));
         outputs.extend(services.store_dir.clone());

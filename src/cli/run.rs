@@ -99,7 +99,8 @@ impl Run {
             shard: self.shard,
             ..ReportOptions::strict()
         };
-        let (json, mut to) = (Json::from(self.json), Destinations::from(self.reports));
+        let json = Json::from(self.json);
+        let mut to = Destinations::from(self.reports);
 
         let mut choices = Choices::new(&self.target, self.filter, self.grants)?;
         let services = choices.services(self.engine, self.watch)?;

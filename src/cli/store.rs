@@ -28,7 +28,7 @@ Examples:
 /// Show or clear a plugin's stored runs and revisions
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Store {
+pub struct StoreCommand {
     #[command(flatten)]
     target: TargetFlags,
     /// The store's folder [default: the plugin's own, in your data folder]
@@ -39,7 +39,7 @@ pub struct Store {
     clear: bool,
 }
 
-impl Store {
+impl StoreCommand {
     pub fn execute(self) -> Result<Exit> {
         let Some(store) = existing(&self.target.locate()?.0, self.store, &Config::load()?)? else {
             Stream::Out.line("Nothing is stored yet");
@@ -71,13 +71,16 @@ fn history(revisions: &[Revision]) -> Table {
     table
 }
 
-/// Looking makes no store.
+/// The target's store, or the one in `chosen`, if it exists. This never creates one.
 pub fn existing(selection: &Selection, chosen: Option<PathBuf>, config: &Config) -> Result<Option<store::Store>> {
     let dir = match chosen {
         Some(dir) => dir,
-        None => store::location(&dirs::data()?, &suite::load(selection)?.root),
+        None => store::location(&dirs::data()?, &suite::root_of(selection)?),
     };
-    dir.exists().then(|| store::Store::open(&dir, config.store_limit())).transpose()
+    if !dir.exists() {
+        return Ok(None);
+    }
+    Ok(Some(store::Store::open(&dir, config.store_limit())?))
 }
 
 pub fn find_revision(store: Option<&store::Store>, id: &str) -> Result<Digest> {

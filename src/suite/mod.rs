@@ -57,6 +57,11 @@ use scope::Scope;
 /// Fewer cases than this are not worth a thread.
 const CASES_PER_THREAD: usize = 64;
 
+/// The `root` of the suite that `load` would give, without reading any case.
+pub fn root_of(selection: &Selection) -> Result<PathBuf, LoadError> {
+    Ok(Scope::of(selection, &mut Vec::new())?.root)
+}
+
 /// Loads the selected cases. Only a target or `--eval-dir` that cannot be used is an error.
 pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
     let mut problems = Vec::new();
