@@ -96,11 +96,12 @@ impl Lab {
         ours.filter_map(|process| fs::read_to_string(process.join("cmdline")).ok()).collect()
     }
 
-    /// No process and no scratch folder.
+    /// No scratch folder, and where that can be seen, no process.
     #[track_caller]
     pub fn assert_nothing_left(&self) {
         let scratch: Vec<_> = fs::read_dir(self.path("tmp")).unwrap().collect();
-        assert!(scratch.is_empty() && self.processes().is_empty(), "left: {scratch:?} {:?}", self.processes());
+        let processes = if cfg!(target_os = "linux") { self.processes() } else { Vec::new() };
+        assert!(scratch.is_empty() && processes.is_empty(), "left: {scratch:?} {processes:?}");
     }
 
     /// All that commands get, for a test that calls the library instead.
