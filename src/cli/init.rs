@@ -21,6 +21,7 @@ Nothing is ever overwritten. To write cases from prompts as you try them, press 
 
 Examples:
   skilldelta init --bare first-case
+  skilldelta init --ci
   skilldelta init --from queries.json --skill word-count
   skilldelta init --from CONVERSATION.jsonl --turn 4 --skill word-count";
 
@@ -28,7 +29,7 @@ Examples:
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("source").required(true))]
 pub struct Init {
-    /// With --bare, the new case's name. With --from, the plugin's folder [default: this one]
+    /// With --bare, the new case's name. Otherwise the plugin's folder [default: this one]
     #[arg(value_name = "NAME|TARGET")]
     subject: Option<String>,
     /// Write a prompt.md and a grader to fill in, in the plugin of this folder
@@ -37,6 +38,12 @@ pub struct Init {
     /// A set of prompts (JSON, JSON Lines, YAML, CSV, TSV, Markdown files or plain text), an evals.json or a conversation
     #[arg(long, value_name = "FILE", group = "source")]
     from: Option<PathBuf>,
+    /// Write a GitHub Actions workflow that runs the suite on each pull request
+    #[arg(long, group = "source", conflicts_with_all = ["skill", "dry_run", "turn"])]
+    ci: bool,
+    /// Where the workflow gets skilldelta: an archive's URL or path, a GitHub repository or an npm package
+    #[arg(long, value_name = "SOURCE", requires = "ci", conflicts_with_all = ["bare", "from"])]
+    install_from: Option<String>,
     /// The skill of the prompts that name none [default: told from the file and its place]
     #[arg(long, value_name = "NAME", conflicts_with = "bare")]
     skill: Option<String>,
@@ -76,6 +83,10 @@ impl Init {
         let selection =
             Selection { target: target.unwrap_or(".").into(), eval_dir: self.eval_dir.clone(), ..Selection::default() };
         let suite = suite::load(&selection)?;
+        if self.ci {
+            super::ci::write_workflow(&suite, selection.eval_dir.as_deref(), self.install_from.as_deref())?;
+            return Ok(Exit::Success);
+        }
         match (&self.from, self.conversation.turn) {
             (None, _) => self.create_bare(&suite)?,
             (Some(file), None) => self.import_set(file, &suite)?,

@@ -2,6 +2,7 @@
 
 mod check;
 mod choices;
+mod ci;
 mod config;
 mod conversations;
 mod explore;

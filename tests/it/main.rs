@@ -5,6 +5,7 @@ pub mod support;
 mod authoring;
 mod causes;
 mod check;
+mod ci;
 mod commands;
 mod conformance;
 mod containment;
