@@ -144,6 +144,8 @@ fn skill<'a>(grader: &'a Grader, case: &'a Case, suite: &Suite, patterns: &mut P
             let message = format!("the model is never shown `{}`, so it cannot choose it", skill.id);
             let help = if skill.manual {
                 "remove its `disable-model-invocation`"
+            } else if skill.description.is_some() {
+                "remove its `paths`, with which it is listed only once such a file is touched"
             } else {
                 "see the finding on its file: Claude Code reads no description from it"
             };

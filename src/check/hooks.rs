@@ -7,6 +7,7 @@ use super::matchers;
 use super::scripts::CommandLine;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::hook_matcher::HookMatcher;
+use crate::model::layout::Layout;
 use crate::model::plugin::{ComponentKind, Hook, Plugin};
 use crate::plugin::{HOOKS_FILE, settings_hooks};
 
@@ -34,9 +35,17 @@ pub fn check(plugin: &Plugin, user_hooks: &[Hook]) -> Vec<Diagnostic> {
     found
 }
 
+/// No run loads a project's settings, but its author's sessions do.
+pub fn in_project(plugin: &Plugin) -> Vec<Diagnostic> {
+    if plugin.layout != Layout::Project {
+        return Vec::new();
+    }
+    settings_hooks(&plugin.root.join("settings.json")).iter().filter_map(|hook| matchers::check(hook, plugin)).collect()
+}
+
 /// Only a plugin is held to this: a project's agents may have hooks.
 pub fn in_agent(file: &ComponentFile<'_>, plugin: &Plugin) -> Option<Diagnostic> {
-    if file.component.kind != ComponentKind::Agent || plugin.manifest.is_none() {
+    if file.component.kind != ComponentKind::Agent || !plugin.layout.has_prefix() {
         return None;
     }
     let message = "Claude Code ignores the hooks of an agent that comes in a plugin";

@@ -9,6 +9,7 @@ mod fold;
 mod hooks;
 mod keys;
 mod manifest;
+mod marketplace;
 mod matchers;
 mod output;
 mod patterns;
@@ -63,6 +64,8 @@ pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
         if plugin.layout.has_prefix() {
             general.extend(manifest::check(plugin));
             general.extend(hooks::check(plugin, &user_hooks));
+        } else {
+            general.extend(hooks::in_project(plugin));
         }
         general.extend(servers::check(plugin, &context.settings.grants));
         for file in plugin.components.iter().filter_map(ComponentFile::read) {
@@ -72,6 +75,7 @@ pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
         }
     }
     general.extend(skills::crowded_out(suite, &context.settings));
+    general.extend(suite.marketplaces.iter().flat_map(|folder| marketplace::check(folder)));
     general.sort_by(|a, b| a.place.cmp(&b.place));
     general.extend(suite.problems.iter().cloned().chain(unused_files(suite)));
 

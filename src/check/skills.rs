@@ -60,7 +60,7 @@ fn letter_case(skill: &Component) -> Option<Diagnostic> {
     Some(Diagnostic::warning(Code::MisplacedSkill, place, message, format!("rename it to `{SKILL_FILE}`")))
 }
 
-/// Skills and commands share their names, and a command wins; agents have their own.
+/// Skills and commands share their names; agents have their own.
 fn equal_ids(plugin: &Plugin) -> Vec<Diagnostic> {
     let file =
         |each: &Component| each.place.file.strip_prefix(&plugin.root).unwrap_or(&each.place.file).display().to_string();
@@ -75,13 +75,11 @@ fn equal_ids(plugin: &Plugin) -> Vec<Diagnostic> {
                 "rename or remove one",
             )
         } else {
-            let (skill, command) =
-                if earlier.kind == ComponentKind::Skill { (earlier, component) } else { (component, earlier) };
-            let message = format!(
-                "{} is also called `{id}`, and the command wins: {} is never loaded",
-                file(command),
-                file(skill)
-            );
+            let (winner, loser) =
+                if earlier.is_shadowed_by(component) { (component, earlier) } else { (earlier, component) };
+            let kind = if winner.kind == ComponentKind::Command { "command" } else { "skill" };
+            let message =
+                format!("{} is also called `{id}`, and the {kind} wins: {} is never loaded", file(winner), file(loser));
             (message, "remove or rename the command; a skill can be typed as `/name` too")
         };
         found.push(Diagnostic::warning(Code::DuplicateName, component.place.clone(), message, help));

@@ -10,39 +10,60 @@ use crate::view::{Mark, Styled, Tone};
 /// The JSON and the HTML report have the others.
 const CAUSES_PER_CASE: usize = 3;
 
-/// One hook or description is often behind many cases, so each remedy is given once.
+/// One hook or description is often behind many cases, so each remedy and each doubt is told once.
 #[derive(Default)]
-pub struct CauseLines {
-    text: Styled,
-    remedies: HashSet<String>,
+pub struct CauseLines<'a> {
+    entries: Vec<CaseCauses<'a>>,
 }
 
-impl CauseLines {
+struct CaseCauses<'a> {
+    name: &'a str,
+    mark: Mark,
+    headline: String,
+    causes: Vec<&'a CauseReport>,
+    /// How many later cases pass with the same doubts.
+    alike: usize,
+}
+
+impl<'a> CauseLines<'a> {
     /// `trouble` is why the case does not pass, if it does not.
-    pub fn add(&mut self, name: &str, mark: Mark, trouble: Option<String>, causes: &[CauseReport]) {
+    pub fn add(&mut self, name: &'a str, mark: Mark, trouble: Option<String>, causes: &'a [CauseReport]) {
         let mut causes = CauseReport::worth_telling(causes, mark);
         causes.truncate(CAUSES_PER_CASE);
-        let (glyph, headline) = match (trouble, causes.first()) {
-            (Some(trouble), _) => (mark.styled(), trouble),
-            (None, Some(doubt)) => (Styled::new(Tone::Warning, '?'), doubt.message.clone()),
-            (None, None) => return,
+        let Some(headline) = trouble.or_else(|| Some(causes.first()?.message.clone())) else { return };
+        let has_same_doubts = |earlier: &&mut CaseCauses<'_>| {
+            let is_same = |(a, b): (&&CauseReport, &&CauseReport)| a.is_same_as(b);
+            earlier.mark == Mark::Pass
+                && earlier.causes.len() == causes.len()
+                && earlier.causes.iter().zip(&causes).all(is_same)
         };
-        let mut text = remark(glyph, name, &headline);
-        for cause in causes {
-            if cause.message != headline {
-                text = text.and(Tone::Plain, format!("  also: {}\n", one_line(&cause.message, REMARK_LIMIT)));
-            }
-            let remedy = cause.remedy_with_place();
-            if !self.remedies.contains(&remedy) {
-                text = text.and(Tone::Dim, format!("    → {}\n", one_line(&remedy, REMARK_LIMIT)));
-                self.remedies.insert(remedy);
-            }
+        if mark == Mark::Pass
+            && let Some(earlier) = self.entries.iter_mut().find(has_same_doubts)
+        {
+            earlier.alike += 1;
+        } else {
+            self.entries.push(CaseCauses { name, mark, headline, causes, alike: 0 });
         }
-        self.text = std::mem::take(&mut self.text).then(text);
     }
 
     /// After a blank line, if there are any.
-    pub fn finish(self) -> Styled {
-        if self.text.pieces().next().is_none() { self.text } else { Styled::from('\n').then(self.text) }
+    pub fn render(self) -> Styled {
+        let mut text = if self.entries.is_empty() { Styled::default() } else { Styled::from('\n') };
+        let mut remedies = HashSet::new();
+        for CaseCauses { name, mark, headline, causes, alike } in self.entries {
+            let glyph = if mark == Mark::Pass { Styled::new(Tone::Warning, '?') } else { mark.styled() };
+            let subject = if alike > 0 { format!("{name} and {alike} more") } else { name.to_owned() };
+            text = text.then(remark(glyph, &subject, &headline));
+            for cause in causes {
+                if cause.message != headline {
+                    text = text.and(Tone::Plain, format!("  also: {}\n", one_line(&cause.message, REMARK_LIMIT)));
+                }
+                let remedy = one_line(&cause.remedy_with_place(), REMARK_LIMIT);
+                if remedies.insert(remedy.clone()) {
+                    text = text.and(Tone::Dim, format!("    → {remedy}\n"));
+                }
+            }
+        }
+        text
     }
 }

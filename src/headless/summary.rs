@@ -21,7 +21,7 @@ pub fn of(report: &Report) -> Styled {
     for case in &report.cases {
         causes.add(&case.name, case.mark(), case.why_not_passing(), &case.causes);
     }
-    text = text.then(causes.finish());
+    text = text.then(causes.render());
     let reused = report.runs().filter(|run| run.reused).count();
     let totals = format!(
         "{} of {} passed · {}{} · {} s · {}",

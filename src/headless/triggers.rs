@@ -57,7 +57,7 @@ fn render(report: &TriggerReport, board: &Board) -> Styled {
     for prompt in &report.prompts {
         causes.add(&prompt.case, prompt.mark(), trouble(prompt), &prompt.causes);
     }
-    text = text.then(causes.finish());
+    text = text.then(causes.render());
     let totals = format!(
         "{} of {} passed · {} s · {}",
         report.prompts.iter().filter(|prompt| prompt.passed).count(),

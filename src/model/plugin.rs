@@ -151,6 +151,17 @@ impl Component {
         ListingLine::of(self).map(|line| line.to_string())
     }
 
+    /// Whether the other answers the calls for this one. A plugin's command wins over its skill, and in a project the
+    /// skill wins.
+    pub fn is_shadowed_by(&self, other: &Self) -> bool {
+        let kinds = if self.section.has_prefix() {
+            (ComponentKind::Skill, ComponentKind::Command)
+        } else {
+            (ComponentKind::Command, ComponentKind::Skill)
+        };
+        self.id == other.id && (self.kind, other.kind) == kinds
+    }
+
     /// Whether a Skill call, a slash command or a flag that says `called` means this one.
     pub fn answers_to(&self, called: &str) -> bool {
         let called = called.trim_start_matches('/');

@@ -11,7 +11,7 @@ use crate::model::yaml::Value;
 pub const MARKETPLACE: &str = ".claude-plugin/marketplace.json";
 
 /// The keys by which an entry adds to a plugin that has its own manifest.
-const PARTS: [&str; 4] = ["skills", "commands", "agents", "hooks"];
+pub const ENTRY_PARTS: [&str; 4] = ["skills", "commands", "agents", "hooks"];
 
 /// The entries of the marketplace in this canonical folder; none if it has none, or one that cannot be read.
 pub fn marketplace_entries(folder: &Path) -> Vec<MarketplaceEntry> {
@@ -49,6 +49,9 @@ pub fn marketplace_entries(folder: &Path) -> Vec<MarketplaceEntry> {
 /// as `claude plugin eval` loads it.
 pub fn layout_of(entry: MarketplaceEntry, root: &Path) -> Layout {
     let is_strict = entry.fields.get("strict").is_none_or(|strict| strict.value != Value::Bool(false));
-    let adds_parts = is_strict && PARTS.iter().any(|key| entry.fields.get(key).is_some());
+    // Claude Code ignores an entry's hooks unless they are written in it.
+    let is_added =
+        |key: &&str| entry.fields.get(key).is_some_and(|part| *key != "hooks" || matches!(part.value, Value::Map(_)));
+    let adds_parts = is_strict && ENTRY_PARTS.iter().any(is_added);
     if adds_parts || !root.join(MANIFEST).exists() { Layout::Entry(Arc::new(entry)) } else { Layout::Folder }
 }

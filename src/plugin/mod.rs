@@ -23,7 +23,7 @@ pub use description::{DescriptionError, PORTABLE_DESCRIPTION_LIMIT, with_descrip
 pub use header::{Header, fields as frontmatter_fields, split_component};
 pub use hooks::{HOOKS_FILE, event_meant_by, settings_hooks};
 pub use manifest::{MANIFEST, ROOT_MANIFEST, declared_eval_dir};
-pub use marketplace::{MARKETPLACE, layout_of, marketplace_entries};
+pub use marketplace::{ENTRY_PARTS, MARKETPLACE, layout_of, marketplace_entries};
 pub use project::{is_personal, is_project, project_id, read_claude_md};
 pub use staging::{leaves_out, project_links};
 

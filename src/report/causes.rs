@@ -39,6 +39,12 @@ impl CauseReport {
         causes.iter().filter(|cause| mark == Mark::Fail || cause.kind.casts_doubt()).collect()
     }
 
+    /// A hook's error can differ from run to run, by a temporary path, and still be one fault.
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        let is_at_same_line = self.kind == other.kind && self.file == other.file && self.line == other.line;
+        is_at_same_line && (self.kind == CauseKind::HookFailed || self.message == other.message)
+    }
+
     /// `skills/count/SKILL.md:3: narrow its description`.
     pub fn remedy_with_place(&self) -> String {
         match (&self.file, self.line) {

@@ -334,6 +334,50 @@ fn hooks_and_servers() {
     }
 }
 
+#[test]
+fn marketplaces() {
+    let invalid = Some((Error, "invalid-marketplace"));
+    let with_entry = |more: Value| {
+        let mut entry = json!({"name": "p", "source": "./"});
+        entry.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
+        json!({"name": "m", "owner": {"name": "o"}, "plugins": [entry]})
+    };
+    let twice = json!({"name": "p", "source": "./"});
+    for (marketplace, expected) in [
+        (with_entry(json!({"strict": false})), None),
+        (with_entry(json!({"source": {"source": "github", "repo": "o/r"}})), None),
+        (with_entry(json!({"strict": false, "skills": ["./skills/count"]})), invalid),
+        (with_entry(json!({"strict": "false"})), invalid),
+        (with_entry(json!({"source": "./absent"})), invalid),
+        (with_entry(json!({"source": "./../"})), invalid),
+        (with_entry(json!({"source": "skills"})), invalid),
+        (with_entry(json!({"source": {"source": "github"}})), invalid),
+        (with_entry(json!({"hooks": "./hooks/hooks.json"})), Some((Warning, "ignored-field"))),
+        (json!({"name": "m", "owner": {"name": "o"}, "plugins": [twice, twice]}), invalid),
+        (json!({"name": "m", "owner": "o", "plugins": []}), invalid),
+        (json!({"name": "m n", "owner": {"name": "o"}, "plugins": []}), invalid),
+        (json!({"name": "m", "owner": {"name": "o"}}), invalid),
+    ] {
+        let lab = clean_plugin();
+        lab.write("plugin/.claude-plugin/marketplace.json", marketplace.to_string());
+        assert_finds(&lab, expected, &marketplace.to_string());
+    }
+}
+
+#[test]
+fn in_a_project_the_skill_wins_and_the_settings_hold_the_hooks() {
+    let lab = Lab::new();
+    let mut settings = hooks("PreToolUse", "true");
+    settings["hooks"]["PreToolUse"][0]["matcher"] = json!("bash");
+    lab.write("plugin/.claude/settings.json", settings.to_string());
+    lab.write("plugin/.claude/skills/a/SKILL.md", "Skill.").write("plugin/.claude/commands/a.md", "Command.");
+    let text = rendered(&lab);
+    assert!(
+        text.contains("the skill wins: commands/a.md is never loaded") && text.contains("hook-never-fires"),
+        "{text}"
+    );
+}
+
 fn rendered(lab: &Lab) -> String {
     let (suite, findings) = check_with(lab, |_| {});
     check::render(findings.iter().map(|finding| &finding.diagnostic), &suite.root)

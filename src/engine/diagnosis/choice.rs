@@ -3,9 +3,8 @@
 use super::{Cause, CauseKind, Observations, share};
 use crate::engine::firing::Instead;
 use crate::model::diagnostic::Code;
-use crate::model::identity::Login;
-use crate::model::listing::{DESCRIPTION_LIMIT, Listing};
-use crate::model::plugin::{Component, ComponentKind, short_id};
+use crate::model::listing::DESCRIPTION_LIMIT;
+use crate::model::plugin::{Component, short_id};
 
 pub(super) fn causes(seen: &Observations<'_>) -> Vec<Cause> {
     let mut causes = Vec::new();
@@ -46,8 +45,7 @@ fn not_loaded(seen: &Observations<'_>) -> Option<Cause> {
 }
 
 fn shadowed(skill: &Component, seen: &Observations<'_>) -> Option<Cause> {
-    let mut components = seen.plugins().iter().flat_map(|plugin| &plugin.components);
-    let command = components.find(|each| each.kind == ComponentKind::Command && each.id == skill.id)?;
+    let command = seen.command_in_place_of(skill)?;
     let message =
         format!("a command is also called {}, and Claude Code loads it in the skill's place", skill.short_id());
     Some(Cause::new(CauseKind::Shadowed, message, "remove or rename the command").at(&command.place))
@@ -58,7 +56,13 @@ fn not_listed(skill: &Component, seen: &Observations<'_>) -> Option<Cause> {
         return None;
     }
     let message = format!("{} is not in the list of skills that the model is shown", skill.short_id());
-    let remedy = if skill.manual { "remove `disable-model-invocation`" } else { "give it a description" };
+    let remedy = if skill.manual {
+        "remove `disable-model-invocation`"
+    } else if skill.description.is_some() {
+        "with `paths`, it is listed only once Claude has touched such a file; remove that key"
+    } else {
+        "give it a description"
+    };
     let unread = [Code::FrontmatterDropped, Code::IgnoredFrontmatter, Code::NotUtf8, Code::Unreadable];
     Some(
         Cause::new(CauseKind::NotListed, message, remedy)
@@ -69,8 +73,7 @@ fn not_listed(skill: &Component, seen: &Observations<'_>) -> Option<Cause> {
 
 fn not_shown_whole(skill: &Component, seen: &Observations<'_>) -> Option<Cause> {
     let name = skill.short_id();
-    let model = seen.cell.runs().next()?.record.model.as_deref();
-    let listing = Listing::of(seen.plugins().iter().map(AsRef::as_ref), model, Login::default());
+    let listing = seen.board.listing(seen.cell);
     let line = listing.line(&skill.id)?;
     if line.crowded_out {
         let message = format!("{name} is crowded out of the list of skills: the model is shown only its name");

@@ -85,6 +85,11 @@ impl<'a> Observations<'a> {
         self.cell.loaded.skill(id)
     }
 
+    fn command_in_place_of(&self, skill: &Component) -> Option<&'a Component> {
+        let mut components = self.plugins().iter().flat_map(|plugin| &plugin.components);
+        components.find(|each| skill.is_shadowed_by(each))
+    }
+
     /// Those with one of these codes, about this case or the plugins that it loads.
     fn findings(&self, codes: &[Code]) -> Vec<&'a Diagnostic> {
         let mut found = Vec::new();

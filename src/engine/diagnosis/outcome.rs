@@ -89,7 +89,8 @@ fn failed_grader(seen: &Observations<'_>) -> Option<Cause> {
 /// A skill that the case wants, and whose body every run that failed was given.
 fn expected_and_loaded<'a>(seen: &Observations<'a>) -> Option<&'a Component> {
     let was_loaded = |id: &&String| seen.failed_runs().all(|run| run.record.activity.has_loaded(id));
-    seen.skill(seen.row.should_fire.iter().find(was_loaded)?)
+    let skill = seen.skill(seen.row.should_fire.iter().find(was_loaded)?)?;
+    if seen.command_in_place_of(skill).is_some() { None } else { Some(skill) }
 }
 
 /// A file that a run which passed did without is no reason for the others to fail.

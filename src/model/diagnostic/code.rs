@@ -34,6 +34,7 @@ pub enum Code {
 
     // The manifest, hooks and servers.
     InvalidManifest,
+    InvalidMarketplace,
     MissingPath,
     RootManifest,
     IgnoredField,
