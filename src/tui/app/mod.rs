@@ -165,7 +165,7 @@ impl App {
             }
             None => chrome::footer(&scopes, is_busy, &mut canvas, footer),
         }
-        self.click_targets = canvas.spots;
+        self.click_targets = canvas.click_targets;
         self.is_dirty = false;
     }
 

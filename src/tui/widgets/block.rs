@@ -17,7 +17,7 @@ const FENCE: &str = "```";
 
 #[derive(Clone, Debug)]
 pub struct Block {
-    body: Body,
+    body: BlockBody,
     /// Goes before the first row; the others are indented to match.
     lead: Span,
     /// How deep among subagents it lies.
@@ -28,7 +28,7 @@ pub struct Block {
 }
 
 #[derive(Clone, Debug)]
-enum Body {
+enum BlockBody {
     /// With the bytes to highlight.
     Text(String, Style, Vec<Range<usize>>),
     Markdown(String),
@@ -52,12 +52,12 @@ pub enum Fold {
 }
 
 impl Block {
-    fn new(body: Body) -> Self {
+    fn new(body: BlockBody) -> Self {
         Self { body, lead: Span::default(), depth: 0, fold: Fold::None, landmark: None, layout: None }
     }
 
     pub fn line(text: impl Into<Line>) -> Self {
-        Self::new(Body::Line(text.into()))
+        Self::new(BlockBody::Line(text.into()))
     }
 
     pub fn gap() -> Self {
@@ -65,11 +65,11 @@ impl Block {
     }
 
     pub fn summary(text: impl Into<Line>, aside: impl Into<Line>) -> Self {
-        Self::new(Body::Summary(text.into(), aside.into()))
+        Self::new(BlockBody::Summary(text.into(), aside.into()))
     }
 
     pub fn remark(text: impl Into<Line>) -> Self {
-        Self::new(Body::Remark(text.into()))
+        Self::new(BlockBody::Remark(text.into()))
     }
 
     pub fn text(text: &str, style: Style) -> Vec<Self> {
@@ -81,7 +81,7 @@ impl Block {
         let block = |(start, piece): (usize, &str)| {
             let marks: Vec<_> = within(marks, start..start + piece.len()).collect();
             let landmark = (!marks.is_empty()).then_some(Landmark::Match);
-            Self { landmark, ..Self::new(Body::Text(piece.to_owned(), style, marks)) }
+            Self { landmark, ..Self::new(BlockBody::Text(piece.to_owned(), style, marks)) }
         };
         pieces(text.trim_end(), "\n").map(block).collect()
     }
@@ -98,7 +98,7 @@ impl Block {
         let block = |(_, piece): (usize, &str)| {
             let source = if in_code { format!("{FENCE}\n{piece}") } else { piece.to_owned() };
             in_code = source.lines().filter(|line| line.trim_start().starts_with(FENCE)).count() % 2 == 1;
-            Self::new(Body::Markdown(source))
+            Self::new(BlockBody::Markdown(source))
         };
         pieces(text.trim_end(), "\n\n").map(block).collect()
     }
@@ -122,7 +122,7 @@ impl Block {
     }
 
     pub fn set_aside(&mut self, text: impl Into<Line>) {
-        if let Body::Summary(_, aside) | Body::Remark(aside) = &mut self.body {
+        if let BlockBody::Summary(_, aside) | BlockBody::Remark(aside) = &mut self.body {
             *aside = text.into();
             self.layout = None;
         }
@@ -135,9 +135,9 @@ impl Block {
     /// What a search reads and a copy takes.
     pub fn source(&self) -> Cow<'_, str> {
         match &self.body {
-            Body::Text(text, ..) | Body::Markdown(text) => text.into(),
-            Body::Line(line) | Body::Remark(line) => line.to_string().into(),
-            Body::Summary(text, aside) => format!("{text}  {aside}").into(),
+            BlockBody::Text(text, ..) | BlockBody::Markdown(text) => text.into(),
+            BlockBody::Line(line) | BlockBody::Remark(line) => line.to_string().into(),
+            BlockBody::Summary(text, aside) => format!("{text}  {aside}").into(),
         }
     }
 
@@ -163,13 +163,14 @@ impl Block {
         let margin = dim("│ ".repeat(self.depth) + if self.is_detail() { "  " } else { "" });
         let width = width.saturating_sub(margin.width() + self.lead.width()).max(1);
         let rows = match &self.body {
-            Body::Text(text, style, marks) => {
+            BlockBody::Text(text, style, marks) => {
                 marked_lines(text, *style, marks).flat_map(|row| wrap(row, width)).collect()
             }
-            Body::Markdown(text) => markdown(text, width),
-            Body::Line(text) => wrap(text.clone(), width),
-            Body::Summary(text, aside) => vec![spread(text.clone(), aside.clone(), width)],
-            Body::Remark(text) => Vec::from_iter((width >= ROOM_FOR_REMARKS).then(|| right(text.clone(), width))),
+            BlockBody::Markdown(text) => markdown(text, width),
+            BlockBody::Line(text) => wrap(text.clone(), width),
+            BlockBody::Summary(text, aside) => vec![spread(text.clone(), aside.clone(), width)],
+            BlockBody::Remark(_) if width < ROOM_FOR_REMARKS => Vec::new(),
+            BlockBody::Remark(text) => vec![right(text.clone(), width)],
         };
         let leads = std::iter::once(self.lead.clone()).chain(std::iter::repeat(blank(self.lead.width())));
         rows.into_iter().zip(leads).map(|(row, lead)| line([margin.clone(), lead].into_iter().chain(row))).collect()
@@ -213,7 +214,8 @@ fn pieces<'a>(text: &'a str, seam: &'static str) -> impl Iterator<Item = (usize,
     std::iter::from_fn(move || {
         let (start, rest) = (next, &text[next..]);
         let reach = &rest[..rest.floor_char_boundary(MAX_BYTES)];
-        let end = reach.rfind(seam).or_else(|| reach.rfind('\n')).filter(|_| reach.len() < rest.len());
+        let is_last = reach.len() == rest.len();
+        let end = if is_last { None } else { reach.rfind(seam).or_else(|| reach.rfind('\n')) };
         next += end.map_or(reach.len(), |end| end + 1);
         (!reach.is_empty()).then_some((start, &reach[..end.unwrap_or(reach.len())]))
     })

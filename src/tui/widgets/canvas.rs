@@ -22,12 +22,12 @@ pub struct Canvas<'a> {
     /// `None` beneath a dialog.
     focus: Option<Pane>,
     /// A click does the actions of all the areas that it falls in, in this order.
-    pub spots: Vec<(Rect, Action)>,
+    pub click_targets: Vec<(Rect, Action)>,
 }
 
 impl<'a> Canvas<'a> {
     pub fn new(buffer: &'a mut Buffer, focus: Option<Pane>) -> Self {
-        Self { buffer, focus, spots: Vec::new() }
+        Self { buffer, focus, click_targets: Vec::new() }
     }
 
     pub fn is_focused(&self, pane: Pane) -> bool {
@@ -35,7 +35,7 @@ impl<'a> Canvas<'a> {
     }
 
     pub fn spot(&mut self, area: Rect, action: Action) {
-        self.spots.push((area, action));
+        self.click_targets.push((area, action));
     }
 
     /// Writes lines from the top, and cuts what does not fit.
@@ -68,17 +68,32 @@ impl<'a> Canvas<'a> {
         focused: bool,
         mut row: impl FnMut(usize, Style) -> Line,
     ) {
-        let window = cursor.window(len, area.height.into());
+        self.tall_list(area, cursor, len, focused, 1, |index, style| vec![row(index, style)]);
+    }
+
+    /// A list whose items each have `height` rows.
+    pub fn tall_list(
+        &mut self,
+        area: Rect,
+        cursor: &mut Cursor,
+        len: usize,
+        focused: bool,
+        height: u16,
+        mut item: impl FnMut(usize, Style) -> Vec<Line>,
+    ) {
+        let window = cursor.window(len, (area.height / height).into());
         self.more(area, window.start > 0, window.end < len);
-        let rows = window.map(|index| {
+        for (place, index) in window.enumerate() {
             let (pointer, style) = match (index == cursor.index, focused) {
                 (true, true) => (span("▸", theme::KEY), theme::SELECTED),
                 (true, false) => (dim("▸"), theme::BOLD),
                 (false, _) => (plain(" "), theme::PLAIN),
             };
-            line(std::iter::once(pointer).chain(row(index, style)))
-        });
-        self.rows(area, rows.collect());
+            let area = Rect { y: area.y + cells(place) * height, height, ..area };
+            self.spot(area, Action::Move(Motion::Click(place)));
+            let leads = std::iter::once(pointer).chain(std::iter::repeat(plain(" ")));
+            self.lines(area, leads.zip(item(index, style)).map(|(lead, row)| line([lead].into_iter().chain(row))));
+        }
     }
 
     /// Arrows in the border at the right of `area`, for what lies out of view.
@@ -103,10 +118,11 @@ impl<'a> Canvas<'a> {
 
     /// A frame in the middle of `within`, around an inside of this size, that covers what lies beneath.
     pub fn dialog(&mut self, within: Rect, width: u16, height: u16, title: &str) -> Rect {
-        let (width, height) = (width.saturating_add(2).min(within.width), height.saturating_add(2).min(within.height));
+        let width = width.saturating_add(2).min(within.width);
+        let height = height.saturating_add(2).min(within.height);
         let area =
             Rect::new(within.x + (within.width - width) / 2, within.y + (within.height - height) / 2, width, height);
-        self.spots.clear();
+        self.click_targets.clear();
         self.buffer.set_style(within, theme::DIM);
         // A column wider, so that no wide character beneath reaches into the border. Slivers beside it are only noise.
         let beside = if within.width - width < 2 * SLIVER { SLIVER } else { 1 };
@@ -127,7 +143,8 @@ impl<'a> Canvas<'a> {
         if let Some(mut top) = area.inner(Margin::new(1, 0)).rows().next() {
             let headed = |part: Span| Span { style: heading.patch(part.style), ..part };
             let taken = self.label(top, line(title.into_iter().map(headed)), false);
-            (top.x, top.width) = (top.x + taken, top.width - taken);
+            top.x += taken;
+            top.width -= taken;
             self.label(top, aside, true);
         }
         area.inner(Margin::new(1, 1))

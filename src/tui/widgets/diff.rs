@@ -22,7 +22,9 @@ pub fn lines(before: &str, after: &str) -> Vec<Line> {
     let diff = differ().diff_slices(&before, &after);
     let mut rows = Vec::new();
     for hunk in diff.grouped_ops(CONTEXT_LINES) {
-        rows.extend((!rows.is_empty()).then(|| dim("⋯").into()));
+        if !rows.is_empty() {
+            rows.push(dim("⋯").into());
+        }
         for change in hunk.iter().flat_map(|op| diff.iter_changes(op)) {
             let style = match change.tag() {
                 ChangeTag::Equal => theme::DIM,

@@ -15,7 +15,7 @@ const WHEEL_ROWS: isize = 3;
 const MAX_LAYOUTS: usize = 1000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Position {
+struct RowPosition {
     block: usize,
     row: usize,
 }
@@ -27,8 +27,8 @@ pub struct Pager {
     pub following: bool,
     /// Where to go once its size is known.
     pub opening: Option<Landmark>,
-    top: Position,
-    cursor: Position,
+    top: RowPosition,
+    cursor: RowPosition,
     /// With folds to open, the keys move a cursor; otherwise they scroll.
     has_cursor: bool,
     needle: Option<Regex>,
@@ -53,7 +53,10 @@ impl Pager {
             Motion::Rows(rows) => self.scroll(rows),
             Motion::Pages(pages) => self.scroll(pages * page),
             Motion::Wheel(turns) => self.scroll(turns * WHEEL_ROWS),
-            Motion::First => (self.top, self.cursor) = Default::default(),
+            Motion::First => {
+                self.top = RowPosition::default();
+                self.cursor = RowPosition::default();
+            }
             Motion::Last => self.cursor = self.end(),
             Motion::Click(row) => self.cursor = self.shifted(self.top, row.cast_signed()),
         }
@@ -65,14 +68,17 @@ impl Pager {
     pub fn toggle(&mut self) -> bool {
         let Some(head) = self.head_of(self.cursor.block) else { return false };
         self.unfold(head, self.blocks[head].fold == Fold::Head { open: false });
-        (self.cursor, self.following) = (Position { block: head, row: 0 }, false);
+        self.cursor = RowPosition { block: head, row: 0 };
+        self.following = false;
         true
     }
 
     /// Opens all folds, or if none is closed, closes them.
     pub fn toggle_all(&mut self) {
         let open = self.blocks.iter().any(|block| block.fold == Fold::Head { open: false });
-        (0..self.blocks.len()).for_each(|block| self.unfold(block, open));
+        for block in 0..self.blocks.len() {
+            self.unfold(block, open);
+        }
     }
 
     /// Goes to the first such place after the cursor, or else the first of all.
@@ -82,14 +88,14 @@ impl Pager {
         let found = marked().find(|&block| is_on_one && block > self.cursor.block).or_else(|| marked().next());
         let Some(block) = found else { return false };
         let row = self.rows(block).iter().position(|row| row.iter().any(|part| part.style == theme::MATCH));
-        self.reveal(Position { block, row: row.unwrap_or_default() });
+        self.reveal(RowPosition { block, row: row.unwrap_or_default() });
         true
     }
 
     /// Sets the text to look for, in any letter case. An empty one ends the search.
     pub fn search(&mut self, text: &str) {
         let needle = RegexBuilder::new(&regex::escape(text)).case_insensitive(true).build();
-        self.needle = needle.ok().filter(|_| !text.is_empty());
+        self.needle = if text.is_empty() { None } else { needle.ok() };
     }
 
     pub fn is_searching(&self) -> bool {
@@ -113,13 +119,15 @@ impl Pager {
             let mut rows: Vec<_> =
                 rows.filter(|(_, row)| needle.is_match(&row.to_string())).map(|(row, _)| row).collect();
             // A match that wraps is on no one row.
-            rows.extend(rows.is_empty().then_some(0));
+            if rows.is_empty() {
+                rows.push(0);
+            }
             let found = match step {
                 ..0 => rows.into_iter().rfind(|&row| distance > 0 || row < from.row),
                 _ => rows.into_iter().find(|&row| distance > 0 || row >= from.row + step.cast_unsigned()),
             };
             if let Some(row) = found {
-                self.reveal(Position { block, row });
+                self.reveal(RowPosition { block, row });
                 return true;
             }
         }
@@ -147,7 +155,8 @@ impl Pager {
 
     /// The first column is for the cursor, and the last stays empty.
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool) {
-        (self.width, self.height) = (usize::from(area.width.saturating_sub(2)), area.height.into());
+        self.width = usize::from(area.width.saturating_sub(2));
+        self.height = area.height.into();
         if self.layouts > MAX_LAYOUTS {
             self.blocks.iter_mut().for_each(Block::forget_layout);
             self.layouts = 0;
@@ -157,20 +166,23 @@ impl Pager {
         }
         let end = self.end();
         self.cursor = if self.following { end } else { self.nearest(self.cursor) };
-        let (highest, lowest) = (self.shifted(self.cursor, -self.span()), self.shifted(end, -self.span()));
+        let highest = self.shifted(self.cursor, -self.span());
+        let lowest = self.shifted(end, -self.span());
         self.top = self.nearest(self.top).max(highest).min(self.cursor).min(lowest);
 
         let mut rows = Vec::new();
         let mut next = Some(self.top);
-        while let Some(at) = next.filter(|_| rows.len() < self.height) {
+        while let Some(at) = next
+            && rows.len() < self.height
+        {
             rows.push(self.row(at, focused));
             next = self.after(at);
         }
         canvas.rows(area, rows);
-        canvas.more(area, self.top > Position::default(), next.is_some());
+        canvas.more(area, self.top > RowPosition::default(), next.is_some());
     }
 
-    fn row(&mut self, at: Position, focused: bool) -> Line {
+    fn row(&mut self, at: RowPosition, focused: bool) -> Line {
         let mut row = self.rows(at.block).get(at.row).cloned().unwrap_or_default();
         if let Some(needle) = &self.needle {
             for found in needle.find_iter(&row.to_string()) {
@@ -192,8 +204,9 @@ impl Pager {
     }
 
     /// Puts the cursor there, with a little of what leads up to it in view.
-    fn reveal(&mut self, at: Position) {
-        (self.cursor, self.following) = (at, false);
+    fn reveal(&mut self, at: RowPosition) {
+        self.cursor = at;
+        self.following = false;
         self.top = self.shifted(at, -self.span() / 3);
     }
 
@@ -224,23 +237,23 @@ impl Pager {
         rows
     }
 
-    fn after(&mut self, at: Position) -> Option<Position> {
+    fn after(&mut self, at: RowPosition) -> Option<RowPosition> {
         if at.row + 1 < self.rows(at.block).len() {
-            return Some(Position { row: at.row + 1, ..at });
+            return Some(RowPosition { row: at.row + 1, ..at });
         }
         let block = (at.block + 1..self.blocks.len()).find(|&block| !self.rows(block).is_empty())?;
-        Some(Position { block, row: 0 })
+        Some(RowPosition { block, row: 0 })
     }
 
-    fn before(&mut self, at: Position) -> Option<Position> {
+    fn before(&mut self, at: RowPosition) -> Option<RowPosition> {
         if at.row > 0 {
-            return Some(Position { row: at.row - 1, ..at });
+            return Some(RowPosition { row: at.row - 1, ..at });
         }
         let blocks = 0..at.block.min(self.blocks.len());
-        blocks.rev().find_map(|block| Some(Position { block, row: self.rows(block).len().checked_sub(1)? }))
+        blocks.rev().find_map(|block| Some(RowPosition { block, row: self.rows(block).len().checked_sub(1)? }))
     }
 
-    fn shifted(&mut self, mut at: Position, rows: isize) -> Position {
+    fn shifted(&mut self, mut at: RowPosition, rows: isize) -> RowPosition {
         for _ in 0..rows.unsigned_abs() {
             let Some(next) = (if rows < 0 { self.before(at) } else { self.after(at) }) else { break };
             at = next;
@@ -248,13 +261,13 @@ impl Pager {
         at
     }
 
-    fn end(&mut self) -> Position {
-        self.before(Position { block: self.blocks.len(), row: 0 }).unwrap_or_default()
+    fn end(&mut self) -> RowPosition {
+        self.before(RowPosition { block: self.blocks.len(), row: 0 }).unwrap_or_default()
     }
 
     /// A row that exists, after a fold has closed or the width has changed.
-    fn nearest(&mut self, at: Position) -> Position {
+    fn nearest(&mut self, at: RowPosition) -> RowPosition {
         let row = self.rows(at.block).len().min(at.row + 1);
-        self.before(Position { row, ..at }).unwrap_or_default()
+        self.before(RowPosition { row, ..at }).unwrap_or_default()
     }
 }

@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Rect};
 
 use crate::model::text::one_line;
-use crate::tui::action::{Action, Tab};
+use crate::tui::action::Action;
 use crate::tui::captions::explain;
 use crate::tui::keymap::offer;
 use crate::tui::state::State;
@@ -17,28 +17,25 @@ pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
     let suite = &state.board.suite;
     let inner = canvas.panel(area, plain("Cases"), Line::default()).centered_horizontally(Constraint::Max(88));
     let selection = &state.settings.selection;
-    let heading = match selection.name.is_some() || !selection.tags.is_empty() {
-        true => "No case matches --case and --tag.".to_owned(),
-        false => format!("No cases in {}/ yet.", state.short_path(&suite.eval_dir)),
+    let heading = if selection.name.is_some() || !selection.tags.is_empty() {
+        "No case matches --case and --tag.".to_owned()
+    } else {
+        format!("No cases in {}/ yet.", state.short_path(&suite.eval_dir))
     };
     let mut text = vec![Line::default(), bold(heading).into(), Line::default()];
-    if let Some(file) = suite.importable.first() {
-        text.push(offer(Action::Import, &format!("imports the prompts of {}.", state.short_path(file))));
-    }
     if suite.skills().next().is_some() {
-        text.push(offer(Action::New, "makes a case: type a prompt that should make Claude pick a skill."));
-        text.push(offer(Action::Run, "then runs it, with the plugin and without."));
-        text.push(offer(Action::ProposePrompts, "has a model propose prompts and near misses to pick from."));
-        text.push(offer(Action::Show(Tab::Triggers), "tries prompts without saving them."));
+        text.push(plain("A case is a prompt, and a check on what Claude does with it.").into());
+        text.push(Line::default());
+        text.push(offer(Action::New, "takes a prompt that should make Claude pick a skill. Start here."));
+        text.push(offer(Action::ProposePrompts, "has a model propose some instead."));
     } else if suite.plugins.is_empty() {
-        text.push(
-            plain("This folder holds no plugin. Start skilldelta in a plugin's folder, or try `skilldelta demo`.")
-                .into(),
-        );
+        text.push(plain("There is no skill here. Start skilldelta where yours are, or try `skilldelta demo`.").into());
     } else {
         text.push(plain("The plugin has no skill. `skilldelta init --bare NAME` writes a case to fill in.").into());
     }
-    text.push(offer(Action::Show(Tab::Plugin), "shows what the plugin holds, and its faults."));
+    if let Some(file) = suite.importable.first() {
+        text.push(offer(Action::Import, &format!("imports the prompts of {}.", state.short_path(file))));
+    }
     text.push(Line::default());
     for skill in suite.skills().take(LISTED_SKILLS) {
         let room = usize::from(inner.width).saturating_sub(skill.short_id().len() + 6);

@@ -14,13 +14,16 @@ use crate::tui::focus::InFocus;
 use crate::tui::job::JobHandle;
 use crate::tui::keymap::{Scope, offer};
 use crate::tui::state::State;
-use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::Cursor;
-use crate::tui::widgets::text::{Line, bold, dim, join, left, line, plain, right, span, spread, styled};
+use crate::tui::widgets::text::{Line, blank, bold, dim, join, left, line, plain, right, span, styled, wrap};
 use crate::tui::widgets::theme;
 use crate::view::coverage::{self, PluginPart};
 
 const DETAIL_ROWS: u16 = 6;
+const MAX_FINDING_ROWS: u16 = 3;
+/// The frame, the pointer, the mark, and what wrapping at words may waste.
+const FINDING_MARGINS: usize = 14;
 
 #[derive(Default)]
 pub struct PluginScreen {
@@ -37,7 +40,7 @@ pub struct PluginScreen {
 
 impl PluginScreen {
     fn finding_in_focus(&self, state: &State) -> Option<&Diagnostic> {
-        self.findings.get(self.finding.index).filter(|_| state.focus == Pane::Findings)
+        if state.focus == Pane::Findings { self.findings.get(self.finding.index) } else { None }
     }
 
     fn draw_parts(&mut self, canvas: &mut Canvas, area: Rect) {
@@ -74,35 +77,36 @@ impl PluginScreen {
         let counts = format!("{}, {}", counted(errors, "error"), counted(self.findings.len() - errors, "warning"));
         let inner = canvas.pane(Pane::Findings, area, plain("Findings"), dim(counts));
         if self.findings.is_empty() {
-            let advice = join([dim("Each save is checked. ").into(), offer(Action::Edit, "opens the part in focus.")]);
+            let advice = dim("Each save is checked.").into();
             return canvas.paragraphs(inner, [span("✓ Nothing found.", theme::GOOD).into(), advice]);
         }
         let width = usize::from(inner.width).saturating_sub(2);
-        canvas.list(
-            inner,
-            &mut self.finding,
-            self.findings.len(),
-            canvas.is_focused(Pane::Findings),
-            |index, style| {
-                let finding = &self.findings[index];
-                let place = state.short_place(&finding.place);
-                let tail = &place[place.ceil_char_boundary(place.len().saturating_sub(width / 3))..];
-                let place = dim(if tail.len() < place.len() { format!("…{tail}") } else { place.clone() });
-                spread(line([severity(finding), span(&finding.message, style)]), place, width)
-            },
-        );
+        let rows = self.rows_per_finding(area.width).min(inner.height.max(1));
+        let focused = canvas.is_focused(Pane::Findings);
+        canvas.tall_list(inner, &mut self.finding, self.findings.len(), focused, rows, |index, style| {
+            let finding = &self.findings[index];
+            let place = dim(format!("  {}", state.short_place(&finding.place)));
+            let text = wrap(line([span(&finding.message, style), place]), width.saturating_sub(2).max(1));
+            let leads = std::iter::once(severity(finding)).chain(std::iter::repeat(blank(2)));
+            leads.zip(text).map(|(lead, row)| join([lead.into(), row])).collect()
+        });
+    }
+
+    /// Enough for the longest message, within reason, in a pane this wide.
+    fn rows_per_finding(&self, width: u16) -> u16 {
+        let longest = self.findings.iter().map(|finding| finding.message.len()).max().unwrap_or_default();
+        let room = usize::from(width).saturating_sub(FINDING_MARGINS).max(1);
+        cells(longest.div_ceil(room)).clamp(1, MAX_FINDING_ROWS)
     }
 
     fn draw_detail(&self, state: &State, canvas: &mut Canvas, area: Rect) {
         let (title, text) = match (self.finding_in_focus(state), self.parts.get(self.part.index)) {
             (Some(finding), _) => (finding.code.to_string(), explain(finding, state)),
             (None, Some(part)) => {
-                let cases = match part.cases.is_empty() {
-                    true => join([
-                        span("No case names or uses it. ", theme::WARN).into(),
-                        offer(Action::New, "makes a case for a skill."),
-                    ]),
-                    false => line([bold("Cases: "), plain(one_line(&part.cases.join(", "), 400))]),
+                let cases = if part.cases.is_empty() {
+                    span("No case names or uses it.", theme::WARN).into()
+                } else {
+                    line([bold("Cases: "), plain(one_line(&part.cases.join(", "), 400))])
                 };
                 let about = plain(one_line(&part.about, usize::from(area.width) * 3 / 2));
                 (
@@ -113,7 +117,6 @@ impl PluginScreen {
             (None, None) => (String::new(), Vec::new()),
         };
         let inner = canvas.panel(area, plain(title), Line::default());
-        canvas.footnote(area, offer(Action::Edit, "open the file"));
         canvas.paragraphs(inner, text);
     }
 }
@@ -151,6 +154,16 @@ impl Screen for PluginScreen {
         }
     }
 
+    fn next_step(&self, state: &State) -> Option<Line> {
+        if self.finding_in_focus(state).is_some() {
+            Some(offer(Action::Edit, "opens the file at this line."))
+        } else if self.findings.is_empty() {
+            None
+        } else {
+            Some(offer(Action::NextPane(1), "goes to the findings, each with its fix."))
+        }
+    }
+
     fn in_focus(&self, state: &State) -> InFocus {
         let part = self.parts.get(self.part.index);
         let (place, text) = match self.finding_in_focus(state) {
@@ -168,18 +181,31 @@ impl Screen for PluginScreen {
             Constraint::Fill(1),
             Constraint::Length((DETAIL_ROWS + 2).min(area.height / 3)),
         ]));
-        self.draw_detail(state, canvas, detail);
-        let [parts, findings] = match (is_solo(state, area), is_wide(area)) {
-            (true, _) if state.focus == Pane::Findings => return self.draw_findings(state, canvas, lists),
-            (true, _) => return self.draw_parts(canvas, lists),
-            (false, true) => lists.layout(&Layout::horizontal([Constraint::Fill(1); 2])),
-            (false, false) => {
-                let [parts, findings] = [self.parts.len(), self.findings.len()].map(|len| len.clamp(2, 200) as u16 + 2);
-                let height = parts.min((lists.height / 2).max(lists.height.saturating_sub(findings)));
-                lists.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]))
+        if is_solo(state, area) {
+            match state.focus {
+                Pane::Findings => self.draw_findings(state, canvas, lists),
+                _ => self.draw_parts(canvas, lists),
             }
+            return self.draw_detail(state, canvas, detail);
+        }
+        let for_parts = cells(self.parts.len().max(2) + 2);
+        let for_findings = cells((self.findings.len() * usize::from(self.rows_per_finding(area.width))).max(2) + 2);
+        let [parts, findings, detail] = if for_parts + for_findings <= lists.height {
+            area.layout(&Layout::vertical([
+                Constraint::Length(for_parts),
+                Constraint::Length(for_findings),
+                Constraint::Fill(1),
+            ]))
+        } else if is_wide(area) {
+            let [parts, findings] = lists.layout(&Layout::horizontal([Constraint::Fill(1); 2]));
+            [parts, findings, detail]
+        } else {
+            let height = for_parts.min((lists.height / 2).max(lists.height.saturating_sub(for_findings)));
+            let [parts, findings] = lists.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]));
+            [parts, findings, detail]
         };
         self.draw_parts(canvas, parts);
         self.draw_findings(state, canvas, findings);
+        self.draw_detail(state, canvas, detail);
     }
 }
