@@ -7,6 +7,7 @@ pub mod files;
 pub mod git;
 pub mod matcher;
 pub mod memory;
+pub mod mounts;
 pub mod parallel;
 pub mod relay;
 pub mod scrub;
@@ -50,6 +51,7 @@ pub fn run_helper(arguments: &[OsString]) -> Option<ExitCode> {
     }
     let done = match (job.to_str()?, rest) {
         ("match", []) => matcher::serve().map(|()| ExitCode::SUCCESS),
+        ("mount", arguments) => mounts::serve(arguments),
         ("relay", [socket, name]) => relay::serve(socket, name).map(|()| ExitCode::SUCCESS),
         ("supervise", [parent, program, arguments @ ..]) => supervisor::serve(parent, program, arguments),
         _ => return None,

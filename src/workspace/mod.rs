@@ -4,6 +4,7 @@
 //! `Tree` (`freeze`), apart from large folders, which are linked. Nothing is copied until a run starts.
 
 mod activity;
+mod collect;
 mod defining;
 mod freeze;
 mod hashes;
@@ -16,6 +17,7 @@ mod restore;
 mod run_folder;
 mod scan;
 mod scratch;
+mod shared_paths;
 mod snapshot;
 mod stamps;
 mod surroundings;
@@ -27,7 +29,7 @@ pub use activity::RunningPrograms;
 pub use inputs::Inputs;
 pub use names::is_litter;
 pub use restore::{FileAction, PlannedChange, RestorePlan};
-pub use run_folder::RunFolder;
+pub use run_folder::{RunFolder, Staging};
 pub use scan::{Scan, Scanner, shippable};
 pub use scratch::Scratch;
 pub use snapshot::Snapshot;

@@ -15,12 +15,23 @@ use crate::plugin;
 impl RunFolder {
     /// Does nothing for a run that needs no project. Call it after the scaffold, which may want an empty folder.
     pub fn stage_project(&mut self, plugins: &[Arc<Snapshot>], claude_md: &BTreeMap<String, String>) -> io::Result<()> {
-        if claude_md.is_empty() && plugins.iter().all(|snapshot| snapshot.plugin.layout.has_prefix()) {
-            return Ok(());
+        // A shared workspace comes as a project already.
+        if !self.is_project && is_needed(plugins, claude_md) {
+            self.is_project = true;
+            self.write_project(&self.on_disk(&self.cwd), plugins, claude_md)?;
         }
-        self.is_project = true;
+        Ok(())
+    }
+
+    /// `cwd` is where we find the workspace.
+    pub(super) fn write_project(
+        &self,
+        cwd: &Path,
+        plugins: &[Arc<Snapshot>],
+        claude_md: &BTreeMap<String, String>,
+    ) -> io::Result<()> {
         // One that the scaffold made would be loaded too, with its settings and hooks.
-        let claude_dir = self.cwd.join(CLAUDE_DIR);
+        let claude_dir = cwd.join(CLAUDE_DIR);
         if claude_dir.symlink_metadata().is_ok() {
             fs::remove_dir_all(&claude_dir)?;
         }
@@ -31,15 +42,21 @@ impl RunFolder {
         fs::write(claude_dir.join(".gitignore"), "*\n")?;
 
         for (snapshot, copy) in plugins.iter().zip(&self.plugins) {
-            for (path, original) in plugin::project_links(&snapshot.plugin, copy) {
+            let on_disk = self.on_disk(copy);
+            for (path, original) in plugin::project_links(&snapshot.plugin, &on_disk) {
+                let original = copy.join(original.strip_prefix(&on_disk).map_err(io::Error::other)?);
                 unless_taken(symlink(original, claude_dir.join(path)))?;
             }
         }
         for (path, text) in claude_md {
-            unless_taken(write_new(&self.cwd.join(path), text))?;
+            unless_taken(write_new(&cwd.join(path), text))?;
         }
         Ok(())
     }
+}
+
+pub(super) fn is_needed(plugins: &[Arc<Snapshot>], claude_md: &BTreeMap<String, String>) -> bool {
+    !claude_md.is_empty() || plugins.iter().any(|snapshot| !snapshot.plugin.layout.has_prefix())
 }
 
 fn write_new(file: &Path, text: &str) -> io::Result<()> {

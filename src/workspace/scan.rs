@@ -26,6 +26,8 @@ use crate::os::dirs;
 use crate::os::git::Repository;
 use crate::plugin;
 
+const AUTHORED_IN_CLAUDE_CONFIG: [&str; 7] = ["skills", "commands", "agents", "hooks", "scripts", "bin", "evals"];
+
 /// What lasts from one scan to the next.
 pub struct Scanner {
     pub scratch: Arc<Scratch>,
@@ -86,10 +88,12 @@ impl Drop for Scanner {
     }
 }
 
-/// What lies among the files but is no input of any run: stores, reports and the user's home.
+/// What lies among the files but is no input of any run: stores, reports, the user's home, and Claude Code's
+/// login and records.
 pub(super) struct NoInput {
     paths: BTreeSet<PathBuf>,
     eval_dirs: Vec<PathBuf>,
+    claude_config: Option<PathBuf>,
 }
 
 impl NoInput {
@@ -97,13 +101,16 @@ impl NoInput {
         let mut paths = ours.clone();
         paths.extend(suite.eval_dirs.iter().chain([&suite.eval_dir]).map(|dir| dir.join("results")));
         paths.extend(dirs::home().and_then(|home| home.canonicalize()));
-        Self { paths, eval_dirs: suite.eval_dirs.clone() }
+        let claude_config = dirs::claude_config().and_then(|dir| dir.canonicalize()).ok();
+        Self { paths, eval_dirs: suite.eval_dirs.clone(), claude_config }
     }
 
     pub fn covers(&self, path: &Path) -> bool {
         let of_another_suite =
             path.ends_with("evals/results") && !self.eval_dirs.iter().any(|dir| path.starts_with(dir));
-        of_another_suite || self.paths.contains(path)
+        let is_claudes_own = path.parent() == self.claude_config.as_deref()
+            && !AUTHORED_IN_CLAUDE_CONFIG.iter().any(|name| path.ends_with(name));
+        of_another_suite || is_claudes_own || path.ends_with(".credentials.json") || self.paths.contains(path)
     }
 }
 
@@ -170,6 +177,9 @@ impl Scan<'_> {
     }
 
     pub(super) fn walk(&mut self, path: &Path, rules: WalkRules) -> io::Result<Option<Found>> {
+        if rules.needed.is_empty() && self.no_input.paths.contains(path) {
+            return Ok(None);
+        }
         walk(path, rules, &mut self.scanner.hashes, &mut self.watched)
     }
 

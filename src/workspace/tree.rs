@@ -144,13 +144,14 @@ impl Tree {
         let mut made = root.to_owned();
         for (path, item) in self.items.iter().chain(&self.uncounted) {
             let link = self.links.get(path).filter(|target| self.items.get(*target) == Some(item));
+            let way_up = "../".repeat(path.matches('/').count());
             let path = root.join(path);
             if let Some(parent) = path.parent().filter(|parent| *parent != made) {
                 fs::create_dir_all(parent)?;
                 parent.clone_into(&mut made);
             }
             match (item, link) {
-                (_, Some(target)) => symlink(root.join(target), path)?,
+                (_, Some(target)) => symlink(way_up + target, path)?,
                 (Item::File(file), None) => {
                     let mode = if file.executable { 0o755 } else { 0o644 };
                     File::options().write(true).create_new(true).mode(mode).open(path)?.write_all(&file.bytes)?;

@@ -3,6 +3,7 @@
 pub mod support;
 
 mod authoring;
+mod cache;
 mod causes;
 mod check;
 mod ci;

@@ -26,7 +26,7 @@ pub(super) struct Confinement<'a> {
 impl<'a> Confinement<'a> {
     pub fn new(job: &'a Job, folder: &'a RunFolder) -> Self {
         let added = job.case.task.add_dirs.iter().flat_map(|dir| [job.case.dir.join(dir), folder.case.join(dir)]);
-        Self { job, folder, added: added.filter_map(|dir| dir.canonicalize().ok()).collect() }
+        Self { job, folder, added: added.filter_map(|dir| folder.canonical(&dir)).collect() }
     }
 
     fn lists(&self, tools: &[&str]) -> bool {
@@ -60,7 +60,7 @@ impl<'a> Confinement<'a> {
 
     pub fn settings(&self, environment: &Environment) -> Map<String, Value> {
         let mut settings = Map::new();
-        settings.insert("autoMemoryDirectory".into(), json!(self.folder.root.join("config/memory").to_string_lossy()));
+        settings.insert("autoMemoryDirectory".into(), json!(self.folder.memory.to_string_lossy()));
         settings.insert("permissions".into(), json!({"allow": self.allowed(), "deny": self.denied()}));
         if self.job.grants.offers("Bash") {
             settings.insert("sandbox".into(), self.sandbox(environment));
@@ -76,6 +76,9 @@ impl<'a> Confinement<'a> {
         let RunFolder { home, cwd, tmp, plugins, .. } = self.folder;
         let mut rules: Vec<String> = self.added.iter().map(|dir| rule("Read", dir)).collect();
         if self.reads() {
+            // A shared workspace lies in another home than the run's own.
+            let around_cwd = cwd.parent().filter(|parent| parent != home);
+            rules.extend(around_cwd.map(|dir| rule("Read", dir)));
             rules.extend([home, tmp].into_iter().chain(plugins).chain(self.bulk()).map(|dir| rule("Read", dir)));
         }
         for granted in &self.job.grants.tools {
@@ -102,6 +105,9 @@ impl<'a> Confinement<'a> {
         // A deny rule beats any allow rule below it.
         let unreadable = closed.iter().filter(|dir| !opened().any(|open| open.starts_with(dir)));
         let unwritable = closed.iter().filter(|dir| !self.folder.root.starts_with(dir)).chain(&self.folder.plugins);
+        // Claude Code lets the agent write to its memory unasked, and other runs would read that.
+        let shared_memory = Some(&self.folder.memory).filter(|memory| !memory.starts_with(&self.folder.root));
+        let unwritable = unwritable.chain(shared_memory);
         let paths = unreadable.map(|dir| rule("Read", dir)).chain(unwritable.map(|dir| rule("Edit", dir)));
         let withheld = self.job.case.task.disallowed_tools.iter().chain(&self.job.grants.withheld).cloned();
         paths.chain([rule("Read", Path::new("/proc"))]).chain(withheld).collect()
@@ -121,7 +127,7 @@ impl<'a> Confinement<'a> {
         let domains =
             self.job.grants.tools.iter().filter_map(|rule| rule.strip_prefix("WebFetch(domain:")?.strip_suffix(')'));
         let mut closed = self.closed();
-        closed.extend(["/tmp".into(), "/var/tmp".into(), self.job.scratch.dir().to_owned()]);
+        closed.extend(["/tmp".into(), "/var/tmp".into(), self.job.scratch.base().to_owned()]);
         let bin = root.join("bin");
         let mut private = self.job.hidden.clone();
         private.extend(dirs::claude_config().and_then(|dir| dir.canonicalize()));

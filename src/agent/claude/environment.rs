@@ -153,9 +153,14 @@ impl Environment {
         PROVIDERS.iter().find(|(switch, _)| is_on(switch)).map(|(_, name)| *name)
     }
 
+    /// Whether the CLI may start a program for its login, as a key helper or a cloud provider has it do.
+    pub fn has_login_program(&self) -> bool {
+        self.provider().is_some() || LOGIN_SETTINGS.iter().any(|key| self.settings.contains_key(*key))
+    }
+
     /// The login, if the environment alone provides it. Then the child needs nothing of the user's home.
     pub fn key(&self) -> Option<Login> {
-        if self.provider().is_some() || LOGIN_SETTINGS.iter().any(|key| self.settings.contains_key(*key)) {
+        if self.has_login_program() {
             return None;
         }
         KEYS.iter().find(|(name, _)| self.get(name).is_some()).map(|(_, login)| *login)

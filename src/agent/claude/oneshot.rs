@@ -150,7 +150,7 @@ impl Pool {
 
 impl Child {
     fn start(ready: &Arc<Ready>, ask: &ModelRequest) -> io::Result<Self> {
-        let folder = RunFolder::bare(&ready.scratch, false)?;
+        let folder = RunFolder::bare(&ready.scratch)?;
         let system = folder.root.join("system.txt");
         fs::write(&system, &ask.system)?;
         let mut command = ready.command(&folder, serde_json::Map::new())?;

@@ -1,6 +1,6 @@
 //! Makes sure that the CLI is new enough and logged in before anything is spent.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -19,11 +19,13 @@ use crate::model::identity::{Identity, Login, SetupError};
 use crate::model::run::Loss;
 use crate::model::text::one_line;
 use crate::os::secrets::Secrets;
-use crate::os::{Helper, dirs, supervisor};
+use crate::os::{Helper, dirs, mounts, supervisor};
 use crate::workspace::{RunFolder, Scratch};
 
 /// Keeps out every MCP server but those that we name. Under a company's managed MCP policy the CLI refuses the flag.
 pub(super) const STRICT_MCP: &str = "--strict-mcp-config";
+
+const MANAGED_POLICY: &str = "/etc/claude-code";
 
 const OLDEST_VERSION: [u32; 3] = [2, 1, 269];
 const PATIENCE: Duration = Duration::from_secs(15);
@@ -84,7 +86,7 @@ impl Ready {
         // After a refusal the CLI would go on with another model, and for a subagent it would not say so.
         settings.insert("switchModelsOnFlag".into(), false.into());
         let file = folder.root.join("settings.json");
-        fs::write(&file, Value::from(settings).to_string())?;
+        fs::write(folder.on_disk(&file), Value::from(settings).to_string())?;
         let mut command = self.bare_command(folder);
         let sources = if folder.is_project { "project" } else { "" };
         command.args(["--setting-sources", sources, "--settings"]).arg(file);
@@ -102,18 +104,32 @@ impl Ready {
     }
 
     fn bare_command(&self, folder: &RunFolder) -> Command {
-        let mut command = supervisor::command(&self.helper, &self.executable);
-        command.envs(self.environment.for_child(folder)).current_dir(&folder.cwd);
+        let mut command = match folder.mount() {
+            Some(mount) => mount.command(&self.helper, &self.executable, &folder.cwd),
+            None => supervisor::command(&self.helper, &self.executable),
+        };
+        command.envs(self.environment.for_child(folder)).current_dir(folder.on_disk(&folder.cwd));
         command
+    }
+
+    /// Whether the CLI can be started with a private mount. The programs that fetch a login, and those of a managed
+    /// policy, might not work in one. It may block.
+    pub fn can_mount(&self) -> bool {
+        !self.environment.has_login_program()
+            && !Path::new(MANAGED_POLICY).exists()
+            && mounts::are_allowed(&self.helper)
     }
 
     /// Removes what a child in `folder` left in the user's own config folder.
     pub fn tidy(&self, folder: &RunFolder) {
         let Some(projects) = &self.projects_dir else { return };
-        for path in [&folder.cwd, &folder.home] {
-            let slug = path.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-            let _ = fs::remove_dir_all(projects.join(slug));
-        }
+        folder.leave_cwd(|| {
+            // The workspace and its git repository.
+            for path in folder.cwd.ancestors().take(2) {
+                let slug = path.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+                let _ = fs::remove_dir_all(projects.join(slug));
+            }
+        });
     }
 
     async fn version(&self) -> Result<String, String> {
@@ -150,7 +166,7 @@ impl Ready {
 
     async fn account(&self) -> Result<login::Account, Loss> {
         let unprepared = |error: io::Error| Loss::Setup(format!("cannot make a temporary folder: {error}"));
-        let folder = RunFolder::bare(&self.scratch, false).map_err(unprepared)?;
+        let folder = RunFolder::bare(&self.scratch).map_err(unprepared)?;
         let command = self.command(&folder, serde_json::Map::new()).map_err(unprepared)?;
         let account = timeout(PATIENCE, login::account(command, self.secrets.clone())).await;
         self.tidy(&folder);
@@ -160,7 +176,7 @@ impl Ready {
     /// What the CLI prints for `--version`.
     async fn printed_version(&self) -> Result<String, String> {
         let ask = async {
-            let folder = RunFolder::bare(&self.scratch, false)?;
+            let folder = RunFolder::bare(&self.scratch)?;
             supervisor::output(self.bare_command(&folder).arg("--version").stdin(Stdio::null()), PATIENCE).await
         };
         let why = match ask.await {

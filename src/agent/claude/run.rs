@@ -24,16 +24,17 @@ use crate::model::run::{Ending, Loss};
 use crate::model::usage::Usage;
 use crate::os::relay::Relay;
 use crate::suite;
-use crate::workspace::RunFolder;
+use crate::workspace::{RunFolder, Staging};
 
 pub(super) async fn run(ready: Arc<Ready>, job: Arc<Job>) -> Result<RunOutput, Loss> {
     if let Some(Err(why)) = suite::scaffold_script(&job.case).filter(|_| job.grants.scaffold) {
         return Err(Loss::Setup(format!("scaffold failed: {why}")));
     }
-    let mut folder = blocking(&job, |job| {
-        let mut folder = RunFolder::bare(&job.scratch, job.keep_temp)?;
-        folder.stage(&job.case, &job.inputs, &job.plugins, job.grants.servers, &job.scratch)?;
-        Ok(folder)
+    let for_staging = ready.clone();
+    let mut folder = blocking(&job, move |job| {
+        let Job { case, inputs, plugins, grants, keep_temp, scratch, .. } = job;
+        let can_mount = for_staging.can_mount();
+        RunFolder::stage(&Staging { case, inputs, plugins, grants, keep: *keep_temp, can_mount }, scratch)
     })
     .await?;
     let scaffold = match job.case.task.scaffold_script.as_ref().filter(|_| job.grants.scaffold) {
@@ -47,7 +48,7 @@ pub(super) async fn run(ready: Arc<Ready>, job: Arc<Job>) -> Result<RunOutput, L
     })
     .await?;
 
-    let relay = Relay::listen(folder.root.join("relay"), ready.helper.clone()).map_err(setup)?;
+    let relay = Relay::listen(folder.on_disk(&folder.root).join("relay"), ready.helper.clone()).map_err(setup)?;
     let servers = ServerSet::new(&job, &folder, &relay);
     let command = command(&ready, &job, &folder, &servers).map_err(setup)?;
     let mut process = Process::spawn(command, ready.secrets.clone())
@@ -114,7 +115,7 @@ fn command(ready: &Ready, job: &Job, folder: &RunFolder, servers: &ServerSet) ->
     // Texts go in files: an argument has a size limit, and other users can read it.
     let mut pass_file = |flag: &str, name: &str, contents: &[u8]| {
         command.arg(flag).arg(folder.root.join(name));
-        fs::write(folder.root.join(name), contents)
+        fs::write(folder.on_disk(&folder.root).join(name), contents)
     };
     if !servers.config.is_empty() {
         pass_file("--mcp-config", "mcp.json", json!({"mcpServers": servers.config}).to_string().as_bytes())?;
@@ -123,7 +124,7 @@ fn command(ready: &Ready, job: &Job, folder: &RunFolder, servers: &ServerSet) ->
         pass_file("--append-system-prompt-file", "system.txt", text.as_bytes())?;
     }
     if let Some(history) = &task.history_file {
-        pass_file("--resume", "history.jsonl", &fs::read(folder.case.join(history))?)?;
+        pass_file("--resume", "history.jsonl", &fs::read(folder.on_disk(&folder.case).join(history))?)?;
     }
     command.args(job.model.iter().map(|model| format!("--model={model}")));
     Ok(command)

@@ -7,8 +7,7 @@ use std::path::Path;
 use serde_json::json;
 use skilldelta::agent::Job;
 use skilldelta::engine::Command;
-use skilldelta::model::settings::Servers;
-use skilldelta::workspace::RunFolder;
+use skilldelta::workspace::{RunFolder, Staging};
 use walkdir::WalkDir;
 
 use super::rig::{APPLES, Bill, Rig, orchard, parrot};
@@ -26,9 +25,8 @@ fn with_hook(command: &str) -> Lab {
 
 /// What the real agent starts a run in.
 pub fn staged(job: &Job) -> RunFolder {
-    let mut folder = RunFolder::bare(&job.scratch, false).unwrap();
-    folder.stage(&job.case, &job.inputs, &job.plugins, Servers::Mocked, &job.scratch).unwrap();
-    folder
+    let Job { case, inputs, plugins, grants, scratch, .. } = job;
+    RunFolder::stage(&Staging { case, inputs, plugins, grants, keep: false, can_mount: false }, scratch).unwrap()
 }
 
 /// Links count as nothing.

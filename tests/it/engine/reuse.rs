@@ -252,6 +252,8 @@ fn whatever_a_scaffold_or_a_hook_reads_outdates_its_runs() {
         let lab = Lab::new();
         let yaml = "schema_version: '1.1'\nname: case\nexecution: {prompt: Hi}\ncontext: {scaffold_script: setup.sh}\n\
                     graders: [{name: any, type: regex, pattern: .}]";
+        let yaml =
+            if reader.ends_with(".sh") { yaml.to_owned() } else { yaml.replace("scaffold_script: setup.sh", "") };
         lab.write("plugin/one/.claude-plugin/plugin.json", r#"{"name": "one"}"#).write("plugin/.git/HEAD", "");
         lab.write(format!("{in_case}/case.yaml"), yaml).write(format!("{in_case}/setup.sh"), "").write(reader, text);
         lab.write("plugin/one/target/CACHEDIR.TAG", "").write("plugin/one/evals/fixtures/other", "");
