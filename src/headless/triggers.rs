@@ -19,6 +19,7 @@ use crate::report::{
     FiringRate, FiringReport, ListingFigures, ListingReport, PromptReport, ReportOptions, TheftReport, TriggerReport,
 };
 use crate::suite;
+use crate::view::triggers::wants;
 use crate::view::{Mark, Styled, Tone};
 
 pub async fn triggers(job: Job, terms: &ReportOptions, json: &Json) -> Result<Exit> {
@@ -79,11 +80,9 @@ fn prompts_table(prompts: &[PromptReport]) -> Table {
         ]
     };
     for prompt in prompts {
-        let forbidden = prompt.must_not_fire.iter().map(|skill| format!("not {}", short_id(skill)));
-        let wants: Vec<_> =
-            prompt.should_fire.iter().map(|skill| short_id(skill).to_owned()).chain(forbidden).collect();
+        let wants = wants(&prompt.should_fire, &prompt.must_not_fire);
         let name = prompt.mark().styled().and(Tone::Plain, ' ').and(Tone::Plain, one_line(&prompt.case, NAME_LIMIT));
-        table.row([name, one_line(&wants.join(", "), NAME_LIMIT).into()].into_iter().chain(cells(&prompt.with)));
+        table.row([name, one_line(&wants, NAME_LIMIT).into()].into_iter().chain(cells(&prompt.with)));
         for (arm, firing) in &prompt.arms {
             let arm = Styled::new(Tone::Dim, format!("    {}", one_line(arm.as_str(), NAME_LIMIT)));
             table.row([arm, Styled::default()].into_iter().chain(cells(firing)));
@@ -93,7 +92,7 @@ fn prompts_table(prompts: &[PromptReport]) -> Table {
 }
 
 fn skills_table(report: &TriggerReport) -> Table {
-    let mut table = Table::new(["  skill", "arm", "recall", "false fires"]);
+    let mut table = Table::new(["  skill", "arm", "fires when it should", "fires when it must not"]);
     let rate = |rate: &FiringRate| match rate.interval {
         Some(interval) => {
             Styled::from(format!("{}/{}", rate.fired, rate.runs)).and(Tone::Dim, format!(" ({interval})"))

@@ -114,7 +114,7 @@ impl ArmFigures {
     pub fn reading(&self) -> &str {
         match &self.delta {
             Some(delta) => &delta.reading,
-            None if self.foregone => "only asks whether the plugin acted",
+            None if self.foregone => "no outcome is graded",
             None => "not measured",
         }
     }

@@ -3,6 +3,7 @@
 //! `scope` says where to look, and `discover` finds the folders of plugins and cases. Each case is read on its own
 //! (`files`, `case`, `grader`), and joined here with what cases share: `plugins` and `mocks`.
 
+mod add_grader;
 mod case;
 mod create;
 mod discover;
@@ -28,6 +29,7 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+pub use add_grader::{OutcomeKind, add_grader};
 pub use create::{CaseOnDisk, SavedCase, create_bare, save_cases};
 pub use files::scaffold_place;
 pub use import::{Imported, create_trigger_case, import};

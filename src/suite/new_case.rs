@@ -135,7 +135,7 @@ fn below_root<'a>(path: &'a Path, suite: &Suite) -> Result<&'a Path> {
 }
 
 /// The first words, in lower case and joined by `-`.
-fn slug(text: &str) -> String {
+pub(super) fn slug(text: &str) -> String {
     let lower = text.to_lowercase().replace(['\'', '’'], "");
     let words: Vec<_> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let joined = words.join("-");

@@ -51,7 +51,13 @@ pub enum Action {
     Find,
     FindNext(isize),
     Remove,
+    RemoveAll,
     Keep,
+    KeepAll,
+    Flip,
+    LoadSet,
+    AddGrader,
+    Thefts,
     Restore,
     AddArm,
 
@@ -125,6 +131,12 @@ impl Action {
             Self::FindNext(..0) => &["N"],
             Self::FindNext(_) => &["n"],
             Self::Remove => &["del", "X"],
+            Self::RemoveAll => &["ctrl-x"],
+            Self::KeepAll => &["S"],
+            Self::Flip => &["-"],
+            Self::LoadSet => &["L"],
+            Self::AddGrader => &["="],
+            Self::Thefts => &["T"],
             Self::Restore => &["u"],
             Self::AddArm => &["c"],
 
@@ -192,6 +204,7 @@ pub enum Pane {
     Prompts,
     Listing,
     Probe,
+    Thefts,
     Revisions,
     Changes,
     Parts,
@@ -239,7 +252,7 @@ impl Tab {
     pub fn panes(self) -> &'static [Pane] {
         match self {
             Self::Cases => &[Pane::Cases, Pane::Graders, Pane::LeftRun, Pane::RightRun],
-            Self::Triggers => &[Pane::Prompts, Pane::Listing, Pane::Probe],
+            Self::Triggers => &[Pane::Prompts, Pane::Listing, Pane::Probe, Pane::Thefts],
             Self::History => &[Pane::Revisions, Pane::Changes],
             Self::Plugin => &[Pane::Parts, Pane::Findings],
         }

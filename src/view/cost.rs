@@ -10,12 +10,17 @@ const TYPICAL_RUN_USD: f64 = 0.10;
 
 /// `about $0.90`, or a guess that says it is one.
 pub fn expected(forecast: &Forecast, purpose: Purpose) -> String {
+    of_share(forecast, purpose, 1.0)
+}
+
+/// The same for a part of the batch, from 0 to 1.
+pub fn of_share(forecast: &Forecast, purpose: Purpose, share: f64) -> String {
     if let Some(usd) = forecast.usd {
-        return format!("about {}", dollars(usd));
+        return format!("about {}", dollars(usd * share));
     }
     let each = match purpose {
         Purpose::Probe => TYPICAL_PROBE_USD,
         Purpose::Score => TYPICAL_RUN_USD,
     };
-    format!("about {} at a guess", dollars(each * forecast.runs.max(1) as f64))
+    format!("about {} at a guess", dollars(each * forecast.runs.max(1) as f64 * share))
 }

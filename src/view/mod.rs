@@ -4,6 +4,7 @@ pub mod cost;
 pub mod coverage;
 pub mod hooks;
 mod mark;
+pub mod sample;
 pub mod steps;
 mod styled;
 pub mod triggers;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::engine::{Cell, Firing, Row, SkillFiring, Theft};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
+use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
 
 /// Sums over the current probes. A suite can have thousands of prompts, so a row is counted again only when it changes.
@@ -102,6 +103,11 @@ impl TriggerTotals {
         }
     }
 
+    /// As of the last update.
+    pub fn rows(&self) -> &[Arc<Row>] {
+        &self.counted
+    }
+
     /// Those that have probes, the with-arm first.
     pub fn arms(&self) -> impl Iterator<Item = &Arm> {
         self.arms.keys()
@@ -126,6 +132,20 @@ impl TriggerTotals {
         ranked.sort_by_key(|theft| Reverse(theft.runs));
         ranked
     }
+}
+
+/// What a prompt expects, in brief: `word-count`, `not proofread`, `none of 12 skills`.
+pub fn wants(should_fire: &[String], must_not_fire: &[String]) -> String {
+    let mut parts = Vec::new();
+    match should_fire {
+        [] | [_] | [_, _] => parts.extend(should_fire.iter().map(|skill| short_id(skill).to_owned())),
+        [first, rest @ ..] => parts.push(format!("{} +{}", short_id(first), rest.len())),
+    }
+    match must_not_fire {
+        [] | [_] | [_, _] => parts.extend(must_not_fire.iter().map(|skill| format!("not {}", short_id(skill)))),
+        many => parts.push(format!("none of {} skills", many.len())),
+    }
+    parts.join(", ")
 }
 
 fn has_current_skills(arm: &Arm) -> bool {

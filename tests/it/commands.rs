@@ -310,7 +310,7 @@ fn watch_reports_after_each_save() {
     process.wait_for("greet fired in 0 of 1 run");
     process.signal(Signal::INT);
     process.wait().exits(130);
-    assert_eq!(lab.files("plugin/evals/results").len(), 3 + 4, "one report with its four traces");
+    assert_eq!(lab.files("plugin/evals/results").len(), 4 + 4, "one report with its four traces");
 }
 
 #[test]

@@ -103,13 +103,13 @@ fn a_save_in_mid_probe_probes_again_and_history_shows_what_it_fixed_and_broke() 
     ]}));
     let mut terminal = lab.skilldelta("plugin --trust-plugin --runs 1").terminal(160, 40);
     terminal.wait_for("near-miss").press("2r");
-    terminal.wait_for_row(&["Ask-wanted", "0/1 ✗"]).wait_for_row(&["Ask-near", "0/1 ✓"]);
+    terminal.wait_for_row(&["Ask-wanted", "✗", "no skill"]).wait_for_row(&["Ask-near", "✓", "no skill"]);
 
     lab.replace(SKILL, "Counts words.", "Counts slowly.");
     lab.model.wait_for_count(4);
     lab.replace(SKILL, "Counts slowly.", "Counts anything.");
 
-    terminal.wait_for_row(&["Ask-wanted", "1/1 ✓"]).wait_for_row(&["Ask-near", "1/1 ✗"]);
+    terminal.wait_for_row(&["Ask-wanted", "✓", "count 1/1"]).wait_for_row(&["Ask-near", "✗", "count 1/1"]);
     terminal.wait_until("the batch has ended", |screen| !screen.contains("x stop"));
     // Against the first revision, since the one between has no results.
     terminal.press("3G g").wait_for_row(&["fixed", "wanted"]).wait_for_row(&["broke", "near-miss"]);

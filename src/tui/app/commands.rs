@@ -9,6 +9,7 @@ use crate::engine::{Archive, Command, Mode, Watching};
 use crate::model::case::CaseId;
 use crate::model::diagnostic::Place;
 use crate::model::frontmatter::{self, Fences};
+use crate::model::run::Purpose;
 use crate::model::text::{counted, printable};
 use crate::plugin::document::Document;
 use crate::report;
@@ -157,6 +158,8 @@ fn run(cases: Option<Vec<CaseId>>, mode: Mode, state: &mut State) {
         state.hint("There is no case to run. Space picks one, and n makes one.");
     } else if is_planned && cells().all(|cell| state.picks.skipped_arms.contains(&cell.arm)) {
         state.hint("Nothing is picked to compare. Press a to pick with, without or another arm.");
+    } else if purpose == Purpose::Probe && mode == Mode::Missing && dialogs::sample::is_due(state) {
+        dialogs::sample::open(state);
     } else {
         state.run(cases, mode);
     }

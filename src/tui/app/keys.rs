@@ -54,6 +54,9 @@ impl App {
             self.look_for(text);
         } else if let Some(dialog) = self.dialogs.top_mut() {
             dialog.input(event);
+        } else if let Event::Paste(text) = event {
+            self.screens[self.state.focus.tab() as usize].paste(text, &mut self.state);
+            self.dialogs.show_opened(&mut self.state);
         }
         self.refresh();
     }

@@ -15,6 +15,8 @@ use crate::tui::widgets::theme;
 const WIDTH: u16 = 74;
 const LABEL_WIDTH: u16 = 14;
 const PARAGRAPH_ROWS: u16 = 4;
+/// As many as are quick to step through.
+const FEW_OPTIONS: usize = 5;
 
 static KEYS: Scope = Scope {
     title: "Forms",
@@ -66,18 +68,24 @@ pub struct Select<T> {
     /// Never empty.
     options: Vec<(String, T)>,
     chosen: usize,
+    /// Typing chooses the first option that has these letters.
+    typed: String,
 }
 
 impl<T: PartialEq> Select<T> {
     /// `None` if there is nothing to choose from.
     pub fn new(options: impl IntoIterator<Item = (String, T)>) -> Option<Self> {
         let options: Vec<_> = options.into_iter().collect();
-        (!options.is_empty()).then_some(Self { options, chosen: 0 })
+        (!options.is_empty()).then_some(Self { options, chosen: 0, typed: String::new() })
     }
 
     pub fn fixed<const N: usize>(options: [(&str, T); N]) -> Self {
         const { assert!(N > 0) };
-        Self { options: options.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(), chosen: 0 }
+        Self {
+            options: options.into_iter().map(|(name, value)| (name.to_owned(), value)).collect(),
+            chosen: 0,
+            typed: String::new(),
+        }
     }
 
     pub fn and(mut self, more: impl IntoIterator<Item = (String, T)>) -> Self {
@@ -100,14 +108,25 @@ impl<T> FormField for Select<T> {
         let step = match event.as_key_event().map(|key| key.code) {
             Some(KeyCode::Left) => -1,
             Some(KeyCode::Right | KeyCode::Char(' ')) => 1,
+            Some(KeyCode::Char(letter)) => {
+                let typed = format!("{}{}", self.typed, letter.to_lowercase());
+                if let Some(found) = self.options.iter().position(|(name, _)| name.to_lowercase().contains(&typed)) {
+                    self.chosen = found;
+                    self.typed = typed;
+                }
+                return;
+            }
+            Some(KeyCode::Backspace) => 0,
             _ => return,
         };
+        self.typed.clear();
         self.chosen = cycle(self.chosen, step, self.options.len());
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool) {
         let name = span(&self.options[self.chosen].0, if focused { theme::SELECTED } else { theme::PLAIN });
-        canvas.lines(area, [line([dim("‹ "), name, dim(" ›")])]);
+        let hint = dim(if focused && self.options.len() > FEW_OPTIONS { "  or type to search" } else { "" });
+        canvas.lines(area, [line([dim("‹ "), name, dim(" ›"), hint])]);
     }
 }
 

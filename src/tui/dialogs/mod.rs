@@ -3,6 +3,7 @@
 //! `ask`, `form`, `notice` and `reader` are the general kinds, from which most others are made.
 
 pub mod actions;
+mod add_grader;
 pub mod arms;
 pub mod ask;
 mod causes;
@@ -11,6 +12,7 @@ pub mod files;
 mod form;
 mod glossary;
 mod import;
+pub mod load_set;
 mod messages;
 pub mod new_case;
 mod notice;
@@ -18,7 +20,10 @@ mod pick_prompts;
 pub mod question;
 mod reader;
 pub mod restore;
+pub mod sample;
 mod settings;
+pub mod theft;
+pub mod try_prompts;
 mod tune;
 
 use super::action::Action;
@@ -34,6 +39,7 @@ pub static OPENING_KEYS: Scope = Scope {
         bind(Action::Causes, "", "Diagnose: list the known causes of this result, each with its fix and line"),
         bind(Action::Tune, "", "Tune: have a model propose better descriptions, and test them"),
         bind(Action::ProposePrompts, "", "Have a model propose prompts and near misses for the skill"),
+        bind(Action::AddGrader, "", "Add a grader on the outcome to the case"),
         bind(Action::Import, "", "Import a skill-creator file as cases"),
         bind(Action::Arms, "", "Compare with another model, git ref or revision: pick and add arms"),
         bind(Action::Settings, "", "Settings: runs, models, concurrency, budget and allowed tools"),
@@ -49,6 +55,7 @@ pub fn open(action: Action, in_focus: &InFocus, state: &mut State) {
         Action::New => new_case::open(in_focus, state),
         Action::Tune => tune::open_for_descriptions(in_focus, state),
         Action::ProposePrompts => tune::open_for_prompts(in_focus, state),
+        Action::AddGrader => add_grader::open(in_focus, state),
         Action::Import => import::open(state),
         Action::Arms => arms::open(state),
         Action::Settings => settings::open(state),

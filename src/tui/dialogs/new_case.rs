@@ -4,7 +4,7 @@ use anyhow::Context;
 
 use super::form::{self, Form, FormField, Select};
 use super::notice;
-use crate::engine::{Archive, Command, Mode};
+use crate::engine::{Archive, Command};
 use crate::model::case::{CaseId, TriggerPrompt};
 use crate::suite;
 use crate::tui::focus::InFocus;
@@ -37,12 +37,7 @@ impl Form for PromptForm {
 
 pub fn open(in_focus: &InFocus, state: &mut State) {
     let note = format!("Writes a prompt and a grader under {}/.", state.short_path(&state.board.suite.eval_dir));
-    open_form("New case", &note, in_focus, save, state);
-}
-
-pub fn open_to_probe(in_focus: &InFocus, state: &mut State) {
-    let note = "Probes the prompt at once. It is kept for next time, and becomes a case when you save it.";
-    open_form("Try a prompt", note, in_focus, probe, state);
+    open_form("New case", &note, in_focus, |prompt, state| save(vec![prompt], state), state);
 }
 
 fn open_form(
@@ -64,38 +59,32 @@ fn open_form(
     form::open(title, note, form, state);
 }
 
-fn probe(prompt: TriggerPrompt, state: &mut State) {
-    let case = match suite::trigger_case(&prompt, &state.board.suite) {
-        Ok(case) => case,
-        Err(why) => return state.warn(why),
-    };
-    state.configure(|settings| {
-        settings.prompts.retain(|other| other.prompt != prompt.prompt);
-        settings.prompts.push(prompt);
-    });
-    state.awaited = Some(case.id.clone());
-    state.run(Some(vec![case.id]), Mode::Missing);
-}
-
-/// Writes a prompt as a case. If it was among the typed prompts, the case takes its place.
-pub fn save(prompt: TriggerPrompt, state: &mut State) {
+/// Writes prompts as cases. Those that were among the unsaved prompts give way to their cases.
+pub fn save(prompts: Vec<TriggerPrompt>, state: &mut State) {
     let (suite, selection) = (state.board.suite.clone(), state.settings.selection.clone());
-    let written = prompt.clone();
+    let cases: Vec<_> = prompts.iter().cloned().map(suite::NewCase::new).collect();
     let write = move |_: &Archive| {
-        let dir = suite::create_trigger_case(&suite, &written, &[]).context("The case was not made")?;
-        let case = CaseId::new(dir.strip_prefix(&suite.root).unwrap_or(&dir).to_string_lossy());
-        let is_selected = suite::load(&selection)?.entries.iter().any(|entry| entry.id == case);
-        Ok((case, is_selected))
+        let saved = suite::save_cases(&suite, &cases).context("The cases were not all made")?;
+        let id = |dir: &std::path::PathBuf| CaseId::new(dir.strip_prefix(&suite.root).unwrap_or(dir).to_string_lossy());
+        let made: Vec<_> = saved.iter().filter_map(suite::SavedCase::created).map(id).collect();
+        let is_selected = suite::load(&selection)?.entries.iter().any(|entry| made.contains(&entry.id));
+        Ok((made, is_selected))
     };
-    state.start_then(write, move |(case, is_selected), state| {
-        if is_selected {
-            state.say(format!("Made {case}. Press r to run it, or e to edit it."));
-            state.awaited = Some(case);
+    state.start_then(write, move |(made, is_selected), state| {
+        let what = match &made[..] {
+            [case] => case.to_string(),
+            _ => format!("{} cases", made.len()),
+        };
+        if made.is_empty() {
+            state.say("There is a case for that already.");
+        } else if is_selected {
+            state.say(format!("Made {what}. Press r to run it, or e to edit it."));
+            state.awaited = made.into_iter().next();
         } else {
-            state.warn(format!("Made {case}. It is not listed, because the target, --case or --tag leaves it out."));
+            state.warn(format!("Made {what}. It is not listed, because the target, --case or --tag leaves it out."));
         }
-        if state.settings.prompts.contains(&prompt) {
-            state.configure(|settings| settings.prompts.retain(|typed| *typed != prompt));
+        if state.settings.prompts.iter().any(|typed| prompts.contains(typed)) {
+            state.configure(|settings| settings.prompts.retain(|typed| !prompts.contains(typed)));
         }
         state.send(Command::Reload);
     });

@@ -22,6 +22,9 @@ use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::{Line, dim, join, line, plain, span};
 use crate::tui::widgets::{figures, theme};
 
+/// A narrower pane leaves the number of runs out of its title.
+const ROOM_FOR_TOTAL: u16 = 46;
+
 /// These apply wherever a run is in view, whichever pane has the focus.
 pub static RUN_KEYS: Scope = Scope {
     title: "The run in view",
@@ -55,11 +58,11 @@ pub struct RunPane {
     purpose: Purpose,
     /// It keeps its run when the focus moves or an edit outdates it.
     pinned: bool,
-    shown: Option<Shown>,
+    shown: Option<ShownRun>,
 }
 
 #[derive(Clone, Debug)]
-pub struct Shown {
+pub struct ShownRun {
     pub case: Arc<Case>,
     pub attempt: Attempt,
     /// How many runs the cell has.
@@ -71,7 +74,7 @@ impl RunPane {
         Self { arm, index: 0, purpose, pinned: false, shown: None }
     }
 
-    pub fn shown(&self) -> Option<&Shown> {
+    pub fn shown(&self) -> Option<&ShownRun> {
         self.shown.as_ref()
     }
 
@@ -94,15 +97,15 @@ impl RunPane {
 
     /// Follows the row in focus, and asks for the transcript if it is not in memory.
     pub fn refresh(&mut self, row: Option<&Row>, state: &mut State) {
-        match self.shown.as_mut().filter(|_| self.pinned) {
-            Some(pinned) => {
+        match &mut self.shown {
+            Some(pinned) if self.pinned => {
                 let cells = state.board.rows().filter(|row| row.entry.id == pinned.case.id).flat_map(|row| &row.cells);
                 let now = cells.flat_map(Attempt::all).find(|attempt| attempt.id() == pinned.attempt.id());
                 // Not on the board any more: as it was last seen.
                 pinned.attempt =
                     now.or_else(|| pinned.attempt.run().cloned().map(Attempt::Stale)).unwrap_or(Attempt::Missing);
             }
-            None => self.shown = row.and_then(|row| self.of_row(row)),
+            _ => self.shown = row.and_then(|row| self.of_row(row)),
         }
         if let Some((shown, run)) = self.shown.as_ref().and_then(|shown| Some((shown, shown.attempt.id()?)))
             && state.library.want(run)
@@ -111,10 +114,10 @@ impl RunPane {
         }
     }
 
-    fn of_row(&mut self, row: &Row) -> Option<Shown> {
+    fn of_row(&mut self, row: &Row) -> Option<ShownRun> {
         let cell = row.cell(&self.arm, self.purpose)?;
         self.index = self.index.min(cell.slots.len().saturating_sub(1));
-        Some(Shown { case: row.case()?.clone(), attempt: Attempt::at(cell, self.index), of: cell.slots.len() })
+        Some(ShownRun { case: row.case()?.clone(), attempt: Attempt::at(cell, self.index), of: cell.slots.len() })
     }
 
     pub fn pager<'a>(&self, state: &'a mut State) -> Option<&'a mut Pager> {
@@ -127,7 +130,11 @@ impl RunPane {
         match action {
             Action::NextRun(step) => self.turn_to_run(cycle(self.index, step, shown.of)),
             Action::Pin => self.pinned = !self.pinned && shown.attempt.id().is_some(),
-            Action::UnfoldAll => self.pager(state).into_iter().for_each(Pager::toggle_all),
+            Action::UnfoldAll => {
+                if let Some(pager) = self.pager(state) {
+                    pager.toggle_all();
+                }
+            }
             Action::Files => match shown.attempt.run() {
                 Some(run) => files::open(run.record.id, state),
                 None => state.hint("A run's files can be browsed once it has ended."),
@@ -152,7 +159,7 @@ impl RunPane {
             };
             return canvas.paragraphs(inner, [dim("No run to show here.").into(), advice]);
         };
-        let inner = canvas.pane(pane, area, self.title(shown, state), aside(&shown.attempt, state.now));
+        let inner = canvas.pane(pane, area, self.title(shown, area.width, state), aside(&shown.attempt, state.now));
         let is_picked =
             !state.picks.skipped_arms.contains(&self.arm) && !state.picks.skipped_cases.contains(&shown.case.id);
         let focused = canvas.is_focused(pane);
@@ -174,20 +181,18 @@ impl RunPane {
         Pager::new(blocks).draw(canvas, inner, focused);
     }
 
-    fn title(&self, shown: &Shown, state: &State) -> Line {
+    fn title(&self, shown: &ShownRun, width: u16, state: &State) -> Line {
         let pinned = if self.pinned { format!("pinned {} · ", shown.case.name) } else { String::new() };
         let view = match state.view {
             View::Conversation => "",
             View::Audit => " · audit",
             View::Raw => " · JSON",
         };
-        let name = plain(format!(" {pinned}{} {}/{}{view}", self.arm, self.index + 1, shown.of));
-        let fired = shown.attempt.run().filter(|run| !run.record.activity.fired.is_empty());
-        line(
-            [shown.attempt.outcome(self.purpose, state.now), name]
-                .into_iter()
-                .chain(fired.map(|_| span(" ★", theme::SKILL))),
-        )
+        let of = if width >= ROOM_FOR_TOTAL { format!(" of {}", shown.of) } else { String::new() };
+        let name = plain(format!(" {pinned}{}, run {}{of}{view}", self.arm, self.index + 1));
+        let has_fired = shown.attempt.run().is_some_and(|run| !run.record.activity.fired.is_empty());
+        let star = span(if has_fired { " ★" } else { "" }, theme::SKILL);
+        line([shown.attempt.outcome(self.purpose, state.now), name, star])
     }
 }
 
@@ -199,13 +204,13 @@ fn aside(attempt: &Attempt, now: Timestamp) -> Line {
         Attempt::Stale(run) => {
             line([span("stale", theme::WARN), dim(format!(" {}", figures::age(run.record.started, now)))])
         }
-        Attempt::Ended(run) if run.reused => dim(format!("kept {}", figures::age(run.record.started, now))).into(),
+        Attempt::Ended(run) if run.reused => dim(format!("reused {}", figures::age(run.record.started, now))).into(),
         Attempt::Ended(run) => dim(figures::duration(run.record.seconds)).into(),
     }
 }
 
 /// Reads a transcript from the store into the cache. The job also lays out its first page, which may be long.
-fn load(run: RunId, shown: &Shown, state: &mut State) {
+fn load(run: RunId, shown: &ShownRun, state: &mut State) {
     let record = shown.attempt.run().map(|run| run.record.clone());
     let (case, suite, view) = (shown.case.clone(), state.board.suite.clone(), state.view);
     let read = move |archive: &Archive| {

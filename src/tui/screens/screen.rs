@@ -47,6 +47,9 @@ pub trait Screen {
 
     fn set_filter(&mut self, _: String) {}
 
+    /// Text that was pasted with no dialog open.
+    fn paste(&mut self, _: &str, _: &mut State) {}
+
     /// Adds its own layout to what is kept for the next time.
     fn save(&self, _: &mut SavedView) {}
 }

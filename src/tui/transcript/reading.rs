@@ -136,7 +136,7 @@ fn ends_draft(event: &Event) -> bool {
 fn ending(record: &Record) -> Vec<Block> {
     let mut blocks = vec![Block::gap()];
     match &record.ending {
-        Ending::Decided => blocks.push(Block::line(dim("The probe stopped here: it had its answer."))),
+        Ending::Decided => blocks.push(Block::line(dim("Stopped here: which skill fires was known."))),
         Ending::Aborted(abort) => {
             blocks
                 .extend(conversation::error(&format!("the mock of {} aborted the run: {}", abort.tool, abort.reason)));

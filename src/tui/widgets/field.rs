@@ -43,11 +43,16 @@ impl Field {
     }
 
     pub fn input(&mut self, event: &Event) {
-        match event {
-            // Terminals paste a line break as a carriage return.
-            Event::Paste(text) => self.0.insert_str(printable(&text.replace("\r\n", "\n").replace('\r', "\n"))),
-            _ => self.0.input(event.clone()),
-        };
+        if let Event::Paste(text) = event {
+            self.paste(text);
+        } else {
+            self.0.input(event.clone());
+        }
+    }
+
+    /// Terminals paste a line break as a carriage return.
+    pub fn paste(&mut self, text: &str) {
+        self.0.insert_str(printable(&text.replace("\r\n", "\n").replace('\r', "\n")));
     }
 
     pub fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool) {

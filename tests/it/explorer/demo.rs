@@ -16,10 +16,10 @@ fn it_walks_from_the_miss_to_its_fix_in_history_and_leaves_nothing() {
     let lab = Lab::new();
     let mut terminal = open(&lab, "", NARROW);
     terminal.press("r").wait_for("casual-ask misses its skill");
-    terminal.press("2").wait_for_row(&["Is my post long enough", "yes 0/3 ✗"]);
+    terminal.press("2").wait_for_row(&["Is my post long enough", "✗✗✗", "no skill"]);
     terminal.press("d").wait_for("Add this, then Enter: Use when asked if a post is long enough.");
     terminal.press(" Use when asked if a post is long enough.").press(key::ENTER);
-    terminal.wait_for_row(&["Is my post long enough", "yes 3/3 ✓"]).wait_for("3 shows the edit");
+    terminal.wait_for_row(&["Is my post long enough", "✓✓✓", "word-count 3/3"]).wait_for("3 shows the edit");
     terminal.press("3").wait_for("{+Use when asked").wait_for("✓ fixed casual-ask").wait_for("replay, no model");
 
     assert_eq!(terminal.press("q").wait_for_exit(), 0);
@@ -31,9 +31,9 @@ fn it_walks_from_the_miss_to_its_fix_in_history_and_leaves_nothing() {
 fn a_typed_prompt_fires_by_the_rule_and_gets_no_made_up_reply() {
     let lab = Lab::new();
     let mut terminal = open(&lab, "", WIDE);
-    terminal.press("2nCount the words of my draft\r").wait_for_row(&["Count the words", "yes 3/3 ✓"]);
+    terminal.press("2nCount the words of my draft\r").wait_for_row(&["Count the words", "✓✓✓", "word-count 3/3"]);
     terminal.wait_for("Replay: shares draft, words");
-    terminal.press("nBake a cake\r").wait_for_row(&["Bake a cake", "yes 0/3 ✗"]).wait_for("no recorded reply");
+    terminal.press("nBake a cake\r").wait_for_row(&["Bake a cake", "✗✗✗", "no skill"]).wait_for("no recorded reply");
 }
 
 #[test]

@@ -7,5 +7,6 @@ mod picture;
 mod screens;
 mod sessions;
 mod transcripts;
+mod triggers;
 mod tuning;
 mod working;

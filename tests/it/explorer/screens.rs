@@ -68,7 +68,7 @@ fn an_edit_leaves_stale_results_in_view_and_says_what_follows() {
     desk.run("r").press("w").settle().lab.replace(SKILL, "a draft", "a text");
     desk.reload().snapshot("cases-stale", NARROW).snapshot("cases-stale-wide", WIDE);
     desk.lab.replace(SKILL, "a text", "a draft");
-    desk.reload().lacks("~").shows("kept just now");
+    desk.reload().lacks("~").shows("reused");
 }
 
 #[test]

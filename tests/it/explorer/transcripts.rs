@@ -127,7 +127,7 @@ fn a_live_run_is_followed_until_the_reader_scrolls() {
 fn a_pinned_run_stays_beside_its_rerun() {
     let mut desk = Desk::open(length_guard());
     desk.size = WIDE;
-    desk.run("r").press("c\t\t\tp\x1b").shows("pinned casual-ask · with 1/3");
+    desk.run("r").press("c\t\t\tp\x1b").shows("pinned casual-ask · with, run 1");
     desk.lab.replace(SKILL, "a draft.", "a draft, and says if it is enough.");
     desk.run("r").shows("★ Skill word-count").shows("I have put some notes").shows("stale");
 }

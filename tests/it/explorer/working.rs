@@ -117,7 +117,7 @@ fn a_description_is_not_written_over_a_file_that_changed_meanwhile() {
 #[test]
 fn on_the_triggers_screen_a_save_reruns_only_probes() {
     let mut desk = Desk::open(length_guard());
-    desk.run("2r").run("d Says if it is long enough.\n").shows("yes 3/3 ✓");
+    desk.run("2r").run("d Says if it is long enough.\n").shows("word-count 3/3");
     assert_eq!(ran(&desk, &Arm::With, Purpose::Probe).len(), 4);
     assert_eq!(ran(&desk, &Arm::With, Purpose::Score), [""; 0]);
 }
@@ -204,7 +204,7 @@ fn another_model_is_an_arm_with_its_own_score_and_cost() {
         .shows("without  model haiku")
         .shows("vs model haiku")
         .shows("0.88 at $0.03 a run against 0.88 at $0.03");
-    desk.press("c").shows("Δ against model haiku").shows("model haiku 1/3");
+    desk.press("c").shows("Δ against model haiku").shows("model haiku, run 1");
     desk.press("ajjX\x1b").settle().lacks("model haiku");
 }
 

@@ -1,153 +1,232 @@
-//! Prompts against skills: how often each fired, and what Claude did instead.
+//! A line for each prompt: which skill it wants, how its runs went, and which skills fired.
+//!
+//! Each line names only the skills that matter to it, so the grid reads the same with two skills or two hundred.
 
-use std::collections::BTreeSet;
-use std::sync::Arc;
+use std::cmp::Reverse;
 
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::style::Style;
 
 use super::Triggers;
 use crate::engine::{Firing, Row};
 use crate::model::arm::Arm;
 use crate::model::case::Origin;
+use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
 use crate::model::text::{counted, one_line};
 use crate::tui::action::{Action, Pane};
-use crate::tui::attempt::{marks, outdated, tick};
+use crate::tui::attempt::marks;
 use crate::tui::captions;
 use crate::tui::keymap::offer;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::figures::pick;
-use crate::tui::widgets::text::{Line, blank, dim, join, left, line, plain, span, spread, titled};
+use crate::tui::widgets::text::{Line, Span, blank, dim, fit, join, left, line, plain, span, spread, titled};
 use crate::tui::widgets::theme;
+use crate::view::triggers::wants;
 
-const PROMPT_WIDTH: usize = 30;
+/// The pointer and the pick.
+const MARGIN: usize = 3;
 const RUNS_WIDTH: usize = 7;
 const ARM_WIDTH: usize = 13;
-const SKILL_WIDTH: usize = 15;
+const RIVAL_NOTE: &str = "A run goes on after another skill fires: the wanted one may still follow.";
 
-/// The arms that have probes, the with-arm first.
-pub fn arms(rows: &[Arc<Row>]) -> Vec<Arm> {
-    let probed = rows.iter().flat_map(|row| &row.cells).filter(|cell| cell.purpose == Purpose::Probe);
-    probed.map(|cell| &cell.arm).collect::<BTreeSet<_>>().into_iter().cloned().collect()
+/// What a click on a column of skills means.
+pub const WANTED_COLUMN: usize = 0;
+const FIRED_COLUMN: usize = 1;
+
+struct Widths {
+    prompt: usize,
+    wants: usize,
+    fired: usize,
+}
+
+impl Widths {
+    fn within(width: usize, arms: &[Arm]) -> Self {
+        let room = width.saturating_sub(MARGIN + 1 + arms.iter().map(runs_width).sum::<usize>());
+        let wants = (room / 4).min(26);
+        let fired = (room * 2 / 7).min(40);
+        Self { prompt: room - wants - fired, wants, fired }
+    }
+}
+
+fn runs_width(arm: &Arm) -> usize {
+    if *arm == Arm::With { RUNS_WIDTH } else { ARM_WIDTH }
+}
+
+fn column(text: impl Into<Line>, width: usize) -> Line {
+    left(join([blank(1).into(), text.into()]), width)
 }
 
 impl Triggers {
-    /// With its frame, its heading and the line about the prompt in focus.
+    /// With its frame, its heading and the lines about the prompt in focus.
     pub(super) fn grid_height(&self) -> u16 {
-        cells(self.rows.len().max(2) + 5)
+        cells(self.prompts.len().max(2) + 5)
     }
 
     pub(super) fn draw_grid(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
-        let filter = span(if self.misfires_only { " misfiring" } else { "" }, theme::WARN);
-        let title = titled("Prompts", self.rows.len()) + filter;
-        let inner = canvas.pane(Pane::Prompts, area, title, dim("should it fire, and how often it did"));
+        let inner = canvas.pane(Pane::Prompts, area, self.grid_title(), unsaved(state));
         canvas.footnote(area, captions::identity(state));
-        if self.rows.is_empty() {
-            let advice = match self.misfires_only {
-                true => [dim("No prompt misfires.").into(), offer(Action::Back, "lists them all")],
-                false => [
-                    dim("No case has a tool_used grader on Skill.").into(),
-                    offer(Action::New, "tries a prompt at once"),
-                ],
-            };
-            return canvas.paragraphs(inner, advice);
+        if self.prompts.len() == 0 {
+            return canvas.paragraphs(inner, self.advice());
         }
-        let arms = arms(&self.rows);
-        let arm_width = |arm: &Arm| if *arm == Arm::With { RUNS_WIDTH } else { ARM_WIDTH };
-        let room = usize::from(inner.width).saturating_sub(4 + arms.iter().map(arm_width).sum::<usize>());
-        let fitting = (room.saturating_sub(PROMPT_WIDTH) / SKILL_WIDTH).max(1);
-        let skills: Vec<_> =
-            state.board.suite.skills().enumerate().skip(self.skill / fitting * fitting).take(fitting).collect();
-        let prompt_width = room.saturating_sub(skills.len() * SKILL_WIDTH);
-
+        let arms = self.arms();
+        let widths = Widths::within(inner.width.into(), &arms);
         let [heading, list, verdict] =
             inner.layout(&Layout::vertical([Constraint::Length(1), Constraint::Fill(1), Constraint::Length(2)]));
-        let arm_names = arms.iter().map(|arm| {
-            let name = if arms.len() == 1 { "runs".to_owned() } else { arm.to_string() };
-            left(dim(format!(" {name}")), arm_width(arm))
+        canvas.lines(heading, [self.heading(&arms, &widths)]);
+
+        let mut cursor = std::mem::take(&mut self.prompts.cursor);
+        canvas.list(list, &mut cursor, self.prompts.len(), canvas.is_focused(Pane::Prompts), |index, style| {
+            self.prompts.get(index).map(|row| self.grid_line(row, style, &arms, &widths, state)).unwrap_or_default()
         });
-        let skill_names = skills.iter().map(|&(index, skill)| {
-            let style = if index == self.skill { theme::SKILL.underlined() } else { theme::DIM };
-            left(line([blank(1), span(skill.short_id(), style)]), SKILL_WIDTH)
-        });
-        canvas.lines(heading, [join([blank(3 + prompt_width).into()].into_iter().chain(arm_names).chain(skill_names))]);
-        canvas.list(list, &mut self.cursor, self.rows.len(), canvas.is_focused(Pane::Prompts), |index, style| {
-            let row = &self.rows[index];
-            let is_typed = row.case().is_some_and(|case| case.origin == Origin::Trigger);
-            let prompt = span(one_line(row.case().map_or("", |case| &case.task.prompt), prompt_width), style);
-            let prompt = spread(prompt, span(if is_typed { "unsaved" } else { "" }, theme::WARN), prompt_width);
-            let runs = arms.iter().map(|arm| {
-                let marks = row.cell(arm, Purpose::Probe).map(|cell| marks(cell, RUNS_WIDTH - 1, state.now));
-                left(join([blank(1).into(), marks.unwrap_or_default()]), arm_width(arm))
-            });
-            let firing = latest_firing(row);
-            let counts = skills.iter().map(|(_, skill)| left(count(row, &skill.id, &firing), SKILL_WIDTH));
-            let picked = usize::from(!state.picks.skipped_cases.contains(&row.entry.id));
-            join([pick(picked, 1).into(), prompt].into_iter().chain(runs).chain(counts))
-        });
-        for (from_end, &(index, _)) in skills.iter().rev().enumerate() {
-            let x = inner.right().saturating_sub(1 + ((from_end + 1) * SKILL_WIDTH) as u16);
-            canvas.spot(Rect { x, width: SKILL_WIDTH as u16, ..inner }, Action::Column(index));
+        self.prompts.cursor = cursor;
+
+        let wants = Rect { x: list.x + cells(MARGIN + widths.prompt), width: cells(widths.wants), ..list };
+        let fired =
+            Rect { x: list.right().saturating_sub(cells(widths.fired + 1)), width: cells(widths.fired), ..list };
+        canvas.spot(wants, Action::Column(WANTED_COLUMN));
+        canvas.spot(fired, Action::Column(FIRED_COLUMN));
+
+        if let Some(row) = self.prompts.in_focus() {
+            let verdict = verdict.inner(Margin::new(1, 0));
+            let firing = Firing::in_arm(row, &self.probe.arm).unwrap_or_default();
+            let has_rival = !row.should_fire.is_empty() && firing.fired.keys().any(|id| !row.should_fire.contains(id));
+            let note = dim(if has_rival { RIVAL_NOTE } else { "" });
+            canvas
+                .lines(verdict, [note.into(), spread(result(&firing), next_step(row, &firing), verdict.width.into())]);
         }
-        let verdict = verdict.inner(Margin::new(1, 0));
-        canvas.lines(
-            verdict,
-            [Line::default()].into_iter().chain(self.row().map(|row| account(row, verdict.width.into()))),
-        );
+    }
+
+    fn grid_title(&self) -> Line {
+        let filter = &self.prompts.filter;
+        let mut title = titled("Prompts", self.prompts.len());
+        if filter.misfires_only {
+            title.push_span(span(" misfiring", theme::WARN));
+        }
+        if !filter.text.is_empty() {
+            title.push_span(span(format!(" /{}", filter.text), theme::WARN));
+        }
+        title
+    }
+
+    fn advice(&self) -> Vec<Line> {
+        let filter = &self.prompts.filter;
+        if filter.misfires_only || !filter.text.is_empty() {
+            let none = if filter.text.is_empty() { "No prompt misfires." } else { "No prompt matches." };
+            return vec![dim(none).into(), offer(Action::Back, "lists them all")];
+        }
+        vec![
+            dim("Does Claude pick your skill? Give it prompts that a user would type.").into(),
+            offer(Action::New, "tries a prompt at once, or paste several"),
+            offer(Action::ProposePrompts, "has a model write some"),
+            offer(Action::LoadSet, "loads a file of prompts"),
+        ]
+    }
+
+    fn heading(&self, arms: &[Arm], widths: &Widths) -> Line {
+        let is_alone = arms.len() == 1;
+        let runs = arms.iter().map(|arm| {
+            let style = if !is_alone && *arm == self.probe.arm { theme::PLAIN.underlined() } else { theme::DIM };
+            column(span(if is_alone { "runs".to_owned() } else { arm.to_string() }, style), runs_width(arm))
+        });
+        let fired = if is_alone { "what fired".to_owned() } else { format!("what fired, {}", self.probe.arm) };
+        let start = [blank(MARGIN + widths.prompt).into(), column(dim("wants"), widths.wants)];
+        join(start.into_iter().chain(runs).chain([column(dim(fired), widths.fired)]))
+    }
+
+    fn grid_line(&self, row: &Row, style: Style, arms: &[Arm], widths: &Widths, state: &State) -> Line {
+        let text = span(one_line(row.case().map_or("", |case| &case.task.prompt), widths.prompt), style);
+        let prompt = spread(text, span(if is_unsaved(row) { "*" } else { "" }, theme::WARN), widths.prompt);
+        let is_picked = !state.picks.skipped_cases.contains(&row.entry.id);
+        let wants = plain(wants(&row.should_fire, &row.must_not_fire));
+        let runs = arms.iter().map(|arm| {
+            let marks = row.cell(arm, Purpose::Probe).map(|cell| marks(cell, RUNS_WIDTH - 1, state.now));
+            column(marks.unwrap_or_default(), runs_width(arm))
+        });
+        let fired = column(what_fired(row, &self.probe.arm, widths.fired.saturating_sub(1)), widths.fired);
+        let start = [pick(usize::from(is_picked), 1).into(), prompt, column(wants, widths.wants)];
+        join(start.into_iter().chain(runs).chain([fired]))
     }
 }
 
-/// The with-arm's firing, and whether that comes from runs that an edit outdated.
-fn latest_firing(row: &Row) -> (Firing, bool) {
-    match row.cell(&Arm::With, Purpose::Probe) {
-        Some(cell) if cell.runs().next().is_none() => (Firing::of(row, &cell.stale), true),
-        _ => (Firing::in_arm(row, &Arm::With).unwrap_or_default(), false),
+pub fn is_unsaved(row: &Row) -> bool {
+    row.case().is_some_and(|case| case.origin == Origin::Trigger)
+}
+
+fn unsaved(state: &State) -> Line {
+    match state.settings.prompts.len() {
+        0 => Line::default(),
+        count => join([span(format!("* {count} unsaved  "), theme::WARN).into(), offer(Action::KeepAll, "saves all")]),
     }
 }
 
-/// `yes 2/3 ✗`: whether the skill should fire, how often it did, and whether that is right.
-fn count(row: &Row, skill: &String, (firing, is_stale): &(Firing, bool)) -> Line {
-    let fired = firing.fired.get(skill).copied().unwrap_or_default();
-    let (wish, is_right) = match (row.should_fire.contains(skill), row.must_not_fire.contains(skill)) {
-        (true, _) => (" yes ", Some(fired == firing.runs)),
-        (_, true) => (" no  ", Some(fired == 0)),
-        _ if fired == 0 => return dim("      ·").into(),
-        _ => ("     ", None),
-    };
-    let mark = is_right.map_or_else(|| span("★", theme::WARN), |is_right| tick(Some(is_right)));
-    let figure = span(format!("{fired}/{} {}", firing.runs, mark.content), mark.style);
-    line([
-        dim(wish),
-        if firing.runs == 0 {
-            dim(" –")
-        } else if *is_stale {
-            outdated(figure)
-        } else {
-            figure
-        },
-    ])
+/// `proofread 3/3 +1`: the skills that fired and fit, those that should not have first. Outdated counts are dim.
+fn what_fired(row: &Row, arm: &Arm, width: usize) -> Line {
+    let Some(cell) = row.cell(arm, Purpose::Probe) else { return Line::default() };
+    let is_stale = cell.runs().next().is_none();
+    let firing = if is_stale { Firing::of(row, &cell.stale) } else { Firing::of(row, cell.runs()) };
+    let mut text = Line::from(dim(if is_stale && firing.runs > 0 { "~" } else { "" }));
+    if firing.runs > 0 && firing.fired.is_empty() {
+        text.push_span(dim("no skill"));
+    }
+    let mut fired: Vec<_> = firing.fired.iter().collect();
+    fired.sort_by_key(|(skill, times)| (row.should_fire.contains(skill), Reverse(**times)));
+    for (index, (skill, times)) in fired.iter().enumerate() {
+        let style = if is_stale { theme::DIM } else { style_of(row, skill) };
+        let name = span(format!("{}{}", if index > 0 { ", " } else { "" }, short_id(skill)), style);
+        let count = span(format!(" {times}/{}", firing.runs), style);
+        let room = width.saturating_sub(text.width() + count.width() + more(fired.len() - index - 1).width());
+        if index > 0 && name.width() > room {
+            return text + more(fired.len() - index);
+        }
+        text.extend(fit(name, room) + count);
+    }
+    text
 }
 
-/// The prompt's result in words, and the key that comes next.
-fn account(row: &Row, width: usize) -> Line {
-    let firing = Firing::in_arm(row, &Arm::With).unwrap_or_default();
-    let instead: Vec<_> = firing.instead.iter().map(|(instead, times)| format!("{instead} ×{times}")).collect();
-    let errors =
-        (firing.errors > 0).then(|| span(format!("{} not counted; ", counted(firing.errors, "error")), theme::WARN));
-    let result = match firing.rate() {
-        Some(rate) => {
-            let right = format!("right in {}/{}", firing.correct, firing.runs);
-            let instead = (!instead.is_empty()).then(|| span(format!("; Claude {}", instead.join(", ")), theme::WARN));
-            line([plain(right), dim(format!(" ({})", rate.interval()))].into_iter().chain(instead))
-        }
-        None => dim("no answer yet").into(),
-    };
-    let key = match row.case().map(|case| case.origin) {
-        _ if firing.runs == 0 => offer(Action::Run, "probe"),
-        Some(Origin::Trigger) => offer(Action::Keep, "save as a case"),
-        _ if !instead.is_empty() => offer(Action::Describe, "edit"),
-        _ => Line::default(),
-    };
-    spread(line(errors.into_iter().chain(result)), key, width)
+fn more(hidden: usize) -> Span {
+    dim(if hidden == 0 { String::new() } else { format!(" +{hidden}") })
+}
+
+fn style_of(row: &Row, skill: &String) -> Style {
+    if row.should_fire.contains(skill) {
+        theme::GOOD
+    } else if row.must_not_fire.contains(skill) || !row.should_fire.is_empty() {
+        theme::BAD
+    } else {
+        theme::PLAIN
+    }
+}
+
+/// The prompt's runs in words.
+fn result(firing: &Firing) -> Line {
+    let mut text = Line::default();
+    if firing.errors > 0 {
+        text.push_span(span(format!("{} not counted; ", counted(firing.errors, "error")), theme::WARN));
+    }
+    let Some(rate) = firing.rate() else { return text + dim("no answer yet") };
+    text.extend(line([
+        plain(format!("right in {}/{}", firing.correct, firing.runs)),
+        dim(format!(" ({})", rate.interval())),
+    ]));
+    if !firing.instead.is_empty() {
+        let instead: Vec<_> = firing.instead.iter().map(|(instead, times)| format!("{instead} ×{times}")).collect();
+        text.push_span(span(format!("; Claude {}", instead.join(", ")), theme::WARN));
+    }
+    text
+}
+
+fn next_step(row: &Row, firing: &Firing) -> Line {
+    if firing.runs == 0 {
+        offer(Action::Run, "test it")
+    } else if !firing.instead.is_empty() {
+        offer(Action::Describe, "reword")
+    } else if is_unsaved(row) {
+        offer(Action::Keep, "save as a case")
+    } else if row.is_foregone(&Arm::Without) && !row.should_fire.is_empty() {
+        offer(Action::AddGrader, "grade the outcome too")
+    } else {
+        Line::default()
+    }
 }

@@ -1,0 +1,138 @@
+//! The Triggers screen: thefts, and prompts in bulk.
+
+use std::collections::BTreeSet;
+
+use crossterm::event::{Event, KeyCode, KeyEvent, KeyModifiers};
+use skilldelta::tui::Input;
+
+use super::actor::author;
+use super::desk::{Desk, NARROW, WIDE, length_guard};
+use crate::support::Lab;
+
+/// Fifteen skills. The first takes two prompts of the last, and one of the one before.
+fn crowd() -> Lab {
+    let lab = Lab::new();
+    lab.plugin("crowd").skill("all-rounder", "Helps with invoices, receipts and anything else.", "Help.");
+    for number in 1..=12 {
+        lab.skill(&format!("filler-{number:02}"), &format!("Fills gap {number}."), "Fill.");
+    }
+    lab.skill("write-receipt", "Writes receipts.", "Write.").skill("zip-invoices", "Packs invoices.", "Zip.");
+    for (name, prompt, skill) in [
+        ("a", "Tidy my receipts", "write-receipt"),
+        ("b", "Archive the invoices", "zip-invoices"),
+        ("c", "Bundle last year's invoices", "zip-invoices"),
+    ] {
+        lab.case(name, prompt, &[("fired", &format!("type: tool_used\ntool: Skill\ninput_match: {skill}"))]);
+    }
+    lab
+}
+
+fn paste<'a>(desk: &'a mut Desk, text: &str) -> &'a mut Desk {
+    desk.feed(Input::Terminal(Event::Paste(text.to_owned())))
+}
+
+fn spent(desk: &Desk) -> f64 {
+    desk.app.board().status.spent.usd
+}
+
+/// The prompts that have a run.
+fn probed(desk: &Desk) -> BTreeSet<String> {
+    let rows = desk.app.board().rows().filter(|row| row.cells.iter().any(|cell| cell.runs().next().is_some()));
+    rows.map(|row| row.case().unwrap().task.prompt.clone()).collect()
+}
+
+#[test]
+fn the_worst_theft_opens_to_its_prompts_and_both_descriptions() {
+    let mut desk = Desk::open(crowd());
+    desk.run("2r").snapshot("thefts-narrow", NARROW).snapshot("thefts-wide", WIDE);
+    desk.press("T\n").snapshot("theft", NARROW);
+    desk.press("j\n").shows("▸◉ Bundle last").shows("★ zip-invoices");
+
+    desk.press("T\n→d").shows("Description of all-rounder");
+    desk.run(&format!("{}nothing.\n", "\x08".repeat("invoices, receipts and anything else.".len())));
+    desk.shows("no skill took another's prompt").press("\x1b").lacks("Thefts");
+}
+
+#[test]
+fn twenty_pasted_lines_are_twenty_prompts_and_cost_nothing_yet() {
+    let mut desk = Desk::open(length_guard());
+    let lines: String = (1..=20).map(|number| format!("Look at draft {number}\r\n\r\n")).collect();
+    paste(desk.press("2"), &lines).shows("Each line").press("\n").settle();
+    desk.shows("Prompts 24").shows("20 unsaved").shows("▸◉ Look at draft 1");
+    assert_eq!(spent(&desk), 0.0);
+
+    paste(&mut desk, "Here is my post:\nIt has two lines").run("\t\t\t→\n").shows("21 unsaved");
+
+    desk.feed(Input::Terminal(Event::Key(KeyEvent::new(KeyCode::Char('x'), KeyModifiers::CONTROL))));
+    desk.press("y").settle().shows("Prompts 4").lacks("unsaved");
+}
+
+#[test]
+fn an_unsaved_prompt_is_flipped_edited_and_given_another_skill() {
+    let mut desk = Desk::with(crowd(), author, |settings| settings.runs = Some(1));
+    let wanted = |desk: &Desk| {
+        let row = desk.app.board().rows().last().unwrap();
+        format!("{} {:?} {:?}", row.case().unwrap().task.prompt, row.should_fire, row.must_not_fire)
+    };
+    desk.run("2nSort these\n");
+    assert_eq!(wanted(&desk), r#"Sort these ["crowd:write-receipt"] []"#);
+
+    desk.press("-").settle().shows("not write-");
+    desk.run("e papers\tzip\n").shows("▸◉ Sort these papers").shows("1 unsaved");
+    assert_eq!(wanted(&desk), r#"Sort these papers [] ["crowd:zip-invoices"]"#);
+}
+
+#[test]
+fn a_loaded_set_is_saved_with_one_key() {
+    let lab = length_guard();
+    lab.write(
+        "plugin/set.csv",
+        "prompt,expected_skill\nFix my spelling,proofread\nSay hi,\nSize up this draft,word-count\n",
+    );
+    let mut desk = Desk::open(lab);
+    desk.press(&format!("2L{}set.csv\n", "\x08".repeat(20))).settle().shows("3 unsaved");
+    assert_eq!((spent(&desk), desk.lab.files("plugin/evals").len()), (0.0, 13));
+
+    desk.run("r").press("S").settle().lacks("unsaved").shows("Prompts 7");
+
+    assert_eq!(desk.lab.files("plugin/evals").len(), 13 + 3 * 2);
+}
+
+#[test]
+fn a_large_set_shows_its_cost_and_offers_a_sample_that_covers_every_skill() {
+    let sample = |seed: &str| {
+        let mut desk = Desk::with(crowd(), author, |settings| settings.runs = Some(1));
+        let lines: String = (1..=130).map(|number| format!("Prompt {number}\n")).collect();
+        paste(desk.press("2"), &lines).press("\n").settle();
+        desk.press("r").shows("a sample of 100 prompts, about $3.00").shows("all 133 prompts, about $3.99");
+        assert_eq!(spent(&desk), 0.0);
+        desk.run(&format!("\t{seed}\n"));
+        probed(&desk)
+    };
+    let first = sample("");
+    assert!(first.len() == 100 && first.contains("Archive the invoices"));
+    assert_eq!(sample(""), first);
+    assert_ne!(sample("7"), first);
+}
+
+#[test]
+fn an_outcome_grader_is_added_without_an_editor() {
+    let mut desk = Desk::open(crowd());
+    desk.press("2=Some (notes) in\t→\n").settle().shows("Wrote evals/a/graders/some-notes-in.md");
+    desk.press("=6 WORDS\t→\n=report.md\t→→→\n=report.md\t→→\n").settle().run("1r");
+
+    let row = desk.app.board().rows().next().unwrap();
+    let run = row.cells[0].runs().next().unwrap();
+    let verdict = |grade: &skilldelta::engine::Grade| {
+        format!("{} {:?}", row.case().unwrap().graders[grade.grader].name, grade.outcome().unwrap())
+    };
+    let verdicts: BTreeSet<_> = run.grades.iter().map(verdict).collect();
+    let expected = ["6-words Pass", "fired Fail", "report-md Pass", "report-md-2 Pass", "some-notes-in Fail"];
+    assert_eq!(verdicts, expected.map(String::from).into());
+}
+
+#[test]
+fn prompts_are_filtered_by_their_words_or_their_skill() {
+    let mut desk = Desk::open(crowd());
+    desk.press("2/ZIP\n").shows("Prompts 2 /ZIP").lacks("Tidy my").press("\x1b").shows("Prompts 3");
+}
