@@ -58,6 +58,7 @@ pub enum Action {
     LoadSet,
     AddGrader,
     Thefts,
+    Together,
     Restore,
     AddArm,
 
@@ -137,6 +138,7 @@ impl Action {
             Self::LoadSet => &["L"],
             Self::AddGrader => &["="],
             Self::Thefts => &["T"],
+            Self::Together => &["C"],
             Self::Restore => &["u"],
             Self::AddArm => &["c"],
 

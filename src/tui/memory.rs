@@ -73,6 +73,7 @@ pub struct SavedSettings {
     model: Option<String>,
     judge_model: Option<String>,
     jobs: Option<usize>,
+    together: bool,
     /// As typed in the form. Raising it at a question holds for that one time.
     pub budget_usd: Option<f64>,
 }
@@ -89,6 +90,7 @@ impl SavedSettings {
         record_value(&mut self.runs, &before.runs, &after.runs);
         record_value(&mut self.model, &before.model, &after.model);
         record_value(&mut self.judge_model, &before.judge_model, &after.judge_model);
+        record_value(&mut self.together, &before.selection.together, &after.selection.together);
         record_value(&mut self.jobs, &before.jobs, &after.jobs);
     }
 
@@ -104,6 +106,7 @@ impl SavedSettings {
         settings.runs = settings.runs.or(self.runs);
         settings.model = settings.model.take().or(self.model.clone());
         settings.judge_model = settings.judge_model.take().or(self.judge_model.clone());
+        settings.selection.together |= self.together;
         settings.jobs = settings.jobs.or(self.jobs);
     }
 }
@@ -122,9 +125,10 @@ fn record_list<T: Clone + Eq + std::hash::Hash>(saved: &mut Vec<T>, before: &[T]
     add_missing(saved, &added);
 }
 
-fn add_missing<T: Clone + PartialEq>(list: &mut Vec<T>, items: &[T]) {
+fn add_missing<T: Clone + Eq + std::hash::Hash>(list: &mut Vec<T>, items: &[T]) {
+    let mut known: HashSet<T> = list.iter().cloned().collect();
     for item in items {
-        if !list.contains(item) {
+        if known.insert(item.clone()) {
             list.push(item.clone());
         }
     }

@@ -21,6 +21,8 @@ pub struct TriggerTotals {
 struct ArmTotals {
     /// The rows that have a probe cell in this arm.
     prompts: usize,
+    /// Those of them with a run that was not correct.
+    misfiring: usize,
     skills: HashMap<String, SkillFiring>,
     /// The runs that each theft took, by prompt.
     thefts: BTreeMap<Theft, BTreeMap<CaseId, usize>>,
@@ -69,6 +71,7 @@ impl TriggerTotals {
         for (cell, firing) in probes(row) {
             let totals = self.arms.entry(cell.arm.clone()).or_default();
             totals.prompts += 1;
+            totals.misfiring += usize::from(firing.correct < firing.runs);
             if firing.runs == 0 {
                 continue;
             }
@@ -85,6 +88,7 @@ impl TriggerTotals {
         for (cell, firing) in probes(row) {
             let Some(totals) = self.arms.get_mut(&cell.arm) else { continue };
             totals.prompts -= 1;
+            totals.misfiring -= usize::from(firing.correct < firing.runs);
             if firing.runs == 0 {
                 continue;
             }
@@ -111,6 +115,11 @@ impl TriggerTotals {
     /// Those that have probes, the with-arm first.
     pub fn arms(&self) -> impl Iterator<Item = &Arm> {
         self.arms.keys()
+    }
+
+    /// How many prompts have a run that was not correct.
+    pub fn misfiring(&self, arm: &Arm) -> usize {
+        self.arms.get(arm).map_or(0, |totals| totals.misfiring)
     }
 
     /// Over the runs that loaded the skill.

@@ -5,6 +5,7 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 
 use super::notice;
 use crate::engine::{Archive, Command};
+use crate::model::arm::Arm;
 use crate::model::diff::flat;
 use crate::model::digest::Digest;
 use crate::model::plugin::Component;
@@ -14,7 +15,7 @@ use crate::plugin::{self, DescriptionError};
 use crate::tui::action::Action;
 use crate::tui::focus::InFocus;
 use crate::tui::keymap::{Scope, TYPING};
-use crate::tui::meters::meters;
+use crate::tui::meters::{self, ListingCache};
 use crate::tui::state::{Dialog, Flow, State};
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::field::Field;
@@ -29,6 +30,7 @@ struct Describe {
     /// The skill's file when the editing began.
     opened_as: Digest,
     field: Field,
+    listings: ListingCache,
     /// Why the last save was refused. The text stays, so that nothing typed is lost.
     refusal: Option<String>,
 }
@@ -59,7 +61,7 @@ impl Describe {
     /// Reads the file here and not in a job, because the keys that follow must find the editor open.
     fn new(skill: Component, text: &str, refusal: Option<String>) -> Self {
         let opened_as = files::read(&skill.place.file, MAX_FILE_BYTES).map(Digest::of_bytes).unwrap_or_default();
-        Self { skill, opened_as, field: Field::new(text).wrapping(), refusal }
+        Self { skill, opened_as, field: Field::new(text).wrapping(), listings: ListingCache::default(), refusal }
     }
 }
 
@@ -103,7 +105,9 @@ impl Dialog for Describe {
         match &self.refusal {
             Some(why) => canvas.paragraphs(remarks, [span(format!("✗ {why}"), theme::BAD).into()]),
             None => {
-                canvas.paragraphs(remarks, meters(&Component { description: Some(text), ..self.skill.clone() }, state))
+                let edited = Component { description: Some(text), ..self.skill.clone() };
+                let listing = self.listings.listing(&self.skill, &Arm::With, state).with_skill(&edited);
+                canvas.paragraphs(remarks, [meters::description(&edited), meters::listing(&listing)]);
             }
         }
     }

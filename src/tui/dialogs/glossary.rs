@@ -10,8 +10,10 @@ pub static TERMS: &[(&str, &str)] = &[
     ("arm", "A setup in which the cases run: with the plugin, without it, an older version, another model"),
     ("fires", "A skill fires when Claude picks it for a prompt"),
     ("probe", "A short, cheap run that ends once it is clear which skill fires"),
-    ("recall", "How often a skill fires on the prompts that are meant for it"),
-    ("listing", "The list of all skills' names and descriptions, by which the model picks one. Its room is limited"),
+    (
+        "skill list",
+        "The listing of all skills' names and descriptions, by which the model picks one. Its room is limited",
+    ),
     ("near miss", "A prompt that looks like the skill's, on which it must not fire"),
     ("theft", "The skill that a prompt is meant for did not fire, and another one did"),
     ("not scored", "An indicator: a grader that can pass only with the plugin, and would hand it a Δ for free"),

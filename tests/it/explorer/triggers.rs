@@ -136,3 +136,34 @@ fn prompts_are_filtered_by_their_words_or_their_skill() {
     let mut desk = Desk::open(crowd());
     desk.press("2/ZIP\n").shows("Prompts 2 /ZIP").lacks("Tidy my").press("\x1b").shows("Prompts 3");
 }
+
+#[test]
+fn one_key_loads_all_plugins_together_and_names_who_lost_their_description() {
+    let lab = Lab::new();
+    for number in 10..30 {
+        let name = format!("p{number}");
+        let description = format!("Sorts apples. {}", "More. ".repeat(240));
+        lab.plugin(&name).skill(&format!("s{number}"), description.trim(), "Sort.");
+        lab.case(
+            "ask",
+            "Sort the apples",
+            &[("fired", &format!("type: tool_used\ntool: Skill\ninput_match: s{number}"))],
+        );
+        std::fs::create_dir_all(lab.path("all")).unwrap();
+        std::fs::rename(lab.path("plugin"), lab.path(format!("all/{name}"))).unwrap();
+    }
+    std::fs::rename(lab.path("all"), lab.path("plugin")).unwrap();
+    let mut desk = Desk::with(lab, author, |settings| settings.runs = Some(1));
+    desk.size = (160, 45);
+    desk.run("2r").shows("each plugin alone").lacks("Thefts").lacks("by name only").shows("C load them all together");
+
+    let alone = spent(&desk);
+    desk.press("C").settle().shows("all 20 plugins together");
+    assert_eq!(spent(&desk), alone);
+    desk.run("r").shows("Thefts 19").shows("p10:s10 → p11:s11").shows("fires when it must not 19/19");
+    desk.press("G")
+        .shows("no room left")
+        .shows("4 skills shown by name only")
+        .shows("p26:s26, p27:s27, p28:s28, p29:s29");
+    desk.reopen().press("2").shows("all 20 plugins together");
+}

@@ -8,7 +8,7 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Style;
 
 use super::Triggers;
-use crate::engine::{Firing, Row};
+use crate::engine::{CauseKind, Diagnosis, Firing, Instead, Row};
 use crate::model::arm::Arm;
 use crate::model::case::Origin;
 use crate::model::plugin::short_id;
@@ -18,6 +18,7 @@ use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::marks;
 use crate::tui::captions;
 use crate::tui::keymap::offer;
+use crate::tui::remedy::advise;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::figures::pick;
@@ -65,7 +66,7 @@ impl Triggers {
     }
 
     pub(super) fn draw_grid(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
-        let inner = canvas.pane(Pane::Prompts, area, self.grid_title(), unsaved(state));
+        let inner = canvas.pane(Pane::Prompts, area, self.grid_title(), aside(state));
         canvas.footnote(area, captions::identity(state));
         if self.prompts.len() == 0 {
             return canvas.paragraphs(inner, self.advice());
@@ -92,9 +93,16 @@ impl Triggers {
             let verdict = verdict.inner(Margin::new(1, 0));
             let firing = Firing::in_arm(row, &self.probe.arm).unwrap_or_default();
             let has_rival = !row.should_fire.is_empty() && firing.fired.keys().any(|id| !row.should_fire.contains(id));
-            let note = dim(if has_rival { RIVAL_NOTE } else { "" });
-            canvas
-                .lines(verdict, [note.into(), spread(result(&firing), next_step(row, &firing), verdict.width.into())]);
+            let advice = self.diagnosis.as_ref().and_then(advise);
+            // The result says it already if the cause is only that Claude chose otherwise.
+            let cause = self.diagnosis.as_ref().and_then(Diagnosis::likeliest).map(|cause| cause.kind);
+            let is_choice = matches!(cause, Some(CauseKind::Stolen | CauseKind::NotChosen | CauseKind::FalseFire));
+            let note = match &advice {
+                Some((cause, _)) if !is_choice => cause.clone(),
+                _ => dim(if has_rival { RIVAL_NOTE } else { "" }),
+            };
+            let step = advice.map_or_else(|| next_step(row, &firing), |(_, key)| key);
+            canvas.lines(verdict, [note.into(), spread(result(&firing), step, verdict.width.into())]);
         }
     }
 
@@ -154,9 +162,16 @@ pub fn is_unsaved(row: &Row) -> bool {
     row.case().is_some_and(|case| case.origin == Origin::Trigger)
 }
 
-fn unsaved(state: &State) -> Line {
+/// The unsaved prompts, or without any, which plugins a run loads.
+fn aside(state: &State) -> Line {
+    let suite = &state.board.suite;
     match state.settings.prompts.len() {
-        0 => Line::default(),
+        0 if suite.plugins.len() < 2 => Line::default(),
+        0 if suite.together => join([
+            dim(format!("all {} plugins together  ", suite.plugins.len())).into(),
+            offer(Action::Together, "apart"),
+        ]),
+        0 => join([dim("each plugin alone  ").into(), offer(Action::Together, "together")]),
         count => join([span(format!("* {count} unsaved  "), theme::WARN).into(), offer(Action::KeepAll, "saves all")]),
     }
 }
@@ -211,17 +226,24 @@ fn result(firing: &Firing) -> Line {
         dim(format!(" ({})", rate.interval())),
     ]));
     if !firing.instead.is_empty() {
-        let instead: Vec<_> = firing.instead.iter().map(|(instead, times)| format!("{instead} ×{times}")).collect();
+        let instead: Vec<_> = firing.instead.iter().map(|(instead, times)| in_brief(instead, *times)).collect();
         text.push_span(span(format!("; Claude {}", instead.join(", ")), theme::WARN));
     }
     text
+}
+
+fn in_brief(instead: &Instead, times: usize) -> String {
+    match instead {
+        Instead::ChoseSkill(skill) => format!("chose {} ×{times}", short_id(skill)),
+        other => format!("{other} ×{times}"),
+    }
 }
 
 fn next_step(row: &Row, firing: &Firing) -> Line {
     if firing.runs == 0 {
         offer(Action::Run, "test it")
     } else if !firing.instead.is_empty() {
-        offer(Action::Describe, "reword")
+        offer(Action::Describe, "edit description")
     } else if is_unsaved(row) {
         offer(Action::Keep, "save as a case")
     } else if row.is_foregone(&Arm::Without) && !row.should_fire.is_empty() {

@@ -11,21 +11,24 @@ use self::grid::{WANTED_COLUMN, is_unsaved};
 use self::list::{PromptFilter, PromptList};
 use super::run_pane::{RUN_KEYS, RunPane, TRANSCRIPT_KEYS};
 use super::screen::{Screen, is_solo, is_wide};
-use crate::engine::Firing;
+use crate::engine::{Diagnosis, Firing};
 use crate::model::arm::Arm;
 use crate::model::case::{CaseId, TriggerPrompt};
 use crate::model::plugin::Component;
 use crate::model::run::Purpose;
+use crate::model::text::counted;
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::first_failure;
 use crate::tui::dialogs::{load_set, new_case, theft, try_prompts};
 use crate::tui::focus::InFocus;
-use crate::tui::keymap::{READING, Scope, bind};
+use crate::tui::keymap::{READING, Scope, bind, offer};
+use crate::tui::meters::ListingCache;
 use crate::tui::remedy::skill_at_issue;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::{Cursor, cycle};
 use crate::tui::widgets::pager::Pager;
+use crate::tui::widgets::text::{Line, join, plain};
 
 static KEYS: Scope = Scope {
     title: "Triggers",
@@ -37,7 +40,7 @@ static KEYS: Scope = Scope {
         bind(Action::KeepAll, "", "Save all unsaved prompts as cases"),
         bind(Action::Remove, "", "Drop the unsaved prompt"),
         bind(Action::RemoveAll, "", "Drop all unsaved prompts"),
-        bind(Action::Pick, "pick", "Pick the prompt, or leave it out"),
+        bind(Action::Pick, "", "Pick the prompt, or leave it out"),
         bind(Action::PickAll, "", "Pick all listed prompts; again, pick none"),
         bind(Action::FailingOnly, "", "List only the prompts that misfire"),
         bind(Action::Find, "", "Filter the prompts by their words or their skill"),
@@ -52,7 +55,10 @@ static UNSAVED_KEYS: Scope = Scope {
 
 static SCREEN_KEYS: Scope = Scope {
     title: "Skills among others",
-    bindings: &[bind(Action::Thefts, "", "Show the thefts: which skill takes another's prompts")],
+    bindings: &[
+        bind(Action::Thefts, "", "Show the thefts: which skill takes another's prompts"),
+        bind(Action::Together, "", "Load all the plugins together in each run, or only the prompt's own"),
+    ],
 };
 
 static THEFT_KEYS: Scope = Scope {
@@ -67,6 +73,9 @@ pub struct Triggers {
     /// An index into the suite's skills.
     skill: usize,
     skill_page: Pager,
+    listings: ListingCache,
+    /// Of the prompt in focus.
+    diagnosis: Option<Diagnosis>,
     theft_cursor: Cursor,
     probe: RunPane,
 }
@@ -78,6 +87,8 @@ impl Default for Triggers {
             followed: None,
             skill: 0,
             skill_page: Pager::default(),
+            listings: ListingCache::default(),
+            diagnosis: None,
             theft_cursor: Cursor::default(),
             probe: RunPane::new(Arm::With, Purpose::Probe),
         }
@@ -187,6 +198,19 @@ impl Triggers {
     }
 }
 
+fn toggle_together(state: &mut State) {
+    let plugins = state.board.suite.plugins.len();
+    if plugins < 2 {
+        return state.hint("There is only one plugin here. Press a to load others beside it.");
+    }
+    state.configure(|settings| settings.selection.together ^= true);
+    if state.settings.selection.together {
+        state.say(format!("Each run now loads all {plugins} plugins. Press r to see who takes whose prompts."));
+    } else {
+        state.say("Each run now loads only the plugin that its prompt is about.");
+    }
+}
+
 impl Screen for Triggers {
     fn keys(&self, pane: Pane) -> Vec<&'static Scope> {
         let mut scopes = match pane {
@@ -211,6 +235,7 @@ impl Screen for Triggers {
         self.theft_cursor.select(self.theft_cursor.index, self.prompts.thefts.len());
         self.skill = self.skill.min(state.board.suite.skills().count().saturating_sub(1));
         self.skill_page.blocks = self.skill(state).map(|skill| self.skill_blocks(skill, state)).unwrap_or_default();
+        self.diagnosis = self.prompts.in_focus().map(|row| Diagnosis::of(row, Purpose::Probe, &state.board));
         self.probe.refresh(self.prompts.in_focus().map(|row| &**row), state);
     }
 
@@ -234,6 +259,7 @@ impl Screen for Triggers {
             }
             (_, Action::Column(_)) => self.turn_to_skill(self.rival(), state),
             (_, Action::Thefts) => state.focus = Pane::Thefts,
+            (_, Action::Together) => toggle_together(state),
             (_, Action::FailingOnly) => self.prompts.filter.misfires_only ^= true,
             (_, Action::Pick) => state.toggle_picks(self.in_focus(state).cases),
             (_, Action::PickAll) => state.toggle_picks(self.prompts.rows().map(|row| row.entry.id.clone()).collect()),
@@ -247,6 +273,32 @@ impl Screen for Triggers {
             (_, Action::Edit | Action::Flip | Action::Keep | Action::Remove) => self.act_on_unsaved(action, state),
             (_, Action::NextArm) => self.probe.next_arm(&self.arms()),
             _ => self.probe.act(action, state),
+        }
+    }
+
+    fn next_step(&self, state: &State) -> Option<Line> {
+        let after = |text: String, step: Line| Some(join([plain(text).into(), step]));
+        let suite = &state.board.suite;
+        let misfiring = self.prompts.totals.misfiring(&self.probe.arm);
+        if self.prompts.len() == 0 || state.focus == Pane::Thefts {
+            None
+        } else if !self.prompts.thefts.is_empty() {
+            after(
+                format!("{}. ", counted(self.prompts.thefts.len(), "theft")),
+                offer(Action::Thefts, "shows the worst"),
+            )
+        } else if misfiring > 0 {
+            let is_in_focus = self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.likeliest().is_some());
+            let step = if is_in_focus {
+                offer(Action::Describe, "edit description")
+            } else {
+                offer(Action::FailingOnly, "list only those")
+            };
+            after(format!("{} to fix. ", counted(misfiring, "prompt")), step)
+        } else if suite.plugins.len() > 1 && !suite.together {
+            after("Each plugin ran alone. ".to_owned(), offer(Action::Together, "load them all together"))
+        } else {
+            after("No prompt misfires. ".to_owned(), offer(Action::New, "try a harder one"))
         }
     }
 

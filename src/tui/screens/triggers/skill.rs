@@ -4,12 +4,12 @@ use ratatui::layout::Rect;
 
 use super::Triggers;
 use crate::engine::{FiringCount, SkillFiring};
-use crate::model::arm::Arm;
-use crate::model::listing;
+use crate::model::listing::Listing;
 use crate::model::plugin::Component;
+use crate::model::text::counted;
 use crate::tui::action::{Action, Pane, Tab};
 use crate::tui::keymap::offer;
-use crate::tui::meters::{listing_with, meters};
+use crate::tui::meters;
 use crate::tui::state::State;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
@@ -33,31 +33,63 @@ impl Triggers {
         self.skill_page.draw(canvas, inner, false);
     }
 
-    pub(super) fn skill_blocks(&self, skill: &Component, state: &State) -> Vec<Block> {
+    pub(super) fn skill_blocks(&mut self, skill: &Component, state: &State) -> Vec<Block> {
         let mut blocks = Vec::new();
+        let in_view = self.listings.listing(skill, &self.probe.arm, state);
+        let is_compared = self.prompts.totals.arms().count() > 1;
         for arm in self.prompts.totals.arms() {
             let SkillFiring { recall, false_fires } = self.prompts.totals.skill(&skill.id, arm);
-            if *arm != Arm::With {
+            if is_compared {
                 blocks.push(Block::line(bold(arm.to_string())));
             }
             blocks.push(rate("fires when it should", recall, recall.fired == recall.runs));
             blocks.push(rate("fires when it must not", false_fires, false_fires.fired == 0));
-        }
-        blocks.extend(meters(skill, state).map(|meter| Block::summary(meter, Line::default())));
-        blocks.push(Block::gap());
-        let Some(entry) = listing::Line::of(skill) else {
-            let why = "The model is not shown this skill: it has no description, or may not be invoked by the model.";
-            blocks.push(Block::line(span(why, theme::WARN)));
-            return blocks;
-        };
-        blocks.push(Block::line(match listing_with(skill, state).crowded_out.contains(&skill) {
-            true => {
-                line([plain(entry.label), span("  (crowded out of the listing: only the name is left)", theme::BAD)])
+            if is_compared {
+                blocks.extend(listing_blocks(&self.listings.listing(skill, arm, state)));
             }
-            false => line([dim(format!("{}: ", entry.label)), plain(entry.text)]),
-        }));
+        }
+        if !is_compared {
+            blocks.extend(listing_blocks(&in_view));
+        }
+        blocks.push(Block::summary(meters::description(skill), Line::default()));
+        blocks.push(Block::gap());
+        blocks.push(Block::line(own_line(skill, &in_view)));
+        blocks.extend(crowded_out(&in_view));
         blocks
     }
+}
+
+fn listing_blocks(listing: &Listing) -> Vec<Block> {
+    let mut blocks = vec![Block::summary(meters::listing(listing), Line::default())];
+    let lost = listing.crowded_out().count();
+    if lost > 0 {
+        blocks.push(Block::line(span(format!("{} shown by name only", counted(lost, "skill")), theme::BAD)));
+    }
+    blocks
+}
+
+/// As the model is shown it.
+fn own_line(skill: &Component, listing: &Listing) -> Line {
+    match listing.line(&skill.id) {
+        Some(own) if own.crowded_out => {
+            line([plain(&own.label), span("  The list has no room left for its description.", theme::BAD)])
+        }
+        Some(own) => line([dim(format!("{}: ", own.label)), plain(&own.text)]),
+        None => {
+            let why = "The model is not shown this skill: it has no description, or may not be invoked by the model.";
+            span(why, theme::WARN).into()
+        }
+    }
+}
+
+fn crowded_out(listing: &Listing) -> Vec<Block> {
+    let ids: Vec<&str> = listing.crowded_out().map(|line| line.id.as_str()).collect();
+    if ids.is_empty() {
+        return Vec::new();
+    }
+    let mut blocks = vec![Block::gap(), Block::line(bold("Shown by name only, for lack of room"))];
+    blocks.extend(Block::text(&ids.join(", "), theme::PLAIN));
+    blocks
 }
 
 fn rate(name: &str, count: FiringCount, is_perfect: bool) -> Block {
