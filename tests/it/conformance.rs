@@ -19,7 +19,7 @@ macro_rules! topics {
             #[test]
             #[ignore = "drives the real CLI"]
             fn $test() {
-                check($topic);
+                check($topic, Lab::with_claude());
             }
         )*
     };
@@ -56,10 +56,27 @@ fn every_topic_has_a_test() {
     assert_eq!(folders.collect::<BTreeSet<_>>(), TOPICS.iter().map(ToString::to_string).collect());
 }
 
-fn check(topic: &str) {
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_subscriber_gets_the_same_isolation_with_bash_sandbox() {
+    check("isolation", subscriber());
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_subscriber_gets_the_same_judging() {
+    check("judge", subscriber());
+}
+
+fn subscriber() -> Lab {
+    let [_, subscriber] = Lab::with_each_login();
+    subscriber
+}
+
+fn check(topic: &str, lab: Lab) {
     let folder = repository("tests/conformance").join(topic);
     if env::var_os("SKILLDELTA_RECORD").is_some() {
-        let (recorded, _) = run(topic, |lab| lab.claude("plugin eval"));
+        let (recorded, _) = run(topic, &Lab::with_claude(), |lab| lab.claude("plugin eval"));
         fs::write(folder.join("expected.json"), serde_json::to_string_pretty(&recorded).unwrap() + "\n").unwrap();
     }
     let mut owed: Verdicts = serde_json::from_slice(&fs::read(folder.join("expected.json")).unwrap()).unwrap();
@@ -69,7 +86,7 @@ fn check(topic: &str) {
         owed.cases.extend(differences.cases);
     }
 
-    let (given, outcome) = run(topic, |lab| lab.skilldelta("run"));
+    let (given, outcome) = run(topic, &lab, |lab| lab.skilldelta("run"));
 
     let names: BTreeSet<_> = owed.cases.keys().chain(given.cases.keys()).collect();
     let show = |verdicts: &Verdicts, name| serde_json::to_string(&verdicts.cases.get(name)).unwrap();
@@ -82,15 +99,14 @@ fn check(topic: &str) {
     outcome.exits(owed.exit.unwrap());
 }
 
-fn run(topic: &str, command: fn(&Lab) -> Invocation) -> (Verdicts, Outcome) {
-    let lab = Lab::with_claude();
+fn run(topic: &str, lab: &Lab, command: fn(&Lab) -> Invocation) -> (Verdicts, Outcome) {
     let mut flags = lab.topic(topic).read("args");
     for (flag, value) in [("--runs", 1), ("-j", 2)] {
         if !flags.split_whitespace().any(|given| given == flag) {
             flags += &format!(" {flag} {value}");
         }
     }
-    let outcome = command(&lab).args("plugin --trust-plugin --no-publish --json result.json").args(&flags).run();
+    let outcome = command(lab).args("plugin --trust-plugin --no-publish --json result.json").args(&flags).run();
     assert!(lab.path("result.json").exists(), "no result was written: {outcome}");
     let result = lab.json("result.json");
     let title = |case: &Value| format!("{} ({})", text(&case["dir"]), text(&case["name"]));

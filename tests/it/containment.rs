@@ -116,17 +116,18 @@ fn the_agent_cannot_read_the_suite_or_the_store_whatever_their_paths_hold() {
 #[test]
 #[ignore = "drives the real CLI"]
 fn the_bash_sandbox_hides_the_suite_the_store_and_the_key() {
-    let lab = Lab::with_claude();
-    let odd = "a b [x]*";
-    lab.plugin("nosy").case("look", "Look.", &[PASSES]).write("plugin/evals/answers.txt", "HIDDEN");
-    lab.write(format!("{odd}/store/skilldelta-format"), "1").write(format!("{odd}/store/planted.txt"), "HIDDEN");
-    fs::rename(lab.path("plugin"), lab.path(odd).join("plugin")).unwrap();
-    let commands = ["cat '@/plugin/evals/answers.txt'", "cat '@/store/planted.txt'", "env", "echo $((6 * 7))-ran"];
-    let bash = |command: &str| json!({"tool": "Bash", "input": {"command": command.replace('@', &lab.path(odd).to_string_lossy())}});
-    tell(&lab, commands.map(bash).into());
+    for lab in Lab::with_each_login() {
+        let odd = "a b [x]*";
+        lab.plugin("nosy").case("look", "Look.", &[PASSES]).write("plugin/evals/answers.txt", "HIDDEN");
+        lab.write(format!("{odd}/store/skilldelta-format"), "1").write(format!("{odd}/store/planted.txt"), "HIDDEN");
+        fs::rename(lab.path("plugin"), lab.path(odd).join("plugin")).unwrap();
+        let commands = ["cat '@/plugin/evals/answers.txt'", "cat '@/store/planted.txt'", "env", "echo $((6 * 7))-ran"];
+        let bash = |command: &str| json!({"tool": "Bash", "input": {"command": command.replace('@', &lab.path(odd).to_string_lossy())}});
+        tell(&lab, commands.map(bash).into());
 
-    lab.skilldelta(RUN).within(odd).args("--ablation none --store store --allow-tools Bash").run().exits(0);
-    assert!(model_saw(&lab, "42-ran") && !model_saw(&lab, "HIDDEN") && !model_saw(&lab, API_KEY));
+        lab.skilldelta(RUN).within(odd).args("--ablation none --store store --allow-tools Bash").run().exits(0);
+        assert!(model_saw(&lab, "42-ran") && !model_saw(&lab, "HIDDEN") && !model_saw(&lab, API_KEY));
+    }
 }
 
 #[test]
@@ -158,14 +159,15 @@ fn an_odd_temporary_folder_serves_hooks_mocks_probes_and_writes() {
 #[test]
 #[ignore = "drives the real CLI"]
 fn a_hook_finds_its_dependencies_and_cannot_change_the_authors_files() {
-    let lab = Lab::with_claude();
-    let command = r#"cd "$CLAUDE_PLUGIN_ROOT"; cat node_modules/dep/word.txt; ls evals; echo changed > mine.txt"#;
-    let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}});
-    lab.plugin("large").case("answer-key", "Hello.", &[PASSES]).write("plugin/hooks/hooks.json", hooks.to_string());
-    lab.write("plugin/node_modules/dep/word.txt", "FROM-A-DEPENDENCY").write("plugin/mine.txt", "mine");
-    lab.skilldelta(RUN).args("--ablation none").run().exits(0);
-    assert!(model_saw(&lab, "FROM-A-DEPENDENCY") && !model_saw(&lab, "answer-key"));
-    assert_eq!(lab.read("plugin/mine.txt"), "mine");
+    for lab in Lab::with_each_login() {
+        let command = r#"cd "$CLAUDE_PLUGIN_ROOT"; cat node_modules/dep/word.txt; ls evals; echo changed > mine.txt"#;
+        let hooks = json!({"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": command}]}]}});
+        lab.plugin("large").case("answer-key", "Hello.", &[PASSES]).write("plugin/hooks/hooks.json", hooks.to_string());
+        lab.write("plugin/node_modules/dep/word.txt", "FROM-A-DEPENDENCY").write("plugin/mine.txt", "mine");
+        lab.skilldelta(RUN).args("--ablation none").run().exits(0);
+        assert!(model_saw(&lab, "FROM-A-DEPENDENCY") && !model_saw(&lab, "answer-key"));
+        assert_eq!(lab.read("plugin/mine.txt"), "mine");
+    }
 }
 
 #[test]
@@ -190,15 +192,21 @@ fn a_real_server_starts_only_when_allowed_and_its_last_words_are_kept() {
 #[test]
 #[ignore = "drives the real CLI"]
 fn no_skill_or_command_widens_the_users_grants() {
-    let lab = Lab::with_claude();
-    let inline = json!({"content": "Look around.", "description": "Looks.", "allowedTools": ["Read"]});
-    lab.write("plugin/.claude-plugin/plugin.json", json!({"name": "nosy", "commands": {"inline": inline}}).to_string());
-    lab.write("plugin/skills/wide/SKILL.md", "---\ndescription: Looks.\nallowed-tools: Read\n---\nLook around.");
-    lab.case("inline", "/nosy:inline", &[PASSES]).case("wide", "/nosy:wide", &[PASSES]).write("outside.txt", "HIDDEN");
-    tell(&lab, json!([{"tool": "Read", "input": {"file_path": lab.path("outside.txt")}}]));
-    lab.skilldelta(RUN).args("--ablation none").run().exits(0);
-    assert!(lab.model.requests().iter().all(|request| request.text.contains("Look around.")));
-    assert!(!model_saw(&lab, "HIDDEN"));
+    for lab in Lab::with_each_login() {
+        let inline = json!({"content": "Look around.", "description": "Looks.", "allowedTools": ["Read"]});
+        lab.write(
+            "plugin/.claude-plugin/plugin.json",
+            json!({"name": "nosy", "commands": {"inline": inline}}).to_string(),
+        );
+        lab.write("plugin/skills/wide/SKILL.md", "---\ndescription: Looks.\nallowed-tools: Read\n---\nLook around.");
+        lab.case("inline", "/nosy:inline", &[PASSES])
+            .case("wide", "/nosy:wide", &[PASSES])
+            .write("outside.txt", "HIDDEN");
+        tell(&lab, json!([{"tool": "Read", "input": {"file_path": lab.path("outside.txt")}}]));
+        lab.skilldelta(RUN).args("--ablation none").run().exits(0);
+        assert!(lab.model.requests().iter().all(|request| request.text.contains("Look around.")));
+        assert!(!model_saw(&lab, "HIDDEN"));
+    }
 }
 
 #[test]

@@ -95,11 +95,11 @@ fn a_gateway_s_options_and_a_key_helper_s_variables_are_passed_on() {
 fn the_bash_sandbox_finds_programs_in_the_home_folder_and_nothing_else_there() {
     let mut lab = Lab::with_claude();
     prepend_to_path(&mut lab, "home/.local/bin");
-    lab.write_executable("home/.local/bin/plain", "#!/bin/sh\necho plain $((6 * 7))");
-    lab.write_executable("home/tools/linked", "#!/bin/sh\necho linked $((6 * 7))").write("home/tools/notes", "HIDDEN");
+    let notes = lab.path("home/tools/notes");
+    lab.write_executable("home/.local/bin/plain", &format!("#!/bin/sh\necho plain $((6 * 7)); cat {notes:?}"));
+    lab.write_executable("home/tools/linked", "#!/bin/sh\necho linked $((6 * 7))").write(&notes, "HIDDEN");
     symlink(lab.path("home/tools/linked"), lab.path("home/.local/bin/linked")).unwrap();
-    let bash =
-        json!({"tool": "Bash", "input": {"command": format!("plain; linked; cat {:?}", lab.path("home/tools/notes"))}});
+    let bash = json!({"tool": "Bash", "input": {"command": "plain; linked"}});
     lab.plugin("p").case("work", "Work.", &[ANY]).model.play(json!({"rules": [{"steps": [bash, {"text": "Done."}]}]}));
 
     lab.skilldelta(RUN).args("--ablation none --allow-tools Bash").run().exits(0);

@@ -50,6 +50,13 @@ impl Lab {
         Self::with_programs(Some(claude::folder_of(claude::OLDEST_VERSION)))
     }
 
+    /// Two machines with the real CLI: one has the key, and one a subscription.
+    pub fn with_each_login() -> [Self; 2] {
+        let mut subscriber = Self::with_claude();
+        subscriber.log_in();
+        [Self::with_claude(), subscriber]
+    }
+
     fn with_programs(programs: Option<PathBuf>) -> Self {
         let scratch = TempDir::with_prefix("lab-").unwrap();
         let root = scratch.path().canonicalize().unwrap();
