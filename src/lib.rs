@@ -8,6 +8,7 @@ pub mod check;
 pub mod cli;
 pub mod conversations;
 pub mod demo;
+mod doctor;
 pub mod engine;
 pub mod grade;
 pub mod headless;

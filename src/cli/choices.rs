@@ -55,7 +55,7 @@ impl Choices {
         }
         let program = flags.claude.or(config.claude.as_ref().map(|path| path.0.clone()));
         let helper = Helper::this_program().context("cannot find this program's own file")?;
-        let cli = Arc::new(claude::Cli::new(program, config.pass_env.clone(), helper.clone()));
+        let cli = Arc::new(claude::ClaudeCli::new(program, config.pass_env.clone(), helper.clone()));
         Ok(Services {
             agent: cli.clone(),
             model_client: cli,

@@ -5,6 +5,7 @@ mod choices;
 mod ci;
 mod config;
 mod conversations;
+mod doctor;
 mod explore;
 mod flags;
 mod init;
@@ -51,6 +52,7 @@ enum Command {
     Tune(Box<tune::Tune>),
     Check(check::Check),
     Conversations(conversations::Conversations),
+    Doctor(doctor::Doctor),
     Init(init::Init),
     Merge(merge::Merge),
     Pack(pack::Pack),
@@ -91,6 +93,7 @@ impl Cli {
             Command::Tune(tune) => tune.execute(),
             Command::Check(check) => check.execute(),
             Command::Conversations(conversations) => conversations.execute(),
+            Command::Doctor(doctor) => doctor.execute(),
             Command::Init(init) => init.execute(),
             Command::Merge(merge) => merge.execute(),
             Command::Pack(pack) => pack.execute(),

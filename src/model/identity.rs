@@ -66,17 +66,51 @@ impl Serialize for Login {
     }
 }
 
-/// Why no run can start on this machine. Each message ends with its remedy.
+/// Why no run can start on this machine.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{}; {} (see `skilldelta doctor`)", self.problem(), self.remedy())]
 pub enum SetupError {
-    #[error("Claude Code is not logged in; run `claude auth login`, or set ANTHROPIC_API_KEY")]
     LoggedOut,
-    #[error("{0}")]
-    Other(String),
+    Other { problem: String, remedy: String },
 }
 
-impl From<String> for SetupError {
-    fn from(message: String) -> Self {
-        Self::Other(message)
+impl SetupError {
+    pub fn new(problem: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self::Other { problem: problem.into(), remedy: remedy.into() }
+    }
+
+    pub fn problem(&self) -> &str {
+        match self {
+            Self::LoggedOut => "Claude Code is not logged in",
+            Self::Other { problem, .. } => problem,
+        }
+    }
+
+    pub fn remedy(&self) -> &str {
+        match self {
+            Self::LoggedOut => "run `claude auth login`, or set ANTHROPIC_API_KEY",
+            Self::Other { remedy, .. } => remedy,
+        }
+    }
+}
+
+/// One thing that `doctor` looked at.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+pub struct SetupCheck {
+    pub name: &'static str,
+    pub ok: bool,
+    pub found: String,
+    pub remedy: Option<String>,
+}
+
+impl SetupCheck {
+    /// From what was found to be in order, or what is wrong.
+    pub fn new(name: &'static str, outcome: Result<String, SetupError>) -> Self {
+        match outcome {
+            Ok(found) => Self { name, ok: true, found, remedy: None },
+            Err(error) => {
+                Self { name, ok: false, found: error.problem().to_owned(), remedy: Some(error.remedy().to_owned()) }
+            }
+        }
     }
 }

@@ -9,8 +9,9 @@ use walkdir::WalkDir;
 use crate::support::repository;
 
 /// A module may import only from the rows below its own.
-const LAYERS: [&[&str]; 13] = [
+const LAYERS: [&[&str]; 14] = [
     &["cli"],
+    &["doctor"],
     &["tui", "headless"],
     &["demo", "report", "watch", "tune", "pack"],
     &["view"],

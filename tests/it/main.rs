@@ -11,6 +11,7 @@ mod commands;
 mod conformance;
 mod containment;
 mod conversations;
+mod doctor;
 mod engine;
 mod examples;
 mod explorer;

@@ -6,18 +6,19 @@ use std::sync::{Arc, Mutex};
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
+use super::checks;
 use super::environment::Environment;
 use super::oneshot::Pool;
 use super::preflight::Ready;
 use super::program::Program;
 use super::run;
 use crate::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
-use crate::model::identity::{Identity, SetupError};
+use crate::model::identity::{Identity, SetupCheck, SetupError};
 use crate::model::run::Loss;
 use crate::os::secrets::Secrets;
 use crate::os::{Helper, lock};
 
-pub struct Cli {
+pub struct ClaudeCli {
     /// `None` to look on `PATH`.
     chosen: Option<PathBuf>,
     /// The names of further variables that the CLI gets.
@@ -29,9 +30,17 @@ pub struct Cli {
     pool: Arc<Pool>,
 }
 
-impl Cli {
+impl ClaudeCli {
     pub fn new(chosen: Option<PathBuf>, pass_env: Vec<String>, helper: Helper) -> Self {
         Self { chosen, pass_env, helper, ready: Mutex::default(), secrets: Mutex::default(), pool: Arc::default() }
+    }
+
+    /// Looks at all that runs need of the CLI, without a model call. `model` and `judge` are the names that would be used.
+    pub async fn setup_checks(&self, model: Option<&str>, judge: &str) -> Vec<SetupCheck> {
+        match Environment::of_this_process(&self.pass_env) {
+            Ok(environment) => checks::all(self.chosen.as_deref(), &environment, &self.helper, model, judge).await,
+            Err(error) => vec![SetupCheck::new("claude settings", Err(error))],
+        }
     }
 
     /// Checks again only if the program or the user's settings changed.
@@ -61,7 +70,7 @@ impl Cli {
     }
 }
 
-impl Agent for Cli {
+impl Agent for ClaudeCli {
     fn identify(&self) -> BoxFuture<'_, Result<Identity, SetupError>> {
         Box::pin(async { Ok(self.check().await?.identity.clone()) })
     }
@@ -90,7 +99,7 @@ impl Agent for Cli {
     }
 }
 
-impl ModelClient for Cli {
+impl ModelClient for ClaudeCli {
     fn ask<'a>(&'a self, ask: &'a ModelRequest, cancel: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
         Box::pin(async move {
             let ready = match self.ready().await {

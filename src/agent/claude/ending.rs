@@ -10,7 +10,7 @@ use crate::model::transcript::{Finish, Kind, Transcript};
 const SANDBOX_FAILURES: [&str; 4] =
     ["The sandbox couldn't start", "Sandbox is required but failed to initialize", "bwrap: ", "apply-seccomp: "];
 
-pub const SANDBOX_REMEDY: &str = if cfg!(target_os = "macos") {
+pub(super) const SANDBOX_REMEDY: &str = if cfg!(target_os = "macos") {
     "start skilldelta outside any other sandbox, or drop the Bash grant"
 } else {
     "install bubblewrap and socat and allow user namespaces (on Ubuntu, `sudo sysctl -w \

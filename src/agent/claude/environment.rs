@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value};
 
 use crate::model::digest::Digest;
-use crate::model::identity::Login;
+use crate::model::identity::{Login, SetupError};
 use crate::model::js;
 use crate::os::secrets::{Secrets, is_secret};
 use crate::os::{dirs, files};
@@ -100,12 +100,14 @@ pub(super) struct Environment {
 }
 
 impl Environment {
-    pub fn of_this_process(pass_env: &[String]) -> Result<Self, String> {
+    pub fn of_this_process(pass_env: &[String]) -> Result<Self, SetupError> {
         let variables =
             std::env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
-        let file = dirs::claude_config().map_err(|error| error.to_string())?.join("settings.json");
+        let folder = dirs::claude_config().map_err(|_| SetupError::new("no home folder is known", "set HOME"))?;
+        let file = folder.join("settings.json");
         let settings = user_settings(&file).map_err(|error| {
-            format!("cannot read {} ({error}), which may say where prompts go; mend or remove it", file.display())
+            let problem = format!("cannot read {} ({error}), which may say where prompts go", file.display());
+            SetupError::new(problem, "mend or remove it")
         })?;
         Ok(Self::new(variables.collect(), &settings, pass_env))
     }
@@ -148,7 +150,7 @@ impl Environment {
         self.forwarded.get(name).map(String::as_str).filter(|value| !value.is_empty())
     }
 
-    fn provider(&self) -> Option<&'static str> {
+    pub fn provider(&self) -> Option<&'static str> {
         let is_on = |switch| self.get(switch).is_some_and(|value| !["0", "false"].contains(&value));
         PROVIDERS.iter().find(|(switch, _)| is_on(switch)).map(|(_, name)| *name)
     }
@@ -185,12 +187,23 @@ impl Environment {
         self.host() != DEFAULT_HOST
     }
 
-    /// The host with its port, and the path.
     fn base_url(&self) -> Option<(&str, &str)> {
-        let url = self.get("ANTHROPIC_BASE_URL")?;
-        let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
-        let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
-        Some((authority.rsplit('@').next()?, path))
+        self.get("ANTHROPIC_BASE_URL").map(host_and_path)
+    }
+
+    /// The `host:port` that the CLI connects to for the API: the proxy's, if one applies.
+    pub fn first_hop(&self) -> String {
+        let either_case = |name: &str| self.get(&name.to_lowercase()).or(self.get(name));
+        let api = self.get("ANTHROPIC_BASE_URL").unwrap_or(DEFAULT_HOST);
+        let address = with_port(api);
+        let host = address.rsplit_once(':').map_or("", |(host, _)| host);
+        let mut exempt = either_case("NO_PROXY").unwrap_or_default().split([',', ' ']).filter(|each| !each.is_empty());
+        let is_exempt =
+            exempt.any(|each| each == "*" || each == address || host.ends_with(each.trim_start_matches('.')));
+        match either_case("HTTPS_PROXY").or(either_case("HTTP_PROXY")) {
+            Some(proxy) if !is_exempt => with_port(proxy),
+            _ => address,
+        }
     }
 
     /// A key's value is left out, since rotating it changes no answer. So is the port of a gateway on this machine,
@@ -254,6 +267,22 @@ impl Environment {
             variables.extend(self.user_dirs.iter().map(owned));
         }
         variables
+    }
+}
+
+/// A URL's host with its port, and its path.
+fn host_and_path(url: &str) -> (&str, &str) {
+    let rest = url.split_once("://").map_or(url, |(_, rest)| rest);
+    let (authority, path) = rest.split_once('/').unwrap_or((rest, ""));
+    (authority.rsplit_once('@').map_or(authority, |(_, host)| host), path)
+}
+
+fn with_port(url: &str) -> String {
+    let (host, _) = host_and_path(url);
+    match host.rsplit_once(':') {
+        Some((_, port)) if port.parse::<u16>().is_ok() => host.to_owned(),
+        _ if url.starts_with("http://") => format!("{host}:80"),
+        _ => format!("{host}:443"),
     }
 }
 
@@ -331,6 +360,20 @@ mod tests {
                 cloud.digest(),
                 environment(&[("AWS_PROFILE", "work")], &json!({"env": {switch: "1"}})).digest()
             );
+        }
+    }
+
+    #[test]
+    fn the_first_hop_is_the_proxy_unless_the_host_is_exempt() {
+        let (gateway, proxy) =
+            (("ANTHROPIC_BASE_URL", "http://me:pw@a.invalid/v1"), ("https_proxy", "http://p.invalid:3128"));
+        for (variables, expected) in [
+            (&[][..], "api.anthropic.com:443"),
+            (&[gateway], "a.invalid:80"),
+            (&[gateway, proxy], "p.invalid:3128"),
+            (&[gateway, proxy, ("NO_PROXY", "localhost, .invalid")], "a.invalid:80"),
+        ] {
+            assert_eq!(environment(variables, &Value::Null).first_hop(), expected);
         }
     }
 

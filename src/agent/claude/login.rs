@@ -1,4 +1,4 @@
-//! Asks the CLI who is logged in, in a way that cannot change the login.
+//! Asks the CLI who is logged in and which models it has, in a way that cannot change the login.
 //!
 //! A CLI that starts with an expired login refreshes it. A refresh token works only once, so a CLI that exits before
 //! it has saved the new one logs the user out. Only real runs, which wait for the answer, may therefore refresh.
@@ -17,7 +17,28 @@ use crate::model::identity::Login;
 use crate::model::run::Loss;
 use crate::os::secrets::Secrets;
 
-/// The `account` in the CLI's reply to `initialize`.
+/// The CLI's reply to `initialize`.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Greeting {
+    pub account: Account,
+    models: Vec<ModelAlias>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ModelAlias {
+    value: String,
+    resolved_model: Option<String>,
+}
+
+impl Greeting {
+    /// The model that an alias such as `haiku` or `default` stands for.
+    pub fn resolve(&self, alias: &str) -> Option<&str> {
+        self.models.iter().find(|model| model.value == alias)?.resolved_model.as_deref()
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Account {
@@ -42,15 +63,15 @@ impl Account {
     }
 }
 
-/// Starts `command` behind a proxy that hangs up on it, and asks for its account. No prompt is sent.
-pub(super) async fn account(mut command: Command, secrets: Secrets) -> Result<Account, Loss> {
+/// Starts `command` behind a proxy that hangs up on it, and reads its greeting. No prompt is sent.
+pub(super) async fn greeting(mut command: Command, secrets: Secrets) -> Result<Greeting, Loss> {
     let not_started = |error: io::Error| Loss::Blocked(format!("claude could not be started: {error}"));
     let proxy = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.map_err(not_started)?;
     let url = format!("http://{}", proxy.local_addr().map_err(not_started)?);
     command.envs([("HTTPS_PROXY", &url), ("https_proxy", &url)]).env_remove("NO_PROXY").env_remove("no_proxy");
     let process = Process::spawn(command, secrets).map_err(not_started)?;
     tokio::select! {
-        account = ask(process) => account,
+        greeting = ask(process) => greeting,
         never = hang_up(&proxy) => match never {},
     }
 }
@@ -60,16 +81,16 @@ async fn hang_up(proxy: &TcpListener) -> Infallible {
     std::future::pending().await
 }
 
-async fn ask(mut process: Process) -> Result<Account, Loss> {
+async fn ask(mut process: Process) -> Result<Greeting, Loss> {
     process.request(json!({"subtype": "initialize"}));
     process.close();
-    let mut account = None;
+    let mut greeting = None;
     while let Some(line) = process.line().await? {
         let reply: Value = serde_json::from_str(&line).unwrap_or_default();
         if reply["type"] == "control_response" {
-            account = Some(Account::deserialize(&reply["response"]["response"]["account"]).unwrap_or_default());
+            greeting = Some(Greeting::deserialize(&reply["response"]["response"]).unwrap_or_default());
         }
     }
     let exit = process.end().await;
-    account.ok_or_else(|| exit.loss_at_start())
+    greeting.ok_or_else(|| exit.loss_at_start())
 }

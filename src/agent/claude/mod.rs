@@ -1,5 +1,6 @@
 //! Drives the user's `claude`: agent runs and one-shot calls. It knows nothing of graders, budgets or the store.
 
+mod checks;
 mod cli;
 mod confinement;
 mod control;
@@ -19,4 +20,4 @@ mod silence;
 mod stream;
 mod touched;
 
-pub use cli::Cli;
+pub use cli::ClaudeCli;

@@ -12,7 +12,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::environment::Environment;
-use super::login;
+use super::login::{self, Greeting};
 use super::program::Program;
 use crate::model::digest::Digest;
 use crate::model::identity::{Identity, Login, SetupError};
@@ -28,6 +28,7 @@ pub(super) const STRICT_MCP: &str = "--strict-mcp-config";
 const MANAGED_POLICY: &str = "/etc/claude-code";
 
 const OLDEST_VERSION: [u32; 3] = [2, 1, 269];
+const TRY_IT: &str = "make sure that `claude -p` runs in this shell";
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// A CLI that is fit to run.
@@ -46,7 +47,18 @@ pub(super) struct Ready {
 
 impl Ready {
     pub async fn check(program: Program, environment: Environment, helper: Helper) -> Result<Self, SetupError> {
-        let scratch = Arc::new(Scratch::create().map_err(|error| format!("cannot make a temporary folder: {error}"))?);
+        let mut ready = Self::unchecked(program, environment, helper).await?;
+        let (version, login) = tokio::join!(ready.version(), ready.login());
+        ready.identity.cli_version = version?;
+        let (login, email) = login?;
+        ready.identity.login = login;
+        ready.secrets = std::mem::take(&mut ready.secrets).and(email);
+        Ok(ready)
+    }
+
+    /// Able to start the CLI, but without its version and login.
+    pub async fn unchecked(program: Program, environment: Environment, helper: Helper) -> Result<Self, SetupError> {
+        let scratch = Arc::new(Scratch::create().map_err(no_temporary_folder)?);
         let search_path: Vec<_> = environment.search_path().filter_map(|folder| folder.canonicalize().ok()).collect();
         let identity = Identity {
             host: environment.host(),
@@ -61,7 +73,7 @@ impl Ready {
             Some(_) => None,
             None => dirs::claude_config().ok().map(|dir| dir.join("projects")),
         };
-        let mut ready = Self {
+        Ok(Self {
             program,
             executable,
             environment,
@@ -71,13 +83,7 @@ impl Ready {
             scratch,
             projects_dir,
             has_managed_mcp: AtomicBool::new(false),
-        };
-        let (version, login) = tokio::join!(ready.version(), ready.login());
-        ready.identity.cli_version = version?;
-        let (login, email) = login?;
-        ready.identity.login = login;
-        ready.secrets = std::mem::take(&mut ready.secrets).and(email);
-        Ok(ready)
+        })
     }
 
     /// The CLI in `folder`, blind to the user's settings but for those in `settings` and the login's.
@@ -132,20 +138,17 @@ impl Ready {
         });
     }
 
-    async fn version(&self) -> Result<String, String> {
+    pub async fn version(&self) -> Result<String, SetupError> {
         let printed = self.printed_version().await?;
         let version = printed.split_whitespace().next().unwrap_or_default();
         let numbers: Vec<u32> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
         let (path, [major, minor, patch]) = (self.executable.display(), OLDEST_VERSION);
         if numbers.len() < 3 {
-            Err(format!(
-                "{path} is not Claude Code: --version printed \"{}\"; pass --claude PATH",
-                one_line(&printed, 80)
-            ))
+            let problem = format!("{path} is not Claude Code: --version printed \"{}\"", one_line(&printed, 80));
+            Err(SetupError::new(problem, "pass --claude PATH"))
         } else if numbers[..] < OLDEST_VERSION[..] {
-            Err(format!(
-                "Claude Code {version} is too old: {major}.{minor}.{patch} or later is needed; run `claude update`"
-            ))
+            let problem = format!("Claude Code {version} is too old: {major}.{minor}.{patch} or later is needed");
+            Err(SetupError::new(problem, "run `claude update`"))
         } else {
             Ok(version.to_owned())
         }
@@ -156,25 +159,28 @@ impl Ready {
         if let Some(login) = self.environment.configured_login() {
             return Ok((login, None));
         }
-        let mut account = self.account().await;
-        if self.adapt_to(account.as_ref().err()) {
-            account = self.account().await;
-        }
-        let account = account.map_err(|loss| loss.to_string())?;
+        let account = self.greeting().await?.account;
         Ok((account.login().ok_or(SetupError::LoggedOut)?, account.email))
     }
 
-    async fn account(&self) -> Result<login::Account, Loss> {
-        let unprepared = |error: io::Error| Loss::Setup(format!("cannot make a temporary folder: {error}"));
-        let folder = RunFolder::bare(&self.scratch).map_err(unprepared)?;
-        let command = self.command(&folder, serde_json::Map::new()).map_err(unprepared)?;
-        let account = timeout(PATIENCE, login::account(command, self.secrets.clone())).await;
+    pub async fn greeting(&self) -> Result<Greeting, SetupError> {
+        let folder = RunFolder::bare(&self.scratch).map_err(no_temporary_folder)?;
+        let ask = || async {
+            let command =
+                self.command(&folder, serde_json::Map::new()).map_err(|error| Loss::Setup(error.to_string()))?;
+            let greeting = timeout(PATIENCE, login::greeting(command, self.secrets.clone())).await;
+            greeting.map_err(|_| Loss::Blocked(format!("claude did not start in {} s", PATIENCE.as_secs())))?
+        };
+        let mut greeting = ask().await;
+        if self.adapt_to(greeting.as_ref().err()) {
+            greeting = ask().await;
+        }
         self.tidy(&folder);
-        account.map_err(|_| Loss::Blocked(format!("claude did not start in {} s", PATIENCE.as_secs())))?
+        greeting.map_err(|loss| SetupError::new(loss.to_string(), TRY_IT))
     }
 
     /// What the CLI prints for `--version`.
-    async fn printed_version(&self) -> Result<String, String> {
+    async fn printed_version(&self) -> Result<String, SetupError> {
         let ask = async {
             let folder = RunFolder::bare(&self.scratch)?;
             supervisor::output(self.bare_command(&folder).arg("--version").stdin(Stdio::null()), PATIENCE).await
@@ -187,6 +193,10 @@ impl Ready {
             Err(error) => error.to_string(),
         };
         let path = self.executable.display();
-        Err(format!("`{path} --version` failed ({}); make sure that it runs in this shell", one_line(&why, 300)))
+        Err(SetupError::new(format!("`{path} --version` failed ({})", one_line(&why, 300)), TRY_IT))
     }
+}
+
+fn no_temporary_folder(error: io::Error) -> SetupError {
+    SetupError::new(format!("cannot make a temporary folder: {error}"), "set TMPDIR to a folder that you can write")
 }

@@ -6,6 +6,7 @@ use std::process::Stdio;
 use std::time::{Duration, SystemTime};
 
 use super::environment::Environment;
+use crate::model::identity::SetupError;
 use crate::model::text::one_line;
 use crate::os::{Helper, dirs, files, supervisor};
 
@@ -20,7 +21,7 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub fn find(chosen: Option<&Path>, environment: &Environment) -> Result<Self, String> {
+    pub fn find(chosen: Option<&Path>, environment: &Environment) -> Result<Self, SetupError> {
         let runnable = |path: PathBuf| {
             let file = path.metadata().ok().filter(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)?;
             Some(Self {
@@ -30,22 +31,23 @@ impl Program {
             })
         };
         match chosen {
-            Some(path) => runnable(path.to_owned())
-                .ok_or_else(|| format!("{} is not a program; give --claude the path of Claude Code", path.display())),
+            Some(path) => runnable(path.to_owned()).ok_or_else(|| {
+                SetupError::new(format!("{} is not a program", path.display()), "give --claude the path of Claude Code")
+            }),
             None => environment.search_path().find_map(|folder| runnable(folder.join("claude"))).ok_or_else(|| {
-                "claude is not on PATH; install Claude Code or pass --claude PATH (`skilldelta demo` needs neither)"
-                    .into()
+                let remedy = "install Claude Code, pass --claude PATH, or try `skilldelta demo`";
+                SetupError::new("claude is not on PATH", remedy)
             }),
         }
     }
 
     /// The file to start. A shim needs the user's home and settings to choose a version, and a run has neither, so its
     /// manager is asked once, here. It is asked in the home folder, since a plugin's folder could name any program.
-    pub async fn executable(&self, environment: &Environment, helper: &Helper) -> Result<PathBuf, String> {
+    pub async fn executable(&self, environment: &Environment, helper: &Helper) -> Result<PathBuf, SetupError> {
         let Some(manager) = self.version_manager(environment) else { return Ok(self.path.clone()) };
         let mut command = supervisor::command(helper, &manager);
         command.arg("which").args(self.path.file_name()).envs(std::env::vars_os()).stdin(Stdio::null());
-        command.current_dir(dirs::home().map_err(|error| error.to_string())?);
+        command.current_dir(dirs::home().unwrap_or_else(|_| "/".into()));
         let why = match supervisor::output(&mut command, PATIENCE).await {
             Ok(output) => {
                 let path = PathBuf::from(String::from_utf8_lossy(&output.stdout).trim());
@@ -57,7 +59,8 @@ impl Program {
             Err(error) => error.to_string(),
         };
         let (shim, manager) = (self.path.display(), manager.display());
-        Err(format!("{shim} is a shim that `{manager} which` cannot resolve ({why}); give --claude the real program"))
+        let problem = format!("{shim} is a shim that `{manager} which` cannot resolve ({why})");
+        Err(SetupError::new(problem, "give --claude the real program"))
     }
 
     /// The program that manages this one, if this is a shim of mise, Volta or asdf.

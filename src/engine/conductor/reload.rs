@@ -19,6 +19,7 @@ use crate::engine::project::{Project, Sources};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::digest::Digest;
 use crate::model::identity::Identity;
+use crate::model::identity::SetupError;
 use crate::model::settings::Settings;
 use crate::model::suite::Suite;
 use crate::workspace::RestorePlan;
@@ -178,7 +179,10 @@ impl Conductor {
             Ok(true) => self.history.resync(&self.crew.archive.store),
             Err(error) => self.notice(format!("cannot read the store's journal: {error}")),
         }
-        let identity = self.runtime.block_on(identifying).unwrap_or_else(|error| Err(error.to_string().into()));
+        let identity = self
+            .runtime
+            .block_on(identifying)
+            .unwrap_or_else(|error| Err(SetupError::new(error.to_string(), "try again")));
         if self.identity.as_ref() != Some(&identity) {
             self.emit(Event::Identified(identity.clone()));
             self.identity = Some(identity);
