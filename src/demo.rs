@@ -48,7 +48,7 @@ pub static EXAMPLES: [Example; 2] = [
 ];
 
 /// What an explorer needs to open an example.
-pub struct Stage {
+pub struct DemoSetup {
     pub services: Services,
     pub settings: Settings,
     /// Holds the copy and its store, and removes them when it is dropped.
@@ -60,7 +60,8 @@ impl Example {
         EXAMPLES.iter().find(|example| example.name == name)
     }
 
-    pub fn stage(&self, helper: Helper) -> Result<Stage> {
+    /// Copies the example to a scratch folder.
+    pub fn set_up(&self, helper: Helper) -> Result<DemoSetup> {
         let scratch = Scratch::create().context("cannot make a temporary folder; check TMPDIR")?;
         let copy = scratch.dir().join(self.name);
         fs::create_dir(&copy).and_then(|()| self.files.extract(&copy)).context("cannot copy the example")?;
@@ -79,6 +80,6 @@ impl Example {
             store_dir: None,
             store_limit: store::DEFAULT_LIMIT,
         };
-        Ok(Stage { services, settings, scratch })
+        Ok(DemoSetup { services, settings, scratch })
     }
 }

@@ -11,7 +11,7 @@ use super::choices::Choices;
 use super::config::Config;
 use super::flags::{ArmFlags, EngineFlags, FilterFlags, GrantFlags, PromptFlags, TargetFlags};
 use crate::agent::replay;
-use crate::demo::{EXAMPLES, Example, Stage};
+use crate::demo::{DemoSetup, EXAMPLES, Example};
 use crate::engine::Services;
 use crate::headless::Exit;
 use crate::model::settings::Settings;
@@ -62,7 +62,7 @@ impl Demo {
         need_terminal()?;
         let example = Example::named(&self.example).context("there is no such example")?;
         let helper = Helper::this_program().context("cannot find this program's own file")?;
-        let Stage { services, settings, scratch: _removed_at_the_end } = example.stage(helper)?;
+        let DemoSetup { services, settings, scratch: _removed_at_the_end } = example.set_up(helper)?;
         let tour = Tour { rule: replay::RULE, fix: example.fix };
         explore(services, settings, Options { demo: Some(tour), ..options(&Config::load()?) })
     }

@@ -137,7 +137,8 @@ async fn kill_adopted() {
         let pid = Pid::from_raw(folder.file_name()?.to_str()?.parse().ok()?)?;
         let stat = std::fs::read(folder.join("stat")).ok()?;
         let stat = String::from_utf8_lossy(&stat);
-        (stat.rsplit_once(')')?.1.split_whitespace().nth(1)? == us).then_some(pid)
+        let parent = stat.rsplit_once(')')?.1.split_whitespace().nth(1)?;
+        if parent == us { Some(pid) } else { None }
     };
     let give_up = tokio::time::Instant::now() + GRACE / 2;
     while let Ok(reaped) = sys::wait(sys::WaitOptions::NOHANG)

@@ -6,7 +6,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::hooks::{self, HookDecision};
 use crate::model::plugin::Hook;
-use crate::model::transcript::{Event, Finish, HookResult, Init, Kind, Tokens, ToolCall, Transcript};
+use crate::model::transcript::{Finish, HookResult, Init, Kind, Tokens, ToolCall, Transcript, TranscriptEvent};
 
 /// A tool call's place among those of its run, from 1.
 pub type CallNumber = usize;
@@ -85,7 +85,7 @@ struct OpenCall {
 
 impl StepReader {
     /// `None` for an event that shows nothing by itself. `registered` holds the plugin's hooks.
-    pub fn read<'a>(&mut self, event: &'a Event, registered: &[&Hook]) -> Option<Step<'a>> {
+    pub fn read<'a>(&mut self, event: &'a TranscriptEvent, registered: &[&Hook]) -> Option<Step<'a>> {
         let parent = event.parent.as_ref().and_then(|id| self.numbers.get(id)).copied();
         let kind = match &event.kind {
             // The CLI repeats this event each turn.

@@ -62,22 +62,31 @@ fn support_desk_replays_real_runs() {
 }
 
 fn check(example: &Example, missed_case: &str) {
-    let takes = record(example, missed_case);
+    let recordings = record(example, missed_case);
     let file = repository(format!("assets/recordings/{}.json", example.name));
     if std::env::var_os("SKILLDELTA_RECORD").is_some() {
-        fs::write(&file, serde_json::to_string_pretty(&takes).unwrap() + "\n").unwrap();
+        fs::write(&file, serde_json::to_string_pretty(&recordings).unwrap() + "\n").unwrap();
     }
     let kept: Vec<RecordedRun> = serde_json::from_slice(&fs::read(file).unwrap()).unwrap();
-    assert_eq!(kept.iter().map(gist).collect::<Vec<_>>(), takes.iter().map(gist).collect::<Vec<_>>());
+    assert_eq!(kept.iter().map(gist).collect::<Vec<_>>(), recordings.iter().map(gist).collect::<Vec<_>>());
 }
 
 /// What stays the same from one version of the CLI to the next.
-fn gist(take: &RecordedRun) -> String {
-    let transcript: Transcript = take.lines.iter().map(|line| Line { at_ms: 0, json: line.get().into() }).collect();
+fn gist(recording: &RecordedRun) -> String {
+    let transcript: Transcript =
+        recording.lines.iter().map(|line| Line { at_ms: 0, json: line.get().into() }).collect();
     let skills: Vec<_> = transcript.calls().filter_map(|call| call.skill()).collect();
     format!(
         "{:?}",
-        (&take.prompt, take.has_plugin, skills, transcript.last_message(), &take.files, &take.mock_calls, &take.ruling)
+        (
+            &recording.prompt,
+            recording.has_plugin,
+            skills,
+            transcript.last_message(),
+            &recording.files,
+            &recording.mock_calls,
+            &recording.judgement
+        )
     )
 }
 
@@ -111,7 +120,7 @@ fn record(example: &Example, missed_case: &str) -> Vec<RecordedRun> {
     read.unwrap();
 
     let suite = skilldelta::suite::load(&Selection { target: lab.path("plugin"), ..Selection::default() }).unwrap();
-    let mut takes = BTreeMap::new();
+    let mut recordings = BTreeMap::new();
     for record in records {
         assert_eq!(record.ending, Ending::Completed);
         let case = suite.cases().find(|case| case.id == record.case).unwrap();
@@ -121,22 +130,22 @@ fn record(example: &Example, missed_case: &str) -> Vec<RecordedRun> {
             _ => None,
         });
         let reply = evidence.transcript.last_message().to_owned();
-        let take = RecordedRun {
+        let recording = RecordedRun {
             prompt: case.task.prompt.clone(),
             has_plugin: record.arm == Arm::With,
             fired: record.activity.fired.first().map(|(skill, _)| skill.clone()),
             lines: lines(&evidence.transcript, example.name),
             files: files(&evidence),
             mock_calls: evidence.mock_calls.map(|calls| calls.into_iter().map(without_hook_path).collect()),
-            ruling: criteria.zip(votes.remove(&record.id)).map(|(criteria, vote)| RecordedVote {
+            judgement: criteria.zip(votes.remove(&record.id)).map(|(criteria, vote)| RecordedVote {
                 criteria,
                 reply,
                 vote,
             }),
         };
-        takes.entry((case.id.clone(), take.has_plugin, take.fired.clone())).or_insert(take);
+        recordings.entry((case.id.clone(), recording.has_plugin, recording.fired.clone())).or_insert(recording);
     }
-    takes.into_values().collect()
+    recordings.into_values().collect()
 }
 
 /// The CLI frames a hook's refusal with its command, which holds a path of this machine.

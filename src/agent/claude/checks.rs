@@ -10,7 +10,7 @@ use tokio::time::timeout;
 use super::ending::SANDBOX_REMEDY;
 use super::environment::Environment;
 use super::login::Greeting;
-use super::preflight::Ready;
+use super::preflight::CheckedCli;
 use super::program::Program;
 use crate::model::identity::{Login, SetupCheck, SetupError};
 use crate::model::text::one_line;
@@ -54,13 +54,13 @@ async fn working_cli(
     chosen: Option<&Path>,
     environment: &Environment,
     helper: &Helper,
-) -> Result<(Ready, String), SetupError> {
-    let ready = Ready::unchecked(Program::find(chosen, environment)?, environment.clone(), helper.clone()).await?;
+) -> Result<(CheckedCli, String), SetupError> {
+    let ready = CheckedCli::unchecked(Program::find(chosen, environment)?, environment.clone(), helper.clone()).await?;
     let version = ready.version().await?;
     Ok((ready, version))
 }
 
-async fn login_and_models(ready: &Ready, model: Option<&str>, judge: &str) -> Vec<SetupCheck> {
+async fn login_and_models(ready: &CheckedCli, model: Option<&str>, judge: &str) -> Vec<SetupCheck> {
     let configured = ready.environment.configured_login();
     // A CLI that starts with one of these runs the user's own sign-in commands, which may open a browser.
     let greeting = match configured {

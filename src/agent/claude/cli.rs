@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::checks;
 use super::environment::Environment;
 use super::oneshot::Pool;
-use super::preflight::Ready;
+use super::preflight::CheckedCli;
 use super::program::Program;
 use super::run;
 use crate::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
@@ -24,7 +24,7 @@ pub struct ClaudeCli {
     /// The names of further variables that the CLI gets.
     pass_env: Vec<String>,
     helper: Helper,
-    ready: Mutex<Option<Arc<Ready>>>,
+    ready: Mutex<Option<Arc<CheckedCli>>>,
     /// Those of the latest check. They outlive it, for the runs that it started.
     secrets: Mutex<Secrets>,
     pool: Arc<Pool>,
@@ -44,25 +44,25 @@ impl ClaudeCli {
     }
 
     /// Checks again only if the program or the user's settings changed.
-    async fn check(&self) -> Result<Arc<Ready>, SetupError> {
+    async fn check(&self) -> Result<Arc<CheckedCli>, SetupError> {
         let environment = Environment::of_this_process(&self.pass_env)?;
         let program = Program::find(self.chosen.as_deref(), &environment)?;
         if let Some(ready) = self.checked().filter(|ready| ready.program == program && ready.environment == environment)
         {
             return Ok(ready);
         }
-        let ready = Arc::new(Ready::check(program, environment, self.helper.clone()).await?);
+        let ready = Arc::new(CheckedCli::check(program, environment, self.helper.clone()).await?);
         *lock(&self.secrets) = ready.secrets.clone();
         *lock(&self.ready) = Some(ready.clone());
         Ok(ready)
     }
 
-    fn checked(&self) -> Option<Arc<Ready>> {
+    fn checked(&self) -> Option<Arc<CheckedCli>> {
         lock(&self.ready).clone()
     }
 
     /// As last checked, so that a batch keeps the environment that its runs are keyed by.
-    async fn ready(&self) -> Result<Arc<Ready>, Loss> {
+    async fn ready(&self) -> Result<Arc<CheckedCli>, Loss> {
         match self.checked() {
             Some(ready) => Ok(ready),
             None => self.check().await.map_err(|error| Loss::Blocked(error.to_string())),

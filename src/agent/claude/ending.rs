@@ -1,7 +1,7 @@
 //! Tells a run that says something about the plugin from one that was lost, and a passing fault from a lasting one.
 
 use super::control::HookCall;
-use super::process::Exit;
+use super::process::ChildExit;
 use crate::model::run::{Ending, Loss};
 use crate::model::text::one_line;
 use crate::model::transcript::{Finish, Kind, Transcript};
@@ -18,7 +18,7 @@ pub(super) const SANDBOX_REMEDY: &str = if cfg!(target_os = "macos") {
 };
 
 /// For a child that ended by itself.
-pub(super) fn natural(transcript: &Transcript, exit: &Exit) -> Ending {
+pub(super) fn natural(transcript: &Transcript, exit: &ChildExit) -> Ending {
     match transcript.finish() {
         Some(finish) if finish.is_error && finish.reason != "max_turns" => Ending::Lost(loss(finish, transcript)),
         Some(finish) if finish.reason == "max_turns" => Ending::TurnCap,
@@ -179,7 +179,7 @@ mod tests {
             let said = json!({"type": "assistant", "error": class, "message": {"content": "No."}});
             let result =
                 json!({"type": "result", "is_error": true, "api_error": api_error, "api_error_status": status});
-            let ending = natural(&transcript(&[&said, &result]), &Exit { code: Some(1), stderr: String::new() });
+            let ending = natural(&transcript(&[&said, &result]), &ChildExit { code: Some(1), stderr: String::new() });
             assert_eq!(name(&ending), expected, "{class} {status:?}");
         }
     }

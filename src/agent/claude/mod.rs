@@ -4,7 +4,7 @@ mod checks;
 mod cli;
 mod confinement;
 mod control;
-mod conversation;
+mod driver;
 mod ending;
 mod environment;
 mod login;

@@ -11,7 +11,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::ending;
-use super::preflight::Ready;
+use super::preflight::CheckedCli;
 use super::process::{INTERRUPT_GRACE, Process};
 use crate::agent::{ModelReply, ModelRequest};
 use crate::model::identity::Login;
@@ -37,17 +37,17 @@ const VARIABLES: [(&str, &str); 4] = [
 
 #[derive(Default)]
 pub(super) struct Pool {
-    idle: Mutex<Vec<Idle>>,
+    idle: Mutex<Vec<IdleChild>>,
 }
 
-struct Idle {
-    child: Child,
+struct IdleChild {
+    child: PooledChild,
     since: Instant,
 }
 
-struct Child {
+struct PooledChild {
     process: Process,
-    ready: Arc<Ready>,
+    ready: Arc<CheckedCli>,
     model: Option<String>,
     system: String,
     /// It was told `/clear`, and the result of that is still to be read.
@@ -58,11 +58,11 @@ struct Child {
 impl Pool {
     pub async fn ask(
         self: &Arc<Self>,
-        ready: &Arc<Ready>,
+        ready: &Arc<CheckedCli>,
         ask: &ModelRequest,
         cancel: &CancellationToken,
     ) -> ModelReply {
-        let mut child = match self.take(ready, ask).await.map_or_else(|| Child::start(ready, ask), Ok) {
+        let mut child = match self.take(ready, ask).await.map_or_else(|| PooledChild::start(ready, ask), Ok) {
             Ok(child) => child,
             Err(error) => return Loss::Blocked(format!("claude could not be started: {error}")).into(),
         };
@@ -78,7 +78,7 @@ impl Pool {
         let loss = match cancel.run_until_cancelled(timeout(TIME_LIMIT, child.result(&mut transcript))).await {
             Some(Ok(Ok(Some(finish)))) => {
                 child.process.say(json!("/clear"));
-                self.keep(Child { clearing: true, ..child });
+                self.keep(PooledChild { clearing: true, ..child });
                 let loss = if finish.is_error {
                     Some(ending::loss(&finish, &transcript))
                 } else {
@@ -102,10 +102,10 @@ impl Pool {
     }
 
     /// Starts one more child if fewer than `calls` are waiting.
-    pub fn prepare(self: &Arc<Self>, ready: &Arc<Ready>, ask: &ModelRequest, calls: usize) {
+    pub fn prepare(self: &Arc<Self>, ready: &Arc<CheckedCli>, ask: &ModelRequest, calls: usize) {
         let waiting = lock(&self.idle).iter().filter(|idle| idle.child.suits(ready, ask)).count();
         if waiting < calls.min(MAX_IDLE)
-            && let Ok(child) = Child::start(ready, ask)
+            && let Ok(child) = PooledChild::start(ready, ask)
         {
             self.keep(child);
         }
@@ -117,7 +117,7 @@ impl Pool {
     }
 
     /// A waiting child that remembers nothing of its last call.
-    async fn take(&self, ready: &Arc<Ready>, ask: &ModelRequest) -> Option<Child> {
+    async fn take(&self, ready: &Arc<CheckedCli>, ask: &ModelRequest) -> Option<PooledChild> {
         loop {
             let mut child = lock(&self.idle).extract_if(.., |idle| idle.child.suits(ready, ask)).next()?.child;
             if !std::mem::take(&mut child.clearing) {
@@ -131,9 +131,9 @@ impl Pool {
         }
     }
 
-    fn keep(self: &Arc<Self>, child: Child) {
+    fn keep(self: &Arc<Self>, child: PooledChild) {
         let mut idle = lock(&self.idle);
-        idle.push(Idle { child, since: Instant::now() });
+        idle.push(IdleChild { child, since: Instant::now() });
         if idle.len() > MAX_IDLE {
             tokio::spawn(idle.remove(0).child.end());
         }
@@ -148,8 +148,8 @@ impl Pool {
     }
 }
 
-impl Child {
-    fn start(ready: &Arc<Ready>, ask: &ModelRequest) -> io::Result<Self> {
+impl PooledChild {
+    fn start(ready: &Arc<CheckedCli>, ask: &ModelRequest) -> io::Result<Self> {
         let folder = RunFolder::bare(&ready.scratch)?;
         let system = folder.root.join("system.txt");
         fs::write(&system, &ask.system)?;
@@ -171,7 +171,7 @@ impl Child {
         })
     }
 
-    fn suits(&self, ready: &Arc<Ready>, ask: &ModelRequest) -> bool {
+    fn suits(&self, ready: &Arc<CheckedCli>, ask: &ModelRequest) -> bool {
         Arc::ptr_eq(&self.ready, ready) && self.model == ask.model && self.system == ask.system
     }
 

@@ -32,7 +32,7 @@ const TRY_IT: &str = "make sure that `claude -p` runs in this shell";
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// A CLI that is fit to run.
-pub(super) struct Ready {
+pub(super) struct CheckedCli {
     pub program: Program,
     pub executable: PathBuf,
     pub environment: Environment,
@@ -45,7 +45,7 @@ pub(super) struct Ready {
     has_managed_mcp: AtomicBool,
 }
 
-impl Ready {
+impl CheckedCli {
     pub async fn check(program: Program, environment: Environment, helper: Helper) -> Result<Self, SetupError> {
         let mut ready = Self::unchecked(program, environment, helper).await?;
         let (version, login) = tokio::join!(ready.version(), ready.login());

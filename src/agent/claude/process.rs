@@ -34,12 +34,12 @@ pub(super) struct Process {
 }
 
 /// How a child ended.
-pub(super) struct Exit {
+pub(super) struct ChildExit {
     pub code: Option<i32>,
     pub stderr: String,
 }
 
-impl Exit {
+impl ChildExit {
     /// For a child that ended without a result.
     pub fn loss(&self) -> Loss {
         match self.code {
@@ -122,9 +122,9 @@ impl Process {
     }
 
     /// Ends the child's process tree, if it is still there.
-    pub async fn end(mut self) -> Exit {
+    pub async fn end(mut self) -> ChildExit {
         let code = self.child.end().await.ok().and_then(|status| status.code());
         let stderr = timeout(INTERRUPT_GRACE, self.stderr).await.ok().and_then(Result::ok).unwrap_or_default();
-        Exit { code, stderr: self.secrets.masked_text(stderr) }
+        ChildExit { code, stderr: self.secrets.masked_text(stderr) }
     }
 }

@@ -12,11 +12,11 @@ use tokio::task::{JoinSet, spawn_blocking};
 
 use super::confinement::Confinement;
 use super::control::REPORT_STATE;
-use super::conversation::{Conversation, ConversationEnd};
-use super::preflight::{Ready, STRICT_MCP};
+use super::driver::{DrivenRun, RunDriver};
+use super::preflight::{CheckedCli, STRICT_MCP};
 use super::process::Process;
 use super::servers::ServerSet;
-use super::stream::Stream;
+use super::stream::OutputReader;
 use super::{ending, scaffold, touched};
 use crate::agent::{Job, RunOutput};
 use crate::model::evidence::Evidence;
@@ -26,8 +26,10 @@ use crate::os::relay::Relay;
 use crate::suite;
 use crate::workspace::{RunFolder, Staging};
 
-pub(super) async fn run(ready: Arc<Ready>, job: Arc<Job>) -> Result<RunOutput, Loss> {
-    if let Some(Err(why)) = suite::scaffold_script(&job.case).filter(|_| job.grants.scaffold) {
+pub(super) async fn run(ready: Arc<CheckedCli>, job: Arc<Job>) -> Result<RunOutput, Loss> {
+    if job.grants.scaffold
+        && let Some(Err(why)) = suite::scaffold_script(&job.case)
+    {
         return Err(Loss::Setup(format!("scaffold failed: {why}")));
     }
     let for_staging = ready.clone();
@@ -37,9 +39,11 @@ pub(super) async fn run(ready: Arc<Ready>, job: Arc<Job>) -> Result<RunOutput, L
         RunFolder::stage(&Staging { case, inputs, plugins, grants, keep: *keep_temp, can_mount }, scratch)
     })
     .await?;
-    let scaffold = match job.case.task.scaffold_script.as_ref().filter(|_| job.grants.scaffold) {
-        Some(script) => Some(scaffold::run(&ready, &folder.case.join(script), &folder, &job.cancel).await?),
-        None => None,
+    let scaffold = match &job.case.task.scaffold_script {
+        Some(script) if job.grants.scaffold => {
+            Some(scaffold::run(&ready, &folder.case.join(script), &folder, &job.cancel).await?)
+        }
+        _ => None,
     };
     let (folder, before) = blocking(&job, |job| {
         folder.stage_project(&job.plugins, &job.case.task.claude_md)?;
@@ -53,9 +57,9 @@ pub(super) async fn run(ready: Arc<Ready>, job: Arc<Job>) -> Result<RunOutput, L
     let command = command(&ready, &job, &folder, &servers).map_err(setup)?;
     let mut process = Process::spawn(command, ready.secrets.clone())
         .map_err(|error| Loss::Blocked(format!("claude could not be started: {error}")))?;
-    let conversation = Conversation::new(&job, &mut process, Stream::new(&*job.observer, &ready.secrets));
-    let ConversationEnd { transcript, cut_short, usage } = tokio::select! {
-        end = conversation.run() => end,
+    let driver = RunDriver::new(&job, &mut process, OutputReader::new(&*job.observer, &ready.secrets));
+    let DrivenRun { transcript, cut_short, usage } = tokio::select! {
+        end = driver.run() => end,
         never = serve_mocks(&job, &relay) => match never {},
     };
     let exit = process.end().await;
@@ -93,7 +97,7 @@ async fn blocking<T: Send + 'static>(
     spawn_blocking(move || work(&job)).await.map_err(io::Error::other).flatten().map_err(setup)
 }
 
-fn command(ready: &Ready, job: &Job, folder: &RunFolder, servers: &ServerSet) -> io::Result<Command> {
+fn command(ready: &CheckedCli, job: &Job, folder: &RunFolder, servers: &ServerSet) -> io::Result<Command> {
     let task = &job.case.task;
     let confinement = Confinement::new(job, folder);
     let mut settings = confinement.settings(&ready.environment);
@@ -149,7 +153,7 @@ async fn serve_mocks(job: &Job, relay: &Relay) -> Infallible {
 }
 
 fn gather(
-    ready: &Ready,
+    ready: &CheckedCli,
     job: &Job,
     folder: &RunFolder,
     before: &BTreeSet<String>,

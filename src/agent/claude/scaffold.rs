@@ -10,7 +10,7 @@ use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::preflight::Ready;
+use super::preflight::CheckedCli;
 use crate::model::run::Loss;
 use crate::model::text::one_line;
 use crate::os::supervisor::{self, Supervised};
@@ -23,7 +23,7 @@ const WRAPPER: &str = r#"bash "$0" </dev/null >/dev/null; echo $?; read -r _"#;
 
 /// Ending the returned child ends whatever the script left running.
 pub(super) async fn run(
-    ready: &Ready,
+    ready: &CheckedCli,
     script: &Path,
     folder: &RunFolder,
     cancel: &CancellationToken,

@@ -1,4 +1,4 @@
-//! The MCP servers of one run: our stand-ins, and the plugin's real ones where the user allowed them.
+//! The MCP servers of one run: our mocks, and the plugin's real ones where the user allowed them.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -30,9 +30,10 @@ impl ServerSet {
             let [command, arguments @ ..] = relay.argv(&id);
             set.config.insert(id, json!({"command": command, "args": arguments}));
         }
-        for (snapshot, root) in
-            job.plugins.iter().zip(&folder.plugins).filter(|_| job.grants.servers != Servers::Mocked)
-        {
+        if job.grants.servers == Servers::Mocked {
+            return set;
+        }
+        for (snapshot, root) in job.plugins.iter().zip(&folder.plugins) {
             for server in &snapshot.plugin.servers {
                 let id = server_id(Some(&snapshot.plugin.name), &server.name);
                 if !set.config.contains_key(&id) {
@@ -55,7 +56,8 @@ impl ServerSet {
     }
 }
 
-/// Outside a plugin the CLI does not know the plugin's variables, and it shows no server's stderr.
+/// A real server's config, made to work outside its plugin. There the CLI does not know the plugin's variables,
+/// and it shows no server's stderr.
 fn real(mut config: Value, root: &Path, data: &Path, log: &Path) -> Value {
     let variables = [("CLAUDE_PLUGIN_ROOT", root.to_string_lossy()), ("CLAUDE_PLUGIN_DATA", data.to_string_lossy())];
     for (name, value) in &variables {

@@ -43,7 +43,7 @@ pub(super) enum Received {
     Control(Control),
 }
 
-pub(super) struct Stream<'a> {
+pub(super) struct OutputReader<'a> {
     pub transcript: Transcript,
     observer: &'a dyn Observer,
     secrets: &'a Secrets,
@@ -54,7 +54,7 @@ pub(super) struct Stream<'a> {
     pending: String,
 }
 
-impl<'a> Stream<'a> {
+impl<'a> OutputReader<'a> {
     pub fn new(observer: &'a dyn Observer, secrets: &'a Secrets) -> Self {
         Self {
             transcript: Transcript::default(),
@@ -125,7 +125,7 @@ mod tests {
     #[test]
     fn an_endless_transcript_is_cut_off() {
         let secrets = Secrets::default();
-        let mut stream = Stream::new(&Nobody, &secrets);
+        let mut stream = OutputReader::new(&Nobody, &secrets);
         let line = "x".repeat(MAX_TRANSCRIPT_BYTES / 256);
         assert_eq!((0..1000).position(|_| stream.feed(line.clone()).is_err()), Some(256));
     }

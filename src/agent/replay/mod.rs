@@ -3,6 +3,7 @@
 mod overlap;
 mod recorded;
 
+use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use futures_util::future::BoxFuture;
@@ -29,28 +30,31 @@ const LIGHT_EDIT: usize = 60;
 const NO_MODEL: &str = "the demo has no model, and no answer to this request was recorded";
 
 pub struct Replay {
-    takes: Vec<RecordedRun>,
+    recordings: Vec<RecordedRun>,
 }
 
 impl Replay {
-    pub fn new(takes: Vec<RecordedRun>) -> Self {
-        Self { takes }
+    pub fn new(recordings: Vec<RecordedRun>) -> Self {
+        Self { recordings }
     }
 
-    fn take(&self, prompt: &str, has_plugin: bool, fired: Option<&str>) -> Option<RecordedRun> {
-        let mut of_arm = self.takes.iter().filter(|take| take.has_plugin == has_plugin);
-        let likeness = |take: &&RecordedRun| overlap::likeness(&take.prompt, prompt);
-        let nearest = of_arm.clone().max_by_key(likeness).filter(|take| likeness(take) > LIGHT_EDIT);
-        let fits = |take: &&RecordedRun| {
-            nearest.is_some_and(|nearest| nearest.prompt == take.prompt) && take.fired.as_deref() == fired
+    /// The recording of the most similar prompt with the same skill fired, or else a made-up one.
+    fn recording_for(&self, prompt: &str, has_plugin: bool, fired: Option<&str>) -> Option<RecordedRun> {
+        let mut of_arm = self.recordings.iter().filter(|recording| recording.has_plugin == has_plugin);
+        let likeness = |recording: &&RecordedRun| overlap::likeness(&recording.prompt, prompt);
+        let nearest = of_arm.clone().max_by_key(likeness).filter(|recording| likeness(recording) > LIGHT_EDIT);
+        let fits = |recording: &&RecordedRun| {
+            nearest.is_some_and(|nearest| nearest.prompt == recording.prompt) && recording.fired.as_deref() == fired
         };
-        of_arm.clone().find(fits).cloned().or_else(|| Some(of_arm.next()?.improvised(fired)))
+        of_arm.clone().find(fits).cloned().or_else(|| Some(of_arm.next()?.made_up(fired)))
     }
 
     async fn play(&self, job: Job) -> RunOutput {
         let (prompt, has_plugin) = (&job.case.task.prompt, !job.plugins.is_empty());
         let choice = overlap::choose(prompt, job.plugins.iter().flat_map(|snapshot| snapshot.plugin.skills()));
-        let Some(take) = self.take(prompt, has_plugin, choice.as_ref().map(|choice| choice.skill.id.as_str())) else {
+        let Some(recording) =
+            self.recording_for(prompt, has_plugin, choice.as_ref().map(|choice| choice.skill.id.as_str()))
+        else {
             return Loss::Setup("the demo has no recording of this arm".into()).into();
         };
         let mut playback = Playback { job: &job, transcript: Transcript::default(), started: Instant::now() };
@@ -60,12 +64,13 @@ impl Replay {
             );
         }
         let ending =
-            job.cancel.run_until_cancelled(playback.play(&take)).await.unwrap_or(Ending::Lost(Loss::Interrupted));
+            job.cancel.run_until_cancelled(playback.play(&recording)).await.unwrap_or(Ending::Lost(Loss::Interrupted));
         let mut evidence = Evidence { transcript: playback.transcript, ..Evidence::default() };
         if ending == Ending::Completed {
-            (evidence.files, evidence.mock_calls) = (take.workspace(), take.mock_calls);
+            evidence.files = recording.workspace();
+            evidence.mock_calls = recording.mock_calls;
         }
-        RunOutput { ending, evidence, usage: Some(Usage::default()), opened: Default::default(), kept: None }
+        RunOutput { ending, evidence, usage: Some(Usage::default()), opened: BTreeSet::new(), kept: None }
     }
 }
 
@@ -83,10 +88,10 @@ struct Playback<'a> {
 }
 
 impl Playback<'_> {
-    async fn play(&mut self, take: &RecordedRun) -> Ending {
+    async fn play(&mut self, recording: &RecordedRun) -> Ending {
         self.job.observer.on_ready();
         self.job.start.wait().await;
-        for json in take.lines.iter().map(|line| line.get().to_owned()) {
+        for json in recording.lines.iter().map(|line| line.get().to_owned()) {
             let coming = Transcript::from_iter([Line { at_ms: 0, json: json.clone() }]);
             for event in coming.events().iter().filter(|event| event.parent.is_none()) {
                 match &event.kind {
@@ -127,7 +132,7 @@ impl Playback<'_> {
 
 impl Agent for Replay {
     fn identify(&self) -> BoxFuture<'_, Result<Identity, SetupError>> {
-        let opening = self.takes.iter().flat_map(|take| &take.lines).take(1);
+        let opening = self.recordings.iter().flat_map(|recording| &recording.lines).take(1);
         let opening: Transcript = opening.map(|line| Line { at_ms: 0, json: line.get().to_owned() }).collect();
         let cli_version = opening.init().map(|init| init.version.clone()).unwrap_or_default();
         Box::pin(async { Ok(Identity { cli_version, host: "offline".into(), ..Identity::default() }) })
@@ -141,11 +146,11 @@ impl Agent for Replay {
 impl ModelClient for Replay {
     /// Only repeats a recorded verdict. Anything else is left ungraded, as when a judge is down.
     fn ask<'a>(&'a self, ask: &'a ModelRequest, _: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
-        let mut rulings = self.takes.iter().flat_map(|take| &take.ruling);
+        let mut judged = self.recordings.iter().flat_map(|recording| &recording.judgement);
         let is_asked = |criteria: &str| ask.text.contains(&format!(">\n{criteria}\n<"));
-        let ruling = rulings.find(|ruling| is_asked(&ruling.criteria) && ask.text.contains(&ruling.reply));
-        let text = ruling.map(|ruling| {
-            format!("{}\nScripted: {}", if ruling.vote.passed { "PASS" } else { "FAIL" }, ruling.vote.reason)
+        let judgement = judged.find(|judgement| is_asked(&judgement.criteria) && ask.text.contains(&judgement.reply));
+        let text = judgement.map(|judgement| {
+            format!("{}\nScripted: {}", if judgement.vote.passed { "PASS" } else { "FAIL" }, judgement.vote.reason)
         });
         Box::pin(async { ModelReply { text: text.ok_or_else(|| Loss::Api(NO_MODEL.into())), usage: Usage::default() } })
     }

@@ -24,21 +24,21 @@ pub struct RecordedRun {
     /// The text of each file that the run created.
     pub files: BTreeMap<String, String>,
     pub mock_calls: Option<Vec<MockCall>>,
-    pub ruling: Option<RecordedVote>,
+    pub judgement: Option<RecordedVote>,
 }
 
-/// What the scripted judge said of a take.
+/// What the scripted judge said of a recording.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RecordedVote {
     pub criteria: String,
-    /// The take's last message, by which a judge's request is known to be about it.
+    /// The recording's last message, by which a judge's request is known to be about it.
     pub reply: String,
     pub vote: Vote,
 }
 
 impl RecordedRun {
-    /// For a prompt or a choice of skill that was never recorded. It borrows this take's opening line.
-    pub(super) fn improvised(&self, fired: Option<&str>) -> Self {
+    /// For a prompt or a choice of skill that was never recorded. It borrows this recording's opening line.
+    pub(super) fn made_up(&self, fired: Option<&str>) -> Self {
         let message = |role: &str, block: Value| json!({"type": role, "message": {"content": [block]}});
         let responding = || json!({"type": "stream_event", "event": {"type": "message_start"}});
         let firing = fired.into_iter().flat_map(|skill| {

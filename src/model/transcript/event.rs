@@ -8,7 +8,7 @@ use crate::model::grader::SKILL_TOOL;
 use crate::model::usage::Usage;
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Event {
+pub struct TranscriptEvent {
     /// The index of the line that it came from.
     pub line: usize,
     pub at_ms: u32,
@@ -92,7 +92,7 @@ pub struct ToolCall {
 impl ToolCall {
     /// The skill that this call fires.
     pub fn skill(&self) -> Option<&str> {
-        self.input["skill"].as_str().filter(|_| self.tool == SKILL_TOOL)
+        if self.tool == SKILL_TOOL { self.input["skill"].as_str() } else { None }
     }
 }
 
@@ -130,7 +130,7 @@ pub struct Finish {
     pub usage: Usage,
 }
 
-pub(super) fn decode(mut value: Value, line: usize, at_ms: u32) -> impl Iterator<Item = Event> {
+pub(super) fn decode(mut value: Value, line: usize, at_ms: u32) -> impl Iterator<Item = TranscriptEvent> {
     let parent = value["parent_tool_use_id"].as_str().map(str::to_owned);
     let mut kinds = match text(&value["type"]).as_str() {
         role @ ("assistant" | "user") => blocks(role, value.pointer_mut("/message/content").map(Value::take)),
@@ -143,7 +143,7 @@ pub(super) fn decode(mut value: Value, line: usize, at_ms: u32) -> impl Iterator
     if let (Some("assistant"), Some(class)) = (value["type"].as_str(), value["error"].as_str()) {
         kinds.push(Kind::ApiError { class: class.to_owned() });
     }
-    kinds.into_iter().map(move |kind| Event { line, at_ms, parent: parent.clone(), kind })
+    kinds.into_iter().map(move |kind| TranscriptEvent { line, at_ms, parent: parent.clone(), kind })
 }
 
 fn blocks(role: &str, content: Option<Value>) -> Vec<Kind> {

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
-pub use event::{Event, Finish, HookResult, Init, Kind, Tokens, ToolCall, session_usage};
+pub use event::{Finish, HookResult, Init, Kind, Tokens, ToolCall, TranscriptEvent, session_usage};
 
 use super::js;
 
@@ -18,7 +18,7 @@ pub struct Line {
     pub json: String,
 }
 
-/// What a run in flight says.
+/// A piece of a run's output, while it streams.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Output {
     Line(Line),
@@ -37,7 +37,7 @@ pub enum Draft {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Transcript {
     lines: Vec<Line>,
-    events: Vec<Event>,
+    events: Vec<TranscriptEvent>,
     /// The lines that `claude plugin eval` would have seen too.
     traced: Vec<usize>,
     /// We interrupted the run. The reference kills it instead, so of what follows only the cost matters.
@@ -46,7 +46,7 @@ pub struct Transcript {
 
 impl Transcript {
     /// Adds a line and returns its events. One that is not understood is kept and has none.
-    pub fn push(&mut self, line: Line) -> &[Event] {
+    pub fn push(&mut self, line: Line) -> &[TranscriptEvent] {
         let known = self.events.len();
         if let Ok(value) = js::parse_json::<Value>(&line.json) {
             self.interrupted |= value["type"] == "control_response";
@@ -68,7 +68,7 @@ impl Transcript {
         &self.lines
     }
 
-    pub fn events(&self) -> &[Event] {
+    pub fn events(&self) -> &[TranscriptEvent] {
         &self.events
     }
 
@@ -135,11 +135,11 @@ impl FromIterator<Line> for Transcript {
 }
 
 /// What matters of an event that follows our interrupt. The error and the turns in the result are the interrupt's own.
-fn cost_only(event: Event) -> Option<Event> {
+fn cost_only(event: TranscriptEvent) -> Option<TranscriptEvent> {
     match event.kind {
         Kind::Requesting => Some(event),
         Kind::Finish(Finish { usage, .. }) => {
-            Some(Event { kind: Kind::Finish(Finish { usage, ..Finish::default() }), ..event })
+            Some(TranscriptEvent { kind: Kind::Finish(Finish { usage, ..Finish::default() }), ..event })
         }
         _ => None,
     }

@@ -7,7 +7,7 @@ use super::calls;
 use crate::model::case::Case;
 use crate::model::plugin::Hook;
 use crate::model::text::{counted, one_line};
-use crate::model::transcript::{Draft, Event, Finish, Init, Tokens, ToolCall};
+use crate::model::transcript::{Draft, Finish, Init, Tokens, ToolCall, TranscriptEvent};
 use crate::tui::action::Landmark;
 use crate::tui::widgets::block::{Block, Fold};
 use crate::tui::widgets::text::{Span, bold, dim, line, span};
@@ -58,7 +58,7 @@ impl Conversation {
         }
     }
 
-    pub fn add(&mut self, event: &Event, case: &Case, registered: &[&Hook], blocks: &mut Vec<Block>) {
+    pub fn add(&mut self, event: &TranscriptEvent, case: &Case, registered: &[&Hook], blocks: &mut Vec<Block>) {
         let Some(Step { parent, kind }) = self.reader.read(event, registered) else { return };
         self.has_subagents |= event.parent.is_some();
         let (at, depth) = match self.block_of(parent) {

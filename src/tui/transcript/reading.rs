@@ -9,7 +9,7 @@ use crate::model::evidence::Evidence;
 use crate::model::run::{Ending, Record};
 use crate::model::suite::Suite;
 use crate::model::text::counted;
-use crate::model::transcript::{Draft, Event, Kind, Output, Transcript};
+use crate::model::transcript::{Draft, Kind, Output, Transcript, TranscriptEvent};
 use crate::model::usage::Usage;
 use crate::tui::action::View;
 use crate::tui::widgets::block::Block;
@@ -125,7 +125,7 @@ impl Reading {
 }
 
 /// The finished block has come, or the model call starts over. Subagents do not stream.
-fn ends_draft(event: &Event) -> bool {
+fn ends_draft(event: &TranscriptEvent) -> bool {
     event.parent.is_none()
         && matches!(
             event.kind,

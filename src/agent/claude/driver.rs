@@ -11,7 +11,7 @@ use super::control::{self, Control, HookCall};
 use super::ending;
 use super::process::{INTERRUPT_GRACE, Process};
 use super::silence::Silence;
-use super::stream::{Received, Stream};
+use super::stream::{OutputReader, Received};
 use crate::agent::Job;
 use crate::model::run::{Ending, Loss};
 use crate::model::transcript::{Kind, Transcript};
@@ -20,11 +20,11 @@ use crate::plugin;
 
 const SECOND: Duration = Duration::from_secs(1);
 
-pub(super) struct Conversation<'a> {
+pub(super) struct RunDriver<'a> {
     job: &'a Job,
     process: &'a mut Process,
-    stream: Stream<'a>,
-    phase: Phase,
+    stream: OutputReader<'a>,
+    phase: RunPhase,
     /// Whole seconds in this phase. Time that we spend suspended is not counted.
     seconds: u32,
     silence: Silence,
@@ -43,7 +43,7 @@ pub(super) struct Conversation<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Phase {
+enum RunPhase {
     /// The CLI starts up, and the prompt waits for the job's signal.
     Holding,
     Running,
@@ -54,7 +54,7 @@ enum Phase {
     Stopped,
 }
 
-pub(super) struct ConversationEnd {
+pub(super) struct DrivenRun {
     pub transcript: Transcript,
     /// `None` if the CLI ended by itself.
     pub cut_short: Option<Ending>,
@@ -62,13 +62,13 @@ pub(super) struct ConversationEnd {
     pub usage: Option<Usage>,
 }
 
-impl<'a> Conversation<'a> {
-    pub fn new(job: &'a Job, process: &'a mut Process, stream: Stream<'a>) -> Self {
+impl<'a> RunDriver<'a> {
+    pub fn new(job: &'a Job, process: &'a mut Process, stream: OutputReader<'a>) -> Self {
         Self {
             job,
             process,
             stream,
-            phase: Phase::Holding,
+            phase: RunPhase::Holding,
             seconds: 0,
             silence: Silence::default(),
             cut_short: None,
@@ -82,19 +82,19 @@ impl<'a> Conversation<'a> {
         }
     }
 
-    pub async fn run(mut self) -> ConversationEnd {
+    pub async fn run(mut self) -> DrivenRun {
         let job = self.job;
         let mut clock = interval_at(Instant::now() + SECOND, SECOND);
         clock.set_missed_tick_behavior(MissedTickBehavior::Delay);
         self.process.request(control::initialize_request());
-        while self.phase != Phase::Stopped {
+        while self.phase != RunPhase::Stopped {
             let phase = self.phase;
             tokio::select! {
                 biased;
                 () = job.cancel.cancelled(), if self.cut_short.is_none() => self.stop(Ending::Lost(Loss::Interrupted)),
-                () = job.start.wait(), if phase == Phase::Holding => self.send_prompt(),
-                _ = clock.tick(), if phase != Phase::Holding => {
-                    if phase != Phase::Running && SECOND * (self.seconds + 1) >= INTERRUPT_GRACE {
+                () = job.start.wait(), if phase == RunPhase::Holding => self.send_prompt(),
+                _ = clock.tick(), if phase != RunPhase::Holding => {
+                    if phase != RunPhase::Running && SECOND * (self.seconds + 1) >= INTERRUPT_GRACE {
                         break;
                     }
                     self.count_second();
@@ -117,8 +117,8 @@ impl<'a> Conversation<'a> {
             }
         }
         let transcript = self.stream.transcript;
-        let knows_cost = self.phase == Phase::Stopped || !self.may_have_spent || ending::is_finished(&transcript);
-        ConversationEnd { transcript, cut_short: self.cut_short, usage: knows_cost.then_some(self.cost) }
+        let knows_cost = self.phase == RunPhase::Stopped || !self.may_have_spent || ending::is_finished(&transcript);
+        DrivenRun { transcript, cut_short: self.cut_short, usage: knows_cost.then_some(self.cost) }
     }
 
     /// The CLI attaches the file behind an `@path` in a message's last block, from anywhere. An empty last block stops
@@ -130,12 +130,12 @@ impl<'a> Conversation<'a> {
         } else {
             self.process.say(json!([{"type": "text", "text": text}, {"type": "text", "text": ""}]));
         }
-        self.phase = Phase::Running;
+        self.phase = RunPhase::Running;
     }
 
     fn count_second(&mut self) {
         self.seconds += 1;
-        if self.phase != Phase::Running {
+        if self.phase != RunPhase::Running {
             return;
         }
         self.silence.count_second();
@@ -153,7 +153,11 @@ impl<'a> Conversation<'a> {
         let json = plugin::with_original_allowed_tools(json, |called| skills().find(|skill| skill.answers_to(called)));
         match self.stream.feed(json)? {
             Received::Token => self.silence.note_token(),
-            Received::Events(range) => range.for_each(|index| self.handle_event(index)),
+            Received::Events(added) => {
+                for index in added {
+                    self.handle_event(index);
+                }
+            }
             Received::Control(control) => self.handle_control(control).await,
         }
         Ok(())
@@ -215,8 +219,8 @@ impl<'a> Conversation<'a> {
                 if let Some(call) = self.cost_questions.pop_front().flatten() {
                     self.answer_hook(&call).await;
                 }
-                if self.phase == Phase::ReadingFinalCost && self.cost_questions.is_empty() {
-                    self.phase = Phase::Stopped;
+                if self.phase == RunPhase::ReadingFinalCost && self.cost_questions.is_empty() {
+                    self.phase = RunPhase::Stopped;
                 }
             }
             Control::Idle | Control::Other => {}
@@ -248,7 +252,7 @@ impl<'a> Conversation<'a> {
         } else if !call.is_stop() || self.plugin_hooks(&call.event) {
             self.stop_if_budget_is_spent();
         }
-        if self.phase == Phase::Running {
+        if self.phase == RunPhase::Running {
             self.may_have_spent = true;
             self.request_allowed = true;
             self.process.reply(&call.id, json!({}));
@@ -293,21 +297,21 @@ impl<'a> Conversation<'a> {
         self.cut_short = Some(ending);
         if self.may_have_spent {
             self.process.interrupt();
-            self.phase = Phase::Interrupted;
+            self.phase = RunPhase::Interrupted;
         } else {
-            self.phase = Phase::Stopped;
+            self.phase = RunPhase::Stopped;
         }
     }
 
     /// The CLI has nothing more to do. Closing its input would release the hooks that a stopped run waits for.
     fn wind_down(&mut self) {
         match self.phase {
-            Phase::Running => self.process.close(),
-            Phase::Interrupted => {
+            RunPhase::Running => self.process.close(),
+            RunPhase::Interrupted => {
                 self.ask_cost(None);
-                self.phase = Phase::ReadingFinalCost;
+                self.phase = RunPhase::ReadingFinalCost;
             }
-            Phase::Holding | Phase::ReadingFinalCost | Phase::Stopped => {}
+            RunPhase::Holding | RunPhase::ReadingFinalCost | RunPhase::Stopped => {}
         }
     }
 }
