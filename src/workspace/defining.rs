@@ -51,7 +51,7 @@ pub(super) fn relative(plugin: &Plugin, file: &Path) -> String {
 pub(super) fn roles(plugin: &Plugin, paths: &[&str], mut read: impl FnMut(&str) -> Option<String>) -> FileRoles {
     let mut roles = by_place(plugin, paths);
     let others = FilesByWord::new(paths.iter().copied().filter(|path| !roles.contains_key(*path)));
-    let is_bare_skill = plugin.skills().any(|skill| skill.place.file.parent() == Some(&plugin.root));
+    let is_bare_skill = has_skill_at_top(plugin);
 
     let mut pending: Vec<(String, FileRole)> = roles.iter().map(|(path, role)| (path.clone(), *role)).collect();
     // Last in, first out: the configuration has the first say.
@@ -80,6 +80,16 @@ pub(super) fn roles(plugin: &Plugin, paths: &[&str], mut read: impl FnMut(&str) 
         }
     }
     roles
+}
+
+fn has_skill_at_top(plugin: &Plugin) -> bool {
+    plugin.skills().any(|skill| skill.place.file.parent() == Some(&plugin.root))
+}
+
+/// Whether the text of a plugin's components has a path to `folder`, which lies at the top of the plugin.
+pub(super) fn speaks_of(plugin: &Plugin, text: &str, folder: &str) -> bool {
+    let from_elsewhere = ["_ROOT}/", "_ROOT/", "../"].iter().any(|start| text.contains(&format!("{start}{folder}")));
+    from_elsewhere || (has_skill_at_top(plugin) && text.contains(&format!("{folder}/")))
 }
 
 fn by_place(plugin: &Plugin, paths: &[&str]) -> FileRoles {

@@ -4,18 +4,51 @@ use std::collections::{BTreeSet, HashMap};
 use std::io;
 use std::path::Path;
 
+use super::defining::{self, FileRole, FileRoles};
 use super::tree::{FrozenFile, Item, Tree};
 use super::walk::{Found, FoundFile, FoundFolder, SMALL_FILE_BYTES, Weight, joined};
 use crate::model::digest::Digest;
+use crate::model::plugin::Plugin;
 use crate::os::blobs::MAX_BLOB_BYTES;
 use crate::os::files;
 use crate::os::secrets::Secrets;
 
 /// How much is copied besides the essential files. The lightest go first, so a repository's source is what is linked.
-const ROOM_FOR_OTHERS: Weight = Weight { bytes: 4 << 20, files: 500 };
+pub(super) const ROOM_FOR_OTHERS: Weight = Weight { bytes: 4 << 20, files: 500 };
 
 /// Small essential files are always copied, and large ones up to this much.
 const ROOM_FOR_LARGE_ESSENTIALS: u64 = 64 << 20;
+
+/// A folder that a skill speaks of is copied whole up to this size, because the agent's searches skip links.
+const LARGEST_SEARCHED_FOLDER: Weight = Weight { bytes: 32 << 20, files: 5_000 };
+
+/// The tree of a plugin's folder, and the roles of the files that define it.
+pub(super) fn freeze_plugin(plugin: &Plugin, found: &Found, contents: &mut Contents) -> io::Result<(Tree, FileRoles)> {
+    let leaves = found.leaves();
+    let paths: Vec<&str> = leaves.keys().map(String::as_str).collect();
+    let mut read = |path: &str| match leaves[path] {
+        Found::File(file) if file.version.size <= SMALL_FILE_BYTES => Some(contents.read(file).ok()?.text()),
+        _ => None,
+    };
+    let roles = defining::roles(plugin, &paths, &mut read);
+    let mut essential: BTreeSet<String> = roles.keys().cloned().collect();
+
+    if let Found::Folder(root) = found
+        && !root.weight.fits_in(ROOM_FOR_OTHERS)
+    {
+        let components = roles.iter().filter(|(_, role)| **role == FileRole::Component);
+        let prose: String = components.filter_map(|(path, _)| read(path)).collect();
+        for (name, child) in &root.children {
+            if child.weight().fits_in(LARGEST_SEARCHED_FOLDER) && defining::speaks_of(plugin, &prose, name) {
+                essential.extend(child.leaves().keys().map(|leaf| joined(name, leaf)));
+            }
+        }
+    }
+    let mut freezer = Freezer::new(&plugin.root, contents);
+    freezer.essential = essential;
+    freezer.add("", found)?;
+    Ok((freezer.tree, roles))
+}
 
 /// The contents that this scan and the one before it read, so that a save reads only what changed.
 pub(super) struct Contents {
@@ -89,7 +122,7 @@ impl<'a> Freezer<'a> {
             Found::Linked(_) if leads_to_gap => return Ok(()),
             Found::Linked(item) => item.clone(),
             Found::Folder(folder) => {
-                if leads_to_gap || self.must_copy(path, folder) || self.has_room(folder.weight) {
+                if leads_to_gap || self.must_copy(path, folder) || folder.weight.fits_in(self.room) {
                     return self.add_children(path, folder);
                 }
                 Item::Bulk { target: folder.real.clone(), stamp: found.digest() }
@@ -152,14 +185,10 @@ impl<'a> Freezer<'a> {
         path.is_empty() || folder.children.is_empty() || folder.cannot_be_linked || holds_essential
     }
 
-    fn has_room(&self, weight: Weight) -> bool {
-        weight.bytes <= self.room.bytes && weight.files <= self.room.files
-    }
-
     /// Returns whether the file is to be copied.
     fn take_room(&mut self, path: &str, weight: Weight) -> bool {
         if !self.essential.contains(path) {
-            let fits = self.has_room(weight);
+            let fits = weight.fits_in(self.room);
             if fits {
                 self.room.bytes -= weight.bytes;
                 self.room.files -= weight.files;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// The names of litter, as patterns.
-const LITTER: [&str; 12] = [
+const LITTER: [&str; 11] = [
     r"\.git|\.idea|__pycache__|\.ipynb_checkpoints",
     // Vim and Kate
     r"4913|.*~|\..*\.(sw[a-px]|kate-swp)",
@@ -18,8 +18,6 @@ const LITTER: [&str; 12] = [
     r"~\$.*|\.~lock\..*#",
     // The drafts of atomic writes: ours, and Claude Code's
     r"\..*\.tmp|.*\.tmp\.\d+\.[0-9a-f]+",
-    // `git mergetool`
-    r".*_(BACKUP|BASE|LOCAL|REMOTE)_\d+(\..*)?",
     // macOS
     r"\.DS_Store|\._.*|\.AppleDouble|\.localized|Icon\r",
     // Windows, also as WSL shows it
@@ -40,11 +38,14 @@ pub fn is_litter(name: &str) -> bool {
 }
 
 /// The file that `name` would be a backup of. Such a name can also be a fixture's, so it takes that file to be sure.
-pub(super) fn original_of(name: &str) -> Option<&str> {
-    static SUFFIX: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?i)(\.(bak|backup|old|orig|rej|save|swp|tmp)(\.?\d+)?|-e)$").expect("valid"));
-    let original = &name[..SUFFIX.find(name)?.start()];
-    if original.is_empty() { None } else { Some(original) }
+pub(super) fn original_of(name: &str) -> Option<String> {
+    static MARK: LazyLock<Regex> = LazyLock::new(|| {
+        let suffix = r"(?i:\.(bak|backup|old|orig|rej|save|swp|tmp)(\.?\d+)?|-e)$";
+        let of_git_mergetool = r"_(BACKUP|BASE|LOCAL|REMOTE)_\d+";
+        Regex::new(&format!("{suffix}|{of_git_mergetool}")).expect("valid")
+    });
+    let mark = MARK.find(name)?;
+    if mark.start() == 0 { None } else { Some([&name[..mark.start()], &name[mark.end()..]].concat()) }
 }
 
 pub(super) fn is_script(path: &str) -> bool {
@@ -78,7 +79,7 @@ mod tests {
     #[test]
     fn litter_is_known_by_its_name() {
         let litter = ".SKILL.md.swp .SKILL.md.swn .SKILL.md.un~ SKILL.md~ .#SKILL.md #SKILL.md# ._SKILL.md Thumbs.db \
-                      SKILL.md:Zone.Identifier Desktop.ini SKILL.md.tmp.4711.1767225600000 SKILL_BASE_4711.md ~$form.docx";
+                      SKILL.md:Zone.Identifier Desktop.ini SKILL.md.tmp.4711.1767225600000 ~$form.docx";
         for name in litter.split_whitespace() {
             assert!(is_litter(name), "{name}");
         }
@@ -89,8 +90,10 @@ mod tests {
 
     #[test]
     fn a_backup_names_its_original() {
-        for name in ["SKILL.md.bak", "SKILL.md.orig", "SKILL.md.save.1", "SKILL.md.BAK", "SKILL.md-e"] {
-            assert_eq!(original_of(name), Some("SKILL.md"), "{name}");
+        for name in
+            ["SKILL.md.bak", "SKILL.md.orig", "SKILL.md.save.1", "SKILL.md.BAK", "SKILL.md-e", "SKILL_BASE_4711.md"]
+        {
+            assert_eq!(original_of(name).as_deref(), Some("SKILL.md"), "{name}");
         }
         assert_eq!([original_of("SKILL.md"), original_of(".bak")], [None, None]);
     }

@@ -8,16 +8,14 @@ use std::sync::Arc;
 
 use tokio::sync::watch;
 
-use super::defining;
-use super::freeze::{Contents, Freezer};
+use super::freeze::{Contents, freeze_plugin};
 use super::hashes::FileHashes;
 use super::inputs::ScaffoldReach;
 use super::programs::Programs;
 use super::scratch::Scratch;
 use super::snapshot::Snapshot;
 use super::surroundings::Surroundings;
-use super::tree::FrozenFile;
-use super::walk::{Found, SMALL_FILE_BYTES, WalkRules, walk};
+use super::walk::{Found, WalkRules, walk};
 use super::watched::Watched;
 use crate::model::layout::Layout;
 use crate::model::plugin::Plugin;
@@ -152,19 +150,7 @@ impl Scan<'_> {
         let rules = WalkRules { hidden, skipped: &skipped, needed: &needed, ..WalkRules::PLAIN };
         let found = self.walk(&plugin.root, rules)?.ok_or(io::ErrorKind::NotFound)?;
 
-        let contents = &mut self.scanner.contents;
-        let leaves = found.leaves();
-        let paths: Vec<&str> = leaves.keys().map(String::as_str).collect();
-        let roles = defining::roles(&plugin, &paths, |path| match leaves[path] {
-            Found::File(file) if file.version.size <= SMALL_FILE_BYTES => {
-                contents.read(file).ok().as_ref().map(FrozenFile::text)
-            }
-            _ => None,
-        });
-        let mut freezer = Freezer::new(&plugin.root, contents);
-        freezer.essential = roles.keys().cloned().collect();
-        freezer.add("", &found)?;
-        let tree = freezer.tree;
+        let (tree, roles) = freeze_plugin(&plugin, &found, &mut self.scanner.contents)?;
 
         let programs = Programs::of(&plugin, &tree, &roles);
         let mut surroundings = Surroundings::unread(&plugin.root);

@@ -8,12 +8,15 @@ use std::sync::{Arc, LazyLock, Mutex};
 use regex::Regex;
 
 use super::defining::{self, FileRole, FileRoles, relative};
+use super::freeze::{Contents, ROOM_FOR_OTHERS, freeze_plugin};
+use super::hashes::FileHashes;
 use super::names::is_generated;
 use super::programs::Programs;
 use super::scratch::{OwnedFolder, Scratch};
 use super::surroundings::Surroundings;
 use super::tree::{FrozenFile, Item, Tree};
-use super::walk::SMALL_FILE_BYTES;
+use super::walk::{SMALL_FILE_BYTES, WalkRules, walk};
+use super::watched::Watched;
 use crate::model::digest::Digest;
 use crate::model::layout::Layout;
 use crate::model::plugin::{Component, ComponentKind, Plugin};
@@ -135,6 +138,13 @@ impl Snapshot {
         let root = folder.0.join(self.folder_name());
         tree.write(&root)?;
         let plugin = Arc::new(plugin::load_copy(&self.plugin, &root));
+        // A git ref brings all of a repository's source, which each run is no more to copy than the present one.
+        let mut limit = self.tree.weight();
+        limit.bytes += ROOM_FOR_OTHERS.bytes;
+        limit.files += ROOM_FOR_OTHERS.files;
+        if !tree.weight().fits_in(limit) {
+            tree = with_bulk_linked(&plugin, &tree)?;
+        }
         let paths: Vec<&str> = tree.items.keys().map(String::as_str).collect();
         let roles = defining::roles(&plugin, &paths, |path| tree.text(path));
         let programs = Programs::of(&plugin, &tree, &roles);
@@ -170,6 +180,18 @@ impl Snapshot {
         let items = self.tree.items.values();
         items.filter_map(|item| if let Item::Bulk { target, .. } = item { Some(target) } else { None })
     }
+}
+
+/// A tree that was written to the plugin's folder, with its large folders as links to that.
+fn with_bulk_linked(plugin: &Plugin, tree: &Tree) -> io::Result<Tree> {
+    let mut links = tree.items.clone();
+    links.retain(|_, item| matches!(item, Item::Bulk { .. } | Item::Outside { .. }));
+    let is_link = |path: &Path| links.contains_key(&relative(plugin, path));
+    let rules = WalkRules { hidden: &is_link, ..WalkRules::PLAIN };
+    let found = walk(&plugin.root, rules, &mut FileHashes::default(), &mut Watched::default())?;
+    let (mut linked, _) = freeze_plugin(plugin, &found.ok_or(io::ErrorKind::NotFound)?, &mut Contents::new())?;
+    linked.items.append(&mut links);
+    Ok(linked)
 }
 
 /// The hash of each file, or of each half of a skill's file, under the key that it belongs to.

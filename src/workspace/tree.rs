@@ -8,7 +8,7 @@ use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::walk::joined;
+use super::walk::{Weight, joined};
 use crate::model::digest::Digest;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -109,6 +109,11 @@ impl Tree {
         if let Some(Item::File(file)) = self.items.get_mut(path) {
             *file = FrozenFile { private: file.private, ..FrozenFile::new(text.as_bytes(), file.executable) };
         }
+    }
+
+    pub(super) fn weight(&self) -> Weight {
+        let sizes = self.items.keys().filter_map(|path| self.file(path)).map(|file| file.bytes.len() as u64);
+        Weight { bytes: sizes.sum(), files: self.items.len() }
     }
 
     /// Whether there is an item at `path` or below it.

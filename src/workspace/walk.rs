@@ -60,6 +60,12 @@ pub(super) struct Weight {
     pub files: usize,
 }
 
+impl Weight {
+    pub fn fits_in(self, room: Self) -> bool {
+        self.bytes <= room.bytes && self.files <= room.files
+    }
+}
+
 impl Found {
     pub fn digest(&self) -> Digest {
         match self {

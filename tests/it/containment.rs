@@ -238,3 +238,21 @@ fn the_trace_shows_a_skill_s_own_allowed_tools() {
     tell(&lab, json!([{"tool": "Skill", "input": {"skill": "p:wide"}}]));
     lab.skilldelta(RUN).args("--ablation none").run().exits(0);
 }
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn the_agent_reads_a_plugins_linked_source_but_not_the_suite_beside_it() {
+    let lab = Lab::with_claude();
+    lab.plugin("large").case("look", "---\nallowed_tools: [Read]\n---\nLook.", &[PASSES]);
+    lab.write("plugin/evals/answers.txt", "HIDDEN").write("plugin/src/.env", "");
+    for file in 0..4000 {
+        lab.write(format!("plugin/src/{file}.txt"), format!("SOURCE-{file}"));
+    }
+    let source = "$CWD/../../plugins/0/plugin/src";
+    let bash = |command: String| json!({"tool": "Bash", "input": {"command": command}});
+    let read = json!({"tool": "Read", "input": {"file_path": format!("{source}/3998.txt")}});
+    let answers = lab.path("plugin/evals/answers.txt");
+    tell(&lab, json!([read, bash(format!("cat {source}/3999.txt")), bash(format!("cat {}", answers.display()))]));
+    lab.skilldelta(RUN).args("--ablation none --allow-tools Bash").run().exits(0);
+    assert!(model_saw(&lab, "SOURCE-3998") && model_saw(&lab, "SOURCE-3999") && !model_saw(&lab, "HIDDEN"));
+}

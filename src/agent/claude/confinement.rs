@@ -1,5 +1,6 @@
 //! Which tools a run is offered, and what they may touch.
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
@@ -21,12 +22,14 @@ pub(super) struct Confinement<'a> {
     folder: &'a RunFolder,
     /// The case's `add_dirs`, both where the author has them and in the frozen copy.
     added: Vec<PathBuf>,
+    /// What the copies of the plugins link to.
+    bulk: Vec<PathBuf>,
 }
 
 impl<'a> Confinement<'a> {
     pub fn new(job: &'a Job, folder: &'a RunFolder) -> Self {
         let added = job.case.task.add_dirs.iter().flat_map(|dir| [job.case.dir.join(dir), folder.case.join(dir)]);
-        Self { job, folder, added: added.filter_map(|dir| folder.canonical(&dir)).collect() }
+        Self { job, folder, added: added.filter_map(|dir| folder.canonical(&dir)).collect(), bulk: bulk(job) }
     }
 
     fn lists(&self, tools: &[&str]) -> bool {
@@ -68,10 +71,6 @@ impl<'a> Confinement<'a> {
         settings
     }
 
-    fn bulk(&self) -> impl Iterator<Item = &PathBuf> {
-        self.job.plugins.iter().flat_map(|plugin| plugin.bulk())
-    }
-
     fn allowed(&self) -> Vec<String> {
         let RunFolder { home, cwd, tmp, plugins, .. } = self.folder;
         let mut rules: Vec<String> = self.added.iter().map(|dir| rule("Read", dir)).collect();
@@ -79,7 +78,7 @@ impl<'a> Confinement<'a> {
             // A shared workspace lies in another home than the run's own.
             let around_cwd = cwd.parent().filter(|parent| parent != home);
             rules.extend(around_cwd.map(|dir| rule("Read", dir)));
-            rules.extend([home, tmp].into_iter().chain(plugins).chain(self.bulk()).map(|dir| rule("Read", dir)));
+            rules.extend([home, tmp].into_iter().chain(plugins).chain(&self.bulk).map(|dir| rule("Read", dir)));
         }
         for granted in &self.job.grants.tools {
             match granted.trim() {
@@ -101,7 +100,7 @@ impl<'a> Confinement<'a> {
     /// against `@path` in a skill.
     fn denied(&self) -> Vec<String> {
         let closed = self.closed();
-        let opened = || self.added.iter().chain(self.bulk()).chain([&self.folder.root]);
+        let opened = || self.added.iter().chain(&self.bulk).chain([&self.folder.root]);
         // A deny rule beats any allow rule below it.
         let unreadable = closed.iter().filter(|dir| !opened().any(|open| open.starts_with(dir)));
         let unwritable = closed.iter().filter(|dir| !self.folder.root.starts_with(dir)).chain(&self.folder.plugins);
@@ -133,7 +132,7 @@ impl<'a> Confinement<'a> {
         private.extend(dirs::claude_config().and_then(|dir| dir.canonicalize()));
         let programs = search_path::programs_within(environment.search_path(), &closed, &private);
         let readable =
-            [home, tmp, &bin].into_iter().chain(&programs).chain(plugins).chain(&self.added).chain(self.bulk());
+            [home, tmp, &bin].into_iter().chain(&programs).chain(plugins).chain(&self.added).chain(&self.bulk);
         let credentials = environment.credential_names().map(|name| json!({"name": name, "mode": "deny"}));
         json!({
             "enabled": true,
@@ -149,6 +148,26 @@ impl<'a> Confinement<'a> {
             "credentials": {"envVars": credentials.collect::<Vec<_>>()},
         })
     }
+}
+
+/// Each path costs the sandbox a mount, and it takes only so many. So a folder stands for a crowd of links into it,
+/// if it lies inside a plugin and holds nothing hidden.
+fn bulk(job: &Job) -> Vec<PathBuf> {
+    const CROWD: usize = 20;
+    const MAX_PATHS: usize = 1_000;
+    let mut by_folder: BTreeMap<&Path, Vec<&Path>> = BTreeMap::new();
+    for target in job.plugins.iter().flat_map(|plugin| plugin.bulk()) {
+        by_folder.entry(target.parent().unwrap_or(target)).or_default().push(target);
+    }
+    let may_open = |folder: &Path| {
+        job.hidden.iter().any(|hidden| folder.starts_with(hidden))
+            && !job.hidden.iter().any(|hidden| hidden.starts_with(folder))
+    };
+    let mut paths = Vec::new();
+    for (folder, targets) in by_folder {
+        if targets.len() > CROWD && may_open(folder) { paths.push(folder) } else { paths.extend(targets) }
+    }
+    paths.into_iter().take(MAX_PATHS).map(Path::to_owned).collect()
 }
 
 /// A permission rule for all below an absolute path. Rules are gitignore patterns, but an escaped `?` or backslash

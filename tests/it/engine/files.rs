@@ -7,11 +7,12 @@ use std::path::Path;
 use serde_json::json;
 use skilldelta::agent::Job;
 use skilldelta::engine::Command;
+use skilldelta::model::arm::Arm;
 use skilldelta::workspace::{RunFolder, Staging};
 use walkdir::WalkDir;
 
 use super::rig::{APPLES, Bill, Rig, orchard, parrot};
-use crate::explorer::actor::Script;
+use crate::explorer::actor::{Script, says, turn};
 use crate::support::Lab;
 
 const WITH: &str = "apple pear plain";
@@ -198,4 +199,30 @@ fn a_grader_edit_stays_free_beside_hooks_and_scaffolds() {
     assert_eq!(rig.run(), Bill::default());
     lab.replace(APPLES, "Crisp", "Tart");
     assert_eq!(rig.run().cells(), "apple pear plain plain-");
+}
+
+#[test]
+fn a_folder_that_a_skill_speaks_of_is_copied_whole_and_a_refs_source_is_linked() {
+    let lab = orchard();
+    lab.replace(APPLES, "Crisp.", "Crisp. Search ${CLAUDE_PLUGIN_ROOT}/kinds.");
+    for file in 0..1200 {
+        lab.write(format!("plugin/{}/{file}.txt", if file < 600 { "kinds" } else { "src" }), "committed");
+    }
+    let commit = "-c 'git init -q && git add . && git -c user.name=A -c user.email=a@example.invalid commit -qm First'";
+    lab.command("sh", commit).within("plugin").run().exits(0);
+    lab.write("plugin/src/600.txt", "edited").write("plugin/.env", "MINE=1");
+    let mut rig = Rig::with(&lab, |setup| {
+        setup.settings.comparisons = vec![Arm::GitRef("HEAD".into())];
+        setup.script = |job| {
+            let Some(copy) = staged(job).plugins.first().cloned() else { return parrot(job) };
+            assert!(copy.join("src").is_symlink() && !copy.join("kinds/599.txt").is_symlink());
+            assert!(!copy.join("kinds").is_symlink() && copy.join(".env").exists());
+            Box::new(turn([says(&fs::read_to_string(copy.join("src/600.txt")).unwrap())]).into_iter())
+        };
+    });
+    rig.run();
+    rig.answer(true);
+    let results = rig.results();
+    let read = |text: &str| results.values().filter(|runs| runs.concat().contains(text)).count();
+    assert_eq!((read("edited"), read("committed")), (3, 3), "{results:?}");
 }
