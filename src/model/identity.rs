@@ -66,9 +66,12 @@ impl Serialize for Login {
     }
 }
 
+/// Ends each message about a setup that does not work.
+pub const SEE_DOCTOR: &str = "see `skilldelta doctor`";
+
 /// Why no run can start on this machine.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}; {} (see `skilldelta doctor`)", self.problem(), self.remedy())]
+#[error("{}; {}; {SEE_DOCTOR}", self.problem(), self.remedy())]
 pub enum SetupError {
     LoggedOut,
     Other { problem: String, remedy: String },

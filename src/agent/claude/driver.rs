@@ -34,7 +34,7 @@ pub(super) struct RunDriver<'a> {
     cost_questions: VecDeque<Option<HookCall>>,
     may_have_spent: bool,
     changed_model: bool,
-    /// We let the main agent go on to its next request.
+    /// We let the main agent go on to a request that it has yet to make.
     request_allowed: bool,
     /// The CLI said that it is at work, so it will also say when it is idle.
     reports_idle: bool,
@@ -142,8 +142,13 @@ impl<'a> RunDriver<'a> {
         let limit = self.job.case.task.timeout_seconds;
         if self.seconds >= limit {
             self.stop(ending::timeout(&self.stream.transcript, limit, self.silence.longest()));
-        } else if self.may_have_spent && self.cost_questions.is_empty() {
-            // Nothing in the stream says when a subagent's response has ended.
+        }
+        // A slow hook of the plugin can hold up a request that we allowed.
+        if self.request_allowed {
+            self.stop_if_budget_is_spent();
+        }
+        // Nothing in the stream says when a subagent's response has ended.
+        if self.may_have_spent && self.cost_questions.is_empty() {
             self.ask_cost(None);
         }
     }
@@ -245,22 +250,22 @@ impl<'a> RunDriver<'a> {
         if self.job.cancel.is_cancelled() {
             self.stop(Ending::Lost(Loss::Interrupted));
         }
-        if call.is_failure() {
-            if call.agent_id.is_some() {
-                self.stop_for(ending::subagent_failure(call, &self.stream.transcript));
-            }
-        } else if !call.is_stop() || self.plugin_hooks(&call.event) {
+        if call.is_failure() && call.agent_id.is_some() {
+            self.stop_for(ending::subagent_failure(call, &self.stream.transcript));
+        }
+        let leads_to_request = !call.is_failure() && (!call.is_stop() || self.has_plugin_hook(&call.event));
+        if leads_to_request {
             self.stop_if_budget_is_spent();
         }
         if self.phase == RunPhase::Running {
             self.may_have_spent = true;
-            self.request_allowed = true;
+            self.request_allowed |= leads_to_request && call.agent_id.is_none();
             self.process.reply(&call.id, json!({}));
         }
     }
 
     /// Whether a hook of the plugin has run for this event.
-    fn plugin_hooks(&self, event: &str) -> bool {
+    fn has_plugin_hook(&self, event: &str) -> bool {
         let is_for_event = |kind: &Kind| matches!(kind, Kind::HookStarted { name, .. } if name.starts_with(event));
         self.stream.transcript.kinds().any(is_for_event)
     }

@@ -2,6 +2,7 @@
 
 use super::control::HookCall;
 use super::process::ChildExit;
+use crate::model::identity::SEE_DOCTOR;
 use crate::model::run::{Ending, Loss};
 use crate::model::text::one_line;
 use crate::model::transcript::{Finish, Kind, Transcript};
@@ -23,7 +24,10 @@ pub(super) fn natural(transcript: &Transcript, exit: &ChildExit) -> Ending {
         Some(finish) if finish.is_error && finish.reason != "max_turns" => Ending::Lost(loss(finish, transcript)),
         Some(finish) if finish.reason == "max_turns" => Ending::TurnCap,
         Some(_) if exit.code == Some(0) || is_finished(transcript) => Ending::Completed,
-        None if transcript.init().is_none() => Ending::Lost(exit.loss_at_start()),
+        None if transcript.init().is_none() => match exit.loss_at_start() {
+            Loss::Blocked(why) => Ending::Lost(Loss::Blocked(format!("{why}; {SEE_DOCTOR}"))),
+            other => Ending::Lost(other),
+        },
         _ => Ending::Lost(exit.loss()),
     }
 }
@@ -84,7 +88,7 @@ pub(super) fn sandbox_failure(result: &str) -> Option<Loss> {
 }
 
 fn no_sandbox(why: &str) -> Loss {
-    Loss::Blocked(format!("Bash is granted but its sandbox cannot start ({why}); {SANDBOX_REMEDY}"))
+    Loss::Blocked(format!("Bash is granted but its sandbox cannot start ({why}); {SANDBOX_REMEDY}; {SEE_DOCTOR}"))
 }
 
 /// For a subagent that ended on an API error. The main agent goes on without it, so the run's result shows nothing.
@@ -104,7 +108,9 @@ pub(super) fn loss(finish: &Finish, transcript: &Transcript) -> Loss {
     match finish.reason.as_str() {
         "sandbox_required_unavailable" => return no_sandbox(&message),
         "resume_target_not_found" => return Loss::Setup(message),
-        _ if finish.failed_to_start => return Loss::Blocked(format!("claude refused to start: {message}")),
+        _ if finish.failed_to_start => {
+            return Loss::Blocked(format!("claude refused to start: {message}; {SEE_DOCTOR}"));
+        }
         _ => {}
     }
     match finish.api_error.as_deref() {
