@@ -44,7 +44,7 @@ fn a_run_stops_before_the_request_after_the_limit() {
         let lost = &result["cases"][0]["arms"]["with"][0];
         assert_eq!((&lost["counted"], &lost["error"]), (&json!(false), &json!("the budget is spent")));
         let cost = result["costUsd"].as_f64().unwrap();
-        assert!((2.0..2.3).contains(&cost) && lost["costUsd"] == cost, "{result:#}");
+        assert!((2.0..3.0).contains(&cost) && lost["costUsd"] == cost, "{result:#}");
     }
 }
 

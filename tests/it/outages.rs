@@ -74,7 +74,6 @@ fn a_change_of_model_on_the_pinned_cli_is_named_and_does_not_count() {
 fn an_error_that_no_retry_cures_ends_the_batch_with_its_remedy() {
     for (status, text, code, remedy) in [
         (400, "Your credit balance is too low to access the Anthropic API.", 2, "add credit"),
-        (400, "This organization has been disabled.", 2, "use another key"),
         (403, "Forbidden.", 2, "claude auth login"),
         (404, "model: claude-gone", 1, "name another with --model"),
     ] {

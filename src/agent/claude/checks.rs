@@ -65,7 +65,8 @@ async fn login_and_models(ready: &CheckedCli, model: Option<&str>, judge: &str) 
     // A CLI that starts with one of these runs the user's own sign-in commands, which may open a browser.
     let greeting = match configured {
         Some(Login::Cloud | Login::KeyHelper) => Greeting::default(),
-        _ => match ready.greeting().await {
+        // A company's policy may forbid this flag. The folder is empty.
+        _ => match ready.greeting(&["--plugin-dir", "."]).await {
             Ok(greeting) => greeting,
             Err(error) => return vec![SetupCheck::new("start-up", Err(error))],
         },

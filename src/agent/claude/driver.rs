@@ -183,10 +183,8 @@ impl<'a> RunDriver<'a> {
             // A fallback that nobody answers ends as the error that caused it, which says more.
             Kind::ModelChanged { .. } => self.changed_model = true,
             Kind::Responding if self.changed_model => self.stop_for(ending::model_change(transcript)),
-            Kind::ToolResult { call, text, is_error: true } => {
-                if transcript.calls().any(|each| each.id == *call && each.tool == "Bash") {
-                    self.stop_for(ending::sandbox_failure(text));
-                }
+            Kind::ToolResult { call, text, is_error: true } if is_bash_call(transcript, call) => {
+                self.stop_for(ending::sandbox_failure(text));
             }
             Kind::Allowance(allowance) => {
                 self.job.meter.record_allowance(*allowance);
@@ -319,4 +317,8 @@ impl<'a> RunDriver<'a> {
             RunPhase::Holding | RunPhase::ReadingFinalCost | RunPhase::Stopped => {}
         }
     }
+}
+
+fn is_bash_call(transcript: &Transcript, id: &str) -> bool {
+    transcript.calls().any(|call| call.id == id && call.tool == "Bash")
 }

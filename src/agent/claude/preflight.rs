@@ -28,7 +28,7 @@ pub(super) const STRICT_MCP: &str = "--strict-mcp-config";
 const MANAGED_POLICY: &str = "/etc/claude-code";
 
 const OLDEST_VERSION: [u32; 3] = [2, 1, 269];
-const TRY_IT: &str = "make sure that `claude -p` runs in this shell";
+const TRY_IT: &str = "make sure that `claude -p` runs in this shell, and that no company policy forbids it";
 const PATIENCE: Duration = Duration::from_secs(15);
 
 /// A CLI that is fit to run.
@@ -159,15 +159,17 @@ impl CheckedCli {
         if let Some(login) = self.environment.configured_login() {
             return Ok((login, None));
         }
-        let account = self.greeting().await?.account;
+        let account = self.greeting(&[]).await?.account;
         Ok((account.login().ok_or(SetupError::LoggedOut)?, account.email))
     }
 
-    pub async fn greeting(&self) -> Result<Greeting, SetupError> {
+    /// Starts the CLI with these further `arguments`, and sends it no prompt.
+    pub async fn greeting(&self, arguments: &[&str]) -> Result<Greeting, SetupError> {
         let folder = RunFolder::bare(&self.scratch).map_err(no_temporary_folder)?;
         let ask = || async {
-            let command =
+            let mut command =
                 self.command(&folder, serde_json::Map::new()).map_err(|error| Loss::Setup(error.to_string()))?;
+            command.args(arguments);
             let greeting = timeout(PATIENCE, login::greeting(command, self.secrets.clone())).await;
             greeting.map_err(|_| Loss::Blocked(format!("claude did not start in {} s", PATIENCE.as_secs())))?
         };
