@@ -11,7 +11,7 @@ use tokio::sync::{Notify, watch};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::engine::{Command, Handle};
+use crate::engine::{Client, Command};
 use crate::os::files;
 use crate::os::git::Repository;
 use crate::workspace::Watched;
@@ -29,14 +29,14 @@ const POLL: Duration = Duration::from_secs(1);
 const SILENT_FILE_SYSTEMS: [&str; 3] = ["9p", "drvfs", "vboxsf"];
 
 /// Follows all that the engine's scans look at, until the engine ends.
-pub fn spawn(handle: &Handle) {
-    let handle = handle.clone();
-    let mut scans = handle.watched();
+pub fn spawn(client: &Client) {
+    let client = client.clone();
+    let mut scans = client.watched();
     tokio::spawn(async move {
         let engine_ended = async { while scans.changed().await.is_ok() {} };
         let follow_or_poll = async {
-            if let Err(why) = follow(&handle).await {
-                poll(&handle, &why).await;
+            if let Err(why) = follow(&client).await {
+                poll(&client, &why).await;
             }
         };
         tokio::select! {
@@ -46,11 +46,11 @@ pub fn spawn(handle: &Handle) {
     });
 }
 
-async fn follow(handle: &Handle) -> notify::Result<()> {
-    let root = handle.suite().borrow().root.clone();
+async fn follow(client: &Client) -> notify::Result<()> {
+    let root = client.suite().root.clone();
     refuse_silent_file_system(&root)?;
     let changed = Arc::new(Notify::new());
-    let mut scans = handle.watched();
+    let mut scans = client.watched();
     let mut watches = Watches::new(scans.clone(), changed.clone())?;
     let mut was_saved = false;
     loop {
@@ -62,7 +62,7 @@ async fn follow(handle: &Handle) -> notify::Result<()> {
         watches = updated;
         // A new watch comes too late for a save made since the scan.
         if was_saved || added {
-            handle.send(Command::Reload);
+            client.send(Command::Reload);
         }
         was_saved = tokio::select! {
             () = changed.notified() => true,
@@ -84,10 +84,10 @@ async fn wait_for_quiet(changed: &Notify, repository: Option<Repository>) {
     }
 }
 
-async fn poll(handle: &Handle, why: &notify::Error) {
-    handle.send(Command::Notify(format!("cannot watch files ({why}), so they are checked every second")));
+async fn poll(client: &Client, why: &notify::Error) {
+    client.send(Command::Notify(format!("cannot watch files ({why}), so they are checked every second")));
     loop {
-        handle.send(Command::Reload);
+        client.send(Command::Reload);
         sleep(POLL).await;
     }
 }

@@ -6,9 +6,11 @@ pub mod replay;
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Instant;
 
 use futures_util::future::BoxFuture;
 use serde_json::Value;
+use tokio::sync::SetOnce;
 use tokio_util::sync::CancellationToken;
 
 use crate::model::allowance::Allowance;
@@ -130,11 +132,11 @@ pub trait Meter: Send + Sync {
 
 /// Lets an agent start up at once and send its prompt later. The case's time limit runs from then. Clones share it.
 #[derive(Clone, Debug)]
-pub struct StartSignal(CancellationToken);
+pub struct StartSignal(Arc<SetOnce<Instant>>);
 
 impl StartSignal {
     pub fn pending() -> Self {
-        Self(CancellationToken::new())
+        Self(Arc::default())
     }
 
     pub fn given() -> Self {
@@ -144,11 +146,19 @@ impl StartSignal {
     }
 
     pub fn give(&self) {
-        self.0.cancel();
+        let _ = self.0.set(Instant::now());
+    }
+
+    pub fn is_given(&self) -> bool {
+        self.0.initialized()
+    }
+
+    pub fn given_at(&self) -> Option<Instant> {
+        self.0.get().copied()
     }
 
     pub async fn wait(&self) {
-        self.0.cancelled().await;
+        self.0.wait().await;
     }
 }
 

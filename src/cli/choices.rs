@@ -11,7 +11,7 @@ use super::store;
 use crate::agent::claude;
 use crate::engine::{Budget, Services};
 use crate::headless::{Job, Logging};
-use crate::model::arm::Arm;
+use crate::model::arm::{Arm, Version};
 use crate::model::settings::{DEFAULT_BUDGET_USD, Selection, Servers, Settings};
 use crate::model::suite::Suite;
 use crate::os::{Helper, dirs};
@@ -69,18 +69,20 @@ impl Choices {
 
     pub fn compare(&mut self, flags: ArmFlags, services: &Services) -> Result<()> {
         let arms = &mut self.settings.comparisons;
-        arms.extend(flags.against.map(Arm::GitRef));
+        arms.extend(flags.against.map(Version::GitRef).map(Arm::at));
         for id in &flags.against_revision {
             let store = store::existing(&self.settings.selection, services.store_dir.clone(), &self.config)?;
-            arms.push(Arm::Revision(store::find_revision(store.as_ref(), id)?));
+            arms.push(Arm::at(Version::Revision(store::find_revision(store.as_ref(), id)?)));
         }
-        arms.extend(flags.against_model.into_iter().map(Arm::Model));
+        arms.extend(flags.against_model.into_iter().map(Arm::on_model));
         let folder = |folder: &PathBuf| {
             ensure!(folder.is_dir(), "--with-plugin: there is no folder {}", folder.display());
             Ok(folder.canonicalize()?)
         };
         let neighbours = flags.with_plugin.iter().map(folder).collect::<Result<Vec<_>>>()?;
-        arms.extend((!neighbours.is_empty()).then_some(Arm::Neighbours(neighbours)));
+        if !neighbours.is_empty() {
+            arms.push(Arm::beside(neighbours));
+        }
         arms.sort();
         arms.dedup();
         Ok(())

@@ -81,7 +81,7 @@ pub struct EngineFlags {
     /// Runs of each case in each arm [default: the case's own number, else 3]
     #[arg(long, value_name = "N", value_parser = unless_empty(values::runs), default_value = "", hide_default_value = true)]
     pub runs: Maybe<u32>,
-    /// Runs at once, up to 64 [default: 8, or 1 with real MCP servers]
+    /// Runs at once, up to 64 [default: what the machine and the provider allow; 1 with real MCP servers]
     #[arg(short = 'j', long, value_name = "N", value_parser = values::jobs)]
     pub concurrency: Option<usize>,
     /// The model for every case

@@ -9,10 +9,11 @@ use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use super::block_on;
 use super::choices::{Choices, skill_or_only};
 use super::flags::{EngineFlags, FilterFlags, GrantFlags, JsonFlag, LogFlags, PromptFlags, TargetFlags};
+use crate::experiments::tune::{DEFAULT_CANDIDATES, MAX_CANDIDATES, TuneRequest};
 use crate::headless::console::Json;
-use crate::headless::{self, Exit, Job, TuneOptions, Writing};
+use crate::headless::{self, Exit, TuneOptions, Writing};
+use crate::model::case::Case;
 use crate::suite;
-use crate::tune::{DEFAULT_CANDIDATES, MAX_CANDIDATES, Request};
 
 const EXAMPLES: &str = "\
 The best candidate is compared with the current description on prompts that the proposer never saw. \
@@ -84,10 +85,14 @@ impl Tune {
         choices.probe(PromptFlags { set: self.set, skill: Some(skill.clone()) })?;
         choices.settings.reuse = self.reuse;
         choices.writes(json.file());
-        let Job { services, settings, logging } = choices.job(services, self.log);
-        let mut request = Request::new(services, settings, skill, self.candidates);
-        request.proposer = self.proposer_model.or(request.proposer);
+        let job = choices.job(services, self.log);
+        let request = TuneRequest {
+            skill,
+            candidates: self.candidates,
+            runs: job.settings.runs.unwrap_or(Case::DEFAULT_RUNS),
+            proposer: self.proposer_model.or(job.settings.model.clone()),
+        };
         let options = TuneOptions { propose_prompts: self.propose_prompts, yes: self.yes, writing, json };
-        block_on(headless::tune(request, logging, options))
+        block_on(headless::tune(job, request, options))
     }
 }

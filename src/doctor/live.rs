@@ -49,7 +49,7 @@ async fn run_case(driver: &mut Driver) -> Result<Vec<SetupCheck>> {
     };
     let run = board.rows().flat_map(|row| &row.cells).flat_map(|cell| cell.runs()).next();
     let Some(run) = run else {
-        return Ok(failed(board.halt.as_ref().map_or("no run started".to_owned(), ToString::to_string)));
+        return Ok(failed(board.stop_reason.as_ref().map_or("no run started".to_owned(), ToString::to_string)));
     };
     if let Some(loss) = run.record.ending.loss() {
         return Ok(failed(loss.to_string()));

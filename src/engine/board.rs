@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
-use super::event::{Event, Halt, Question, Save, Status};
-use super::row::Row;
+use super::event::{Event, Question, Save, Status};
+use super::results::Row;
+use super::stop_reason::StopReason;
 use crate::model::arm::Arm;
+use crate::model::change::Change;
 use crate::model::digest::Digest;
 use crate::model::identity::{Identity, SetupError};
 use crate::model::revision::Revision;
@@ -20,34 +22,38 @@ pub struct Board {
     pub identity: Option<Result<Identity, SetupError>>,
     pub status: Status,
     pub last_save: Option<Save>,
+    /// What has changed since the user last had results.
+    pub outdated_by: Vec<Change>,
     pub history: Arc<[Revision]>,
     pub question: Option<Question>,
     /// Why the last batch ended early.
-    pub halt: Option<Halt>,
+    pub stop_reason: Option<StopReason>,
 }
 
 impl Board {
     /// The suite before anything is planned, which is enough for a first frame.
     pub fn new(suite: Arc<Suite>) -> Self {
         let rows = suite.entries.iter().map(|entry| Arc::new(Row::empty(entry.clone()))).collect();
-        Self { suite, rows, ..Self::default() }
+        Self { suite, rows, status: Status { is_loading: true, ..Status::default() }, ..Self::default() }
     }
 
     pub fn apply(&mut self, event: &Event) {
         match event {
-            Event::Planned { suite, rows } => (self.suite, self.rows) = (suite.clone(), rows.clone()),
+            Event::Planned { suite, rows } => {
+                self.suite = suite.clone();
+                self.rows.clone_from(rows);
+            }
             Event::Row(index, row) => self.rows[*index] = row.clone(),
             Event::Findings(findings) => self.findings = findings.clone(),
             Event::Identified(identity) => self.identity = Some(identity.clone()),
-            Event::Status(status) => {
-                self.halt = self.halt.take().filter(|_| status.progress.is_none());
-                self.status = status.clone();
-            }
+            Event::Status(status) => self.status = status.clone(),
             Event::Saved(save) => self.last_save = Some(save.clone()),
             Event::History(history) => self.history = history.clone(),
             Event::Question(question) => self.question.clone_from(question),
-            Event::Finished(halt) => self.halt.clone_from(halt),
-            Event::Output(..) | Event::Notice(_) | Event::Reverted(_) | Event::RestorePlanned(..) => {}
+            Event::OutdatedBy(changes) => self.outdated_by.clone_from(changes),
+            Event::Started(_) => self.stop_reason = None,
+            Event::Finished(_, Some(reason)) => self.stop_reason = Some(reason.clone()),
+            Event::Finished(_, None) | Event::Output(..) | Event::Notice(_) | Event::RestorePlanned(..) => {}
         }
     }
 

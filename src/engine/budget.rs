@@ -3,14 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
-use tokio::sync::Semaphore;
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
-use super::event::Halt;
+use super::stop_reason::StopReason;
 use crate::agent::{Meter, ModelClient, ModelReply, ModelRequest};
 use crate::model::allowance::Allowance;
 use crate::model::run::Loss;
-use crate::model::settings::Settings;
 use crate::model::usage::Usage;
 use crate::os::lock;
 
@@ -34,7 +33,7 @@ struct BudgetState {
 /// Room held for one run, and then for its judges. The run's cost goes through it to the budget as the run streams.
 /// Dropping it gives back what was not spent.
 #[derive(Debug)]
-pub(super) struct Reservation {
+pub struct Reservation {
     budget: Budget,
     estimate_usd: f64,
     charged: Mutex<Usage>,
@@ -136,21 +135,52 @@ impl Drop for Reservation {
 pub struct BudgetedModel {
     client: Arc<dyn ModelClient>,
     budget: Budget,
-    slots: Semaphore,
+    slots: watch::Sender<CallSlots>,
     /// The first failure that any further call would meet too.
     fatal: Mutex<Option<Loss>>,
 }
 
+/// A semaphore whose size follows the number of runs at once.
+struct CallSlots {
+    all: usize,
+    taken: usize,
+}
+
+struct CallSlot<'a>(&'a watch::Sender<CallSlots>);
+
+impl CallSlots {
+    fn try_take(&mut self) -> bool {
+        let is_free = self.taken < self.all;
+        self.taken += usize::from(is_free);
+        is_free
+    }
+}
+
+impl Drop for CallSlot<'_> {
+    fn drop(&mut self) {
+        self.0.send_modify(|slots| slots.taken -= 1);
+    }
+}
+
 impl BudgetedModel {
-    /// Each run that ends wants two votes at once.
-    pub fn new(client: Arc<dyn ModelClient>, budget: Budget, settings: &Settings) -> Self {
-        let slots = Semaphore::new((2 * settings.concurrency()).min(MAX_CALLS));
+    pub fn new(client: Arc<dyn ModelClient>, budget: Budget) -> Self {
+        let slots = watch::Sender::new(CallSlots { all: MAX_CALLS, taken: 0 });
         Self { client, budget, slots, fatal: Mutex::default() }
     }
 
-    /// The same client and budget, for other settings.
-    pub(super) fn resized(&self, settings: &Settings) -> Self {
-        Self::new(self.client.clone(), self.budget.clone(), settings)
+    /// Each run that ends wants two votes at once.
+    pub(super) fn set_runs_at_once(&self, runs: usize) {
+        let all = (2 * runs).min(MAX_CALLS);
+        self.slots.send_if_modified(|slots| std::mem::replace(&mut slots.all, all) != all);
+    }
+
+    async fn take_slot(&self) -> CallSlot<'_> {
+        let mut changes = self.slots.subscribe();
+        while !self.slots.send_if_modified(CallSlots::try_take) {
+            // The sender is ours, so the channel stays open.
+            let _ = changes.changed().await;
+        }
+        CallSlot(&self.slots)
     }
 
     pub(super) fn take_fatal(&self) -> Option<Loss> {
@@ -161,13 +191,13 @@ impl BudgetedModel {
 impl ModelClient for BudgetedModel {
     fn ask<'a>(&'a self, ask: &'a ModelRequest, cancel: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
         Box::pin(async move {
-            let Some(Ok(_slot)) = cancel.run_until_cancelled(self.slots.acquire()).await else {
+            let Some(_slot) = cancel.run_until_cancelled(self.take_slot()).await else {
                 return Loss::Interrupted.into();
             };
             let answer = if self.budget.is_spent() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
             lock(&self.budget.0).spent += answer.usage;
             if let Err(loss) = &answer.text
-                && Halt::after(loss).is_some()
+                && StopReason::after(loss).is_some()
             {
                 lock(&self.fatal).get_or_insert_with(|| loss.clone());
             }

@@ -3,6 +3,8 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use super::batch::{Batch, BatchId, Mode, Subset};
+use super::plan::CellId;
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
@@ -10,22 +12,19 @@ use crate::model::run::Purpose;
 use crate::model::settings::{Grants, Settings};
 use crate::workspace::RestorePlan;
 
-/// Runs in each arm of a confirmation. Fixed beforehand, because adding runs until a result looks clear gives about
-/// one false finding in four.
-pub const CONFIRMATION_RUNS: u32 = 10;
-
 #[derive(Clone, Debug, PartialEq)]
 pub enum Command {
-    /// Files may have changed: load again, regrade, and if watching is armed, rerun what the change outdated.
+    /// Files may have changed: load again, regrade, and if watching is armed, rerun what the author's saves outdated.
     Reload,
     Pick(Picks),
-    /// Start a batch. It ends with one `Event::Finished`, shared with any batch that it overlaps.
+    /// Starts a batch, which ends with an `Event::Finished` of its own.
     Run(Batch),
     /// Answers the open question.
     Answer(bool),
-    /// Interrupts all runs, so that they report their cost.
+    /// Stops every batch. Runs are interrupted, so that they report their cost.
     Stop,
-    /// Other runs, models, arms, prompts, grants or concurrency. Starts nothing by itself.
+    StopBatch(BatchId),
+    /// Other runs, models, arms, prompts, grants or concurrency. Starts nothing.
     Configure(Box<Settings>),
     /// Withdraws the grants given in answers, now and earlier, but for these. It takes effect with the next `Configure`.
     ForgetGrants {
@@ -37,38 +36,41 @@ pub enum Command {
     Watch(bool),
     /// Asks what restoring a revision would change. The answer is `Event::RestorePlanned`, or a notice of why it cannot.
     PlanRestore(Digest),
+    /// The present revision is in the history, so this can be undone.
     Restore(Arc<RestorePlan>),
+    /// An empty name removes it.
+    NameRevision(Digest, String),
     /// A line for the user from beside the engine, such as the file watcher.
     Notify(String),
     /// Stops all runs, cleans up, and closes the event stream.
     Quit,
 }
 
-/// Stored as what is left out, so that a new case or arm is picked.
+/// The cells that a save may rerun, and that the status forecasts. It holds what is left out, so that a new case or
+/// arm is picked.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Picks {
     pub skipped_cases: BTreeSet<CaseId>,
     pub skipped_arms: BTreeSet<Arm>,
+    pub purpose: Purpose,
     /// Its runs start first.
     pub focus: Option<CaseId>,
-    /// What a save reruns, and what the forecast is for.
-    pub purpose: Purpose,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Batch {
-    /// `None` for the picked cases. The arms are always the picked ones.
-    pub cases: Option<Vec<CaseId>>,
-    pub purpose: Purpose,
-    pub mode: Mode,
-}
+impl Picks {
+    pub fn batch(&self, mode: Mode) -> Batch {
+        Batch {
+            cases: Subset::AllBut(self.skipped_cases.clone()),
+            arms: Subset::AllBut(self.skipped_arms.clone()),
+            purpose: self.purpose,
+            mode,
+            ..Batch::default()
+        }
+    }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Mode {
-    /// Only the runs and verdicts that the store cannot give.
-    #[default]
-    Missing,
-    Afresh,
-    /// A fresh series of `CONFIRMATION_RUNS`, after a question that shows its cost.
-    Confirm,
+    pub(super) fn has(&self, cell: &CellId) -> bool {
+        cell.purpose == self.purpose
+            && !self.skipped_arms.contains(&cell.arm)
+            && !self.skipped_cases.contains(&cell.case)
+    }
 }

@@ -6,15 +6,20 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::row::Row;
+use super::batch::BatchId;
+use super::forecast::Forecast;
+use super::results::Row;
+use super::stop_reason::StopReason;
 use crate::model::allowance::Allowance;
+use crate::model::arm::Arm;
+use crate::model::change::Change;
 use crate::model::digest::Digest;
 use crate::model::identity::{Identity, SetupError};
 use crate::model::revision::Revision;
-use crate::model::run::{Loss, RunId};
-use crate::model::settings::{Grants, Settings};
+use crate::model::run::RunId;
+use crate::model::settings::Grants;
 use crate::model::suite::{Finding, Suite};
-use crate::model::text::counted;
+use crate::model::text::some_of;
 use crate::model::transcript::Output;
 use crate::model::usage::Usage;
 use crate::workspace::RestorePlan;
@@ -40,10 +45,12 @@ pub enum Event {
     Question(Option<Question>),
     Notice(String),
     RestorePlanned(Digest, Arc<RestorePlan>),
-    /// The last `Configure` could not be carried out, so these settings stay.
-    Reverted(Box<Settings>),
-    /// Nothing is left to run or judge; if that is early, why.
-    Finished(Option<Halt>),
+    /// What has changed since the user last had results, in this process or another.
+    OutdatedBy(Vec<Change>),
+    /// A batch of the user's or of a save has begun, or is about to be refused.
+    Started(BatchId),
+    /// Such a batch has nothing left to run or judge; if that is early, why.
+    Finished(BatchId, Option<StopReason>),
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -57,6 +64,10 @@ pub struct Status {
     /// Present while a batch is under way.
     pub progress: Option<Progress>,
     pub watching: Watching,
+    /// The files are being read, so rows and findings may be about to change.
+    pub is_loading: bool,
+    /// Why each arm that has no cells cannot run.
+    pub arm_faults: BTreeMap<Arm, String>,
     pub revision: Digest,
     /// The commit that each compared git ref names.
     pub commits: BTreeMap<String, String>,
@@ -68,39 +79,26 @@ pub struct Status {
     pub model: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Forecast {
-    pub runs: usize,
-    /// Judged graders to be asked about stored runs.
-    pub judgements: usize,
-    /// `None` while no cost is known.
-    pub usd: Option<f64>,
-    /// Stored runs that still hold, apart from the baseline's.
-    pub kept: usize,
-    pub kept_baseline: usize,
+/// A batch's cells as they were when it ended, or for a preview as they are before it starts.
+#[derive(Clone, Debug, Default)]
+pub struct BatchResult {
+    /// One for each of its cases and then each of its prompts, with only the batch's own cells.
+    pub rows: Vec<Arc<Row>>,
+    /// What is still to do.
+    pub forecast: Forecast,
+    /// Why it ended early, or could not start.
+    pub stop_reason: Option<StopReason>,
 }
 
-impl Forecast {
-    /// Whether it would take any model call.
-    pub fn has_work(&self) -> bool {
-        self.runs + self.judgements > 0
+impl BatchResult {
+    pub fn into_result(mut self) -> Result<Self, StopReason> {
+        self.stop_reason.take().map_or(Ok(self), Err)
     }
 }
 
-/// `24 runs, about $0.90; 24 baseline runs kept`.
-impl fmt::Display for Forecast {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let parts = |parts: [(usize, &str); 2]| {
-            let parts = parts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun));
-            Some(parts.collect::<Vec<_>>().join(" and ")).filter(|text| !text.is_empty())
-        };
-        match (parts([(self.runs, "run"), (self.judgements, "judgement")]), self.usd) {
-            (None, _) => f.write_str("nothing to run")?,
-            (Some(work), Some(usd)) => write!(f, "{work}, about ${usd:.2}")?,
-            (Some(work), None) => write!(f, "{work}, cost not known yet")?,
-        }
-        parts([(self.kept, "run"), (self.kept_baseline, "baseline run")])
-            .map_or(Ok(()), |kept| write!(f, "; {kept} kept"))
+impl From<StopReason> for BatchResult {
+    fn from(reason: StopReason) -> Self {
+        Self { stop_reason: Some(reason), ..Self::default() }
     }
 }
 
@@ -116,6 +114,37 @@ pub struct Progress {
     pub due: Option<Timestamp>,
     /// How many runs may be in flight just now; rate limits and free memory lower it.
     pub concurrency: usize,
+    /// What keeps the queued runs waiting.
+    pub bottleneck: Option<Bottleneck>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Bottleneck {
+    /// `-j`, or the most that there can be.
+    Setting,
+    RealServers,
+    /// The cautious number that a subscription starts with.
+    Subscription,
+    RateLimit,
+    /// Every core is starting a CLI.
+    Cores,
+    Memory,
+    Budget,
+}
+
+/// It reads well after "limited by".
+impl fmt::Display for Bottleneck {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Setting => "the concurrency setting",
+            Self::RealServers => "real MCP servers",
+            Self::Subscription => "a subscription's slow start",
+            Self::RateLimit => "the provider's rate limit",
+            Self::Cores => "cores",
+            Self::Memory => "memory",
+            Self::Budget => "the budget",
+        })
+    }
 }
 
 /// Whether a save starts paid reruns. It always reloads and regrades.
@@ -130,11 +159,10 @@ pub enum Watching {
     Paused(String),
 }
 
-/// What a save changed and what follows.
+/// What a save or a setting changed and what follows.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Save {
-    /// Such as `word-count description` or `casual-ask graders`.
-    pub changes: Vec<String>,
+    pub changes: Vec<Change>,
     pub forecast: Forecast,
     /// Whether the forecast's runs were started.
     pub rerunning: bool,
@@ -142,11 +170,7 @@ pub struct Save {
 
 impl fmt::Display for Save {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.changes.as_slice() {
-            [first, second, rest @ ..] if !rest.is_empty() => write!(f, "{first}, {second} and {} more", rest.len())?,
-            few => f.write_str(&few.join(" and "))?,
-        }
-        write!(f, " changed: {}", self.forecast)
+        write!(f, "{} changed: {}", some_of(&self.changes), self.forecast)
     }
 }
 
@@ -174,55 +198,4 @@ pub enum Grant {
     Scaffolds,
     /// The plugin's servers, by name, that have no mock.
     RealServers(Vec<String>),
-}
-
-/// Why a batch ended with work left.
-#[derive(Clone, Debug, PartialEq, thiserror::Error)]
-pub enum Halt {
-    #[error("stopped")]
-    Stopped,
-    #[error("the budget has no room for another run")]
-    Budget,
-    #[error("{0} is not trusted; answer the question in a terminal, or pass --trust-plugin")]
-    Untrusted(String),
-    #[error("the login was refused ({0}); check the key, or run `claude auth login`")]
-    Auth(String),
-    /// The provider refuses the account.
-    #[error("{0}")]
-    Refused(String),
-    #[error(
-        "the plan's allowance is used up, and further runs are billed as extra usage; pass --allow-overage to go on"
-    )]
-    Overage,
-    #[error("the plan's usage limit is reached{}", .0.map(resets).unwrap_or_default())]
-    UsageLimit(Option<Timestamp>),
-    /// The CLI is refused by its surroundings, or the plugin cannot be staged.
-    #[error("{0}")]
-    Unusable(String),
-    #[error("{0}")]
-    Setup(SetupError),
-}
-
-impl Halt {
-    /// For a loss that every further call would meet too.
-    pub fn after(loss: &Loss) -> Option<Self> {
-        match loss {
-            Loss::Auth(why) => Some(Self::Auth(why.clone())),
-            Loss::Refused(why) => Some(Self::Refused(why.clone())),
-            Loss::Overage => Some(Self::Overage),
-            Loss::UsageLimit { resets } => Some(Self::UsageLimit(*resets)),
-            Loss::Blocked(why) => Some(Self::Unusable(why.clone())),
-            Loss::Budget => Some(Self::Budget),
-            Loss::Setup(_)
-            | Loss::Api(_)
-            | Loss::Throttled(_)
-            | Loss::ModelChanged { .. }
-            | Loss::Crash(_)
-            | Loss::Interrupted => None,
-        }
-    }
-}
-
-fn resets(at: Timestamp) -> String {
-    at.to_zoned_datetime(jiff::tz::TimeZone::system()).strftime("; it resets %a %H:%M %Z").to_string()
 }

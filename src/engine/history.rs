@@ -1,140 +1,199 @@
-//! Keeps each revision of the plugin with its results, and can bring one back.
+//! Each revision of the plugin with its results. `storage` reads and writes them.
 
 use std::collections::BTreeSet;
-use std::io;
-use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::changes::Outline;
-use super::firing::Firing;
-use super::plan::CasePlan;
-use super::project::Project;
-use super::row::Row;
+use super::results::{CaseState, CaseTable, Firing, RunIndex};
 use crate::model::arm::Arm;
+use crate::model::change::Change;
 use crate::model::digest::Digest;
-use crate::model::revision::{Revision, Standing};
-use crate::store::{Manifest, Store};
-use crate::workspace::{RestorePlan, Scratch};
+use crate::model::revision::{CaseResult, Conditions, Measurement, Remeasurement, Revision};
+use crate::model::run::{Purpose, Series};
+use crate::model::stats::Rate;
+
+/// Of each revision, the latest are kept.
+const KEPT_REMEASUREMENTS: usize = 20;
 
 #[derive(Default)]
-pub(super) struct History {
+pub struct History {
     /// Oldest first.
     revisions: Vec<Revision>,
     current: Option<Digest>,
     /// Revisions that differ from their stored form.
     unsaved: BTreeSet<Digest>,
+    /// The board has changed since it was last recorded.
+    has_new_results: bool,
 }
 
 impl History {
-    pub fn load(store: &Store) -> Self {
-        Self { revisions: store.revisions(), current: None, unsaved: BTreeSet::new() }
+    pub fn new(revisions: Vec<Revision>) -> Self {
+        Self { revisions, ..Self::default() }
     }
 
-    pub fn revisions(&self) -> Arc<[Revision]> {
-        self.revisions.as_slice().into()
+    pub fn get(&self, id: Digest) -> Option<&Revision> {
+        self.revisions.iter().rfind(|revision| revision.id == id)
     }
 
-    pub fn knows(&self, id: Digest) -> bool {
-        self.revisions.iter().any(|revision| revision.id == id)
+    /// The revision that the files were last at, in this process or another.
+    pub fn latest(&self) -> Option<&Revision> {
+        self.revisions.iter().max_by_key(|revision| revision.current_since())
     }
 
-    /// Drops the revisions that pruning took, but for the current one, and takes up those of other processes.
-    pub fn resync(&mut self, store: &Store) {
-        self.unsaved.extend(self.current.filter(|id| self.revisions.iter().any(|each| each.id == *id)));
-        let unsaved: Vec<_> = self.revisions.extract_if(.., |each| self.unsaved.contains(&each.id)).collect();
-        self.revisions = store.revisions();
-        self.revisions.retain(|each| !self.unsaved.contains(&each.id));
-        self.revisions.extend(unsaved);
-        self.revisions.sort_by_key(|revision| revision.saved);
+    /// The revision whose results the user saw last.
+    pub fn latest_with_results(&self) -> Option<&Revision> {
+        self.revisions.iter().filter(|revision| !revision.results.is_empty()).max_by_key(|each| each.current_since())
     }
 
-    fn get_mut(&mut self, id: Digest) -> Option<&mut Revision> {
-        self.revisions.iter_mut().rfind(|revision| revision.id == id)
+    pub fn all(&self) -> &[Revision] {
+        &self.revisions
     }
 
-    /// Makes the project's files the current revision, which is an earlier one again after an undo.
-    pub fn enter(&mut self, project: &Project, store: &Store) {
-        let id = project.revision;
-        let parent = self.current.replace(id).or(self.revisions.last().map(|last| last.id));
-        if self.knows(id) || project.current.is_empty() {
-            return;
+    pub fn add(&mut self, revision: Revision) {
+        self.current = Some(revision.id);
+        self.unsaved.insert(revision.id);
+        self.revisions.push(revision);
+    }
+
+    /// The files are those of a known revision, after an undo or on reopening.
+    pub fn return_to(&mut self, id: Digest, now: Timestamp) {
+        let is_latest = self.latest().is_some_and(|latest| latest.id == id);
+        if self.current.replace(id) != Some(id) && !is_latest {
+            self.edit(id, |revision| revision.returned = Some(now));
         }
-        let outline = |manifest: &Manifest, descriptions| Outline {
-            files: manifest.iter().map(|(path, file)| (path.clone(), file.digest)).collect(),
-            descriptions,
-        };
-        let before =
-            parent.and_then(|id| Some(outline(&store.manifest(id).ok()?, self.get_mut(id)?.descriptions.clone())));
-        let after = outline(&project.manifest, project.descriptions());
-        let changes = before.map(|before| project.name_changes(&before, &after)).unwrap_or_default();
-        let descriptions = after.descriptions;
-        self.revisions.push(Revision {
-            id,
-            saved: Timestamp::now(),
-            parent,
-            changes,
-            descriptions,
-            ..Revision::default()
-        });
-        self.unsaved.insert(id);
     }
 
     pub fn charge(&mut self, id: Digest, usd: f64) {
-        if let Some(revision) = self.get_mut(id).filter(|_| usd > 0.0) {
-            revision.spent_usd += usd;
+        if usd > 0.0 {
+            self.edit(id, |revision| revision.spent_usd += usd);
+        }
+    }
+
+    pub fn rename(&mut self, id: Digest, name: &str) {
+        self.edit(id, |revision| revision.name = Some(name.trim().to_owned()).filter(|name| !name.is_empty()));
+    }
+
+    fn edit(&mut self, id: Digest, edit: impl FnOnce(&mut Revision)) {
+        if let Some(revision) = self.revisions.iter_mut().rfind(|revision| revision.id == id) {
+            edit(revision);
             self.unsaved.insert(id);
         }
     }
 
-    /// Notes how the current revision's cases stand. A case with nothing to show keeps what it had.
-    pub fn tally<'a>(&mut self, cases: impl Iterator<Item = (&'a CasePlan, &'a Row)>) {
-        let Some(revision) = self.current.and_then(|id| self.revisions.iter_mut().rfind(|each| each.id == id)) else {
+    pub fn note_new_results(&mut self) {
+        self.has_new_results = true;
+    }
+
+    /// Merges the board's results into the current revision's.
+    pub fn record(&mut self, board: &CaseTable, index: &RunIndex, now: Timestamp) {
+        if !std::mem::take(&mut self.has_new_results) {
             return;
-        };
-        for (plan, row) in cases {
-            let Some(setup) = plan.trials.first().map(|trial| &trial.setup) else { continue };
-            let weights: Vec<_> = setup.case.graders.iter().map(|grader| grader.weight).collect();
-            let standing = Standing {
-                name: row.entry.name.clone(),
-                terms: Digest::of(&(&setup.case.task, &plan.checks, weights, &setup.key.model)),
-                score: row.score(&Arm::With),
-                baseline: row.baseline(),
-                triggers: Firing::in_arm(row, &Arm::With).and_then(|firing| firing.rate()),
-            };
-            if standing.score.or(standing.triggers).is_some() && revision.results.get(&row.entry.id) != Some(&standing)
-            {
-                revision.results.insert(row.entry.id.clone(), standing);
-                self.unsaved.insert(revision.id);
+        }
+        let Some(before) = self.current.and_then(|id| self.get(id)) else { return };
+        let mut results = before.results.clone();
+        let mut changes = Vec::new();
+        for case in board.cases() {
+            let Some(measured) = measure(case, before.id, index) else { continue };
+            let id = &case.plan.entry.id;
+            let result = results.entry(id.clone()).or_default();
+            let earlier = result.conditions.clone();
+            result.merge(measured);
+            if let Some((earlier, conditions)) = earlier.zip(result.conditions.as_ref()) {
+                add_new(&mut changes, conditions.changes_since(&earlier, id, &result.name));
             }
         }
+        if results == before.results {
+            return;
+        }
+        let changes: Vec<String> = changes.iter().map(Change::to_string).collect();
+        self.edit(before.id, |revision| {
+            if !changes.is_empty() {
+                let (score, triggers) = (revision.score(), revision.triggers());
+                revision.remeasured.push(Remeasurement { at: now, changes, score, triggers });
+                revision.remeasured.drain(..revision.remeasured.len().saturating_sub(KEPT_REMEASUREMENTS));
+            }
+            revision.results = results;
+        });
     }
 
-    /// Returns whether there was anything to save.
-    pub fn save(&mut self, project: &Project, store: &Store) -> io::Result<bool> {
+    /// What differs between the board's cases, settings and CLI and those with which `earlier` got its results.
+    pub fn changed_conditions(earlier: &Revision, board: &CaseTable, index: &RunIndex) -> Vec<Change> {
+        let mut changes = Vec::new();
+        for case in board.cases() {
+            let entry = &case.plan.entry;
+            let then = earlier.results.get(&entry.id).and_then(|result| result.conditions.as_ref());
+            if let Some((then, now)) = then.zip(conditions(case, index)) {
+                add_new(&mut changes, now.changes_since(then, &entry.id, &entry.name));
+            }
+        }
+        changes
+    }
+
+    pub fn has_unsaved(&self) -> bool {
+        !self.unsaved.is_empty()
+    }
+
+    pub fn take_unsaved(&mut self) -> Vec<&Revision> {
         let unsaved = std::mem::take(&mut self.unsaved);
-        for revision in self.revisions.iter().filter(|revision| unsaved.contains(&revision.id)) {
-            if revision.id == project.revision {
-                let files = project.current.values().flat_map(|snapshot| snapshot.stored_files());
-                store.put_revision(revision, &project.manifest, &files.map(|(_, file)| file).collect::<Vec<_>>())?;
-            } else {
-                store.put_revision(revision, &store.manifest(revision.id)?, &[])?;
-            }
-        }
-        Ok(!unsaved.is_empty())
+        self.revisions.iter().filter(|revision| unsaved.contains(&revision.id)).collect()
     }
 
-    /// Stores the present revision first, so that restoring can be undone.
-    pub fn plan_restore(
-        &mut self,
-        id: Digest,
-        project: &Project,
-        store: &Store,
-        scratch: &Scratch,
-    ) -> io::Result<RestorePlan> {
-        self.unsaved.insert(project.revision);
-        self.save(project, store)?;
-        let then = project.at_revision(id, store, scratch)?;
-        Ok(RestorePlan::between(then.iter().map(|(id, then)| (&*project.current[id], &**then))))
+    /// Takes the store's revisions in place of ours, after it was pruned or cleared. The current one stays.
+    pub fn replace_stored(&mut self, stored: Vec<Revision>) {
+        self.unsaved.extend(self.current);
+        self.revisions.retain(|revision| self.unsaved.contains(&revision.id));
+        self.revisions.extend(stored.into_iter().filter(|revision| !self.unsaved.contains(&revision.id)));
+        self.revisions.sort_by_key(|revision| revision.saved);
     }
+}
+
+fn add_new(all: &mut Vec<Change>, more: Vec<Change>) {
+    for change in more {
+        if !all.contains(&change) {
+            all.push(change);
+        }
+    }
+}
+
+/// `None` if the case has nothing to show for this revision.
+fn measure(case: &CaseState, revision: Digest, index: &RunIndex) -> Option<Measurement> {
+    let CaseState { plan, row, .. } = case;
+    let score = row.score(&Arm::WITH);
+    let triggers = Firing::in_arm(row, &Arm::WITH).and_then(|firing| firing.rate());
+    let cell = plan.cells.first().filter(|cell| cell.spec.revision == revision && score.or(triggers).is_some())?;
+    let (task, graders, model) = (&cell.spec.case.task, &cell.spec.case.graders, &cell.spec.key.model);
+    let weights: Vec<f64> = graders.iter().map(|grader| grader.weight).collect();
+    let trigger_checks: Vec<_> = cell.spec.case.trigger_graders().map(|grader| &grader.check).collect();
+    let is_full = |rate: Option<Rate>| rate.is_some_and(|rate| rate.n >= f64::from(cell.runs));
+    let series: BTreeSet<Series> = case.cells().filter_map(|(_, state)| state.series).collect();
+    Some(Measurement {
+        result: CaseResult {
+            name: row.entry.name.clone(),
+            terms: Digest::of(&(task, &plan.checks, weights, model)),
+            score,
+            baseline: row.baseline(),
+            triggers,
+            trigger_terms: Some(Digest::of(&(task, trigger_checks, model))),
+            series: series.into_iter().collect(),
+            conditions: conditions(case, index),
+        },
+        is_scored_in_full: is_full(score),
+        is_probed_in_full: is_full(triggers),
+        has_baseline_arm: row.cell(&Arm::WITHOUT, Purpose::Score).is_some(),
+    })
+}
+
+fn conditions(case: &CaseState, index: &RunIndex) -> Option<Conditions> {
+    let spec = &case.plan.cells.first()?.spec;
+    let graders: Vec<_> = spec.case.graders.iter().map(|grader| (&grader.check, grader.weight)).collect();
+    Some(Conditions {
+        prompt: Digest::of(&spec.case.task.prompt),
+        task: Digest::of(&spec.case.task),
+        graders: Digest::of(&graders),
+        grants: Digest::of(&spec.grants),
+        judge: graders.iter().any(|(check, _)| check.is_judged()).then(|| spec.judge.clone()),
+        cli_version: spec.cli_version.clone(),
+        model_asked: spec.key.model.clone(),
+        model_answering: index.model_behind(&spec.key.model).cloned(),
+    })
 }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::board::Board;
-use super::row::{Cell, Row};
+use super::results::{Cell, Row};
 use crate::model::arm::Arm;
 use crate::model::identity::Login;
 use crate::model::listing::Listing;

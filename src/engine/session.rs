@@ -1,4 +1,4 @@
-//! Starts an engine, and the handle by which readers talk to it.
+//! Starts an engine.
 
 use std::path::PathBuf;
 use std::sync::{Arc, mpsc};
@@ -10,21 +10,25 @@ use tokio::sync::watch;
 use super::archive::Archive;
 use super::board::Board;
 use super::budget::{Budget, BudgetedModel};
+use super::client::{BatchIds, Client};
 use super::command::Command;
-use super::conductor::Conductor;
 use super::event::Event;
-use super::flight::Crew;
+use super::gate::{Answers, Gate};
+use super::main_loop::{Engine, EngineParts};
 use super::message::Message;
+use super::outbox::Outbox;
+use super::policy::Policy;
+use super::project::Loader;
+use super::tasks::Tasks;
 use crate::agent::{Agent, ModelClient};
 use crate::model::settings::Settings;
-use crate::model::suite::Suite;
 use crate::os::Helper;
 use crate::os::matcher::Matcher;
 use crate::store::{self, Store};
 use crate::suite;
-use crate::workspace::{Scratch, Watched};
+use crate::workspace::{Scanner, Scratch};
 
-/// What an engine needs from outside. Engines started from clones share one agent and one budget.
+/// What an engine needs from outside.
 #[derive(Clone)]
 pub struct Services {
     pub agent: Arc<dyn Agent>,
@@ -37,50 +41,16 @@ pub struct Services {
     pub store_limit: u64,
 }
 
-/// Who is there to answer questions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Audience {
-    Explorer,
-    /// Asked only about trust, and given no grant that its flags and config do not name.
-    Script,
-    /// Work that goes on beside another engine, and leaves the agent and the history to that one.
-    Task,
-}
-
 pub struct Session {
-    pub handle: Handle,
+    pub client: Client,
     /// Closes after `Command::Quit`, once every child and scratch folder is gone. Dropping it is a `Quit`.
     pub events: UnboundedReceiver<Event>,
     pub board: Board,
     pub archive: Archive,
 }
 
-#[derive(Clone)]
-pub struct Handle {
-    inbox: mpsc::Sender<Message>,
-    suite: watch::Receiver<Arc<Suite>>,
-    watched: watch::Receiver<Arc<Watched>>,
-}
-
-impl Handle {
-    /// An engine that has ended ignores commands.
-    pub fn send(&self, command: Command) {
-        let _ = self.inbox.send(Message::Command(command));
-    }
-
-    /// The suite as last loaded. The channel closes with the engine.
-    pub fn suite(&self) -> watch::Receiver<Arc<Suite>> {
-        self.suite.clone()
-    }
-
-    /// Where a change can matter. The channel closes with the engine.
-    pub fn watched(&self) -> watch::Receiver<Arc<Watched>> {
-        self.watched.clone()
-    }
-}
-
 /// Call it inside a tokio runtime. It returns as soon as the suite is loaded; planning follows as events.
-pub fn start(services: Services, settings: Settings, audience: Audience) -> anyhow::Result<Session> {
+pub fn start(services: Services, settings: Settings, policy: Policy) -> anyhow::Result<Session> {
     let suite = Arc::new(suite::load(&settings.selection)?);
     let scratch = Arc::new(Scratch::create().context("cannot make a temporary folder; check TMPDIR")?);
     let (events, receiver) = unbounded_channel();
@@ -98,34 +68,56 @@ pub fn start(services: Services, settings: Settings, audience: Audience) -> anyh
     };
     let archive = Archive { store: Arc::new(store), matcher: Arc::new(Matcher::new(services.helper.clone())) };
 
+    let answers = Answers::new(&services.data_dir);
+    let mut ours = archive.store.outputs(&settings.outputs);
+    ours.extend([archive.store.dir().to_owned(), answers.dir().to_owned(), services.data_dir.join("stores")]);
+
     let (inbox, messages) = mpsc::channel();
-    let (suites, suite_receiver) = watch::channel(suite.clone());
-    let crew = Crew {
-        agent: services.agent.clone(),
-        model_client: Arc::new(BudgetedModel::new(services.model_client.clone(), services.budget.clone(), &settings)),
+    let (suites, latest_suite) = watch::channel(suite.clone());
+    let scanner = Scanner::new(scratch.clone(), archive.store.hashes_file());
+    let client = Client {
+        inbox: inbox.clone(),
+        suite: latest_suite,
+        watched: scanner.watched(),
+        model: Arc::new(BudgetedModel::new(services.model_client, services.budget.clone())),
+        budget: services.budget.clone(),
+        ids: BatchIds::default(),
+    };
+    let loads = inbox.clone();
+    let loader = Loader::start(suite.clone(), services.agent.clone(), archive.clone(), scanner, ours, move |load| {
+        let _ = loads.send(Message::Loaded(load));
+    })?;
+    let tasks = Tasks {
+        runtime: tokio::runtime::Handle::current(),
+        agent: services.agent,
+        model: client.model.clone(),
+        budget: services.budget,
         archive: archive.clone(),
         scratch,
-        judge: settings.judge().to_owned(),
-        keep_temp: settings.keep_temp,
-        inbox: inbox.clone(),
+        report: Arc::new(move |report| {
+            let _ = inbox.send(Message::Task(report));
+        }),
         events: events.clone(),
+        streams_tokens: policy.has_screen,
     };
-    let conductor = Conductor::new(&services, crew, settings, audience, suites);
-    let handle = Handle { inbox, suite: suite_receiver, watched: conductor.scanner.watched() };
+    let outbox = Outbox::new(events.clone(), suites);
+    let parts = EngineParts { loader, gate: Gate::new(policy, answers), tasks, outbox, ids: client.ids.clone() };
+    let engine = Engine::new(policy, settings, suite.clone(), parts);
 
     let (ended, has_ended) = tokio::sync::oneshot::channel::<()>();
     std::thread::Builder::new().name("engine".into()).spawn(move || {
         let sweeping = std::thread::spawn(Scratch::sweep);
-        conductor.run(&messages);
-        drop((sweeping.join(), ended));
+        engine.run(&messages);
+        let _ = sweeping.join();
+        drop(ended);
     })?;
     // This task holds the stream open until the engine has cleaned up.
-    let quitter = handle.clone();
+    let quitter = client.clone();
     tokio::spawn(async move {
         tokio::select! {
             () = events.closed() => quitter.send(Command::Quit),
             _ = has_ended => {}
         }
     });
-    Ok(Session { handle, events: receiver, board: Board::new(suite), archive })
+    Ok(Session { client, events: receiver, board: Board::new(suite), archive })
 }

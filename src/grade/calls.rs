@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::GradeError;
 use crate::model::case::Case;
 use crate::model::evidence::Evidence;
-use crate::model::grader::{CallPattern, Check};
+use crate::model::grader::CallPattern;
 use crate::model::js;
 use crate::model::text::{counted, one_line};
 use crate::model::verdict::Verdict;
@@ -73,8 +73,8 @@ pub(super) fn order(
 /// Whether, after Skill calls with these inputs, no further call could change any trigger grader's verdict.
 pub fn triggers_decided(case: &Case, inputs: &[Value], matcher: &Matcher) -> bool {
     case.trigger_graders().all(|grader| {
-        let Check::ToolUsed { call, min, max } = &grader.check else { return true };
+        let Some((call, deciding)) = grader.deciding_call() else { return true };
         let count = inputs.iter().filter(|input| input_matches(call, input, matcher) == Ok(true)).count() as u64;
-        max.map_or(count >= min.unwrap_or(1), |max| count > max)
+        count >= deciding
     })
 }

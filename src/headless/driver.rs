@@ -5,15 +5,17 @@ use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 use std::{env, future, thread};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use tokio::signal::unix::{Signal, SignalKind, signal};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
+use tokio_util::sync::CancellationToken;
 
 use super::Exit;
 use super::console::{self, Stream};
 use super::notices::Notices;
 use super::progress::ProgressMeter;
-use crate::engine::{self, Audience, Batch, Board, Command, Event, Question, Services, Session};
+use crate::engine::{self, Batch, Board, Command, Event, Policy, Question, Services, Session, Subset};
+use crate::model::arm::Arm;
 use crate::model::run::{Purpose, RunId};
 use crate::model::settings::Settings;
 use crate::model::text::one_line;
@@ -47,6 +49,8 @@ pub struct Driver {
     signals: [(SignalKind, Signal); 3],
     /// The first one decides the exit code.
     signal: Option<u8>,
+    /// Cancelled by a signal, to stop an experiment.
+    pub cancel: CancellationToken,
     /// Started only when needed, because reading the terminal suspends a background job.
     keyboard: Option<UnboundedReceiver<String>>,
 }
@@ -71,11 +75,23 @@ impl Driver {
             file.with_context(|| format!("cannot write {}", path.display()))
         };
         let log = logging.file.map(create).transpose()?;
-        let session = engine::start(services, settings.clone(), Audience::Script)?;
+        let session = engine::start(services, settings.clone(), Policy::COMMAND)?;
         let mut notices = Notices::default();
         notices.tell_of_suite(&session.board.suite, &settings);
         let (purpose, meter, verbose) = (Purpose::default(), ProgressMeter::default(), logging.verbose);
-        Ok(Self { session, settings, purpose, meter, notices, verbose, log, signals, signal: None, keyboard: None })
+        Ok(Self {
+            session,
+            settings,
+            purpose,
+            meter,
+            notices,
+            verbose,
+            log,
+            signals,
+            signal: None,
+            cancel: CancellationToken::new(),
+            keyboard: None,
+        })
     }
 
     pub fn board(&self) -> &Board {
@@ -83,30 +99,69 @@ impl Driver {
     }
 
     pub fn send(&self, command: Command) {
-        self.session.handle.send(command);
+        self.session.client.send(command);
     }
 
     pub fn was_signalled(&self) -> bool {
         self.signal.is_some()
     }
 
+    /// Every case in every arm. It names the arms, so that nothing is spent if one of them cannot be prepared.
+    pub fn whole_suite(&self, with_baseline: bool) -> Batch {
+        let mut arms = vec![Arm::WITH];
+        if with_baseline {
+            arms.push(Arm::WITHOUT);
+        }
+        Batch { arms: Subset::only(arms.into_iter().chain(self.settings.comparisons.clone())), ..Batch::default() }
+    }
+
+    /// Shows progress and answers the engine's questions until a step of an experiment is done.
+    pub async fn during<T>(&mut self, purpose: Purpose, work: impl Future<Output = T>) -> Result<T> {
+        self.purpose = purpose;
+        let mut work = std::pin::pin!(work);
+        loop {
+            tokio::select! {
+                           // The events that came before the result go first.
+                           biased;
+                           step = self.step() => {
+            step?;
+            }
+                           result = &mut work => {
+                               self.meter.clear();
+                               return Ok(result);
+                           }
+                       }
+        }
+    }
+
+    /// Fails unless the user agrees to spend what was just shown, or has with `--yes`.
+    pub async fn approve_spending(&mut self, yes: bool) -> Result<()> {
+        if yes {
+            return Ok(());
+        }
+        ensure!(self.listen_to_keyboard(), "nothing was spent; answer the question in a terminal, or pass --yes");
+        let answer = self.inquire("Go ahead? [y/N] ").await?;
+        ensure!(answer.is_some_and(|answer| console::is_yes(&answer)), "nothing was spent");
+        Ok(())
+    }
+
     /// Runs a batch to its end, which a signal brings forward.
     pub async fn run(&mut self, batch: Batch) -> Result<()> {
         self.purpose = batch.purpose;
         self.send(Command::Run(batch));
-        while !matches!(self.step().await?, Step::Event(Event::Finished(_))) {}
+        while !matches!(self.step().await?, Step::Event(Event::Finished(..))) {}
         Ok(())
     }
 
     /// An error if the batch could not start at all, which leaves nothing to report.
     pub fn refusal(&self) -> Result<()> {
         let mut cells = self.board().rows().flat_map(|row| &row.cells);
-        match &self.board().halt {
-            Some(halt)
-                if PartialReason::from(halt) == PartialReason::CannotRun
+        match &self.board().stop_reason {
+            Some(reason)
+                if PartialReason::from(reason) == PartialReason::CannotRun
                     && cells.all(|cell| cell.runs().all(|run| run.reused)) =>
             {
-                Err(halt.clone().into())
+                Err(reason.clone().into())
             }
             _ => Ok(()),
         }
@@ -200,6 +255,7 @@ impl Driver {
             self.meter.above(|| console::note("stopping the runs in flight"));
         }
         self.signal = self.signal.or(kind.as_raw_value().try_into().ok());
+        self.cancel.cancel();
         self.send(Command::Watch(false));
         self.send(Command::Stop);
     }
@@ -220,7 +276,7 @@ impl Driver {
             Event::Output(run, Output::Line(line)) => self.trace(*run, line),
             Event::Notice(notice) => self.meter.above(|| console::note(notice)),
             Event::Question(Some(question)) => self.ask(question),
-            Event::Finished(_) => {
+            Event::Finished(..) => {
                 self.meter.clear();
                 if let Some(plan) = self.session.board.status.allowance.and_then(|allowance| allowance.summary()) {
                     console::note(plan);

@@ -60,7 +60,7 @@ impl Notices {
         };
         let mut line = Styled::new(Tone::Bold, format!("{work}, {}", cost::expected(&expected, purpose)));
         if expected.runs > 1 {
-            line = line.and(Tone::Plain, format!(", {} at a time", settings.concurrency().min(expected.runs)));
+            line = line.and(Tone::Plain, format!(", up to {} at a time", progress.concurrency.min(expected.runs)));
         }
         if self.announced.is_none() {
             let is_per_case = board.suite.cases().any(|case| case.task.model.is_some());

@@ -67,7 +67,7 @@ impl ProgressMeter {
             for run in cell.runs().filter(|run| !run.reused && !run.grading) {
                 let is_news = self.told.insert((case.id.clone(), cell.arm.clone(), run.record.id));
                 let mark = Mark::of(run.succeeded(purpose));
-                let is_notable = mark == Mark::Error || (mark == Mark::Fail && cell.arm == Arm::With);
+                let is_notable = mark == Mark::Error || (mark == Mark::Fail && cell.arm == Arm::WITH);
                 if is_news && (is_notable || self.bar.is_none()) {
                     self.above(|| Stream::Err.line(run_line(case, &cell.arm, run, purpose)));
                 }

@@ -6,8 +6,7 @@ use jiff::Timestamp;
 use super::console::{self, Json, Stream};
 use super::driver::{Driver, Job, Step};
 use super::{Exit, summary};
-use crate::engine::{Batch, Cell, Command, Event, Picks, Save, Watching};
-use crate::model::arm::Arm;
+use crate::engine::{Batch, Cell, Command, Event, Save, Subset, Watching};
 use crate::report::{Destinations, Report, ReportOptions, ResultsFolder, SavedFiles};
 use crate::view::{Styled, Tone};
 use crate::watch;
@@ -23,9 +22,6 @@ pub struct RunOptions {
 
 pub async fn run(job: Job, mut options: RunOptions) -> Result<Exit> {
     let mut driver = Driver::start(job)?;
-    if options.skip_baseline {
-        driver.send(Command::Pick(Picks { skipped_arms: [Arm::Without].into(), ..Picks::default() }));
-    }
     let exit =
         if options.watch { follow(&mut driver, &mut options).await } else { once(&mut driver, &mut options).await };
     driver.close(exit).await
@@ -33,16 +29,17 @@ pub async fn run(job: Job, mut options: RunOptions) -> Result<Exit> {
 
 async fn once(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     let cases = options.terms.shard.map(|shard| shard.cases(&driver.board().suite));
-    driver.run(Batch { cases, ..Batch::default() }).await?;
+    let cases = cases.map(Subset::only).unwrap_or_default();
+    driver.run(Batch { cases, ..driver.whole_suite(!options.skip_baseline) }).await?;
     report(driver, options)
 }
 
 /// Ends only on a signal, or when nothing more can be run.
 async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
-    watch::spawn(&driver.session.handle);
+    watch::spawn(&driver.session.client);
     let has_keyboard = driver.listen_to_keyboard();
     let how_to_run = if has_keyboard { "press Enter" } else { "start again" };
-    driver.send(Command::Run(Batch::default()));
+    driver.send(Command::Run(driver.whole_suite(true)));
     // A save that needs no run starts no batch, so only the cells tell when its regrading is over.
     let mut is_regrading = false;
     let mut told = None;
@@ -50,7 +47,7 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     loop {
         let mut is_finished = false;
         match driver.step().await? {
-            Step::Event(Event::Finished(_)) => is_finished = true,
+            Step::Event(Event::Finished(..)) => is_finished = driver.board().status.progress.is_none(),
             // Our output may be going to a file in the plugin, where telling of each change would cause the next.
             Step::Event(Event::Saved(save)) if needs_enter(&save) && told.as_ref() == Some(&save) => {}
             Step::Event(Event::Saved(save)) => {
@@ -66,7 +63,7 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
             }
             Step::Enter(_) => {
                 options.terms.started = Timestamp::now();
-                driver.send(Command::Run(Batch::default()));
+                driver.send(Command::Run(driver.whole_suite(true)));
             }
             Step::Signal if driver.board().status.progress.is_none() => return Ok(Exit::Success),
             Step::Signal | Step::EndOfInput | Step::Event(_) => {}
@@ -77,7 +74,7 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
         if is_finished || (is_regrading && is_idle()) {
             is_regrading = false;
             let exit = report(driver, options)?;
-            if board.halt.is_some() || driver.was_signalled() {
+            if board.stop_reason.is_some() || driver.was_signalled() {
                 return Ok(exit);
             }
             Stream::Err.line(Styled::new(Tone::Dim, "\nWatching for saves. Ctrl-C quits."));

@@ -8,7 +8,7 @@ use super::console::Json;
 use super::driver::{Driver, Job};
 use super::summary::{self, NAME_LIMIT};
 use super::table::Table;
-use crate::engine::{Batch, Board};
+use crate::engine::{Batch, Board, Subset};
 use crate::model::case::{CaseId, TriggerPrompt};
 use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
@@ -25,7 +25,9 @@ use crate::view::{Mark, Styled, Tone};
 pub async fn triggers(job: Job, terms: &ReportOptions, json: &Json) -> Result<Exit> {
     let mut driver = Driver::start(job)?;
     let probed = cases_to_probe(&driver.board().suite, &driver.settings.prompts);
-    driver.run(Batch { cases: Some(probed.clone()), purpose: Purpose::Probe, ..Batch::default() }).await?;
+    driver
+        .run(Batch { cases: Subset::only(probed.clone()), purpose: Purpose::Probe, ..driver.whole_suite(false) })
+        .await?;
     let exit = driver.refusal().and_then(|()| {
         let report = TriggerReport::new(driver.board(), &probed, terms);
         json.other_stream().print(&render(&report, driver.board()));

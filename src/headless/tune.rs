@@ -1,19 +1,22 @@
 //! `skilldelta tune`: shows the cost, tunes, and writes only what the user accepts.
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Result, anyhow, bail};
 use serde_json::json;
 
 use super::Exit;
 use super::console::{self, Json, Stream};
-use super::driver::{Driver, Job, Logging};
+use super::driver::{Driver, Job};
 use super::tune_report::TuneReport;
-use crate::engine::{Batch, Board, Command, Halt};
+use crate::engine::StopReason;
+use crate::experiments::propose_prompts;
+use crate::experiments::tune::{self, Outcome, TooFew, TuneRequest, Tuning};
 use crate::model::case::TriggerPrompt;
+use crate::model::run::Purpose;
 use crate::model::text::{counted, one_line};
 use crate::model::usage::Usage;
 use crate::plugin;
 use crate::report::PartialReason;
-use crate::tune::{self, Host, MODEL_WRITTEN_TAG, Outcome, Request, Stage, TooFew, Tuning};
+use crate::suite::MODEL_WRITTEN_TAG;
 use crate::view::{Styled, Tone};
 
 pub struct TuneOptions {
@@ -33,12 +36,12 @@ pub enum Writing {
     Always,
 }
 
-pub async fn tune(request: Request, logging: Logging, options: TuneOptions) -> Result<Exit> {
-    let job = Job { services: request.services.clone(), settings: request.settings.clone(), logging };
+pub async fn tune(job: Job, request: TuneRequest, options: TuneOptions) -> Result<Exit> {
     let mut command = TuneCommand { driver: Driver::start(job)?, options };
-    let exit = match command.options.propose_prompts {
-        true => command.prompts(&request).await,
-        false => command.descriptions(&request).await,
+    let exit = if command.options.propose_prompts {
+        command.prompts(request).await
+    } else {
+        command.descriptions(request).await
     };
     command.driver.close(exit).await
 }
@@ -49,22 +52,29 @@ struct TuneCommand {
 }
 
 impl TuneCommand {
-    async fn descriptions(&mut self, request: &Request) -> Result<Exit> {
-        let tuning = tune::tune(self, request).await.map_err(|error| match error.is::<TooFew>() {
-            true => anyhow!("{error}; add cases, pass --set FILE, or have some written with --propose-prompts"),
-            false => error,
-        })?;
-        let spent = request.services.budget.spent();
+    async fn descriptions(&mut self, request: TuneRequest) -> Result<Exit> {
+        let (client, cancel) = (self.driver.session.client.clone(), self.driver.cancel.clone());
+        let prepared = match self.driver.during(Purpose::Probe, tune::prepare(&client, request)).await? {
+            Err(error) if error.is::<TooFew>() => {
+                bail!("{error}; add cases, pass --set FILE, or have some written with --propose-prompts")
+            }
+            other => other?,
+        };
+        Stream::Err.print(&Styled::lines(prepared.tuning.offer()));
+        self.driver.approve_spending(self.options.yes).await?;
+        let show = |tuning: &Tuning| Stream::Err.line(tuning.headline());
+        let tuning = self.driver.during(Purpose::Probe, prepared.run(&client, &cancel, show)).await?;
+        let spent = client.budget().spent();
         self.options.json.other_stream().print(&Styled::lines(results(&tuning)));
         self.tell_of(spent);
         let written = self.write(&tuning).await;
         self.options.json.deliver(&TuneReport::new(&tuning, matches!(written, Ok(true)), spent))?;
         written?;
-        if request.services.budget.left_usd().is_some_and(|left| left <= 0.0) {
+        if client.budget().is_spent() {
             return Ok(Exit::Partial);
         }
         Ok(match tuning.outcome() {
-            Some(Outcome::Halted(halt)) => exit_for(halt),
+            Some(Outcome::Stopped(reason)) => exit_for(reason),
             Some(Outcome::Inconclusive(_)) | None => Exit::Failure,
             Some(Outcome::Better | Outcome::NoBetter | Outcome::NothingToMend) => Exit::Success,
         })
@@ -85,17 +95,24 @@ impl TuneCommand {
         Ok(true)
     }
 
-    async fn prompts(&mut self, request: &Request) -> Result<Exit> {
-        let prompts = match tune::invent(self, request).await {
+    async fn prompts(&mut self, request: TuneRequest) -> Result<Exit> {
+        let (client, cancel) = (self.driver.session.client.clone(), self.driver.cancel.clone());
+        let prepared = self.driver.during(Purpose::Probe, propose_prompts::prepare(&client, &request.skill)).await??;
+        Stream::Err.line(Styled::new(Tone::Bold, propose_prompts::OFFER));
+        self.driver.approve_spending(self.options.yes).await?;
+        let prompts = match self.driver.during(Purpose::Probe, prepared.run(&client, request.proposer, &cancel)).await?
+        {
             Ok(prompts) => prompts,
-            Err(error) => return error.downcast().inspect(|halt| console::error(halt)).map(|halt| exit_for(&halt)),
+            Err(error) => {
+                return error.downcast().inspect(|reason| console::error(reason)).map(|reason| exit_for(&reason));
+            }
         };
         for (number, TriggerPrompt { prompt, should_fire, .. }) in (1..).zip(&prompts) {
             let kind = if *should_fire { "should fire" } else { "near miss" };
             let line = Styled::new(Tone::Bold, format!("{number:>3} ")).and(Tone::Dim, format!("{kind:<12}"));
             self.options.json.other_stream().line(line.and(Tone::Plain, one_line(prompt, usize::MAX)));
         }
-        self.tell_of(request.services.budget.spent());
+        self.tell_of(client.budget().spent());
         let picked = loop {
             let answer = self.choice("Keep which as cases? [all, numbers such as 1 4-7, or none] ", "all").await?;
             match picks(&answer.unwrap_or_default(), &prompts) {
@@ -103,8 +120,8 @@ impl TuneCommand {
                 None => console::note(format!("the numbers go from 1 to {}", prompts.len())),
             }
         };
-        let suite = &self.board().suite;
-        let created = tune::keep(suite, &picked)?;
+        let suite = &self.driver.board().suite;
+        let created = propose_prompts::keep(suite, &picked)?;
         Stream::Err.line(match created.len() {
             0 => "Nothing was saved.".to_owned(),
             count => format!(
@@ -118,63 +135,22 @@ impl TuneCommand {
     }
 
     fn tell_of(&self, spent: Usage) {
-        let spent = spent.shown(self.board().is_behind_gateway());
+        let spent = spent.shown(self.driver.board().is_behind_gateway());
         self.options.json.other_stream().line(Styled::new(Tone::Dim, format!("Spent {spent}.")));
     }
 
     /// The answer to a question about writing; with `--write` it is `everything`.
     async fn choice(&mut self, question: &str, everything: &str) -> Result<Option<String>> {
         match self.options.writing {
-            Writing::Always if !self.is_stopped() => Ok(Some(everything.to_owned())),
+            Writing::Always if !self.driver.was_signalled() => Ok(Some(everything.to_owned())),
             Writing::Ask => self.driver.inquire(question).await,
             Writing::Always | Writing::Never => Ok(None),
         }
     }
 }
 
-impl Host for TuneCommand {
-    fn board(&self) -> &Board {
-        self.driver.board()
-    }
-
-    fn send(&self, command: Command) {
-        self.driver.send(command);
-    }
-
-    async fn run(&mut self, batch: Batch) -> Result<()> {
-        self.driver.run(batch).await
-    }
-
-    fn is_stopped(&self) -> bool {
-        self.driver.was_signalled()
-    }
-
-    async fn stopped(&mut self) {
-        while !self.is_stopped() && self.driver.step().await.is_ok() {}
-    }
-
-    fn show(&mut self, tuning: &Tuning) {
-        let news = if tuning.stage == Stage::Planned { tuning.offer() } else { vec![tuning.headline()] };
-        Stream::Err.print(&Styled::lines(news));
-    }
-
-    async fn approves(&mut self) -> Result<bool> {
-        if self.options.propose_prompts {
-            Stream::Err.line(Styled::new(Tone::Bold, tune::INVENTION_OFFER));
-        }
-        if self.options.yes {
-            return Ok(true);
-        }
-        if !self.driver.listen_to_keyboard() {
-            bail!("nothing was spent; answer the question in a terminal, or pass --yes");
-        }
-        let answer = self.driver.inquire("Go ahead? [y/N] ").await?;
-        answer.filter(|answer| console::is_yes(answer)).map(|_| true).context("nothing was spent")
-    }
-}
-
-fn exit_for(halt: &Halt) -> Exit {
-    if PartialReason::from(halt) == PartialReason::CannotRun { Exit::Failure } else { Exit::Partial }
+fn exit_for(reason: &StopReason) -> Exit {
+    if PartialReason::from(reason) == PartialReason::CannotRun { Exit::Failure } else { Exit::Partial }
 }
 
 /// The answer comes last, where the eye ends.

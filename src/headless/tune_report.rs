@@ -4,10 +4,10 @@ use std::path::Path;
 
 use serde::Serialize;
 
+use crate::experiments::tune::{Comparison, DescriptionResults, Kind, Outcome, Tuning};
 use crate::model::stats::Delta;
 use crate::model::usage::Usage;
 use crate::report::{DeltaReport, FiringRate, PartialReason};
-use crate::tune::{Comparison, DescriptionResults, Kind, Outcome, Tuning};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -72,7 +72,7 @@ impl<'a> TuneReport<'a> {
             Some(Outcome::Better) => ("better", None),
             Some(Outcome::NoBetter) => ("no_better", None),
             Some(Outcome::NothingToMend) => ("nothing_to_mend", None),
-            Some(Outcome::Halted(halt)) => ("partial", Some(halt.into())),
+            Some(Outcome::Stopped(reason)) => ("partial", Some(reason.into())),
             Some(Outcome::Inconclusive(_)) | None => ("inconclusive", None),
         };
         let candidates = tuning.candidates.iter();

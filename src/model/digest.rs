@@ -20,6 +20,11 @@ impl Digest {
         Self::of_bytes(serde_json::to_vec(value).expect("hashed values hold only text, numbers and collections"))
     }
 
+    /// Combines hashes cheaply, in any order. Two that are equal cancel out, so it is no key.
+    pub fn xor(self, other: Self) -> Self {
+        Self(self.0 ^ other.0)
+    }
+
     /// Enough to tell revisions apart on a screen.
     pub fn short(self) -> String {
         self.to_string()[..7].to_owned()

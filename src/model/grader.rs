@@ -21,7 +21,7 @@ pub struct Grader {
     pub place: Place,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Role {
     WithOnly,
     Both,
@@ -95,6 +95,12 @@ impl Grader {
     /// A `tool_used` grader on the Skill tool.
     pub fn is_trigger(&self) -> bool {
         matches!(&self.check, Check::ToolUsed { call, .. } if call.tool == SKILL_TOOL)
+    }
+
+    /// For a `tool_used` grader, the calls that it counts and how many of them settle its verdict.
+    pub fn deciding_call(&self) -> Option<(&CallPattern, u64)> {
+        let Check::ToolUsed { call, min, max } = &self.check else { return None };
+        Some((call, max.map_or(min.unwrap_or(1), |max| max.saturating_add(1))))
     }
 
     /// Whether its `input_match` spells out this name.

@@ -4,6 +4,7 @@ pub mod activity;
 pub mod allowance;
 pub mod arm;
 pub mod case;
+pub mod change;
 pub mod diagnostic;
 pub mod diff;
 pub mod digest;

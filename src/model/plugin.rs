@@ -200,3 +200,34 @@ pub struct Server {
     pub config: Value,
     pub place: Place,
 }
+
+/// The plugins that a cell's runs load, in the arm's version and with its neighbours.
+#[derive(Clone, Debug, Default)]
+pub struct LoadedPlugins(Arc<[Arc<Plugin>]>);
+
+impl LoadedPlugins {
+    pub fn plugins(&self) -> &[Arc<Plugin>] {
+        &self.0
+    }
+
+    pub fn skills(&self) -> impl Iterator<Item = &Component> {
+        self.0.iter().flat_map(|plugin| plugin.skills())
+    }
+
+    pub fn skill(&self, id: &str) -> Option<&Component> {
+        self.skills().find(|skill| skill.id == id)
+    }
+}
+
+impl FromIterator<Arc<Plugin>> for LoadedPlugins {
+    fn from_iter<I: IntoIterator<Item = Arc<Plugin>>>(plugins: I) -> Self {
+        Self(plugins.into_iter().collect())
+    }
+}
+
+/// Rows are compared after every run, and mostly share their plugins, so addresses are tried before contents.
+impl PartialEq for LoadedPlugins {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0) || self.0 == other.0
+    }
+}

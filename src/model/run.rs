@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -48,11 +49,17 @@ pub struct RunKey {
     /// Everything but the skills' bodies.
     pub base: Digest,
     /// Each skill's body and files, by skill id. They matter only to cases that can reach the skill.
-    pub bodies: BTreeMap<String, Digest>,
+    pub bodies: Arc<BTreeMap<String, Digest>>,
     /// The model that was asked for. It is in `base` too; estimates need it apart.
     pub model: Option<String>,
     /// For a probe, the trigger graders that decide when it stops.
     pub stop_rule: Option<Digest>,
+    /// The run also serves any case that is made from its prompt.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_typed_prompt: bool,
+    /// Files that its programs could read were no longer those in `base`, so it is never reused.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub saw_changing_files: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -9,7 +9,6 @@ use super::case::TriggerPrompt;
 use super::plugin::PluginId;
 
 pub const DEFAULT_JUDGE: &str = "haiku";
-pub const DEFAULT_JOBS: usize = 8;
 pub const MAX_JOBS: usize = 64;
 pub const DEFAULT_BUDGET_USD: f64 = 10.0;
 
@@ -51,9 +50,10 @@ impl Settings {
         self.judge_model.as_deref().unwrap_or(DEFAULT_JUDGE)
     }
 
-    /// Real servers may share a port or a database, so they get one run at a time unless the user says otherwise.
-    pub fn concurrency(&self) -> usize {
-        self.jobs.unwrap_or(if self.grants.servers == Servers::Mocked { DEFAULT_JOBS } else { 1 })
+    /// The engine may find that fewer is all that the machine or the provider allows. Real servers may share a port
+    /// or a database, so they get one run at a time unless the user says otherwise.
+    pub fn max_concurrency(&self) -> usize {
+        self.jobs.unwrap_or(if self.grants.servers == Servers::Mocked { MAX_JOBS } else { 1 })
     }
 }
 

@@ -4,11 +4,16 @@
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::{dirs, files};
+use crate::model::digest::Digest;
 
 const INDEX_TO_HEAD: Duration = Duration::from_secs(1);
+
+/// What git writes in its own folder when it brings in changes without moving HEAD.
+const OPERATION_FILES: [&str; 6] =
+    ["ORIG_HEAD", "MERGE_HEAD", "AUTO_MERGE", "CHERRY_PICK_HEAD", "REVERT_HEAD", "SQUASH_MSG"];
 
 #[derive(Clone, Debug)]
 pub struct Repository {
@@ -17,6 +22,18 @@ pub struct Repository {
     pub git_dir: PathBuf,
     /// The folder that linked work trees share, which holds the branches.
     pub common_dir: PathBuf,
+}
+
+/// Where git stood at one moment.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GitState {
+    /// Differs after a checkout, commit, pull, merge, cherry-pick, stash or `git add`, but not after an edit.
+    pub digest: Digest,
+    pub index_written: Option<SystemTime>,
+    /// The commit that is checked out.
+    pub commit: Option<String>,
+    pub has_conflicts: bool,
+    staged: Digest,
 }
 
 impl Repository {
@@ -49,8 +66,62 @@ impl Repository {
 
     /// A checkout or the like may be under way. It writes the files, then the index, and moves HEAD last.
     pub fn is_busy(&self) -> bool {
-        let index_age = || self.git_dir.join("index").metadata().ok()?.modified().ok()?.elapsed().ok();
-        self.git_dir.join("index.lock").exists() || index_age().is_some_and(|age| age < INDEX_TO_HEAD)
+        let index_age = self.index_written().and_then(|time| time.elapsed().ok());
+        self.is_locked() || index_age.is_some_and(|age| age < INDEX_TO_HEAD)
+    }
+
+    fn is_locked(&self) -> bool {
+        self.git_dir.join("index.lock").exists()
+    }
+
+    fn index_written(&self) -> Option<SystemTime> {
+        self.git_dir.join("index").metadata().ok()?.modified().ok()
+    }
+
+    /// Reads where git stands. What is staged is taken from `earlier` while the index has not been written since.
+    pub fn state(&self, earlier: Option<&GitState>) -> GitState {
+        let index_written = self.index_written();
+        let (staged, has_conflicts) = match earlier {
+            Some(earlier) if earlier.index_written == index_written => (earlier.staged, earlier.has_conflicts),
+            _ => {
+                // The index's own bytes would not do: each `git status` may rewrite them.
+                let entries = self.listing(&["ls-files", "--stage", "-z"]);
+                let is_unmerged =
+                    |entry: &str| entry.split_once('\t').is_some_and(|(fields, _)| !fields.ends_with(" 0"));
+                (Digest::of_bytes(&entries), entries.split('\0').any(is_unmerged))
+            }
+        };
+        let head = self.head();
+        let operations = OPERATION_FILES.map(|name| read(&self.git_dir.join(name)));
+        let stash = read(&self.common_dir.join("logs/refs/stash"));
+        let digest = Digest::of(&(&head, staged, operations, stash, self.is_locked()));
+        let commit = head.as_deref().and_then(|head| head.rsplit(' ').next());
+        let commit = commit.filter(|id| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        GitState { digest, index_written, commit: commit.map(str::to_owned), has_conflicts, staged }
+    }
+
+    /// The files of the work tree that are not ignored.
+    pub fn files(&self) -> Vec<PathBuf> {
+        let paths = self.listing(&["ls-files", "--cached", "--others", "--exclude-standard", "-z"]);
+        paths.split_terminator('\0').map(|path| self.work_tree.join(path)).collect()
+    }
+
+    /// Empty if git cannot say.
+    fn listing(&self, arguments: &[&str]) -> String {
+        String::from_utf8_lossy(&git(&self.work_tree, arguments, b"").unwrap_or_default()).into_owned()
+    }
+
+    /// Whether git's objects hold the present contents of one of these files. What git checks out is always there,
+    /// and what someone has just typed is not. If git cannot say, the answer is yes.
+    pub fn holds_contents_of_any(&self, files: &[PathBuf]) -> bool {
+        let present = files.iter().filter(|file| file.is_file());
+        let paths: String = present.map(|file| format!("{}\n", file.display())).collect();
+        if paths.is_empty() {
+            return false;
+        }
+        let objects = git(&self.work_tree, &["hash-object", "--no-filters", "--stdin-paths"], paths.as_bytes());
+        let kinds = objects.and_then(|ids| git(&self.work_tree, &["cat-file", "--batch-check=%(objecttype)"], &ids));
+        kinds.map_or(true, |kinds| String::from_utf8_lossy(&kinds).lines().any(|kind| kind == "blob"))
     }
 }
 

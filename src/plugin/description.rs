@@ -5,6 +5,7 @@ use std::path::Path;
 
 use super::document::MAX_FILE_BYTES;
 use super::header;
+use crate::model::arm::TextEdit;
 use crate::model::digest::Digest;
 use crate::model::frontmatter::Fences;
 use crate::model::js;
@@ -31,6 +32,13 @@ pub enum DescriptionError {
     Changed,
     #[error("cannot update the file: {0}")]
     Io(#[from] io::Error),
+}
+
+/// A component's text after an edit.
+pub fn with_edit(text: &str, edit: &TextEdit) -> Result<String, DescriptionError> {
+    match edit {
+        TextEdit::Description(description) => with_description(text, description),
+    }
 }
 
 /// A component's text with another description, which is trimmed.

@@ -21,9 +21,9 @@ pub enum ArmName {
 
 impl From<&Arm> for ArmName {
     fn from(arm: &Arm) -> Self {
-        if *arm == Arm::With {
+        if *arm == Arm::WITH {
             Self::With
-        } else if *arm == Arm::Without {
+        } else if *arm == Arm::WITHOUT {
             Self::Without
         } else {
             Self::Other(arm.to_string())

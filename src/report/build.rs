@@ -15,8 +15,8 @@ use super::document::{
 };
 use super::outcome;
 use super::shard::{Shard, ShardStamp};
-use crate::engine::{Board, Diagnosis, Grade, Halt, Row, Run};
-use crate::model::arm::Arm;
+use crate::engine::{Board, Diagnosis, Grade, Row, Run, StopReason};
+use crate::model::arm::{Arm, Version};
 use crate::model::case::{Case, CaseId};
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grader::{CallPattern, Check, Grader, Role, Source};
@@ -53,24 +53,24 @@ impl Report {
         let share: Option<HashSet<_>> = options.shard.map(|shard| shard.cases(&board.suite).into_iter().collect());
         let rows = board.rows().filter(|row| share.as_ref().is_none_or(|share| share.contains(&row.entry.id)));
         let advisories = advisories_by_case(&board.findings);
-        let halt = outcome::halt(board);
+        let reason = outcome::reason(board);
         let cases = rows.filter_map(|row| {
-            case_report(row, board, advisories.get(&row.entry.id).map_or(&[], Vec::as_slice), halt.as_ref(), options)
+            case_report(row, board, advisories.get(&row.entry.id).map_or(&[], Vec::as_slice), reason.as_ref(), options)
         });
         let cases: Vec<_> = cases.collect();
         let identity = board.identity.clone().and_then(Result::ok).unwrap_or_default();
         let (suite, selection) = (&board.suite, &settings.selection);
         let has_baseline = suite.cases().any(|case| case.has_baseline(selection.ablation));
         let under_test = |plugin: &&Arc<Plugin>| suite.cases().any(|case| case.plugins.contains(&plugin.id));
-        let git_arm = settings.comparisons.iter().find(|arm| matches!(arm, Arm::GitRef(_)));
+        let git_arm = settings.comparisons.iter().find(|arm| matches!(arm.version, Version::GitRef(_)));
         Self {
             schema_version: SCHEMA_VERSION,
             claude_version: identity.cli_version,
             started_at: options.started,
             duration_seconds: options.seconds_so_far(),
             cost_usd: board.status.spent.usd,
-            partial: halt.is_some(),
-            partial_reason: halt.as_ref().map(Into::into),
+            partial: reason.is_some(),
+            partial_reason: reason.as_ref().map(Into::into),
             suite: SuiteReport {
                 root: suite.root.clone(),
                 ablation: if has_baseline { Ablation::WithWithout } else { Ablation::None },
@@ -79,7 +79,7 @@ impl Report {
                 case_filter: selection.name.clone(),
                 tag_filters: selection.tags.clone(),
                 threshold: options.threshold,
-                concurrency: settings.concurrency(),
+                concurrency: settings.max_concurrency(),
                 plugins: suite.plugins.iter().filter(under_test).map(|plugin| plugin_report(plugin)).collect(),
                 gate: git_arm
                     .zip(options.min_delta)
@@ -92,7 +92,7 @@ impl Report {
             aggregates: SuiteAggregates::of(&cases),
             cases,
             tokens: board.status.spent.tokens,
-            partial_message: halt.as_ref().map(ToString::to_string),
+            partial_message: reason.as_ref().map(ToString::to_string),
             load_errors: load_errors(suite),
             shard: options.shard.map(|shard| ShardStamp::new(shard, board, settings, options)),
             skilldelta_version: env!("CARGO_PKG_VERSION").to_owned(),
@@ -139,7 +139,7 @@ fn case_report(
     row: &Row,
     board: &Board,
     advisories: &[&Diagnostic],
-    halt: Option<&Halt>,
+    reason: Option<&StopReason>,
     options: &ReportOptions,
 ) -> Option<CaseReport> {
     let case = row.case()?;
@@ -155,7 +155,7 @@ fn case_report(
             ArmName::Without => &mut arms.without,
             other => arms.others.entry(other).or_default(),
         };
-        runs.extend(cell.runs().map(|run| run_report(run, case, halt)));
+        runs.extend(cell.runs().map(|run| run_report(run, case, reason)));
     }
     let causes = CauseReport::all(Diagnosis::of(row, Purpose::Score, board), &board.suite.root);
     Some(CaseReport {
@@ -171,7 +171,7 @@ fn case_report(
         arms,
         advisories: advisories.iter().map(|advisory| advisory_text(advisory, case)).collect(),
         aggregates: CaseAggregates::of(row, &cells),
-        passed: row.score(&Arm::With).is_some_and(|score| reaches(score.mean, options.threshold)),
+        passed: row.score(&Arm::WITH).is_some_and(|score| reaches(score.mean, options.threshold)),
         diagnosis: causes.first().map(|cause| cause.message.clone()),
         causes,
         tags: case.tags.clone(),
@@ -196,7 +196,7 @@ fn advisory_text(Diagnostic { place, message, help, .. }: &Diagnostic, case: &Ca
     format!("{}{message}; {help}", grader.map(|grader| format!("{}: ", grader.name)).unwrap_or_default())
 }
 
-fn run_report(run: &Run, case: &Case, halt: Option<&Halt>) -> RunReport {
+fn run_report(run: &Run, case: &Case, reason: Option<&StopReason>) -> RunReport {
     let record = &run.record;
     let graders: Vec<_> = run.grades.iter().map(|grade| verdict_report(grade, &case.graders[grade.grader])).collect();
     let unjudged =
@@ -211,7 +211,7 @@ fn run_report(run: &Run, case: &Case, halt: Option<&Halt>) -> RunReport {
         started_at: record.started,
         error: run.error(case),
         trace_path: PathBuf::new(),
-        skipped_paid_graders: halt == Some(&Halt::Budget) && run.grades.iter().zip(&graders).any(unjudged),
+        skipped_paid_graders: reason == Some(&StopReason::Budget) && run.grades.iter().zip(&graders).any(unjudged),
         aborted: if let Ending::Aborted(abort) = &record.ending { Some(abort.clone()) } else { None },
         mocks: None,
         graders,

@@ -78,7 +78,7 @@ impl EvidenceReader<'_> {
     }
 
     fn mocks(&self, case: &Case, arm: &Arm, run: &Run, evidence: &Evidence) -> MockReport {
-        let has_plugin = *arm != Arm::Without;
+        let has_plugin = *arm != Arm::WITHOUT;
         let was_served =
             |server: &MockServer| evidence.mock_calls.is_some() && (has_plugin || server.declared_by.is_none());
         let served = || case.mocks.servers.iter().filter(|(_, server)| was_served(server));

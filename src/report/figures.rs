@@ -85,7 +85,7 @@ impl ArmFigures {
             cost_usd: usage.usd,
             tokens: usage.tokens,
             score: cell.score().map(ScoreReport::from),
-            delta: if cell.arm == Arm::With { None } else { row.delta(&cell.arm).map(DeltaReport::from) },
+            delta: if cell.arm == Arm::WITH { None } else { row.delta(&cell.arm).map(DeltaReport::from) },
             foregone: row.is_foregone(&cell.arm),
         }
     }
@@ -131,12 +131,12 @@ impl CaseAggregates {
         let cell = |arm: Arm| cells.iter().find(|cell| cell.arm == arm);
         let pass_rate = |cell: &&Cell| mean(cell.pass_rate());
         // The format gives a Δ even where it is foregone.
-        let delta = Delta::between(row.score(&Arm::With), row.score(&Arm::Without));
+        let delta = Delta::between(row.score(&Arm::WITH), row.score(&Arm::WITHOUT));
         Self {
-            score: mean(row.score(&Arm::With)),
-            pass_rate: cell(Arm::With).map_or(0.0, pass_rate),
+            score: mean(row.score(&Arm::WITH)),
+            pass_rate: cell(Arm::WITH).map_or(0.0, pass_rate),
             score_without: delta.map(|delta| delta.against.mean),
-            pass_rate_without: cell(Arm::Without).map(pass_rate),
+            pass_rate_without: cell(Arm::WITHOUT).map(pass_rate),
             delta: delta.map(Delta::value),
             by_arm: cells.iter().map(|cell| ArmFigures::of(row, cell)).collect(),
         }

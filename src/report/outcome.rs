@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arm_name::ArmName;
 use super::document::{CaseReport, MinDelta, Report};
-use crate::engine::{Board, Halt};
+use crate::engine::{Board, StopReason};
 use crate::model::identity::SetupError;
 use crate::model::stats::reaches;
 use crate::model::text::counted;
@@ -21,23 +21,25 @@ pub enum PartialReason {
     CannotRun,
 }
 
-impl From<&Halt> for PartialReason {
-    fn from(halt: &Halt) -> Self {
-        match halt {
-            Halt::Stopped => Self::Interrupted,
-            Halt::Budget => Self::CostCeiling,
-            Halt::Auth(_) | Halt::Refused(_) | Halt::Setup(SetupError::LoggedOut) => Self::AuthFailed,
-            Halt::UsageLimit(_) | Halt::Overage => Self::UsageLimit,
-            Halt::Untrusted(_) | Halt::Unusable(_) | Halt::Setup(_) => Self::CannotRun,
+impl From<&StopReason> for PartialReason {
+    fn from(reason: &StopReason) -> Self {
+        match reason {
+            StopReason::Stopped | StopReason::Outdated => Self::Interrupted,
+            StopReason::Budget => Self::CostCeiling,
+            StopReason::Auth(_) | StopReason::Refused(_) | StopReason::Setup(SetupError::LoggedOut) => Self::AuthFailed,
+            StopReason::UsageLimit(_) | StopReason::Overage => Self::UsageLimit,
+            StopReason::Untrusted(_) | StopReason::Unusable(_) | StopReason::StoreFailed(_) | StopReason::Setup(_) => {
+                Self::CannotRun
+            }
         }
     }
 }
 
 /// Why the results are partial. Reaching the budget counts even if no run was left to start.
-pub(super) fn halt(board: &Board) -> Option<Halt> {
+pub(super) fn reason(board: &Board) -> Option<StopReason> {
     let spent = board.status.spent.usd;
     let is_budget_reached = spent > 0.0 && board.status.budget_usd.is_some_and(|budget| reaches(spent, budget));
-    board.halt.clone().or(is_budget_reached.then_some(Halt::Budget))
+    board.stop_reason.clone().or(is_budget_reached.then_some(StopReason::Budget))
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

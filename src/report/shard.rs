@@ -9,7 +9,6 @@ use serde::{Deserialize, Serialize};
 use super::arm_name::ArmName;
 use super::build::ReportOptions;
 use crate::engine::Board;
-use crate::model::arm::Arm;
 use crate::model::case::{Case, CaseId};
 use crate::model::digest::Digest;
 use crate::model::settings::Settings;
@@ -77,7 +76,7 @@ impl ShardStamp {
 
 /// The id and description of each skill in the arms with neighbours. A folder's name does not say what is in it.
 fn neighbouring_skills(board: &Board) -> BTreeSet<(&str, Option<&str>)> {
-    let cells = board.rows().flat_map(|row| &row.cells).filter(|cell| matches!(cell.arm, Arm::Neighbours(_)));
+    let cells = board.rows().flat_map(|row| &row.cells).filter(|cell| !cell.arm.neighbours.is_empty());
     cells.flat_map(|cell| cell.loaded.skills()).map(|skill| (&*skill.id, skill.description.as_deref())).collect()
 }
 

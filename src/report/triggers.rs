@@ -151,7 +151,7 @@ impl TriggerReport {
                 }
             }
         }
-        let halt = outcome::halt(board);
+        let reason = outcome::reason(board);
         Self {
             prompts: rows.iter().filter_map(|row| PromptReport::of(row, board, options.threshold)).collect(),
             skills,
@@ -162,9 +162,9 @@ impl TriggerReport {
             duration_seconds: options.seconds_so_far(),
             cost_usd: board.status.spent.usd,
             tokens: board.status.spent.tokens,
-            partial: halt.is_some(),
-            partial_reason: halt.as_ref().map(Into::into),
-            partial_message: halt.as_ref().map(ToString::to_string),
+            partial: reason.is_some(),
+            partial_reason: reason.as_ref().map(Into::into),
+            partial_message: reason.as_ref().map(ToString::to_string),
             load_errors: load_errors(&board.suite),
         }
     }
@@ -198,8 +198,8 @@ impl TheftReport {
 impl PromptReport {
     fn of(row: &Row, board: &Board, threshold: f64) -> Option<Self> {
         let case = row.case()?;
-        let with = FiringReport::of(row, &Arm::With)?;
-        let others = row.cells.iter().filter(|cell| cell.purpose == Purpose::Probe && cell.arm != Arm::With);
+        let with = FiringReport::of(row, &Arm::WITH)?;
+        let others = row.cells.iter().filter(|cell| cell.purpose == Purpose::Probe && cell.arm != Arm::WITH);
         Some(Self {
             case: case.name.clone(),
             prompt: case.task.prompt.clone(),
@@ -242,7 +242,7 @@ impl ListingReport {
     fn of<'a>(board: &Board, rows: &[Arc<Row>], arms: impl IntoIterator<Item = &'a Arm>) -> Self {
         let listings = |arm: &Arm| board.listings(rows.iter().map(Arc::as_ref), arm);
         let fullest = |listings: &[Listing]| listings.first().map(ListingFigures::from).unwrap_or_default();
-        let with = listings(&Arm::With);
+        let with = listings(&Arm::WITH);
         let lines = board.suite.skills().filter_map(|skill| with.iter().find_map(|listing| listing.line(&skill.id)));
         let lines = lines.map(|line| ListedSkill {
             skill: line.id.clone(),
@@ -250,7 +250,7 @@ impl ListingReport {
             length: line.length,
             crowded_out: line.crowded_out,
         });
-        let others = arms.into_iter().filter(|arm| **arm != Arm::With);
+        let others = arms.into_iter().filter(|arm| **arm != Arm::WITH);
         Self {
             lines: lines.collect(),
             description_limit: DESCRIPTION_LIMIT,

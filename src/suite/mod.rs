@@ -38,8 +38,8 @@ pub use nearby::neighbours;
 pub use new_case::{NewCase, NewFile};
 pub use paths::scaffold_script;
 pub use scope::LoadError;
-pub use sets::{IMPORTED_TAG, PromptSet, parse_set, read_set};
-pub use trigger::{find_skill, skill_choices, trigger_case};
+pub use sets::{IMPORTED_TAG, MODEL_WRITTEN_TAG, PromptSet, parse_set, read_set};
+pub use trigger::{find_skill, skill_choices, trigger_case, trigger_entry};
 pub use twins::{Twin, find_twins};
 
 use crate::model::case::Case;

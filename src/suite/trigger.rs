@@ -5,10 +5,11 @@ use std::sync::Arc;
 use super::discover::MOCKS_DIR;
 use super::mocks::MockShelf;
 use crate::model::case::{Case, CaseId, Origin, Task, TriggerPrompt};
+use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::digest::Digest;
 use crate::model::grader::{CallPattern, Check, Grader, Role, SKILL_TOOL};
 use crate::model::plugin::{Component, Plugin};
-use crate::model::suite::Suite;
+use crate::model::suite::{Entry, Suite};
 use crate::model::text::{closest, one_line, ticked};
 
 pub const READ_ONLY_TOOLS: [&str; 4] = ["Read", "Glob", "Grep", SKILL_TOOL];
@@ -50,6 +51,31 @@ impl<'a> WatchedSkills<'a> {
     }
 }
 
+/// A prompt as an entry of the suite. It does not load if it names no skill of the suite.
+pub fn trigger_entry(trigger: &TriggerPrompt, suite: &Suite) -> Entry {
+    match trigger_case(trigger, suite) {
+        Ok(case) => {
+            Entry { id: case.id.clone(), name: case.name.clone(), case: Some(Arc::new(case)), problems: Vec::new() }
+        }
+        Err(why) => Entry {
+            id: trigger_id(trigger, trigger.skill.as_ref()),
+            name: one_line(&trigger.prompt, 48),
+            case: None,
+            problems: vec![Diagnostic::error(
+                Code::UnknownSkill,
+                Place::start_of(&suite.root),
+                why,
+                "give the prompt another skill, or drop it",
+            )],
+        },
+    }
+}
+
+fn trigger_id(trigger: &TriggerPrompt, skill: Option<&String>) -> CaseId {
+    let digest = Digest::of(&(trigger.prompt.trim(), skill, trigger.should_fire));
+    CaseId::new(format!("prompts/{}", &digest.to_string()[..12]))
+}
+
 /// A case that exists only in memory.
 pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, String> {
     let watched = WatchedSkills::of(trigger, suite)?;
@@ -59,7 +85,7 @@ pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, Stri
     }
     let (_, first) = watched.0[0];
     let skill_id = if trigger.skill.is_some() { Some(&first.id) } else { None };
-    let id = format!("prompts/{}", &Digest::of(&(prompt, skill_id, trigger.should_fire)).to_string()[..12]);
+    let id = trigger_id(trigger, skill_id);
     let call = CallPattern { tool: SKILL_TOOL.to_owned(), input_match: Some(watched.pattern()) };
     let (role, bound) = if trigger.should_fire { (None, None) } else { (Some(Role::Both), Some(0)) };
     let grader = Grader {
@@ -76,8 +102,8 @@ pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, Stri
     let (mocks, faults) = MockShelf::default().mocks(&layers, &plugins);
     let manifest_fault = plugins.iter().find_map(|plugin| plugin.manifest_fault.clone());
     Ok(Case {
-        dir: suite.eval_dir.join(&id),
-        id: CaseId::new(id),
+        dir: suite.eval_dir.join(id.as_str()),
+        id,
         name: one_line(prompt, 48),
         origin: Origin::Trigger,
         place: first.place.clone(),

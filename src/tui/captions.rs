@@ -5,7 +5,7 @@ use super::keymap::offer;
 use super::state::State;
 use super::widgets::text::{Line, Span, blank, dim, join, line, plain, span};
 use super::widgets::{figures, theme};
-use crate::engine::Progress;
+use crate::engine::{Bottleneck, Progress};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::revision::Revision;
 
@@ -25,11 +25,13 @@ pub fn identity(state: &State) -> Line {
 
 /// How far a batch is.
 pub fn progress(progress: Progress, state: &State) -> Line {
-    let Progress { ended, running, queued, due, concurrency, .. } = progress;
+    let Progress { ended, running, queued, due, bottleneck, .. } = progress;
     let total = ended + running + queued;
     let mut count = Line::from(plain(format!(" {ended}/{total}")));
-    if queued > 0 && concurrency < state.settings.concurrency() {
-        count.push_span(span(format!(" · {concurrency} at once"), theme::WARN));
+    match bottleneck {
+        // Cores are a moment's wait, and the setting is the user's own.
+        None | Some(Bottleneck::Cores | Bottleneck::Setting) => {}
+        Some(cause) => count.push_span(span(format!(" · {running} at once, limited by {cause}"), theme::WARN)),
     }
     match due.map(|due| due.duration_since(state.now).as_secs()) {
         None | Some(..=0) => {}
@@ -37,14 +39,6 @@ pub fn progress(progress: Progress, state: &State) -> Line {
         Some(seconds) => count.push_span(dim(format!(" · {} min left", seconds / 60))),
     }
     join([line([figures::spinner(state.now), blank(1)]), figures::meter(ended, total, 8), count])
-}
-
-/// `a`, `a and b`, or `a, b and 3 more`.
-pub fn some_of(items: &[String]) -> String {
-    match items {
-        [first, second, rest @ ..] if !rest.is_empty() => format!("{first}, {second} and {} more", rest.len()),
-        few => few.join(" and "),
-    }
 }
 
 /// What a revision changed.

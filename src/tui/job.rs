@@ -13,7 +13,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::engine::{Archive, Services};
+use crate::engine::{Archive, Client};
 
 /// The owner's end of a job. Dropping it asks the job to stop.
 #[derive(Debug)]
@@ -54,9 +54,9 @@ impl<M> JobSender<M> {
         }
     }
 
-    /// Resolves when the owner, the stop key or quitting has asked the task to end.
-    pub async fn stopped(&self) {
-        self.stop.cancelled().await;
+    /// Cancelled when the owner, the stop key or quitting has asked the task to end.
+    pub fn cancel(&self) -> &CancellationToken {
+        &self.stop
     }
 }
 
@@ -69,7 +69,7 @@ impl<M> Clone for JobSender<M> {
 /// What a task may use.
 #[derive(Clone)]
 pub struct JobContext {
-    pub services: Services,
+    pub client: Client,
     pub archive: Archive,
 }
 
@@ -123,8 +123,8 @@ pub struct JobRunner {
 }
 
 impl JobRunner {
-    pub fn new(services: Services, archive: Archive) -> Self {
-        let context = JobContext { services, archive };
+    pub fn new(client: Client, archive: Archive) -> Self {
+        let context = JobContext { client, archive };
         Self { context, running: JoinSet::new(), stops: Vec::new(), wake: Arc::default() }
     }
 

@@ -94,11 +94,6 @@ impl SavedSettings {
         record_value(&mut self.jobs, &before.jobs, &after.jobs);
     }
 
-    /// Forgets the arms that the engine has refused.
-    pub fn keep_arms_of(&mut self, settings: &Settings) {
-        self.arms.retain(|arm| settings.comparisons.contains(arm));
-    }
-
     /// Fills in what flags and the config file left open.
     pub fn apply(&self, settings: &mut Settings) {
         add_missing(&mut settings.prompts, &self.prompts);

@@ -24,7 +24,7 @@ pub fn advise(diagnosis: &Diagnosis) -> Option<(Span, Line)> {
 
 /// The skill whose description bears most on this case, by id.
 pub fn skill_at_issue(row: &Row) -> Option<String> {
-    let firing = Firing::in_arm(row, &Arm::With).unwrap_or_default();
+    let firing = Firing::in_arm(row, &Arm::WITH).unwrap_or_default();
     for instead in firing.instead.into_keys() {
         if let Instead::ChoseSkill(skill) = instead
             && (row.should_fire.is_empty() || row.must_not_fire.contains(&skill))
@@ -38,7 +38,7 @@ pub fn skill_at_issue(row: &Row) -> Option<String> {
 /// It does not load, or some run failed, misfired or does not count. An indicator counts here, although it is not
 /// scored.
 pub fn is_failing(row: &Row) -> bool {
-    let mut cells = row.cells.iter().filter(|cell| cell.arm == Arm::With);
+    let mut cells = row.cells.iter().filter(|cell| cell.arm == Arm::WITH);
     row.case().is_none()
         || cells.any(|cell| cell.runs().any(|run| !run.grading && run.succeeded(cell.purpose) != Some(true)))
 }

@@ -18,7 +18,7 @@ use super::transcript::Library;
 use super::widgets::canvas::Canvas;
 use super::widgets::pager::Pager;
 use super::widgets::theme;
-use crate::engine::{Archive, Batch, Board, Command, Mode, Picks};
+use crate::engine::{Archive, Batch, Board, Command, Mode, Picks, Subset};
 use crate::model::case::CaseId;
 use crate::model::diagnostic::Place;
 use crate::model::settings::Settings;
@@ -167,7 +167,8 @@ impl State {
 
     /// Runs these cases, or with `None` the picked ones, for the purpose of the screen in view.
     pub fn run(&mut self, cases: Option<Vec<CaseId>>, mode: Mode) {
-        self.send(Command::Run(Batch { cases, purpose: self.focus.tab().purpose(), mode }));
+        let picked = Batch { purpose: self.focus.tab().purpose(), ..self.picks.batch(mode) };
+        self.send(Command::Run(Batch { cases: cases.map_or(picked.cases.clone(), Subset::only), ..picked }));
     }
 
     /// Changes the settings, for the engine and for the next time that the plugin is opened.
@@ -183,13 +184,6 @@ impl State {
         self.saved_settings.budget_usd = Some(usd);
         self.request(Effect::Remember(Box::new(self.saved_settings.clone())));
         self.send(Command::Budget(usd));
-    }
-
-    /// Goes back to the settings that the engine has kept.
-    pub fn revert(&mut self, settings: Settings) {
-        self.saved_settings.keep_arms_of(&settings);
-        self.request(Effect::Remember(Box::new(self.saved_settings.clone())));
-        self.settings = settings;
     }
 
     /// Starts a blocking job, whose result the caller reads from the handle.

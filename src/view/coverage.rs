@@ -182,7 +182,7 @@ impl Coverage<'_> {
         for &row in &self.rows {
             let Some(case) = row.case() else { continue };
             // A finished run stands in the probe cell too, and must count once.
-            let cells = row.cells.iter().filter(|cell| cell.arm == Arm::With);
+            let cells = row.cells.iter().filter(|cell| cell.arm == Arm::WITH);
             let runs = cells.flat_map(|cell| {
                 cell.runs().filter(|run| cell.purpose == Purpose::Score || run.record.key.purpose() == Purpose::Probe)
             });

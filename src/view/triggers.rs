@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use crate::engine::{Cell, Firing, Row, SkillFiring, Theft};
-use crate::model::arm::Arm;
+use crate::model::arm::{Arm, Version};
 use crate::model::case::CaseId;
 use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
@@ -158,7 +158,7 @@ pub fn wants(should_fire: &[String], must_not_fire: &[String]) -> String {
 }
 
 fn has_current_skills(arm: &Arm) -> bool {
-    matches!(arm, Arm::With | Arm::Neighbours(_) | Arm::Model(_))
+    arm.version == Version::Current
 }
 
 fn probes(row: &Row) -> impl Iterator<Item = (&Cell, Firing)> {

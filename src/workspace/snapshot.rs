@@ -89,6 +89,11 @@ impl Snapshot {
         }
     }
 
+    /// Whether this file is part of a skill or of the configuration, and does not merely share the folder.
+    pub fn is_defined_by(&self, path: &str) -> bool {
+        self.roles.contains_key(path)
+    }
+
     /// What the history keeps: the files that define the plugin, unless they are private, large or a program's data.
     pub fn stored_files(&self) -> impl Iterator<Item = (&String, &FrozenFile)> {
         let files = self.roles.keys().filter_map(|path| Some((path, self.tree.items.get(path)?.public()?)));

@@ -35,10 +35,10 @@ fn a_case_that_only_asks_whether_the_plugin_acted_has_no_delta() {
     lab.case("b-both", "Describe apples", &[("fired", &fired), ("quiet", &quiet)]);
     lab.case("c-outcome", "Describe apples", &[("fired", &fired), ("says", "type: regex\npattern: apples")]);
     lab.case("d-outcome", "Describe apples", &[("says", crisp)]);
-    let mut rig = Rig::with(&lab, |setup| setup.audience = skilldelta::engine::Audience::Script);
+    let mut rig = Rig::with(&lab, |setup| setup.policy = skilldelta::engine::Policy::COMMAND);
     rig.run();
 
-    let deltas: Vec<_> = rig.board().rows().map(|row| row.delta(&Arm::Without).map(|delta| delta.value())).collect();
+    let deltas: Vec<_> = rig.board().rows().map(|row| row.delta(&Arm::WITHOUT).map(|delta| delta.value())).collect();
     assert_eq!(deltas, [None, None, Some(0.0), Some(1.0)]);
     let report = json!(Report::new(rig.board(), &rig.settings, &ReportOptions::strict()));
     let first = &report["cases"][0]["aggregates"];
@@ -52,7 +52,7 @@ fn a_skills_rates_count_only_the_runs_that_loaded_it() {
     let lab = marketplace();
     let mut rig = Rig::open(&lab);
     probe(&mut rig);
-    assert_eq!(rates(&rig, "a:apples", &Arm::With), "1/1 0/0");
+    assert_eq!(rates(&rig, "a:apples", &Arm::WITH), "1/1 0/0");
 }
 
 #[test]
@@ -62,7 +62,7 @@ fn a_grader_that_names_no_skill_wants_one_of_the_plugins() {
     std::fs::rename(lab.path("plugin"), lab.path("rival")).unwrap();
     lab.plugin("orchard").skill("apples", "Knows apples.", "Crisp.").skill("pears", "Knows pears.", "Soft.");
     lab.case("apple", "Describe apples", &[("any", ANY_SKILL)]).case("plum", "Describe plums", &[("any", ANY_SKILL)]);
-    let beside = Arm::Neighbours(vec![lab.path("rival")]);
+    let beside = Arm::beside(vec![lab.path("rival")]);
     let mut rig = Rig::with(&lab, |setup| setup.settings.comparisons = vec![beside.clone()]);
 
     let report = probe(&mut rig);
@@ -87,7 +87,7 @@ fn thefts_are_ranked_and_follow_each_edit() {
     let theft = |theft: &Value| json!([theft["thief"], theft["victim"], theft["runs"]]);
     let thefts: Vec<_> = report["thefts"].as_array().unwrap().iter().map(theft).collect();
     assert_eq!(thefts, [json!(["orchard:apples", "orchard:plums", 2]), json!(["orchard:apples", "orchard:pears", 1])]);
-    assert_eq!(totals.skill("orchard:apples", &Arm::With).false_fires.to_string(), "3/3");
+    assert_eq!(totals.skill("orchard:apples", &Arm::WITH).false_fires.to_string(), "3/3");
 
     lab.replace(APPLES, "apples, pears and plums", "apples and pears");
     std::fs::remove_dir_all(lab.path("plugin/evals/apple")).unwrap();
@@ -97,5 +97,5 @@ fn thefts_are_ranked_and_follow_each_edit() {
 
     assert_eq!(totals.thefts(), TriggerTotals::of(&rig.board().rows).thefts());
     assert_eq!(totals.thefts().len(), 1);
-    assert_eq!(totals.skill("orchard:apples", &Arm::With).false_fires.to_string(), "1/3");
+    assert_eq!(totals.skill("orchard:apples", &Arm::WITH).false_fires.to_string(), "1/3");
 }

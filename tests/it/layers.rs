@@ -13,7 +13,7 @@ const LAYERS: [&[&str]; 14] = [
     &["cli"],
     &["doctor"],
     &["tui", "headless"],
-    &["demo", "report", "watch", "tune", "pack"],
+    &["demo", "report", "watch", "experiments", "pack"],
     &["view"],
     &["engine"],
     &["check"],
@@ -62,7 +62,7 @@ fn only_the_explorer_knows_the_terminal_and_the_model_does_no_io() {
 }
 
 /// The modules inside which no two parts may import each other, directly or through others, at any depth.
-const WITHOUT_INNER_CYCLES: [&str; 1] = ["tui"];
+const WITHOUT_INNER_CYCLES: [&str; 3] = ["tui", "engine", "experiments"];
 
 /// A module's path from the crate's root.
 type ModulePath = Vec<String>;

@@ -132,7 +132,7 @@ fn record(example: &Example, missed_case: &str) -> Vec<RecordedRun> {
         let reply = evidence.transcript.last_message().to_owned();
         let recording = RecordedRun {
             prompt: case.task.prompt.clone(),
-            has_plugin: record.arm == Arm::With,
+            has_plugin: record.arm == Arm::WITH,
             fired: record.activity.fired.first().map(|(skill, _)| skill.clone()),
             lines: lines(&evidence.transcript, example.name),
             files: files(&evidence),

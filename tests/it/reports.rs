@@ -19,7 +19,7 @@ pub fn save(rig: &Rig, options: &ReportOptions, to: &Destinations) -> (Report, S
 }
 
 fn run_and_save(lab: &Lab, to: &Destinations) -> (Value, SavedFiles) {
-    let mut rig = Rig::with(lab, |setup| setup.audience = skilldelta::engine::Audience::Script);
+    let mut rig = Rig::with(lab, |setup| setup.policy = skilldelta::engine::Policy::COMMAND);
     rig.run();
     let (report, saved) = save(&rig, &ReportOptions::strict(), to);
     (serde_json::from_str(&to_json(&report).unwrap()).unwrap(), saved)

@@ -3,8 +3,8 @@
 use std::fs;
 
 use serde_json::Value;
-use skilldelta::engine::{Batch, Command};
-use skilldelta::model::arm::Arm;
+use skilldelta::engine::{Batch, Command, Subset};
+use skilldelta::model::arm::{Arm, Version};
 use skilldelta::report::{Destinations, ReportOptions, ResultsFolder};
 
 use crate::commands::{RUN, git, greeter};
@@ -31,7 +31,7 @@ fn verdicts(mut value: Value) -> Value {
 fn run_share(mut rig: Rig, lab: &Lab, share: &str, folder: &str) {
     let options = ReportOptions { shard: share.parse().ok(), threshold: 0.0, ..ReportOptions::strict() };
     let cases = options.shard.map(|shard| shard.cases(&rig.board().suite));
-    rig.send(Command::Run(Batch { cases, ..Batch::default() })).rest();
+    rig.send(Command::Run(Batch { cases: cases.map(Subset::only).unwrap_or_default(), ..Batch::default() })).rest();
     save(&rig, &options, &Destinations { results: Some(ResultsFolder::At(lab.path(folder))), ..Default::default() });
 }
 
@@ -111,7 +111,7 @@ fn shards_must_have_been_compared_with_one_commit() {
     git(&lab, "commit -m first");
     git(&lab, "branch base");
     let shard = |share: &str, folder: &str| {
-        let rig = Rig::with(&lab, |setup| setup.settings.comparisons = vec![Arm::GitRef("base".into())]);
+        let rig = Rig::with(&lab, |setup| setup.settings.comparisons = vec![Arm::at(Version::GitRef("base".into()))]);
         run_share(rig, &lab, share, folder);
     };
     shard("1/2", "1");

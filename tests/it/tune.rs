@@ -36,7 +36,7 @@ fn bad_requests_are_refused_before_the_cli_is_needed() {
     let lab = Lab::new();
     lab.plugin("guard").skill("count", "Counts.", "").skill("proofread", "Reads.", "");
     lab.skilldelta("tune plugin").run().exits(1).says("--skill NAME");
-    lab.skilldelta("tune plugin --skill cuont").run().exits(1).says("the skills are `count`, `proofread`");
+    lab.skilldelta("tune plugin --skill cuont").run().exits(1).says("did you mean `count`?");
     lab.skilldelta("tune plugin --skill count --candidates 0").run().exits(1).says("--candidates");
 }
 

@@ -1,7 +1,7 @@
 //! Why the wrong skill fired, or none. What kept a skill from the model's view is ruled out before the model is blamed.
 
 use super::{Cause, CauseKind, Observations, share};
-use crate::engine::firing::Instead;
+use crate::engine::results::Instead;
 use crate::model::diagnostic::Code;
 use crate::model::listing::DESCRIPTION_LIMIT;
 use crate::model::plugin::{Component, short_id};

@@ -10,8 +10,8 @@ use std::sync::Arc;
 pub use cause::{Cause, CauseKind};
 
 use super::board::Board;
-use super::firing::Firing;
-use super::row::{Cell, Row, Run};
+use super::results::Firing;
+use super::results::{Cell, Row, Run};
 use crate::model::arm::Arm;
 use crate::model::case::Case;
 use crate::model::diagnostic::{Code, Diagnostic};
@@ -56,9 +56,9 @@ struct Observations<'a> {
 
 impl<'a> Observations<'a> {
     fn of(row: &'a Row, purpose: Purpose, board: &'a Board) -> Option<Self> {
-        let with_runs = |purpose| row.cell(&Arm::With, purpose).filter(|cell| cell.runs().next().is_some());
+        let with_runs = |purpose| row.cell(&Arm::WITH, purpose).filter(|cell| cell.runs().next().is_some());
         let cell = with_runs(purpose).or_else(|| with_runs(Purpose::Probe))?;
-        let firing = Firing::in_arm(row, &Arm::With).unwrap_or_default();
+        let firing = Firing::in_arm(row, &Arm::WITH).unwrap_or_default();
         Some(Self { row, case: row.case()?, board, cell, firing })
     }
 

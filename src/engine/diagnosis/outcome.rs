@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{Cause, CauseKind, Observations, share};
-use crate::engine::row::{Grade, Run};
+use crate::engine::results::{Grade, Run};
 use crate::model::arm::Arm;
 use crate::model::diagnostic::{Code, Place};
 use crate::model::grader::Grader;
@@ -126,7 +126,7 @@ fn passed_unfired(seen: &Observations<'_>) -> Option<Cause> {
     let has_fired = |run: &Run| skills.iter().any(|skill| run.record.activity.has_loaded(&skill.id));
     let fired = seen.counted_runs().filter(|run| has_fired(run)).count();
     let passed_without = seen.counted_runs().any(|run| run.passed() && !has_fired(run));
-    let gain = seen.row.delta(&Arm::Without).filter(|delta| delta.value() > 0.0);
+    let gain = seen.row.delta(&Arm::WITHOUT).filter(|delta| delta.value() > 0.0);
     let result = match gain {
         Some(delta) if passed_without || fired == 0 => format!("Δ is {delta}"),
         _ if passed_without => "it passes".to_owned(),
@@ -166,7 +166,7 @@ fn skills_to_credit<'a>(seen: &Observations<'a>) -> Vec<&'a Component> {
 }
 
 fn baseline_used_skill(seen: &Observations<'_>) -> Option<Cause> {
-    let runs: Vec<&Run> = seen.row.scored(&Arm::Without)?.runs().filter(|run| run.score().is_some()).collect();
+    let runs: Vec<&Run> = seen.row.scored(&Arm::WITHOUT)?.runs().filter(|run| run.score().is_some()).collect();
     let mut uses: BTreeMap<&str, usize> = BTreeMap::new();
     for activity in runs.iter().map(|run| &run.record.activity) {
         if let Some((id, _)) = activity.fired.iter().find(|(id, _)| activity.has_loaded(id)) {
@@ -182,7 +182,7 @@ fn baseline_used_skill(seen: &Observations<'_>) -> Option<Cause> {
 fn adds_nothing(seen: &Observations<'_>) -> Option<Cause> {
     // A near miss is meant to come out the same in both arms.
     let is_near_miss = seen.row.should_fire.is_empty() && !seen.row.must_not_fire.is_empty();
-    if is_near_miss || seen.row.delta(&Arm::Without)?.reading() != Reading::BothPass {
+    if is_near_miss || seen.row.delta(&Arm::WITHOUT)?.reading() != Reading::BothPass {
         return None;
     }
     let message = "both arms pass, so the plugin adds nothing here";

@@ -23,6 +23,9 @@ use format::{SetFile, SetFormat};
 /// The tag of every imported case.
 pub const IMPORTED_TAG: &str = "imported";
 
+/// On the cases whose prompts a model proposed.
+pub const MODEL_WRITTEN_TAG: &str = "model-written";
+
 const MAX_PROMPTS: usize = 20_000;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -3,8 +3,8 @@
 use jiff::SignedDuration;
 
 use super::App;
-use super::status::explain_halt;
-use crate::engine::{Event, Halt};
+use super::status::explain_stop;
+use crate::engine::{Event, StopReason};
 use crate::tui::dialogs::{question, restore};
 use crate::tui::effect::Effect;
 
@@ -37,7 +37,6 @@ impl App {
         let state = &mut self.state;
         match event {
             Event::Notice(text) => state.warn(text),
-            Event::Reverted(settings) => state.revert((**settings).clone()),
             Event::RestorePlanned(revision, plan) => restore::ask(*revision, plan.clone(), state),
             Event::Identified(Err(error)) => state.warn(error.to_string()),
             Event::Saved(save) => {
@@ -51,13 +50,13 @@ impl App {
             Event::Status(status) => {
                 self.batch_started = status.progress.map(|progress| progress.started).or(self.batch_started)
             }
-            Event::Finished(halt) => {
-                match halt {
-                    Some(Halt::Stopped) if self.batch_started.is_some() => {
+            Event::Finished(_, reason) => {
+                match reason {
+                    Some(StopReason::Stopped) if self.batch_started.is_some() => {
                         state.say("Stopped. The runs that had ended are kept.")
                     }
-                    Some(Halt::Stopped | Halt::Untrusted(_)) => state.say("Nothing was run."),
-                    Some(halt) => state.warn(explain_halt(halt)),
+                    Some(StopReason::Stopped | StopReason::Untrusted(_)) => state.say("Nothing was run."),
+                    Some(reason) => state.warn(explain_stop(reason)),
                     None => {}
                 }
                 if self.batch_started.take().is_some_and(|started| state.now.duration_since(started) >= LONG_BATCH) {

@@ -1,8 +1,10 @@
 //! The lines above the footer: what just happened, the one next step, and how far the batch is.
 
-use crate::engine::{Forecast, Halt, Watching};
+use crate::engine::{Forecast, StopReason, Watching};
+use crate::model::change::Change;
 use crate::model::run::Purpose;
 use crate::model::text::counted;
+use crate::model::text::some_of;
 use crate::suite::IMPORTED_TAG;
 use crate::tui::action::{Action, Tab};
 use crate::tui::captions;
@@ -41,23 +43,25 @@ pub fn lines(state: &State, screen: Option<&dyn Screen>, hidden: Option<Backgrou
     rows.into_iter().map(|row| join([blank(1).into(), fit(row, width)])).collect()
 }
 
-pub fn explain_halt(halt: &Halt) -> String {
-    match halt {
-        Halt::Budget => format!("Paused: {halt}. Press , to raise it, then r."),
-        Halt::Overage => "Paused: the plan's allowance is used up. Press r to go on as billed extra usage.".to_owned(),
-        Halt::UsageLimit(_) => format!("Paused: {halt}. Press r to go on."),
-        _ => halt.to_string(),
+pub fn explain_stop(reason: &StopReason) -> String {
+    match reason {
+        StopReason::Budget => format!("Paused: {reason}. Press , to raise it, then r."),
+        StopReason::Overage => {
+            "Paused: the plan's allowance is used up. Press r to go on as billed extra usage.".to_owned()
+        }
+        StopReason::UsageLimit(_) => format!("Paused: {reason}. Press r to go on."),
+        _ => reason.to_string(),
     }
 }
 
 /// The latest message, or else what keeps runs from starting.
 fn trouble(state: &State) -> Option<Line> {
     let board = &state.board;
-    Some(match (&state.news, &board.identity, &board.halt, &board.status.watching) {
+    Some(match (&state.news, &board.identity, &board.stop_reason, &board.status.watching) {
         (Some(news), ..) => span(&news.text, news.style).into(),
         (_, Some(Err(why)), ..) => span(format!("✗ {why}"), theme::BAD).into(),
-        (_, _, Some(halt), _) if !matches!(halt, Halt::Stopped | Halt::Untrusted(_)) => {
-            span(explain_halt(halt), theme::WARN).into()
+        (_, _, Some(reason), _) if !matches!(reason, StopReason::Stopped | StopReason::Untrusted(_)) => {
+            span(explain_stop(reason), theme::WARN).into()
         }
         (.., Watching::Paused(why)) => {
             join([span(format!("Reruns are paused: {why}. "), theme::WARN).into(), offer(Action::Run, "runs anyway.")])
@@ -70,13 +74,16 @@ fn trouble(state: &State) -> Option<Line> {
 fn what_changed(state: &State) -> Line {
     let board = &state.board;
     let Some(save) = &board.last_save else { return Line::default() };
-    let mut text = line([dim("Saved "), plain(captions::some_of(&save.changes))]);
+    let mut text = line([
+        dim(if save.changes.iter().all(|change| matches!(change, Change::Setting(_))) { "Changed " } else { "Saved " }),
+        plain(some_of(&save.changes)),
+    ]);
     if board.status.progress.is_some() {
         if save.rerunning {
             text.push_span(dim(format!(": {}", cost(save.forecast))));
         }
     } else if let Some(revision) = board.revision(board.status.revision)
-        && revision.changes == save.changes
+        && revision.changes.iter().cloned().eq(save.changes.iter().map(Change::to_string))
         && let Some(parent) = revision.parent.and_then(|parent| board.revision(parent))
     {
         let tally = figures::tally(&revision.against(parent));

@@ -49,8 +49,8 @@ pub fn hint(state: &State, width: u16) -> Vec<Line> {
     }
     let board = &state.board;
     let says = |text: &str| Line::from(plain(text));
-    let has_run = |row: &Row| Firing::in_arm(row, &Arm::With).is_some_and(|firing| firing.runs > 0);
-    let misses = |row: &&Row| Firing::in_arm(row, &Arm::With).is_some_and(|firing| !firing.missed.is_empty());
+    let has_run = |row: &Row| Firing::in_arm(row, &Arm::WITH).is_some_and(|firing| firing.runs > 0);
+    let misses = |row: &&Row| Firing::in_arm(row, &Arm::WITH).is_some_and(|firing| !firing.missed.is_empty());
     let in_focus = board.rows().filter(|row| Some(&row.entry.id) == state.picks.focus.as_ref()).find(misses);
     let hint = match in_focus.or_else(|| board.rows().find(misses)) {
         _ if board.status.progress.is_some() => says("The runs stream in. ↑ and ↓ choose a case, ← and → a run."),

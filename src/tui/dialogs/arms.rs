@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::form::{self, Form, FormField, Select};
-use crate::model::arm::Arm;
+use crate::model::arm::{Arm, Version};
 use crate::model::digest::Digest;
 use crate::tui::action::Action;
 use crate::tui::captions::revision_summary;
@@ -114,15 +114,18 @@ pub fn add_arm(arm: Arm, state: &mut State) {
 }
 
 fn listed(state: &State) -> Vec<Arm> {
-    [Arm::With, Arm::Without].into_iter().chain(state.settings.comparisons.iter().cloned()).collect()
+    [Arm::WITH, Arm::WITHOUT].into_iter().chain(state.settings.comparisons.iter().cloned()).collect()
 }
 
 fn about(arm: &Arm, state: &State) -> String {
-    match (state.board.score(arm), arm) {
-        (Some(score), _) => format!("scores {:.2} ({})", score.mean, score.interval()),
-        (None, Arm::With) => "the plugin as it is on disk".to_owned(),
-        (None, Arm::Without) => "no plugin".to_owned(),
-        (None, _) => "not run yet".to_owned(),
+    if state.board.status.arm_faults.contains_key(arm) {
+        return "cannot be prepared".to_owned();
+    }
+    match state.board.score(arm) {
+        Some(score) => format!("scores {:.2} ({})", score.mean, score.interval()),
+        None if *arm == Arm::WITH => "the plugin as it is on disk".to_owned(),
+        None if *arm == Arm::WITHOUT => "no plugin".to_owned(),
+        None => "not run yet".to_owned(),
     }
 }
 
@@ -135,7 +138,7 @@ impl Form for RevisionForm {
     }
 
     fn submit(&self, state: &mut State) -> Result<(), String> {
-        add_arm(Arm::Revision(*self.0.value()), state);
+        add_arm(Arm::at(Version::Revision(*self.0.value())), state);
         Ok(())
     }
 }
@@ -178,13 +181,13 @@ fn ask_revision(state: &mut State) {
 
 fn ask_git_ref(state: &mut State) {
     let field = Field::new("").or("such as main or v1.2");
-    let form = NamedArmForm { label: "Git ref", field, parse: |name| Ok(Arm::GitRef(name.to_owned())) };
+    let form = NamedArmForm { label: "Git ref", field, parse: |name| Ok(Arm::at(Version::GitRef(name.to_owned()))) };
     form::open(ADD_TITLE, "The plugin as it is at that commit, on today's cases.", form, state);
 }
 
 fn ask_model(state: &mut State) {
     let field = Field::new("").or("such as haiku or opus");
-    let form = NamedArmForm { label: "Model", field, parse: |name| Ok(Arm::Model(name.to_owned())) };
+    let form = NamedArmForm { label: "Model", field, parse: |name| Ok(Arm::on_model(name.to_owned())) };
     form::open(ADD_TITLE, "The same plugin on another model. Scores are never pooled.", form, state);
 }
 
@@ -203,5 +206,5 @@ fn neighbours(words: &str) -> Result<Arm, String> {
         path.canonicalize().map_err(|error| format!("{word}: {error}"))
     };
     let words = shlex::split(words).ok_or("a quote is not closed")?;
-    words.iter().map(folder).collect::<Result<_, _>>().map(Arm::Neighbours)
+    words.iter().map(folder).collect::<Result<_, _>>().map(Arm::beside)
 }

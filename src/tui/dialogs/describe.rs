@@ -106,7 +106,7 @@ impl Dialog for Describe {
             Some(why) => canvas.paragraphs(remarks, [span(format!("✗ {why}"), theme::BAD).into()]),
             None => {
                 let edited = Component { description: Some(text), ..self.skill.clone() };
-                let listing = self.listings.listing(&self.skill, &Arm::With, state).with_skill(&edited);
+                let listing = self.listings.listing(&self.skill, &Arm::WITH, state).with_skill(&edited);
                 canvas.paragraphs(remarks, [meters::description(&edited), meters::listing(&listing)]);
             }
         }

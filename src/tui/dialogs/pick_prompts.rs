@@ -4,9 +4,11 @@ use anyhow::Context;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use crate::engine::{Archive, Command};
+use crate::experiments::propose_prompts;
 use crate::model::case::TriggerPrompt;
 use crate::model::diff::flat;
 use crate::model::text::counted;
+use crate::suite::MODEL_WRITTEN_TAG;
 use crate::tui::action::Action;
 use crate::tui::keymap::{DIALOG, MOVING, Scope, bind, offer};
 use crate::tui::state::{Dialog, Flow, State};
@@ -14,7 +16,6 @@ use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::Cursor;
 use crate::tui::widgets::figures::pick;
 use crate::tui::widgets::text::{dim, fit, join, left, plain, span, wrap};
-use crate::tune::{self, MODEL_WRITTEN_TAG};
 
 const WIDTH: u16 = 104;
 const KIND_WIDTH: usize = 13;
@@ -54,7 +55,7 @@ impl PromptPicker {
         self.is_saved = true;
         let suite = state.board.suite.clone();
         let prompts: Vec<_> = self.picked().cloned().collect();
-        let write = move |_: &Archive| tune::keep(&suite, &prompts).context("Not all cases were made");
+        let write = move |_: &Archive| propose_prompts::keep(&suite, &prompts).context("Not all cases were made");
         state.start_then(write, |cases, state| {
             state.say(format!("Saved {}, tagged {MODEL_WRITTEN_TAG}.", counted(cases.len(), "case")));
             state.send(Command::Reload);

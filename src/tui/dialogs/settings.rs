@@ -30,7 +30,7 @@ pub fn open(state: &mut State) {
         runs: field(settings.runs).or("each case's own number"),
         model: field(settings.model.as_ref()).or("each case's own, or Claude Code's default"),
         judge: field(settings.judge_model.as_ref()).or(DEFAULT_JUDGE),
-        jobs: field(settings.jobs).or(&settings.concurrency().to_string()),
+        jobs: field(settings.jobs).or("as many as the machine and the provider allow"),
         budget: field(status.budget_usd).or("unchanged"),
         tools: Field::new(&status.grants.tools.join(", ")).or("such as Write, Bash(npm test *)"),
         scaffold: Select::fixed([("do not run", false), ("run as you", true)]).starting_at(&status.grants.scaffold),

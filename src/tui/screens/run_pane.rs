@@ -88,7 +88,7 @@ impl RunPane {
     /// Turns to the arm after its own.
     pub fn next_arm(&mut self, arms: &[Arm]) {
         let next = arms.iter().position(|arm| *arm == self.arm).map_or(0, |at| cycle(at, 1, arms.len()));
-        self.turn_to(arms.get(next).cloned().unwrap_or(Arm::With), self.index);
+        self.turn_to(arms.get(next).cloned().unwrap_or(Arm::WITH), self.index);
     }
 
     pub fn turn_to_run(&mut self, index: usize) {

@@ -26,7 +26,7 @@ use super::job::JobRunner;
 use super::memory::Memory;
 use super::options::Options;
 use super::widgets::figures::SPINNER_STEP_MS;
-use crate::engine::{self, Audience, Command, Services, Session};
+use crate::engine::{self, Command, Policy, Services, Session};
 use crate::model::diagnostic::Place;
 use crate::model::settings::Settings;
 use crate::watch;
@@ -44,15 +44,15 @@ const GATHERING: Duration = Duration::from_millis(8);
 pub async fn explore(services: Services, mut settings: Settings, options: Options) -> Result<Option<u8>> {
     settings.reuse = true;
     let signals = Signals::new()?;
-    let session = engine::start(services.clone(), settings.clone(), Audience::Explorer)?;
-    watch::spawn(&session.handle);
+    let session = engine::start(services, settings.clone(), Policy::EXPLORER)?;
+    watch::spawn(&session.client);
 
-    let jobs = JobRunner::new(services, session.archive.clone());
+    let jobs = JobRunner::new(session.client.clone(), session.archive.clone());
     let memory = Memory::load(session.archive.dir());
     if let Some(usd) = memory.settings.budget_usd
         && !options.is_budget_given
     {
-        session.handle.send(Command::Budget(usd));
+        session.client.send(Command::Budget(usd));
     }
     let app = App::new(session.board.clone(), settings, memory, options.demo.clone(), Timestamp::now());
     let mut shell = Shell { app, session, jobs, options, signals, tty: None, editor: None, heard: Instant::now() };
@@ -60,9 +60,9 @@ pub async fn explore(services: Services, mut settings: Settings, options: Option
     tty::restore_on_panic();
     let ending = AssertUnwindSafe(shell.run()).catch_unwind().await;
     shell.tty = None;
-    shell.session.handle.send(Command::Stop);
+    shell.session.client.send(Command::Stop);
     shell.jobs.end().await;
-    shell.session.handle.send(Command::Quit);
+    shell.session.client.send(Command::Quit);
     while shell.session.events.recv().await.is_some() {}
     // A store that cannot be written has been reported already, and a layout is not worth an error.
     shell.app.saved_view().save(shell.session.archive.dir()).ok();
@@ -88,7 +88,7 @@ impl Shell {
         let mut input = Input::Tick;
         let mut drawn: Option<Instant> = None;
         if self.options.watch {
-            self.session.handle.send(Command::Watch(true));
+            self.session.client.send(Command::Watch(true));
         }
         loop {
             let is_urgent = matches!(input, Input::Terminal(_) | Input::Tick);
@@ -151,13 +151,13 @@ impl Shell {
 
     fn perform(&mut self, effect: Effect) -> Result<()> {
         match (effect, &mut self.tty) {
-            (Effect::Engine(command), _) => self.session.handle.send(command),
+            (Effect::Engine(command), _) => self.session.client.send(command),
             (Effect::Start(job), _) => self.jobs.start(job),
             (Effect::StopJobs, _) => self.jobs.stop_all(),
             (Effect::Remember(settings), _) => {
                 if let Err(error) = settings.save(self.session.archive.dir()) {
                     let warning = format!("typed prompts and settings are not kept for next time: {error}");
-                    self.session.handle.send(Command::Notify(warning));
+                    self.session.client.send(Command::Notify(warning));
                 }
             }
             (Effect::Edit(place), _) => self.edit(&place)?,
@@ -193,7 +193,7 @@ impl Shell {
     fn edited(&mut self, status: ExitStatus) -> Result<Input> {
         self.editor = None;
         self.take_terminal()?;
-        self.session.handle.send(Command::Reload);
+        self.session.client.send(Command::Reload);
         if status.success() {
             return Ok(Input::Tick);
         }

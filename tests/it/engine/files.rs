@@ -7,7 +7,7 @@ use std::path::Path;
 use serde_json::json;
 use skilldelta::agent::Job;
 use skilldelta::engine::Command;
-use skilldelta::model::arm::Arm;
+use skilldelta::model::arm::{Arm, Version};
 use skilldelta::workspace::{RunFolder, Staging};
 use walkdir::WalkDir;
 
@@ -212,7 +212,7 @@ fn a_folder_that_a_skill_speaks_of_is_copied_whole_and_a_refs_source_is_linked()
     lab.command("sh", commit).within("plugin").run().exits(0);
     lab.write("plugin/src/600.txt", "edited").write("plugin/.env", "MINE=1");
     let mut rig = Rig::with(&lab, |setup| {
-        setup.settings.comparisons = vec![Arm::GitRef("HEAD".into())];
+        setup.settings.comparisons = vec![Arm::at(Version::GitRef("HEAD".into()))];
         setup.script = |job| {
             let Some(copy) = staged(job).plugins.first().cloned() else { return parrot(job) };
             assert!(copy.join("src").is_symlink() && !copy.join("kinds/599.txt").is_symlink());

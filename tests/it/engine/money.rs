@@ -1,7 +1,7 @@
 //! The budget, the order of runs, and what a lost run does to a batch. Each run costs $0.03.
 
 use skilldelta::agent::Job;
-use skilldelta::engine::{Audience, Batch, Budget, Command, Halt, Picks, Question, Watching};
+use skilldelta::engine::{Budget, Command, Mode, Picks, Policy, Question, StopReason, Watching};
 use skilldelta::model::arm::Arm;
 use skilldelta::model::case::CaseId;
 use skilldelta::model::run::Loss;
@@ -22,8 +22,9 @@ fn a_save_spends_only_on_picked_cases_and_arms() {
     let lab = orchard();
     let mut rig = Rig::open(&lab);
     let skipped_cases = [CaseId::new("evals/pear")].into();
-    rig.send(Command::Pick(Picks { skipped_cases, skipped_arms: [Arm::Without].into(), ..Picks::default() }));
-    assert_eq!(rig.run().cells(), "apple plain");
+    let picks = Picks { skipped_cases, skipped_arms: [Arm::WITHOUT].into(), ..Picks::default() };
+    rig.send(Command::Pick(picks.clone()));
+    assert_eq!(rig.send(Command::Run(picks.batch(Mode::Missing))).rest().bill().cells(), "apple plain");
     lab.replace(APPLES, "Knows", "Loves").case("pear", "Describe ripe pears", &[]);
     assert_eq!(rig.save().cells(), "apple plain");
     lab.replace(APPLES, "Loves", "Grows");
@@ -43,10 +44,10 @@ fn the_budget_holds_with_many_runs_at_once() {
     let lab = orchard();
     let mut rig = Rig::with(&lab, |setup| {
         (setup.settings.jobs, setup.settings.runs) = (Some(64), Some(20));
-        (setup.services.budget, setup.audience) = (Budget::new(Some(0.5)), Audience::Script);
+        (setup.services.budget, setup.policy) = (Budget::new(Some(0.5)), Policy::COMMAND);
     });
     rig.run();
-    assert_eq!(rig.halt(), Some(&Halt::Budget));
+    assert_eq!(rig.reason(), Some(&StopReason::Budget));
     let spent = rig.board().status.spent.usd;
     assert!((0.5..0.54).contains(&spent), "only the last run may pass the limit, yet ${spent} was spent");
 }
@@ -59,7 +60,7 @@ fn a_batch_that_known_costs_put_over_the_budget_asks_first() {
     lab.replace(APPLES, "Knows", "Loves");
     assert_eq!(rig.save(), Bill::default());
     assert!(matches!(rig.board().question, Some(Question::Budget { .. })));
-    assert_eq!((rig.answer(false), rig.halt()), (Bill::default(), Some(&Halt::Budget)));
+    assert_eq!((rig.answer(false), rig.reason()), (Bill::default(), Some(&StopReason::Budget)));
     rig.run();
     assert_eq!(rig.answer(true).runs.len(), 3);
 }
@@ -72,7 +73,7 @@ fn a_lost_run_counts_for_nothing_and_is_made_again() {
     let lab = orchard();
     let mut rig = Rig::with(&lab, |setup| setup.script = outage);
     rig.run();
-    assert_eq!((rig.cell("plain").score(), rig.row("plain").delta(&Arm::Without)), (None, None));
+    assert_eq!((rig.cell("plain").score(), rig.row("plain").delta(&Arm::WITHOUT)), (None, None));
     assert_eq!(rig.run().cells(), "plain plain-");
     drop(rig);
     assert_eq!(Rig::open(&lab).run().cells(), "plain plain-");
@@ -84,7 +85,7 @@ fn a_usage_limit_ends_the_batch_and_pauses_reruns() {
     let mut rig = Rig::with(&lab, |setup| {
         setup.script = |_| Box::new([Step::Lose(Loss::UsageLimit { resets: None })].into_iter());
     });
-    assert_eq!((rig.run().runs.len(), rig.halt()), (1, Some(&Halt::UsageLimit(None))));
+    assert_eq!((rig.run().runs.len(), rig.reason()), (1, Some(&StopReason::UsageLimit(None))));
     assert!(matches!(rig.board().status.watching, Watching::Paused(_)));
     lab.replace(APPLES, "Knows", "Loves");
     assert_eq!(rig.save(), Bill::default());
@@ -99,19 +100,4 @@ fn an_error_that_would_waste_a_batch_holds_reruns_until_the_user_insists() {
     assert_eq!(rig.save().cells(), "pear plain");
     assert!(rig.notices[0].contains("held"), "{:?}", rig.notices);
     assert_eq!(rig.run().cells(), "apple");
-}
-
-#[test]
-fn a_file_that_the_runs_keep_writing_pauses_reruns() {
-    let lab = orchard();
-    let mut rig = Rig::with(&lab, |setup| setup.script = |_| Box::new([Step::Hold].into_iter()));
-    rig.send(Command::Run(Batch::default()));
-    for (file, saves, pauses) in [("notes.md", 9, false), ("run.log", 4, false), ("other.log", 1, true)] {
-        for save in 0..saves {
-            rig.sync();
-            lab.write(format!("plugin/skills/apples/{file}"), save.to_string());
-            rig.send(Command::Reload);
-        }
-        assert_eq!(matches!(rig.sync().board().status.watching, Watching::Paused(_)), pauses, "{file}");
-    }
 }

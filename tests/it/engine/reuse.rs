@@ -61,7 +61,7 @@ fn settings_outdate_what_they_can_shape() {
         (|settings| settings.judge_model = Some("sonnet".into()), "", 4),
         (|settings| settings.model = Some("opus".into()), BOTH, 4),
         (|settings| settings.grants.tools = vec!["Write".into()], BOTH, 4),
-        (|settings| settings.comparisons = vec![Arm::Model("opus".into())], WITH, 2),
+        (|settings| settings.comparisons = vec![Arm::on_model("opus")], WITH, 2),
     ];
     for (change, rerun, votes) in changes {
         let lab = orchard();
@@ -226,7 +226,7 @@ fn twenty_body_edits_leave_the_rate_unbiased() {
     for draft in 1..=20 {
         lab.skill("apples", "Knows apples.", &format!("Draft {draft}."));
         rig.save();
-        let recall = SkillFiring::of("orchard:apples", &Arm::With, rig.board().rows()).recall;
+        let recall = SkillFiring::of("orchard:apples", &Arm::WITH, rig.board().rows()).recall;
         (fires, runs) = (fires + recall.fired, runs + recall.runs);
     }
     assert_eq!(runs, 20 * 60);

@@ -7,7 +7,7 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use serde_json::json;
 use skilldelta::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
-use skilldelta::engine::{self, Audience, Batch, Board, Cell, Command, Event, Halt, Row, Services, Session};
+use skilldelta::engine::{self, Batch, Board, Cell, Command, Event, Policy, Row, Services, Session, StopReason};
 use skilldelta::model::arm::Arm;
 use skilldelta::model::digest::Digest;
 use skilldelta::model::identity::{Identity, SetupError};
@@ -105,8 +105,18 @@ impl Agent for Billed {
     }
 
     fn run(&self, job: Job) -> BoxFuture<'_, RunOutput> {
-        lock(&self.bill).runs.push(format!("{}{}", job.case.name, if job.plugins.is_empty() { "-" } else { "" }));
-        self.actor.run(job)
+        Box::pin(async {
+            // A run costs nothing until it may send its prompt.
+            job.observer.on_ready();
+            if job.cancel.run_until_cancelled(job.start.wait()).await.is_some() {
+                lock(&self.bill).runs.push(format!(
+                    "{}{}",
+                    job.case.name,
+                    if job.plugins.is_empty() { "-" } else { "" }
+                ));
+            }
+            self.actor.run(job).await
+        })
     }
 }
 
@@ -129,7 +139,7 @@ impl ModelClient for Billed {
 pub struct Setup {
     pub settings: Settings,
     pub services: Services,
-    pub audience: Audience,
+    pub policy: Policy,
     pub script: fn(&Job) -> Script,
 }
 
@@ -150,14 +160,14 @@ impl Rig {
         let mut settings = Settings { trusted: true, reuse: true, runs: Some(1), ..Settings::default() };
         settings.selection.target = lab.path("plugin");
         let services = Actor(parrot).services(lab.path("data"), 100.0);
-        let mut setup = Setup { settings, services, audience: Audience::Explorer, script: parrot };
+        let mut setup = Setup { settings, services, policy: Policy::EXPLORER, script: parrot };
         adjust(&mut setup);
-        let Setup { settings, mut services, audience, script } = setup;
+        let Setup { settings, mut services, policy, script } = setup;
         let (bill, runtime) = (Arc::default(), Runtime::new().unwrap());
         let billed = Arc::new(Billed { actor: Actor(script), bill: Arc::clone(&bill) });
         services.agent = billed.clone();
         services.model_client = billed;
-        let session = runtime.block_on(async { engine::start(services, settings.clone(), audience) }).unwrap();
+        let session = runtime.block_on(async { engine::start(services, settings.clone(), policy) }).unwrap();
         let mut rig = Self { session, settings, notices: Vec::new(), bill, runtime };
         rig.rest();
         rig
@@ -172,16 +182,16 @@ impl Rig {
     }
 
     pub fn cell(&self, case: &str) -> &Cell {
-        self.row(case).scored(&Arm::With).unwrap()
+        self.row(case).scored(&Arm::WITH).unwrap()
     }
 
     pub fn send(&mut self, command: Command) -> &mut Self {
-        self.session.handle.send(command);
+        self.session.client.send(command);
         self
     }
 
     pub fn watch(&mut self) -> &mut Self {
-        self.runtime.block_on(async { skilldelta::watch::spawn(&self.session.handle) });
+        self.runtime.block_on(async { skilldelta::watch::spawn(&self.session.client) });
         self
     }
 
@@ -211,6 +221,9 @@ impl Rig {
             self.send(Command::Notify("echo".into()));
             while !matches!(self.next(), Event::Notice(text) if text == "echo") {}
             self.notices.pop();
+        }
+        if self.board().status.is_loading {
+            return self.until(|rig| !rig.board().status.is_loading).sync();
         }
         self
     }
@@ -261,8 +274,8 @@ impl Rig {
         self.send(Command::Configure(Box::new(self.settings.clone()))).rest()
     }
 
-    pub fn halt(&self) -> Option<&Halt> {
-        self.board().halt.as_ref()
+    pub fn reason(&self) -> Option<&StopReason> {
+        self.board().stop_reason.as_ref()
     }
 
     /// Per scored cell, each run's last message, score and verdicts.

@@ -1,7 +1,7 @@
 //! Who is asked what before a plugin's code may run.
 
-use skilldelta::engine::{Audience, Grant, Halt, Question, Watching};
-use skilldelta::model::arm::Arm;
+use skilldelta::engine::{Grant, Policy, Question, StopReason, Watching};
+use skilldelta::model::arm::{Arm, Version};
 
 use super::rig::{APPLES, Bill, Rig, marketplace, orchard};
 use crate::commands::git;
@@ -24,11 +24,12 @@ fn untrusted(lab: &Lab) -> Rig {
 #[test]
 fn trust_is_asked_once_for_a_folder_and_a_flag_is_not_remembered() {
     let lab = orchard();
+    hook(&lab, "true");
     Rig::open(&lab).run();
     lab.replace(APPLES, "Knows", "Loves");
     let mut rig = untrusted(&lab);
     assert_eq!((rig.run(), rig.answer(false)), Default::default());
-    assert!(matches!(rig.halt(), Some(Halt::Untrusted(_))));
+    assert!(matches!(rig.reason(), Some(StopReason::Untrusted(_))));
     rig.run();
     assert_eq!(rig.answer(true).runs.len(), 3);
     drop(rig);
@@ -74,11 +75,15 @@ fn the_users_own_hook_raises_no_question_when_it_is_committed() {
 #[test]
 fn a_neighbour_and_a_git_ref_need_trust_of_their_own() {
     let lab = orchard();
-    lab.write("rival/SKILL.md", "---\ndescription: Knows fruit.\n---\nFruit.");
+    hook(&lab, "true");
+    lab.write(
+        "rival/SKILL.md",
+        "---\ndescription: Knows fruit.\nhooks: {Stop: [{hooks: [{type: command, command: 'true'}]}]}\n---\nFruit.",
+    );
     git(&lab, "init -qb main");
     commit(&lab);
     lab.replace(APPLES, "Knows", "Loves");
-    for arm in [Arm::Neighbours(vec![lab.path("rival")]), Arm::GitRef("main".into())] {
+    for arm in [Arm::beside(vec![lab.path("rival")]), Arm::at(Version::GitRef("main".into()))] {
         let mut rig = Rig::open(&lab);
         rig.run();
         assert_eq!(rig.configure(|settings| settings.comparisons = vec![arm]).run(), Bill::default());
@@ -93,14 +98,14 @@ fn a_grant_given_in_the_explorer_is_remembered_there_and_never_reaches_a_script(
     lab.case("plain", "---\nallowed_tools: [Write]\n---\nSay hello", &[]);
     let mut rig = untrusted(&lab);
     rig.run();
-    rig.answer(true);
     let question = Question::Grant { grant: Grant::Tools(vec!["Write".into()]), cases: vec!["plain".into()] };
     assert_eq!(rig.board().question, Some(question));
     assert_eq!(rig.answer(true).runs.len(), 6);
     drop(rig);
 
     assert_eq!(untrusted(&lab).board().status.grants.tools, ["Write"]);
-    assert!(Rig::with(&lab, |setup| setup.audience = Audience::Script).board().status.grants.tools.is_empty());
+    assert_eq!(Rig::open(&lab).board().status.grants.tools, ["Write"], "--trust-plugin keeps them");
+    assert!(Rig::with(&lab, |setup| setup.policy = Policy::COMMAND).board().status.grants.tools.is_empty());
 }
 
 #[test]
@@ -118,16 +123,17 @@ fn nothing_that_a_repository_names_runs_on_opening_or_on_reading_a_ref() {
 
     lab.skilldelta("check plugin").run().exits(0);
     let mut rig = Rig::with(&lab, |setup| {
-        (setup.settings.trusted, setup.settings.comparisons) = (false, vec![Arm::GitRef("main".into())]);
+        (setup.settings.trusted, setup.settings.comparisons) = (false, vec![Arm::at(Version::GitRef("main".into()))]);
     });
     assert_eq!(rig.run(), Bill::default());
-    assert!(rig.row("apple").scored(&Arm::GitRef("main".into())).is_some());
+    assert!(rig.row("apple").scored(&Arm::at(Version::GitRef("main".into()))).is_some());
     assert!(!lab.path("ran").exists());
 }
 
 #[test]
 fn a_filtered_run_trusts_no_code_that_it_did_not_load() {
     let lab = marketplace();
+    lab.write("plugin/a/.mcp.json", r#"{"mcpServers": {"ours": {"command": "true"}}}"#);
     git(&lab, "init -qb main");
     commit(&lab);
     let mut rig = untrusted(&lab);

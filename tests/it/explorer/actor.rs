@@ -48,6 +48,10 @@ impl Actor {
     }
 
     async fn play(&self, job: Job) -> RunOutput {
+        job.observer.on_ready();
+        if job.cancel.run_until_cancelled(job.start.wait()).await.is_none() {
+            return Loss::Interrupted.into();
+        }
         let plugins = || job.plugins.iter().map(|snapshot| &snapshot.plugin);
         let init = json!({
             "type": "system", "subtype": "init", "model": job.model.as_deref().unwrap_or("claude-test"),

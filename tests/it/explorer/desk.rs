@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use ratatui::buffer::Buffer;
 use ratatui::layout::Rect;
 use skilldelta::agent::Job;
-use skilldelta::engine::{self, Audience, Command, Services, Session};
+use skilldelta::engine::{self, Command, Policy, Services, Session};
 use skilldelta::model::settings::Settings;
 use skilldelta::tui::{App, Effect, Input, JobRunner, JobStart, Memory};
 use tokio::runtime::Runtime;
@@ -96,14 +96,14 @@ impl Desk {
 
     fn quit(&mut self) {
         self.runtime.block_on(self.jobs.end());
-        self.session.handle.send(Command::Quit);
+        self.session.client.send(Command::Quit);
         while self.session.events.blocking_recv().is_some() {}
     }
 
     pub fn feed(&mut self, input: Input) -> &mut Self {
         for effect in self.app.update(input, Timestamp::UNIX_EPOCH) {
             match effect {
-                Effect::Engine(command) => self.session.handle.send(command),
+                Effect::Engine(command) => self.session.client.send(command),
                 Effect::Start(job) => match &mut self.held_jobs {
                     Some(held) => held.push(job),
                     None => self.start_job(job),
@@ -166,7 +166,7 @@ impl Desk {
 
     /// Does what the file watcher would.
     pub fn reload(&mut self) -> &mut Self {
-        self.session.handle.send(Command::Reload);
+        self.session.client.send(Command::Reload);
         self.settle()
     }
 
@@ -174,8 +174,11 @@ impl Desk {
     pub fn settle(&mut self) -> &mut Self {
         // Twice, because a round of commands is summed up only after its last.
         for _ in 0..2 {
-            self.session.handle.send(Command::Notify(String::new()));
+            self.session.client.send(Command::Notify(String::new()));
             while !self.hear("the engine answers") {}
+        }
+        if self.app.board().status.is_loading {
+            return self.until("the files are read", |desk| !desk.app.board().status.is_loading).settle();
         }
         self
     }
@@ -214,7 +217,7 @@ impl Desk {
         if matches!(&event, engine::Event::Notice(text) if text.is_empty()) {
             return true;
         }
-        self.finished_batches += usize::from(matches!(event, engine::Event::Finished(_)));
+        self.finished_batches += usize::from(matches!(event, engine::Event::Finished(..)));
         self.feed(Input::Engine(vec![event]));
         false
     }
@@ -274,11 +277,11 @@ impl Desk {
 }
 
 fn start(services: Services, settings: Settings, runtime: &Runtime) -> (App, Session, JobRunner) {
-    let started = async { engine::start(services.clone(), settings.clone(), Audience::Explorer) };
+    let started = async { engine::start(services, settings.clone(), Policy::EXPLORER) };
     let session = runtime.block_on(started).unwrap();
     let memory = Memory::load(session.archive.dir());
     let app = App::new(session.board.clone(), settings, memory, None, Timestamp::UNIX_EPOCH);
-    let jobs = JobRunner::new(services, session.archive.clone());
+    let jobs = JobRunner::new(session.client.clone(), session.archive.clone());
     (app, session, jobs)
 }
 

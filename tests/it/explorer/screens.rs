@@ -208,7 +208,7 @@ fn the_header_names_the_plugin_the_screens_and_the_spend() {
         desk.size = size;
         let screen = desk.screen();
         let header = screen.lines().next().unwrap();
-        assert!(["length-guard", "1 Cases", "$1.08 of $10"].iter().all(|part| header.contains(part)), "{header}");
+        assert!(["length-guard", "1 Cases", "$0.99 of $10"].iter().all(|part| header.contains(part)), "{header}");
     }
 }
 

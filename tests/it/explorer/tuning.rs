@@ -106,12 +106,15 @@ fn errors_and_useless_proposals_give_no_answer() {
 fn a_description_without_misses_asks_no_model() {
     let lab = counter(PROPOSALS);
     lab.replace(SKILL, "description: Counts words.", "description: Says what is enough.");
-    tune(&mut Desk::open(lab)).wait_for("Nothing to mend").shows("$0.54 of $10");
+    tune(&mut Desk::open(lab)).wait_for("Nothing to mend").settle().shows("$0.54 of $10");
 }
 
 #[test]
 fn trust_is_asked_unless_it_still_holds() {
-    let mut desk = Desk::with(counter(PROPOSALS), author, |settings| settings.trusted = false);
+    let hooks = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}"#;
+    let lab = counter(PROPOSALS);
+    lab.write("plugin/hooks/hooks.json", hooks);
+    let mut desk = Desk::with(lab, author, |settings| settings.trusted = false);
     tune(&mut desk).wait_for("Trust this plugin?").press("n").wait_for("nothing was run").shows("$0.00 of");
     tune(&mut desk).wait_for("Trust this plugin?").press("y").wait_for("likely better than");
 
@@ -120,7 +123,6 @@ fn trust_is_asked_unless_it_still_holds() {
     git(&lab, "init -q");
     commit(&lab);
     let mut desk = Desk::open(lab);
-    let hooks = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}"#;
     commit(desk.lab.write("plugin/hooks/hooks.json", hooks));
     tune(desk.reload()).wait_for("Trust this plugin").shows("$0.00 of");
 }

@@ -21,6 +21,10 @@ fn spent(desk: &Desk) -> f64 {
 
 fn untrusted() -> Desk {
     let lab = length_guard();
+    lab.write(
+        "plugin/hooks/hooks.json",
+        r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}"#,
+    );
     lab.case("casual-ask", "---\nallowed_tools: [Write]\n---\nIs my post long enough?", &[]);
     Desk::with(lab, author, |settings| (settings.trusted, settings.grants) = Default::default())
 }
@@ -32,7 +36,7 @@ fn trust_and_grants_are_asked_before_anything_runs() {
     desk.press("r").wait_for("Trust this plugin?").press("y").wait_for("Allow Write?").snapshot("grant", NARROW);
     desk.run("\x1b").shows("Nothing was run.");
     assert_eq!(spent(&desk), 0.0);
-    desk.press("r").wait_for("Allow Write?").run("y").shows("$0.72 of $10");
+    desk.press("r").wait_for("Allow Write?").run("y").shows("$0.63 of $10");
 }
 
 #[test]
@@ -55,8 +59,8 @@ fn only_the_picked_cases_and_arms_run() {
     let mut desk = Desk::open(length_guard());
     desk.press("Ar").shows("There is no case to run.");
     desk.press("jj aj \x1b").run("r");
-    assert_eq!(ran(&desk, &Arm::With, Purpose::Score), ["right-length", "title"]);
-    assert_eq!(ran(&desk, &Arm::Without, Purpose::Score), [""; 0]);
+    assert_eq!(ran(&desk, &Arm::WITH, Purpose::Score), ["right-length", "title"]);
+    assert_eq!(ran(&desk, &Arm::WITHOUT, Purpose::Score), [""; 0]);
     desk.shows("no Δ until without has run");
 }
 
@@ -118,8 +122,8 @@ fn a_description_is_not_written_over_a_file_that_changed_meanwhile() {
 fn on_the_triggers_screen_a_save_reruns_only_probes() {
     let mut desk = Desk::open(length_guard());
     desk.run("2r").run("d Says if it is long enough.\n").shows("word-count 3/3");
-    assert_eq!(ran(&desk, &Arm::With, Purpose::Probe).len(), 4);
-    assert_eq!(ran(&desk, &Arm::With, Purpose::Score), [""; 0]);
+    assert_eq!(ran(&desk, &Arm::WITH, Purpose::Probe).len(), 4);
+    assert_eq!(ran(&desk, &Arm::WITH, Purpose::Score), [""; 0]);
 }
 
 #[test]
@@ -142,8 +146,8 @@ fn an_error_holds_the_reruns_of_a_save_and_says_so() {
 fn a_typed_prompt_is_probed_at_once_and_saved_with_one_key() {
     let mut desk = Desk::open(length_guard());
     desk.run("2nLook at my draft\n").shows("unsaved").shows("right in 3/3");
-    assert_eq!(ran(&desk, &Arm::With, Purpose::Probe), ["Look at my draft"]);
-    desk.press("s").settle().lacks("unsaved").shows("Prompts 5").shows("▸◉ Look at my draft");
+    assert_eq!(ran(&desk, &Arm::WITH, Purpose::Probe), ["Look at my draft"]);
+    desk.press("s").settle().lacks("unsaved").shows("Prompts 5").shows("▸◉ Look at my draft").shows("right in 3/3");
     assert!(desk.lab.read("plugin/evals/look-at-my-draft/prompt.md").contains("Look at my draft"));
 }
 
@@ -157,7 +161,7 @@ fn a_plugin_with_no_cases_gets_to_a_first_result() {
         .press("Count my words\n")
         .settle()
         .run("r")
-        .shows("count-my-words   ✓✓✓");
+        .shows("count-my-words    ✓✓✓");
 }
 
 #[test]
@@ -173,7 +177,7 @@ fn a_skill_creator_file_is_offered_for_import() {
 fn settings_change_without_a_restart() {
     let mut desk = Desk::open(length_guard());
     desk.press(",0\n").shows("Runs: give a whole number from 1 to 1000");
-    desk.press("\x081\tsonnet\t\t\t\x08\x082.5\n").run("r").shows("$0.24 of $2.5").shows("sonnet · judge haiku");
+    desk.press("\x081\tsonnet\t\t\t\x08\x082.5\n").run("r").shows("$0.21 of $2.5").shows("sonnet · judge haiku");
 }
 
 #[test]
@@ -192,7 +196,7 @@ fn a_confirmation_shows_its_cost_first_and_the_budget_asks_before_it_is_passed()
         .run("y")
         .shows("likely better (")
         .shows("confirmed on 10");
-    desk.press(",\t\t\t\t\x08\x081.5\nR").wait_for("Raise the budget to $3.00?").run("n").shows("$1.32 of $1.5");
+    desk.press(",\t\t\t\t\x08\x081.5\nR").wait_for("Raise the budget to $3.00?").run("n").shows("$1.23 of $1.5");
 }
 
 #[test]
@@ -209,10 +213,10 @@ fn another_model_is_an_arm_with_its_own_score_and_cost() {
 }
 
 #[test]
-fn an_arm_that_cannot_be_staged_is_dropped_and_spoils_no_later_setting() {
+fn an_arm_that_cannot_be_staged_says_so_and_holds_up_nothing() {
     let mut desk = Desk::open(length_guard());
-    desk.press("aGkk\nno-such-ref\n").settle().press("a").lacks("git no-such-ref");
-    desk.press("\x1b,1\n").run("r").shows("$0.24 of $10");
+    desk.press("aGkk\nno-such-ref\n").settle().press("a").shows("cannot be prepared");
+    desk.press("\x1b,1\n").run("r").shows("$0.21 of $10");
 }
 
 #[test]
@@ -248,7 +252,7 @@ fn a_report_can_be_exported() {
 
 #[test]
 fn nothing_is_drawn_while_nothing_happens_and_only_a_long_batch_rings() {
-    use skilldelta::engine::{Event, Progress, Status};
+    use skilldelta::engine::{BatchId, Event, Progress, Status};
     let mut desk = Desk::open(length_guard());
     desk.run("r").buffer();
     assert!(!desk.app.is_dirty() && !desk.app.is_animated() && desk.effects.is_empty());
@@ -256,7 +260,7 @@ fn nothing_is_drawn_while_nothing_happens_and_only_a_long_batch_rings() {
     let progress = Progress { started: jiff::Timestamp::from_second(-60).unwrap(), ..Progress::default() };
     desk.feed(Input::Engine(vec![Event::Status(Status { progress: Some(progress), ..Status::default() })]));
     assert!(desk.app.is_animated());
-    desk.feed(Input::Engine(vec![Event::Status(Status::default()), Event::Finished(None)]));
+    desk.feed(Input::Engine(vec![Event::Status(Status::default()), Event::Finished(BatchId::default(), None)]));
     assert!(matches!(desk.effects[..], [Effect::Bell]));
 }
 
@@ -272,7 +276,7 @@ fn changing_the_grants_forgets_only_those_that_were_taken_away() {
     let lab = length_guard();
     lab.case("casual-ask", "---\nallowed_tools: [WebFetch, Write]\n---\nIs my post long enough?", &[]);
     let mut desk = Desk::with(lab, author, |settings| (settings.trusted, settings.grants) = Default::default());
-    desk.press("r").wait_for("Trust").press("y").wait_for("Allow WebFetch, Write?").run("y");
+    desk.press("r").wait_for("Allow WebFetch, Write?").run("y");
     desk.press(",\t\t\t\t\t\x08\x08\x08\x08\x08WebSearch\n").settle();
     assert_eq!(desk.app.board().status.grants.tools, ["WebSearch", "WebFetch"]);
     assert_eq!(desk.reopen().app.board().status.grants.tools, ["WebFetch"]);
@@ -283,7 +287,7 @@ fn what_r_runs_does_not_depend_on_the_screen_before() {
     for keys in ["23r", "24r"] {
         let mut desk = Desk::open(length_guard());
         desk.run(keys);
-        assert_eq!(ran(&desk, &Arm::Without, Purpose::Score).len(), 4, "{keys}");
+        assert_eq!(ran(&desk, &Arm::WITHOUT, Purpose::Score).len(), 3, "{keys}");
     }
 }
 

@@ -1,19 +1,21 @@
 //! Asking a model for descriptions or prompts: the cost, the progress, and then what there is to choose from.
 
-mod host;
 mod page;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use self::host::TuneJob;
 use super::ask::Ask;
+use super::describe;
 use super::pick_prompts::PromptPicker;
-use super::{describe, question};
-use crate::engine::{Command, Halt, Progress};
+use crate::engine::{Progress, StopReason};
+use crate::experiments::propose_prompts::{self, PreparedProposal};
+use crate::experiments::tune::{self, DEFAULT_CANDIDATES, Outcome, PreparedTuning, TooFew, TuneRequest, Tuning};
+use crate::model::case::{Case, TriggerPrompt};
 use crate::model::plugin::Component;
 use crate::tui::action::{Action, Landmark};
 use crate::tui::captions;
 use crate::tui::focus::InFocus;
+use crate::tui::job::{JobHandle, JobSender};
 use crate::tui::keymap::{DIALOG, MOVING, QUESTION, Scope, bind, offer};
 use crate::tui::state::{Background, Dialog, Flow, State};
 use crate::tui::widgets::block::Block;
@@ -22,7 +24,6 @@ use crate::tui::widgets::cursor::cycle;
 use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::{Line, blank, dim, join, plain, span, spread};
 use crate::tui::widgets::{figures, theme};
-use crate::tune::{Errand, INVENTION_OFFER, News, Outcome, Reply, TooFew, Tuning};
 
 const WIDTH: u16 = 104;
 
@@ -48,28 +49,61 @@ static AGAIN_KEYS: Scope = Scope {
 };
 
 pub fn open_for_descriptions(in_focus: &InFocus, state: &mut State) {
-    open(Errand::Descriptions, in_focus, state);
+    open(Wanted::Descriptions, in_focus, state);
 }
 
 pub fn open_for_prompts(in_focus: &InFocus, state: &mut State) {
-    open(Errand::Prompts, in_focus, state);
+    open(Wanted::Prompts, in_focus, state);
 }
 
-fn open(errand: Errand, in_focus: &InFocus, state: &mut State) {
+fn open(wanted: Wanted, in_focus: &InFocus, state: &mut State) {
     if state.tour.is_some() {
         return state.hint("Proposals need a model, and the demo is only a replay. Try this on a plugin of your own.");
     }
     let Some(skill) = in_focus.skill_or_first(&state.board.suite).cloned() else {
         return state.hint("The plugin has no skill.");
     };
-    let dialog = TuneDialog::start(errand, skill, state);
+    let dialog = TuneDialog::start(wanted, skill, state);
     state.open(dialog);
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Wanted {
+    Descriptions,
+    Prompts,
+}
+
+enum Prepared {
+    Descriptions(Box<PreparedTuning>),
+    Prompts(PreparedProposal),
+}
+
+enum TuneEvent {
+    Prepared(Box<Prepared>),
+    /// At the start of each stage, and at the end.
+    Tuning(Box<Tuning>),
+    Prompts(Vec<TriggerPrompt>),
+    Failed(anyhow::Error),
+}
+
+fn prepare(wanted: Wanted, skill: String, state: &mut State) -> JobHandle<TuneEvent> {
+    let runs = state.settings.runs.unwrap_or(Case::DEFAULT_RUNS);
+    let request = TuneRequest { skill, candidates: DEFAULT_CANDIDATES, runs, proposer: state.settings.model.clone() };
+    state.spawn(move |context, owner: JobSender<TuneEvent>| async move {
+        let prepared = match wanted {
+            Wanted::Descriptions => {
+                tune::prepare(&context.client, request).await.map(Box::new).map(Prepared::Descriptions)
+            }
+            Wanted::Prompts => propose_prompts::prepare(&context.client, &request.skill).await.map(Prepared::Prompts),
+        };
+        owner.send(prepared.map(Box::new).map_or_else(TuneEvent::Failed, TuneEvent::Prepared));
+    })
+}
+
 struct TuneDialog {
-    errand: Errand,
+    wanted: Wanted,
     skill: Component,
-    job: TuneJob,
+    job: JobHandle<TuneEvent>,
     phase: Phase,
     tuning: Option<Box<Tuning>>,
     /// It takes the dialog's place once prompts have been proposed.
@@ -84,17 +118,17 @@ struct TuneDialog {
 enum Phase {
     Preparing,
     /// The cost is on the screen.
-    Offered,
-    Running(Option<Progress>),
+    Offered(Box<Prepared>),
+    Running,
     Over,
     Failed(String),
 }
 
 impl TuneDialog {
-    fn start(errand: Errand, skill: Component, state: &mut State) -> Self {
+    fn start(wanted: Wanted, skill: Component, state: &mut State) -> Self {
         Self {
-            errand,
-            job: host::start(errand, skill.id.clone(), state),
+            wanted,
+            job: prepare(wanted, skill.id.clone(), state),
             skill,
             phase: Phase::Preparing,
             tuning: None,
@@ -105,46 +139,51 @@ impl TuneDialog {
         }
     }
 
-    fn take_in(&mut self, news: News, state: &mut State) {
-        match news {
-            News::Awaiting => self.phase = Phase::Offered,
-            News::Stage(tuning) => self.tuning = Some(tuning),
-            News::Progress(progress) if matches!(self.phase, Phase::Running(_)) => {
-                self.phase = Phase::Running(progress)
+    fn spend(&mut self, state: &mut State) {
+        let Phase::Offered(prepared) = std::mem::replace(&mut self.phase, Phase::Running) else { return };
+        let model = state.settings.model.clone();
+        self.job = state.spawn(move |context, owner: JobSender<TuneEvent>| async move {
+            let show = |tuning: &Tuning| owner.send(TuneEvent::Tuning(Box::new(tuning.clone())));
+            match *prepared {
+                Prepared::Descriptions(tuning) => show(&tuning.run(&context.client, owner.cancel(), show).await),
+                Prepared::Prompts(proposal) => {
+                    let prompts = proposal.run(&context.client, model, owner.cancel()).await;
+                    owner.send(prompts.map_or_else(TuneEvent::Failed, TuneEvent::Prompts));
+                }
             }
-            News::Progress(_) | News::Question(None) => {}
-            News::Question(Some(question)) => {
-                let replies = self.job.replies.clone();
-                state.open(question::worded(&question, move |answer, _| {
-                    replies.send(Reply::Answer(answer == Some(true))).ok();
-                }));
+        });
+    }
+
+    fn take_in(&mut self, event: TuneEvent) {
+        match event {
+            TuneEvent::Prepared(prepared) => {
+                if let Prepared::Descriptions(prepared) = &*prepared {
+                    self.tuning = Some(Box::new(prepared.tuning.clone()));
+                }
+                self.phase = Phase::Offered(prepared);
             }
-            News::Notice(text) => state.warn(text),
-            News::Tuned(tuning) if matches!(tuning.outcome(), Some(Outcome::Halted(Halt::Untrusted(_)))) => {
-                self.end(Phase::Failed("The plugin is not trusted, so nothing was run.".to_owned()), state);
-            }
-            News::Tuned(tuning) => {
+            TuneEvent::Tuning(tuning) => {
+                self.phase = match tuning.outcome() {
+                    None => Phase::Running,
+                    Some(Outcome::Stopped(StopReason::Untrusted(_))) => {
+                        Phase::Failed("The plugin is not trusted, so nothing was run.".to_owned())
+                    }
+                    Some(_) => Phase::Over,
+                };
                 self.tuning = Some(tuning);
-                self.end(Phase::Over, state);
             }
-            News::Invented(prompts) => {
+            TuneEvent::Prompts(prompts) => {
                 self.picker =
                     PromptPicker::new(format!("Model-written prompts for {}", self.skill.short_id()), prompts);
-                self.end(Phase::Over, state);
+                self.phase = Phase::Over;
             }
-            News::Failed(error) => {
+            TuneEvent::Failed(error) => {
                 let remedy = if error.is::<TooFew>() { ". Press P to have a model propose some." } else { "" };
                 let why = format!("{error:#}{remedy}");
                 let first = why.chars().next().map_or(0, char::len_utf8);
-                self.end(Phase::Failed(why[..first].to_uppercase() + &why[first..]), state);
+                self.phase = Phase::Failed(why[..first].to_uppercase() + &why[first..]);
             }
         }
-    }
-
-    fn end(&mut self, phase: Phase, state: &mut State) {
-        self.phase = phase;
-        // Its probes of the plugin as it is count here too.
-        state.send(Command::Reload);
     }
 
     fn headline(&self) -> String {
@@ -168,13 +207,13 @@ impl TuneDialog {
 
     fn last_line(&self, state: &State, width: usize) -> Line {
         match (&self.phase, self.choice()) {
-            (Phase::Offered, _) => {
+            (Phase::Offered(_), _) => {
                 join([offer(Action::Answer(true), "go ahead    "), offer(Action::Answer(false), "spend nothing")])
             }
-            (Phase::Running(None), _) => spread(plain(self.headline()), figures::spinner(state.now), width),
-            (Phase::Running(Some(progress)), _) => {
-                spread(plain(self.headline()), captions::progress(*progress, state), width)
-            }
+            (Phase::Running, _) => match state.board.status.progress {
+                Some(progress) => spread(plain(self.headline()), captions::progress(progress, state), width),
+                None => spread(plain(self.headline()), figures::spinner(state.now), width),
+            },
             (_, Some((tuning, index))) => {
                 let is_recommended = tuning.recommended() == Some(&tuning.candidates[index].description);
                 let caveat = span(if is_recommended { "" } else { ", which is not recommended" }, theme::WARN);
@@ -203,21 +242,17 @@ impl Dialog for TuneDialog {
         }
         let own: &[&Scope] = match (&self.phase, self.choice()) {
             (Phase::Preparing, _) => &[],
-            (Phase::Offered, _) => &[&QUESTION],
-            (Phase::Running(_), _) => &[&RUNNING_KEYS],
+            (Phase::Offered(_), _) => &[&QUESTION],
+            (Phase::Running, _) => &[&RUNNING_KEYS],
             (_, Some(_)) => &[&CANDIDATE_KEYS, &AGAIN_KEYS],
             (_, None) => &[&AGAIN_KEYS],
         };
         [own, &[&DIALOG, &MOVING]].concat()
     }
 
-    fn refresh(&mut self, state: &mut State) {
-        while let Some((news, spent)) = self.job.news.receive() {
-            // The explorer's own engine reports the shared budget only when it has news.
-            if spent.usd > state.board.status.spent.usd {
-                state.board.status.spent = spent;
-            }
-            self.take_in(news, state);
+    fn refresh(&mut self, _: &mut State) {
+        while let Some(event) = self.job.receive() {
+            self.take_in(event);
         }
     }
 
@@ -226,14 +261,11 @@ impl Dialog for TuneDialog {
             return picker.act(action, state);
         }
         match (action, self.choice()) {
-            (Action::Answer(true), _) => {
-                self.phase = Phase::Running(None);
-                self.job.replies.send(Reply::Approve).ok();
-            }
+            (Action::Answer(true), _) => self.spend(state),
             (Action::Answer(false) | Action::Back, _) => return Flow::Close,
-            (Action::Stop, _) => self.job.news.stop(),
-            (Action::Tune, _) => *self = Self::start(Errand::Descriptions, self.skill.clone(), state),
-            (Action::ProposePrompts, _) => *self = Self::start(Errand::Prompts, self.skill.clone(), state),
+            (Action::Stop, _) => self.job.stop(),
+            (Action::Tune, _) => *self = Self::start(Wanted::Descriptions, self.skill.clone(), state),
+            (Action::ProposePrompts, _) => *self = Self::start(Wanted::Prompts, self.skill.clone(), state),
             (Action::Sideways(step), Some((tuning, index))) => {
                 self.chosen = Some(cycle(index, step, tuning.candidates.len()));
                 self.pager.opening = Some(Landmark::Match);
@@ -257,17 +289,17 @@ impl Dialog for TuneDialog {
         let has_results = self.choice().is_some() || self.picker.as_ref().is_some_and(|picker| !picker.is_saved);
         let is_of_use = has_results && state.board.suite.skill(&self.skill.id) == Some(&self.skill);
         let text = match self.phase {
-            Phase::Preparing | Phase::Offered => return None,
+            Phase::Preparing | Phase::Offered(_) => return None,
             Phase::Over | Phase::Failed(_) if self.is_end_seen && !is_of_use => return None,
-            Phase::Running(Some(Progress { ended, running, queued, .. })) => {
+            Phase::Running if let Some(Progress { ended, running, queued, .. }) = state.board.status.progress => {
                 format!("{} {ended}/{}", self.headline(), ended + running + queued)
             }
             _ => self.headline(),
         };
         Some(Background {
-            reopened_by: if self.errand == Errand::Prompts { Action::ProposePrompts } else { Action::Tune },
+            reopened_by: if self.wanted == Wanted::Prompts { Action::ProposePrompts } else { Action::Tune },
             skill: Some(self.skill.id.clone()),
-            is_running: matches!(self.phase, Phase::Running(_)),
+            is_running: matches!(self.phase, Phase::Running),
             text,
         })
     }
@@ -280,11 +312,11 @@ impl Dialog for TuneDialog {
         self.pager.blocks = match (&self.phase, &self.tuning) {
             (Phase::Failed(why), _) => Block::text(why, theme::WARN),
             (Phase::Preparing, _) => Block::text("Working out the cost…", theme::DIM),
-            (_, None) => Block::text(INVENTION_OFFER, theme::PLAIN),
+            (_, None) => Block::text(propose_prompts::OFFER, theme::PLAIN),
             (_, Some(tuning)) => page::of(tuning, self.choice().map(|(_, index)| index)),
         };
         let height = self.pager.height_at(WIDTH.min(area.width.saturating_sub(2)), area.height);
-        let what = if self.errand == Errand::Prompts { "Prompts" } else { "Descriptions" };
+        let what = if self.wanted == Wanted::Prompts { "Prompts" } else { "Descriptions" };
         let inner = canvas.dialog(area, WIDTH, height + 2, &format!("{what} for {}", self.skill.short_id()));
         let [text, _, last] =
             inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)]));

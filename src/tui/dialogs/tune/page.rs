@@ -1,9 +1,9 @@
 //! What tuning has found so far, as a text to read.
 
+use crate::experiments::tune::Tuning;
 use crate::tui::action::Landmark;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::text::styled;
-use crate::tune::Tuning;
 use crate::view::{Styled, Tone};
 
 /// `chosen` is the candidate that Enter would write.

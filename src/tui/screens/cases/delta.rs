@@ -39,14 +39,15 @@ impl DeltaPanel {
             Some(delta) => scale.row("suite", delta, &format!("on {}", these(paired.len()))),
             None => scale.lacking("suite", against, state),
         }];
-        for arm in board.arms().iter().filter(|arm| **arm != Arm::With && *arm != against) {
+        for arm in board.arms().iter().filter(|arm| **arm != Arm::WITH && *arm != against) {
             lines.extend(
                 board.delta(arm).map(|delta| scale.row(&format!("vs {arm}"), delta, &side_by_side(arm, state))),
             );
         }
-        let title = match against {
-            Arm::Without => "Δ: the score with the plugin minus the score without".to_owned(),
-            _ => format!("Δ against {against}: {}", side_by_side(against, state)),
+        let title = if against.is_baseline() {
+            "Δ: the score with the plugin minus the score without".to_owned()
+        } else {
+            format!("Δ against {against}: {}", side_by_side(against, state))
         };
         Self { title, lines, scale }
     }
@@ -92,7 +93,7 @@ impl Scale {
 
     /// A missing arm is no Δ of 0.
     fn lacking(&self, label: &str, against: &Arm, state: &State) -> Line {
-        let why = match state.board.score(&Arm::With) {
+        let why = match state.board.score(&Arm::WITH) {
             Some(score) if state.board.rows().all(|row| row.is_foregone(against)) => line([
                 plain("scores "),
                 figures::score(Some(score)),
@@ -111,7 +112,7 @@ impl Scale {
 }
 
 fn is_confirmed(row: &Row) -> bool {
-    row.scored(&Arm::With).is_some_and(|cell| cell.confirms)
+    row.scored(&Arm::WITH).is_some_and(|cell| cell.confirms)
 }
 
 fn these(cases: usize) -> String {
@@ -130,7 +131,7 @@ fn side_by_side(other: &Arm, state: &State) -> String {
             .collect();
         figures::dollars(costs.iter().sum::<f64>() / costs.len() as f64)
     };
-    format!("{:.2} at {} a run against {:.2} at {}", delta.of.mean, cost(&Arm::With), delta.against.mean, cost(other))
+    format!("{:.2} at {} a run against {:.2} at {}", delta.of.mean, cost(&Arm::WITH), delta.against.mean, cost(other))
 }
 
 /// What is wrong with the case.
@@ -138,7 +139,7 @@ fn diagnosis(row: &Row, state: &State) -> Span {
     match (row.case(), advise(&Diagnosis::of(row, Purpose::Score, &state.board))) {
         (None, _) => span("✗ does not load; the other cases go on", theme::BAD),
         (_, Some((cause, _))) => cause,
-        _ if row.score(&Arm::With).is_some() => span("✓ passes", theme::GOOD),
+        _ if row.score(&Arm::WITH).is_some() => span("✓ passes", theme::GOOD),
         (Some(case), None) => span(case.setup_fault.as_deref().unwrap_or_default(), theme::BAD),
     }
 }
@@ -151,7 +152,7 @@ pub fn next_step(row: &Row, against: &Arm, state: &State) -> Option<Line> {
     let diagnosis = Diagnosis::of(row, Purpose::Score, &state.board);
     if let Some((_, remedy)) = advise(&diagnosis) {
         let has_fired =
-            Firing::in_arm(row, &Arm::With).is_some_and(|firing| firing.runs > 0 && firing.correct == firing.runs);
+            Firing::in_arm(row, &Arm::WITH).is_some_and(|firing| firing.runs > 0 && firing.correct == firing.runs);
         let is_graded_down = diagnosis.likeliest().is_some_and(|cause| cause.kind == CauseKind::FailsGrader);
         if has_fired && is_graded_down && !row.should_fire.is_empty() {
             return Some(join([remedy, plain("   ").into(), offer(Action::EditBody, "edit the skill")]));

@@ -65,7 +65,7 @@ impl ShownVerdict {
 
 impl VerdictGrid {
     pub fn arm(&self) -> Arm {
-        self.arm.clone().unwrap_or(Arm::With)
+        self.arm.clone().unwrap_or(Arm::WITH)
     }
 
     /// With its frame.
@@ -86,7 +86,7 @@ impl VerdictGrid {
             let is_bad = |grade: &&Grade| grade.outcome().is_some_and(|outcome| outcome != Outcome::Pass);
             Some((attempt.run()?.grades.iter().find(is_bad)?.grader, index))
         };
-        let found = row.scored(&Arm::With).and_then(|cell| Attempt::all(cell).enumerate().find_map(failure));
+        let found = row.scored(&Arm::WITH).and_then(|cell| Attempt::all(cell).enumerate().find_map(failure));
         (self.cursor.index, self.run) = found.unwrap_or_default();
         self.arm = None;
     }
@@ -133,7 +133,7 @@ impl VerdictGrid {
         let attempt =
             |&(arm, run): &(&Arm, usize)| row.scored(arm).map_or(Attempt::Missing, |cell| Attempt::at(cell, run));
         let attempts: Vec<_> = places.iter().map(|place| attempt(&columns[place.column])).collect();
-        let indicators = case.indicators(row.scored(&Arm::Without).is_some());
+        let indicators = case.indicators(row.scored(&Arm::WITHOUT).is_some());
         canvas.list(grid, &mut self.cursor, case.graders.len(), focused, |index, style| {
             let grader = &case.graders[index];
             let note = match grader.weight {

@@ -137,9 +137,9 @@ fn case_figures(row: &Row, against: &Arm, columns: &ListColumns, state: &State) 
     if row.case().is_none() {
         return span(" ✗ does not load", theme::BAD).into();
     }
-    let glyphs = row.scored(&Arm::With).map(|cell| marks(cell, columns.marks, state.now)).unwrap_or_default();
+    let glyphs = row.scored(&Arm::WITH).map(|cell| marks(cell, columns.marks, state.now)).unwrap_or_default();
     let latest = |arm: &Arm| row.scored(arm).and_then(|cell| cell.score().or_else(|| cell.stale_score()));
-    let delta = match (row.delta(against), Delta::between(latest(&Arm::With), latest(against))) {
+    let delta = match (row.delta(against), Delta::between(latest(&Arm::WITH), latest(against))) {
         (None, stale @ Some(_)) if !row.is_foregone(against) => outdated(figures::delta(stale)),
         (delta, _) => figures::delta(delta),
     };
@@ -151,7 +151,7 @@ fn case_figures(row: &Row, against: &Arm, columns: &ListColumns, state: &State) 
 fn group_figures(rows: &[&Row], against: &Arm, columns: &ListColumns) -> Line {
     let delta = Delta::across(rows.iter().filter_map(|row| row.delta(against)));
     let score = |arm: &Arm| match delta {
-        Some(delta) if *arm == Arm::With => Some(delta.of),
+        Some(delta) if *arm == Arm::WITH => Some(delta.of),
         Some(delta) if arm == against => Some(delta.against),
         _ => Rate::across(rows.iter().filter_map(|row| row.score(arm))),
     };

@@ -81,7 +81,7 @@ struct Overview {
 impl Overview {
     fn of(state: &State) -> Self {
         let board = &state.board;
-        let has_results = board.rows().any(|row| row.score(&Arm::With).is_some());
+        let has_results = board.rows().any(|row| row.score(&Arm::WITH).is_some());
         let is_settled = has_results && board.status.progress.is_none();
         Self {
             edition: Some(state.edition),
@@ -98,7 +98,7 @@ impl Cases {
             outline: Outline::new(arrangement),
             evidence: EvidencePane::default(),
             grid: VerdictGrid::default(),
-            sides: [Arm::With, Arm::Without].map(|arm| RunPane::new(arm, Purpose::Score)),
+            sides: [Arm::WITH, Arm::WITHOUT].map(|arm| RunPane::new(arm, Purpose::Score)),
             current: None,
             summary: None,
             overview: Overview::default(),
@@ -106,7 +106,7 @@ impl Cases {
     }
 
     fn against(&self) -> &Arm {
-        if self.sides[1].arm == Arm::With { &Arm::Without } else { &self.sides[1].arm }
+        if self.sides[1].arm == Arm::WITH { const { &Arm::WITHOUT } } else { &self.sides[1].arm }
     }
 
     /// The side that a key pressed in this pane is about.
@@ -233,10 +233,10 @@ impl Screen for Cases {
         if self.overview.edition != Some(state.edition) {
             self.overview = Overview::of(state);
         }
-        if !matches!(self.sides[1].arm, Arm::With | Arm::Without)
+        if ![Arm::WITH, Arm::WITHOUT].contains(&self.sides[1].arm)
             && !state.settings.comparisons.contains(&self.sides[1].arm)
         {
-            self.sides[1].turn_to(Arm::Without, self.sides[1].index);
+            self.sides[1].turn_to(Arm::WITHOUT, self.sides[1].index);
         }
         if let Some(chosen_elsewhere) = &state.picks.focus
             && state.picks.focus != self.current
@@ -249,7 +249,7 @@ impl Screen for Cases {
         state.picks.focus = row.as_ref().map(|row| row.entry.id.clone());
         if self.current != state.picks.focus {
             self.current.clone_from(&state.picks.focus);
-            let index = row.as_ref().and_then(|row| first_failure(row.scored(&Arm::With)?)).unwrap_or_default();
+            let index = row.as_ref().and_then(|row| first_failure(row.scored(&Arm::WITH)?)).unwrap_or_default();
             self.sides.iter_mut().for_each(|side| side.turn_to_run(index));
             self.grid = VerdictGrid::default();
         }

@@ -40,8 +40,8 @@ impl CaseCounts {
     /// What a full result would go over: today's cases, or more if some revision had more.
     fn full(board: &Board) -> Self {
         let today = Self {
-            scored: board.rows().filter(|row| row.scored(&Arm::With).is_some()).count(),
-            probed: board.rows().filter(|row| row.cell(&Arm::With, Purpose::Probe).is_some()).count(),
+            scored: board.rows().filter(|row| row.scored(&Arm::WITH).is_some()).count(),
+            probed: board.rows().filter(|row| row.cell(&Arm::WITH, Purpose::Probe).is_some()).count(),
         };
         let most = |a: Self, b: Self| Self { scored: a.scored.max(b.scored), probed: a.probed.max(b.probed) };
         board.history.iter().map(Self::of).fold(today, most)

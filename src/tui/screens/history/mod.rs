@@ -10,7 +10,7 @@ use self::changes::RevisionPair;
 use super::screen::{Screen, is_solo};
 use super::stored_page::StoredPage;
 use crate::engine::{Board, Command};
-use crate::model::arm::Arm;
+use crate::model::arm::{Arm, Version};
 use crate::model::digest::Digest;
 use crate::model::revision::Revision;
 use crate::tui::action::{Action, Pane};
@@ -106,7 +106,7 @@ impl Screen for History {
                 state.hint("This is the plugin as it is now. Move to another revision first.");
             }
             Action::Restore => state.send(Command::PlanRestore(id)),
-            Action::AddArm => add_arm(Arm::Revision(id), state),
+            Action::AddArm => add_arm(Arm::at(Version::Revision(id)), state),
             _ => {}
         }
     }

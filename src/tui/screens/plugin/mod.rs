@@ -127,7 +127,7 @@ impl Screen for PluginScreen {
     }
 
     fn refresh(&mut self, state: &mut State) {
-        let cells = state.board.rows().flat_map(|row| &row.cells).filter(|cell| cell.arm == Arm::With);
+        let cells = state.board.rows().flat_map(|row| &row.cells).filter(|cell| cell.arm == Arm::WITH);
         let records =
             cells.flat_map(|cell| cell.runs()).map(|run| &run.record).filter(|record| record.ending.is_graded());
         let latest = records.max_by_key(|record| record.started).map(|record| record.id);

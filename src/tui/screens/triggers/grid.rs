@@ -52,7 +52,7 @@ impl Widths {
 }
 
 fn runs_width(arm: &Arm) -> usize {
-    if *arm == Arm::With { RUNS_WIDTH } else { ARM_WIDTH }
+    if *arm == Arm::WITH { RUNS_WIDTH } else { ARM_WIDTH }
 }
 
 fn column(text: impl Into<Line>, width: usize) -> Line {
@@ -246,7 +246,7 @@ fn next_step(row: &Row, firing: &Firing) -> Line {
         offer(Action::Describe, "edit description")
     } else if is_unsaved(row) {
         offer(Action::Keep, "save as a case")
-    } else if row.is_foregone(&Arm::Without) && !row.should_fire.is_empty() {
+    } else if row.is_foregone(&Arm::WITHOUT) && !row.should_fire.is_empty() {
         offer(Action::AddGrader, "grade the outcome too")
     } else {
         Line::default()

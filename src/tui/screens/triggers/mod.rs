@@ -90,7 +90,7 @@ impl Default for Triggers {
             listings: ListingCache::default(),
             diagnosis: None,
             theft_cursor: Cursor::default(),
-            probe: RunPane::new(Arm::With, Purpose::Probe),
+            probe: RunPane::new(Arm::WITH, Purpose::Probe),
         }
     }
 }
@@ -117,7 +117,7 @@ impl Triggers {
     /// Those that have probes, or before anything is planned, the with-arm.
     fn arms(&self) -> Vec<Arm> {
         let arms: Vec<Arm> = self.prompts.totals.arms().cloned().collect();
-        if arms.is_empty() { vec![Arm::With] } else { arms }
+        if arms.is_empty() { vec![Arm::WITH] } else { arms }
     }
 
     /// The prompt in focus, if it has no folder yet.
@@ -229,7 +229,7 @@ impl Screen for Triggers {
     fn refresh(&mut self, state: &mut State) {
         self.prompts.refresh(state);
         if !self.arms().contains(&self.probe.arm) {
-            self.probe.turn_to(Arm::With, 0);
+            self.probe.turn_to(Arm::WITH, 0);
         }
         self.follow_prompt(state);
         self.theft_cursor.select(self.theft_cursor.index, self.prompts.thefts.len());

@@ -37,7 +37,7 @@ impl Triggers {
         let width = usize::from(inner.width).saturating_sub(2);
         canvas.list(inner, &mut self.theft_cursor, thefts.len(), is_focused, |index, style| {
             let RankedTheft { theft, arm, runs, prompts } = &thefts[index];
-            let arm = if *arm == Arm::With { String::new() } else { format!(", {arm}") };
+            let arm = if *arm == Arm::WITH { String::new() } else { format!(", {arm}") };
             let count =
                 line([plain(counted(*runs, "run")), dim(format!(" on {}{arm}", counted(prompts.len(), "prompt")))]);
             spread(span(format!("{} → {}", theft.thief, theft.victim), style), count, width)

@@ -1,0 +1,279 @@
+//! Works out what one cell shows and what it still needs. It changes nothing.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::estimates::RunEstimate;
+use super::firing;
+use super::index::{IndexedRun, RunIndex, RunOrigin, RunningRun, Tick};
+use super::row::{Cell, Grade, Run, Slot};
+use crate::engine::forecast::Forecast;
+use crate::engine::plan::{CasePlan, CellPlan, RunSpec};
+use crate::model::digest::Digest;
+use crate::model::revision::{self, Revision};
+use crate::model::run::{Loss, Purpose, Record, Series};
+use crate::model::verdict::Outcome;
+
+/// A run is not reused after this long, because models change behind their names.
+const MAX_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);
+
+/// A batch's permission to spend on one cell. There is no queue: what is queued is what ordered cells lack.
+#[derive(Clone)]
+pub struct Order {
+    /// As it was when the batch started.
+    pub spec: Arc<RunSpec>,
+    pub series: Series,
+    pub runs: usize,
+    /// Errors from before this are tried again. Those after it stand.
+    pub since: Tick,
+    /// The checks for which a judge may be paid.
+    pub checks: Arc<[Digest]>,
+}
+
+/// What is left to do in a cell.
+#[derive(Clone, Default)]
+pub struct CellState {
+    /// The series that the cell shows, if it has any run.
+    pub series: Option<Series>,
+    /// What it would take to complete the cell.
+    pub forecast: Forecast,
+    /// The runs that its order has yet to start.
+    pub queued: usize,
+    pub running: usize,
+    /// Runs with the graders, by index, that can and may be applied now.
+    pub due: Vec<(Arc<Record>, Vec<usize>)>,
+    /// For one run with its judges.
+    pub estimate: Option<RunEstimate>,
+}
+
+/// All that cells are worked out from, besides their plans and orders.
+#[derive(Clone, Copy)]
+pub struct Facts<'a> {
+    pub index: &'a RunIndex,
+    pub revisions: &'a [Revision],
+    /// Whether runs of other processes count.
+    pub reuse: bool,
+    pub now: Timestamp,
+}
+
+impl<'a> Facts<'a> {
+    pub fn new(index: &'a RunIndex, revisions: &'a [Revision], reuse: bool) -> Self {
+        Self { index, revisions, reuse, now: Timestamp::now() }
+    }
+}
+
+pub fn work_out(facts: Facts, case: &CasePlan, plan: &CellPlan, order: Option<&Order>) -> (Cell, CellState) {
+    CellInputs { facts, case, plan, order }.work_out()
+}
+
+struct CellInputs<'a> {
+    facts: Facts<'a>,
+    case: &'a CasePlan,
+    plan: &'a CellPlan,
+    order: Option<&'a Order>,
+}
+
+impl<'a> CellInputs<'a> {
+    fn work_out(&self) -> (Cell, CellState) {
+        let (mut ended, mut running) = self.valid_runs();
+        let series = match self.order {
+            Some(order) => Some(order.series),
+            None => self.best_series(&ended, &running),
+        };
+        ended.retain(|run| Some(run.record.series) == series);
+        running.retain(|run| Some(run.series) == series);
+
+        let (mut lost, mut counted): (Vec<_>, Vec<_>) = ended.into_iter().partition(|run| is_lost(&run.record));
+        if let Some(order) = self.order {
+            lost.retain(|run| run.added > order.since);
+        }
+        let tried = counted.len() + running.len() + lost.len();
+        let queued = self.order.map_or(0, |order| order.runs.saturating_sub(tried));
+        let mut state =
+            CellState { series, queued, running: running.len(), estimate: self.estimate(), ..CellState::default() };
+
+        // A lost run is shown only in a slot that nothing else fills.
+        let wanted = self.size_of(series);
+        counted.truncate(wanted);
+        running.truncate(wanted - counted.len());
+        let lacking = wanted - counted.len() - running.len();
+        let lost = lost.split_off(lost.len().saturating_sub(lacking));
+
+        let runs: Vec<Run> =
+            counted.iter().chain(&lost).map(|run| self.run(&run.record, self.order, &mut state)).collect();
+        state.forecast = self.forecast(lacking, counted.len(), &runs, state.estimate);
+        let mut stale = Vec::new();
+        if counted.len() < wanted {
+            for record in self.stale_records(&counted) {
+                stale.push(self.run(record, None, &mut state));
+            }
+        }
+        let cell = Cell {
+            arm: self.plan.id.arm.clone(),
+            purpose: self.plan.id.purpose,
+            loaded: self.plan.spec.skills.loaded.clone(),
+            model: self.plan.spec.key.model.clone(),
+            slots: slots(runs, &running, queued, wanted),
+            stale,
+            confirms: series.is_some_and(|series| series.size.is_some()),
+        };
+        (cell, state)
+    }
+
+    fn size_of(&self, series: Option<Series>) -> usize {
+        series.and_then(|series| series.size).unwrap_or(self.plan.runs) as usize
+    }
+
+    fn visible_runs(&self) -> impl Iterator<Item = &'a IndexedRun> {
+        let Facts { index, reuse, .. } = self.facts;
+        index.runs_for(&self.plan.spec).filter(move |run| reuse || run.origin != RunOrigin::Earlier)
+    }
+
+    /// The ended runs, oldest first, and the running ones that are as good as a run started now, in any series.
+    fn valid_runs(&self) -> (Vec<&'a IndexedRun>, Vec<&'a RunningRun>) {
+        let Facts { index, now, .. } = self.facts;
+        let spec = self.order.map_or(&self.plan.spec, |order| &order.spec);
+        let skill_use = index.skill_use(spec);
+
+        let mut ended: Vec<&IndexedRun> = self.visible_runs().collect();
+        ended.retain(|run| now.duration_since(run.record.series.started) < MAX_AGE);
+        ended.retain(|run| self.plan.accepts(&spec.key, &run.record.key, &skill_use));
+        ended.retain(|run| self.is_own(run) || !self.is_in_doubt(&run.record));
+        // A whole series goes, since the runs that cannot be graded may be the ones that did well, or badly.
+        let ungradable = ended.iter().filter(|run| !self.can_grade(&run.record));
+        let ungradable: Vec<Series> = ungradable.map(|run| run.record.series).collect();
+        ended.retain(|run| !ungradable.contains(&run.record.series));
+        ended.sort_by_key(|run| run.record.started);
+
+        let of_this_case = index.running().iter().filter(|run| run.spec.case.id == spec.case.id);
+        (ended, of_this_case.filter(|run| self.plan.accepts(&spec.key, &run.spec.key, &skill_use)).collect())
+    }
+
+    /// A batch keeps its own runs, in doubt or not, or it might never end.
+    fn is_own(&self, run: &IndexedRun) -> bool {
+        self.order.is_some_and(|order| run.added > order.since)
+    }
+
+    /// Its programs may have read other files than its key says; or another model has since answered to the same
+    /// name, so that a Δ against it would compare two models.
+    fn is_in_doubt(&self, record: &Record) -> bool {
+        let index = self.facts.index;
+        let has_other_model =
+            record.model.as_ref().zip(index.model_behind(&record.key.model)).is_some_and(|(then, now)| then != now);
+        record.key.saw_changing_files || (has_other_model && record.started < index.reused_before())
+    }
+
+    /// The latest series that was run to its end, or failing that the longest.
+    fn best_series(&self, ended: &[&IndexedRun], running: &[&RunningRun]) -> Option<Series> {
+        let mut lengths: BTreeMap<Series, usize> = BTreeMap::new();
+        for IndexedRun { record, .. } in ended {
+            let was_cut_short = matches!(record.ending.loss(), Some(Loss::Interrupted | Loss::Budget));
+            *lengths.entry(record.series).or_default() += usize::from(!was_cut_short);
+        }
+        for run in running {
+            *lengths.entry(run.series).or_default() += 1;
+        }
+        let complete = lengths.iter().rfind(|(series, length)| **length >= self.size_of(Some(**series)));
+        complete.or(lengths.iter().max_by_key(|(_, length)| **length)).map(|(series, _)| *series)
+    }
+
+    /// A grader that would need what the store did not keep calls for a rerun, not a guess.
+    fn can_grade(&self, record: &Record) -> bool {
+        if !record.ending.is_graded() || self.facts.index.is_fresh(record.id) {
+            return true;
+        }
+        self.plan.graders.iter().all(|&(grader, _)| {
+            record.can_regrade(&self.plan.spec.case.graders[grader].check)
+                || self.facts.index.verdict(record.id, self.case.checks[grader]).is_some()
+        })
+    }
+
+    fn is_judged(&self, grader: usize) -> bool {
+        self.plan.spec.case.graders[grader].check.is_judged()
+    }
+
+    /// A run with its verdicts. Those that it lacks and may have are added to `state.due`.
+    fn run(&self, record: &Arc<Record>, order: Option<&Order>, state: &mut CellState) -> Run {
+        let graders = if record.ending.is_graded() { self.plan.graders.as_slice() } else { &[] };
+        let mut grades = Vec::new();
+        let mut due = Vec::new();
+        for &(grader, weight) in graders {
+            let check = self.case.checks[grader];
+            let order = order.filter(|order| order.checks.contains(&check));
+            let verdict = self.facts.index.verdict(record.id, check).filter(|known| {
+                known.verdict.outcome != Outcome::Ungraded || order.is_none_or(|order| known.added > order.since)
+            });
+            if verdict.is_none() && (order.is_some() || !self.is_judged(grader)) {
+                due.push(grader);
+            }
+            grades.push(Grade { grader, weight, verdict: verdict.map(|known| known.verdict.clone()) });
+        }
+        let grading = !due.is_empty() && self.can_grade(record);
+        if grading {
+            state.due.push((record.clone(), due));
+        }
+        Run {
+            record: record.clone(),
+            grades,
+            grading,
+            reused: record.started < self.facts.index.reused_before(),
+            chose_rival: firing::chose_rival(&self.plan.spec.case, &self.case.should_fire, record),
+            call_failed: firing::failed_call(&self.case.should_fire, record).is_some(),
+        }
+    }
+
+    fn estimate(&self) -> Option<RunEstimate> {
+        let RunSpec { case, arm, key, .. } = &*self.plan.spec;
+        let estimates = self.facts.index.estimates();
+        let judges = self.plan.graders.iter().filter(|(grader, _)| self.is_judged(*grader)).count();
+        let run = estimates.run(&case.id, arm, key)?;
+        Some(RunEstimate { usd: run.usd + judges as f64 * estimates.judgement_usd().unwrap_or_default(), ..run })
+    }
+
+    fn forecast(&self, lacking: usize, kept: usize, runs: &[Run], estimate: Option<RunEstimate>) -> Forecast {
+        let grades = runs.iter().flat_map(|run| &run.grades).filter(|grade| self.is_judged(grade.grader));
+        let judgements = grades.filter(|grade| matches!(grade.outcome(), None | Some(Outcome::Ungraded))).count();
+        let cost = |count: usize, each: Option<f64>| if count == 0 { Some(0.0) } else { Some(each? * count as f64) };
+        let runs_usd = cost(lacking, estimate.map(|estimate| estimate.usd));
+        let judgements_usd = cost(judgements, self.facts.index.estimates().judgement_usd());
+        let usd = runs_usd.zip(judgements_usd).map(|(runs, judgements)| runs + judgements);
+        let (kept, kept_baseline) = if self.plan.id.arm.is_baseline() { (0, kept) } else { (kept, 0) };
+        Forecast { runs: lacking, judgements, usd, kept, kept_baseline }
+    }
+
+    /// What to show until the cell is full: the series that the user last saw, else the latest whole one, else the
+    /// latest.
+    fn stale_records(&self, current: &[&IndexedRun]) -> Vec<&'a Arc<Record>> {
+        let wanted = self.plan.runs as usize;
+        let mut records: Vec<&Arc<Record>> = self.visible_runs().map(|run| &run.record).collect();
+        records.retain(|record| {
+            record.arm == self.plan.id.arm
+                && !is_lost(record)
+                && (record.key.purpose() == Purpose::Score || self.plan.id.purpose == Purpose::Probe)
+                && current.iter().all(|run| run.record.id != record.id)
+        });
+        records.sort_by_key(|record| (record.series, record.key.base, record.started));
+        let last_seen = revision::last_seen(self.facts.revisions, &self.plan.id.case);
+        let all_series = records.chunk_by(|a, b| (a.series, a.key.base) == (b.series, b.key.base));
+        let best = all_series.max_by_key(|series| (series.len() >= wanted, last_seen.contains(&series[0].series)));
+        best.unwrap_or_default().iter().take(wanted).copied().collect()
+    }
+}
+
+fn is_lost(record: &Record) -> bool {
+    record.ending.loss().is_some()
+}
+
+/// In the order of their starts, so that a run keeps its place when it ends.
+fn slots(ended: Vec<Run>, running: &[&RunningRun], queued: usize, wanted: usize) -> Vec<Slot> {
+    let mut started: Vec<(Timestamp, Slot)> =
+        ended.into_iter().map(|run| (run.record.started, Slot::Ended(run))).collect();
+    started.extend(running.iter().map(|run| (run.since, Slot::Running { id: run.id, since: run.since })));
+    started.sort_by_key(|(since, _)| *since);
+    let mut slots: Vec<Slot> = started.into_iter().map(|(_, slot)| slot).collect();
+    slots.resize(slots.len() + queued, Slot::Queued);
+    slots.resize(wanted, Slot::Missing);
+    slots
+}

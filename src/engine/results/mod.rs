@@ -1,0 +1,15 @@
+//! From runs and verdicts to rows: which runs a cell shows, what it still needs, and its scores and counts.
+
+mod cell;
+mod estimates;
+mod firing;
+mod index;
+mod row;
+mod table;
+
+pub use cell::{CellState, Facts, Order};
+pub use estimates::RunEstimate;
+pub use firing::{Firing, FiringCount, Instead, SkillFiring, Theft};
+pub use index::{ChangedCases, RunIndex, RunOrigin, RunningRun};
+pub use row::{Cell, Grade, Row, Run, Slot};
+pub use table::{CaseState, CaseTable};

@@ -1,0 +1,134 @@
+//! How many runs may go at once. Without `-j` the number finds its own level: it is as high as the machine allows
+//! until the provider refuses, and on a subscription it starts low and grows.
+
+use crate::engine::event::Bottleneck;
+use crate::model::settings::{MAX_JOBS, Servers, Settings};
+
+/// People report throttling on a subscription beyond three to six sessions.
+const SUBSCRIPTION_START: usize = 4;
+
+/// Twice what an agent takes.
+const MEMORY_PER_RUN: u64 = 300 << 20;
+
+/// The runs under way, as far as starting another depends on them.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Load {
+    pub runs: usize,
+    /// Those whose CLI is still starting, which keeps a core busy.
+    pub starting: usize,
+    /// Those that are being stopped, besides `runs`.
+    pub stopping: usize,
+}
+
+pub struct Pace {
+    cores: usize,
+    /// What the settings allow.
+    ceiling: (usize, Bottleneck),
+    is_cautious: bool,
+    /// What the provider was last seen to allow, or is being tried with.
+    window: Option<(usize, Bottleneck)>,
+    /// Since the window last changed.
+    good_runs: usize,
+}
+
+impl Pace {
+    pub fn new(cores: usize) -> Self {
+        Self { cores, ceiling: (MAX_JOBS, Bottleneck::Setting), is_cautious: false, window: None, good_runs: 0 }
+    }
+
+    pub fn configure(&mut self, settings: &Settings, is_subscription: bool) {
+        let is_for_servers = settings.jobs.is_none() && settings.grants.servers != Servers::Mocked;
+        let reason = if is_for_servers { Bottleneck::RealServers } else { Bottleneck::Setting };
+        self.ceiling = (settings.max_concurrency(), reason);
+        let is_cautious = is_subscription && settings.jobs.is_none();
+        if is_cautious != self.is_cautious {
+            self.is_cautious = is_cautious;
+            self.window = is_cautious.then_some((SUBSCRIPTION_START, Bottleneck::Subscription));
+        }
+    }
+
+    /// The most runs at once, and what sets that.
+    pub fn limit(&self) -> (usize, Bottleneck) {
+        match self.window {
+            Some(window) if window.0 < self.ceiling.0 => window,
+            _ => self.ceiling,
+        }
+    }
+
+    /// What keeps another run from starting now.
+    pub fn bottleneck(&self, load: Load, free_memory: impl FnOnce() -> Option<u64>) -> Option<Bottleneck> {
+        let (limit, reason) = self.limit();
+        // A real server may hold its port until its run is quite gone.
+        let is_full = load.runs >= limit || (self.ceiling.0 == 1 && load.stopping > 0);
+        if is_full {
+            Some(reason)
+        } else if load.starting >= self.cores {
+            // More would only delay the first, which is the one that the user is looking at or the longest.
+            Some(Bottleneck::Cores)
+        } else if load.runs > 0 && free_memory().is_some_and(|free| free < MEMORY_PER_RUN * (1 + load.starting as u64))
+        {
+            Some(Bottleneck::Memory)
+        } else {
+            None
+        }
+    }
+
+    /// The provider refused a run with 429 or 529, while it was serving `served` others.
+    pub fn note_refusal(&mut self, served: usize) {
+        self.window = Some((served.clamp(1, self.limit().0), Bottleneck::RateLimit));
+        self.good_runs = 0;
+    }
+
+    /// The window grows by one each time that as many runs as it holds have ended well.
+    pub fn note_good_run(&mut self) {
+        let Some((window, _)) = &mut self.window else { return };
+        self.good_runs += 1;
+        if self.good_runs >= *window {
+            *window += 1;
+            self.good_runs = 0;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pace(jobs: Option<usize>, is_subscription: bool) -> Pace {
+        let mut pace = Pace::new(2);
+        pace.configure(&Settings { jobs, ..Settings::default() }, is_subscription);
+        pace
+    }
+
+    #[test]
+    fn a_run_waits_for_a_slot_a_core_and_memory() {
+        let load = |runs, starting, stopping| Load { runs, starting, stopping };
+        for (jobs, is_subscription, load, free_memory, expected) in [
+            (None, false, load(40, 1, 0), None, None),
+            (None, true, load(4, 0, 0), None, Some(Bottleneck::Subscription)),
+            (Some(8), true, load(4, 0, 0), None, None),
+            (Some(8), false, load(8, 0, 0), None, Some(Bottleneck::Setting)),
+            (Some(1), false, load(0, 0, 1), None, Some(Bottleneck::Setting)),
+            (None, false, load(2, 2, 0), None, Some(Bottleneck::Cores)),
+            (None, false, load(2, 1, 0), Some(MEMORY_PER_RUN), Some(Bottleneck::Memory)),
+            (None, false, load(0, 0, 0), Some(0), None),
+        ] {
+            assert_eq!(pace(jobs, is_subscription).bottleneck(load, || free_memory), expected, "{jobs:?} {load:?}");
+        }
+    }
+
+    #[test]
+    fn refusals_bring_the_limit_down_to_what_is_served_and_good_runs_raise_it() {
+        let mut pace = pace(None, false);
+        for served in (4..12).rev() {
+            pace.note_refusal(served);
+        }
+        assert_eq!(pace.limit(), (4, Bottleneck::RateLimit));
+        for _ in 0..4 + 5 {
+            pace.note_good_run();
+        }
+        assert_eq!(pace.limit().0, 6);
+        pace.note_refusal(0);
+        assert_eq!(pace.limit().0, 1);
+    }
+}

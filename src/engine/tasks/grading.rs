@@ -1,0 +1,81 @@
+//! Grades one run, fresh or stored.
+
+use std::io;
+use std::sync::Arc;
+
+use futures_util::future::join_all;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::{FreshRun, TaskReport, Tasks};
+use crate::grade::{self, Graded, JudgeInput};
+use crate::model::digest::Digest;
+use crate::model::grader::Check;
+use crate::model::run::Record;
+use crate::model::verdict::{Outcome, Verdict};
+
+pub struct Grading {
+    pub record: Arc<Record>,
+    /// Each with the name of its verdict.
+    pub checks: Vec<(Digest, Check)>,
+    pub judge: String,
+    pub fresh: Option<FreshRun>,
+    pub cancel: CancellationToken,
+}
+
+pub(super) async fn grade(tasks: Tasks, grading: Grading) {
+    let grading = Arc::new(grading);
+    let free_grading = spawn_blocking({
+        let (tasks, grading) = (tasks.clone(), grading.clone());
+        move || grade_without_judges(&tasks, &grading)
+    });
+    let outcome = match free_grading.await.map_err(io::Error::other).flatten() {
+        Ok(for_judges) => {
+            join_all(for_judges.into_iter().map(|(check, input)| ask_judge(&tasks, &grading, check, input))).await;
+            Ok(())
+        }
+        Err(unreadable) => Err(unreadable),
+    };
+    let record = grading.record.clone();
+    // A fresh run holds room in the budget for its judges until here.
+    drop(grading);
+    (tasks.report)(TaskReport::Graded(record, outcome));
+}
+
+/// Delivers the verdicts that need no model, and returns what judges are to be asked.
+fn grade_without_judges(tasks: &Tasks, grading: &Grading) -> io::Result<Vec<(Digest, JudgeInput)>> {
+    let Grading { record, checks, fresh, .. } = grading;
+    let masked = match fresh {
+        Some(fresh) => fresh.evidence.clone(),
+        None => {
+            let files: Vec<&str> = checks.iter().filter_map(|(_, check)| check.file()).collect();
+            Arc::new(tasks.archive.store.evidence(record.id, Some(&files))?)
+        }
+    };
+    // A stored run gets only the checks that `Record::can_regrade` allows, and masking changed nothing for those.
+    let unmasked = fresh.as_ref().map_or(&masked, |fresh| &fresh.unmasked);
+    let mut for_judges = Vec::new();
+    for (key, check) in checks {
+        let evidence = if check.is_judged() { &masked } else { unmasked };
+        match grade::grade(check, evidence, &tasks.archive.matcher) {
+            Graded::Verdict(verdict) => deliver(tasks, record, *key, verdict),
+            Graded::ForJudge(input) => for_judges.push((*key, input)),
+        }
+    }
+    Ok(for_judges)
+}
+
+async fn ask_judge(tasks: &Tasks, grading: &Grading, check: Digest, input: JudgeInput) {
+    let verdict = grade::vote(input, &grading.judge, &*tasks.model, &grading.cancel).await;
+    let (tasks, record) = (tasks.clone(), grading.record.clone());
+    let _ = spawn_blocking(move || deliver(&tasks, &record, check, verdict)).await;
+}
+
+fn deliver(tasks: &Tasks, record: &Arc<Record>, check: Digest, verdict: Verdict) {
+    let verdict = Arc::new(Verdict { reason: tasks.agent.secrets().masked_message(&verdict.reason), ..verdict });
+    if verdict.outcome != Outcome::Ungraded {
+        // A verdict that could not be stored is made again when it is next needed.
+        let _ = tasks.archive.store.put_verdict(record.id, check, verdict.clone());
+    }
+    (tasks.report)(TaskReport::Verdict(record.clone(), check, verdict));
+}

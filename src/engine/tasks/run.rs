@@ -1,0 +1,203 @@
+//! One run: starts it, reports on it, and stores what it leaves.
+
+use std::collections::BTreeSet;
+use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
+use std::time::Instant;
+
+use futures_util::FutureExt;
+use jiff::Timestamp;
+use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
+
+use super::{TaskReport, Tasks};
+use crate::agent::{Job, MockServers, Observer, RunOutput, StartSignal, StopRule};
+use crate::engine::budget::Reservation;
+use crate::engine::event::Event;
+use crate::engine::plan::RunSpec;
+use crate::grade;
+use crate::mock::{MockServices, MockSession};
+use crate::model::activity::Activity;
+use crate::model::evidence::{Evidence, File};
+use crate::model::run::{Ending, Loss, Record, RunId, Series};
+use crate::model::settings::Servers;
+use crate::model::transcript::{Kind, Output};
+use crate::workspace::Inputs;
+
+pub struct RunStart {
+    pub id: RunId,
+    pub spec: Arc<RunSpec>,
+    pub series: Series,
+    pub since: Timestamp,
+    pub may_send: StartSignal,
+    pub cancel: CancellationToken,
+    pub reservation: Arc<Reservation>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RunStage {
+    Starting,
+    /// It could send its prompt at once.
+    Ready,
+    Requested,
+    Answered,
+}
+
+/// A run that has just ended, with what its first grading takes over.
+pub struct FreshRun {
+    pub record: Arc<Record>,
+    /// As stored, with secrets masked.
+    pub evidence: Arc<Evidence>,
+    /// For the free graders.
+    pub unmasked: Arc<Evidence>,
+    _room_for_judges: Arc<Reservation>,
+}
+
+pub(super) async fn run(tasks: Tasks, start: RunStart) {
+    let spec = &*start.spec;
+    let started = Instant::now();
+    let mocks = mock_session(&tasks, &start);
+    let mut output = match &spec.inputs {
+        Ok(inputs) => {
+            let _programs = spec.starts_programs.then(|| tasks.scratch.programs_running());
+            // The engine waits for every run to end, so even one that panics must.
+            let run =
+                AssertUnwindSafe(async { tasks.agent.run(job(&tasks, &start, inputs.clone(), mocks.clone())).await });
+            run.catch_unwind()
+                .await
+                .unwrap_or_else(|_| Loss::Crash("a fault in skilldelta ended the run".into()).into())
+        }
+        Err(fault) => Loss::Setup(fault.clone()).into(),
+    };
+    let seconds = start.may_send.given_at().unwrap_or(started).elapsed().as_secs_f64();
+    let mut usage = start.reservation.settle(output.usage);
+    if let Some(log) = mocks.map(|mocks| mocks.finish(&output.evidence.transcript)) {
+        usage += log.usage;
+        // A replay brings the calls that were recorded with it.
+        output.evidence.mock_calls.get_or_insert(log.calls);
+        output.ending = log.ending.unwrap_or(output.ending);
+    }
+    if let Some(folder) = &output.kept {
+        let _ =
+            tasks.events.send(Event::Notice(format!("kept {} ({}, {})", folder.display(), spec.case.name, spec.arm)));
+    }
+
+    let RunOutput { ending, evidence, opened, .. } = output;
+    let secrets = tasks.agent.secrets();
+    let unmasked = Arc::new(evidence);
+    let (evidence, masked) = secrets.masked_evidence(&unmasked);
+    let cli_version = evidence.transcript.cli_version().unwrap_or(&spec.cli_version).to_owned();
+    let record = Arc::new(Record {
+        id: start.id,
+        case: spec.case.id.clone(),
+        arm: spec.arm.clone(),
+        key: spec.key.clone(),
+        series: start.series,
+        revision: spec.revision,
+        started: start.since,
+        seconds,
+        ending: with_version_checked(secrets.masked_ending(ending), spec, &cli_version),
+        usage,
+        model: evidence.transcript.model().map(str::to_owned),
+        cli_version,
+        activity: activity(spec, &evidence, opened),
+        kept_only: kept_only(spec, &evidence),
+        masked,
+    });
+    spawn_blocking(move || {
+        let stored = tasks.archive.store.put_run(&record, &evidence);
+        let fresh = FreshRun { record, evidence, unmasked, _room_for_judges: start.reservation };
+        (tasks.report)(TaskReport::Ended(fresh, stored));
+    });
+}
+
+fn mock_session(tasks: &Tasks, start: &RunStart) -> Option<Arc<MockSession>> {
+    let RunSpec { case, skills, grants, inputs, judge, .. } = &*start.spec;
+    if grants.servers == Servers::Real || inputs.is_err() {
+        return None;
+    }
+    let loaded: Vec<&str> = skills.snapshots.iter().map(|snapshot| snapshot.plugin.name.as_str()).collect();
+    let services = MockServices {
+        model_client: tasks.model.clone(),
+        model: judge.clone(),
+        matcher: tasks.archive.matcher.clone(),
+        cancel: start.cancel.clone(),
+    };
+    MockSession::new(case.clone(), &loaded, services)
+}
+
+fn job(tasks: &Tasks, start: &RunStart, inputs: Arc<Inputs>, mocks: Option<Arc<MockSession>>) -> Job {
+    let spec = &*start.spec;
+    let stop_rule = spec.key.stop_rule.map(|_| -> StopRule {
+        let (case, matcher) = (spec.case.clone(), tasks.archive.matcher.clone());
+        Arc::new(move |inputs| grade::triggers_decided(&case, inputs, &matcher))
+    });
+    Job {
+        case: spec.case.clone(),
+        inputs,
+        plugins: spec.skills.snapshots.clone(),
+        model: spec.key.model.clone(),
+        grants: spec.grants.clone(),
+        hidden: spec.hidden.to_vec(),
+        mocks: mocks.map(|session| session as Arc<dyn MockServers>),
+        stop_rule,
+        scratch: tasks.scratch.clone(),
+        keep_temp: spec.keep_temp,
+        observer: Box::new(RunObserver { id: start.id, tasks: tasks.clone() }),
+        meter: start.reservation.clone(),
+        start: start.may_send.clone(),
+        cancel: start.cancel.clone(),
+    }
+}
+
+struct RunObserver {
+    id: RunId,
+    tasks: Tasks,
+}
+
+impl Observer for RunObserver {
+    fn on_output(&self, output: Output, kinds: &mut dyn Iterator<Item = &Kind>) {
+        let _ = self.tasks.events.send(Event::Output(self.id, output));
+        for kind in kinds {
+            (self.tasks.report)(match kind {
+                Kind::Requesting => TaskReport::Reached(self.id, RunStage::Requested),
+                Kind::Responding => TaskReport::Reached(self.id, RunStage::Answered),
+                Kind::Retry { status: Some(429 | 529), .. } => TaskReport::Refused(self.id),
+                _ => continue,
+            });
+        }
+    }
+
+    fn on_ready(&self) {
+        (self.tasks.report)(TaskReport::Reached(self.id, RunStage::Ready));
+    }
+
+    fn wants_tokens(&self) -> bool {
+        self.tasks.streams_tokens
+    }
+}
+
+/// A run on another version of the CLI does not belong with its series.
+fn with_version_checked(ending: Ending, spec: &RunSpec, cli_version: &str) -> Ending {
+    if cli_version == spec.cli_version || ending.loss().is_some() {
+        return ending;
+    }
+    let planned = &spec.cli_version;
+    Ending::Lost(Loss::Blocked(format!(
+        "Claude Code changed from {planned} to {cli_version} during the batch; run it again"
+    )))
+}
+
+fn activity(spec: &RunSpec, evidence: &Evidence, opened: BTreeSet<String>) -> Activity {
+    let skills: Vec<_> = spec.skills.loaded.skills().collect();
+    let mut activity = Activity::of(&evidence.transcript, &spec.case.task, &skills);
+    activity.touched.extend(opened);
+    activity
+}
+
+fn kept_only(spec: &RunSpec, evidence: &Evidence) -> Option<BTreeSet<String>> {
+    if !evidence.files.entries.values().any(|file| *file == File::NotKept) {
+        return None;
+    }
+    Some(spec.case.graders.iter().filter_map(|grader| grader.check.file()).map(str::to_owned).collect())
+}
