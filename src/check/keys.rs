@@ -5,7 +5,7 @@
 use super::component_file::ComponentFile;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::plugin::ComponentKind;
-use crate::model::text::{closest, one_line};
+use crate::model::text::one_line;
 use crate::plugin::document::Field;
 
 const SKILL_KEYS: &str = "name description when_to_use argument-hint arguments disable-model-invocation \
@@ -13,7 +13,7 @@ const SKILL_KEYS: &str = "name description when_to_use argument-hint arguments d
 const AGENT_KEYS: &str = "name description tools disallowedTools model permissionMode maxTurns skills mcpServers \
     hooks memory background effort isolation color initialPrompt";
 /// Each is one slip away from a real key, and means something else.
-const LOOKALIKES: [&str; 8] = ["mode", "module", "agents", "content", "contact", "date", "note", "books"];
+const LOOKALIKES: [&str; 4] = ["mode", "agents", "content", "contact"];
 
 /// The stems of keys under which authors say when a skill should fire.
 const TRIGGER_STEMS: [&str; 6] = ["trigger", "when", "keyword", "activat", "use_for", "use-for"];
@@ -32,20 +32,20 @@ const SKILL_SYNONYMS: [(&str, &str); 8] = [
 const AGENT_SYNONYMS: [(&str, &str); 2] = [("allowed-tools", "tools"), ("desc", "description")];
 
 pub fn check(file: &ComponentFile<'_>) -> Vec<Diagnostic> {
-    file.fields().into_iter().filter_map(|field| ignored(field, file.component.kind)).collect()
+    file.fields().into_iter().filter_map(|field| ignored(field, file)).collect()
 }
 
-fn ignored(field: Field<'_>, kind: ComponentKind) -> Option<Diagnostic> {
-    let (known, synonyms, for_triggers) = match kind {
+fn ignored(field: Field<'_>, file: &ComponentFile<'_>) -> Option<Diagnostic> {
+    let (known, synonyms, for_triggers) = match file.component.kind {
         ComponentKind::Skill | ComponentKind::Command => (SKILL_KEYS, &SKILL_SYNONYMS[..], "when_to_use"),
         ComponentKind::Agent => (AGENT_KEYS, &AGENT_SYNONYMS[..], "description"),
     };
     if known.split_whitespace().any(|key| key == field.key) || LOOKALIKES.contains(&field.key) {
         return None;
     }
-    let spelling = field.key.to_lowercase().replace(['-', '_'], "");
-    let synonym = synonyms.iter().find(|(other, _)| other.replace('-', "") == spelling).map(|(_, real)| *real);
-    let meant = synonym.or_else(|| closest(field.key, known.split_whitespace()));
+    let spelling = letters(field.key);
+    let synonym = synonyms.iter().find(|(other, _)| letters(other) == spelling).map(|(_, real)| *real);
+    let meant = synonym.or_else(|| known.split_whitespace().find(|key| is_slip_for(key, &spelling, file)));
     let is_about_triggers = TRIGGER_STEMS.iter().any(|stem| field.key.to_lowercase().contains(stem));
     let help = match meant {
         Some(meant) => format!("did you mean `{meant}`?"),
@@ -61,4 +61,14 @@ fn ignored(field: Field<'_>, kind: ComponentKind) -> Option<Diagnostic> {
         ));
     }
     Some(field.warning(Code::IgnoredKey, ignores, help))
+}
+
+/// Stricter than `text::closest`, since any key is valid here. Beside `description`, `description_zh` is no slip.
+fn is_slip_for(key: &'static str, spelling: &str, file: &ComponentFile<'_>) -> bool {
+    let distance = strsim::osa_distance(spelling, &letters(key));
+    distance == 0 || (distance <= (key.len() / 5).max(1) && file.get(key).is_none())
+}
+
+fn letters(key: &str) -> String {
+    one_line(key, 100).to_lowercase().replace(['-', '_', ' '], "")
 }

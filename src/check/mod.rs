@@ -70,7 +70,7 @@ pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
         general.extend(servers::check(plugin, &context.settings.grants));
         for file in plugin.components.iter().filter_map(ComponentFile::read) {
             general.extend(keys::check(&file));
-            general.extend(body::check(&file, plugin, suite));
+            general.extend(body::check(&file, plugin, suite, &context.settings.grants));
             general.extend(hooks::in_agent(&file, plugin));
         }
     }

@@ -10,20 +10,34 @@ use std::ops::Range;
 use pulldown_cmark::{Event, Parser, Tag};
 
 use super::component_file::ComponentFile;
+use crate::model::case::Case;
 use crate::model::diagnostic::Diagnostic;
-use crate::model::plugin::{ComponentKind, Plugin};
+use crate::model::plugin::{Component, ComponentKind, Plugin};
+use crate::model::settings::Grants;
 use crate::model::suite::Suite;
 
-pub fn check(file: &ComponentFile<'_>, plugin: &Plugin, suite: &Suite) -> Vec<Diagnostic> {
+pub fn check(file: &ComponentFile<'_>, plugin: &Plugin, suite: &Suite, grants: &Grants) -> Vec<Diagnostic> {
     let mut found = skill_calls::check(file, plugin);
-    if file.component.kind != ComponentKind::Agent {
-        found.extend(arguments::check(file));
-        found.extend(shell::check(file));
-        if !suite.entries.is_empty() {
-            found.extend(attachments::check(file));
+    if file.component.kind == ComponentKind::Agent {
+        return found;
+    }
+    found.extend(arguments::check(file));
+    let shell_faults = shell::check(file);
+    if is_under_test(file.component, plugin, suite) {
+        found.extend(attachments::check(file));
+        if shell_faults.is_empty() {
+            found.extend(shell::missing_grant(file, grants));
         }
     }
+    found.extend(shell_faults);
     found
+}
+
+/// Whether a run of some case is likely to load it.
+fn is_under_test(component: &Component, plugin: &Plugin, suite: &Suite) -> bool {
+    let can_be_chosen = component.kind == ComponentKind::Skill && component.listed;
+    let is_typed = |case: &Case| case.task.slash_command().is_some_and(|called| component.answers_to(called));
+    suite.cases().any(|case| case.plugins.contains(&plugin.id) && (can_be_chosen || is_typed(case)))
 }
 
 /// A stretch of Markdown that its author takes to be quoted. Claude Code expands text there all the same.

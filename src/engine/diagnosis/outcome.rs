@@ -112,13 +112,15 @@ fn unopened_file(seen: &Observations<'_>) -> Option<Cause> {
 /// The first fault of the case or the plugins' hooks, and the first in the body of a skill that was loaded.
 fn findings(seen: &Observations<'_>) -> Vec<Cause> {
     let general = seen.findings(&[Code::NeverPasses, Code::NeedsGrant, Code::HookNeverFires, Code::MisplacedHooks]);
+    // A grant that a skill's body needs shows as a failed call, if the case met it.
+    let is_in_a_skill = |place: &Place| seen.cell.loaded.skills().any(|skill| skill.place.file == place.file);
+    let general = general.into_iter().find(|each| !is_in_a_skill(&each.place));
     let is_in_loaded_body = |place: &Place| {
         let mut in_file = seen.cell.loaded.skills().filter(|skill| skill.place.file == place.file);
         in_file.any(|skill| seen.failed_runs().any(|run| run.record.activity.has_loaded(&skill.id)))
     };
     let in_body = seen.findings(&[Code::ArgumentExpanded]).into_iter().find(|each| is_in_loaded_body(&each.place));
-    let firsts = general.first().copied().into_iter().chain(in_body);
-    firsts.map(|finding| Cause::from_finding(CauseKind::Finding, finding)).collect()
+    general.into_iter().chain(in_body).map(|finding| Cause::from_finding(CauseKind::Finding, finding)).collect()
 }
 
 fn passed_unfired(seen: &Observations<'_>) -> Option<Cause> {

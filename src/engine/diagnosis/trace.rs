@@ -70,7 +70,7 @@ fn failed_call(id: &str, message: String, seen: &Observations<'_>) -> Cause {
     } else {
         cause("a !`command` in the body must succeed, and runs only if `--allow-tools` grants it")
             .at(&skill.place)
-            .explained_by(seen.finding_on(skill, &[Code::ShellExpanded]))
+            .explained_by(seen.finding_on(skill, &[Code::ShellExpanded, Code::NeedsGrant]))
     }
 }
 
