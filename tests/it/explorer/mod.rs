@@ -1,6 +1,7 @@
 //! The explorer: its screens in process, on the real engine with an actor for an agent, and the binary on a terminal.
 
 pub mod actor;
+mod causes;
 mod demo;
 mod desk;
 mod picture;
