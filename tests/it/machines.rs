@@ -142,3 +142,20 @@ fn a_managed_mcp_policy_is_no_obstacle() {
     fake_claude(lab.plugin("p").case("work", "Work.", &[ANY]), acts);
     lab.skilldelta(RUN).args("--runs 3").run().exits(0);
 }
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_hook_with_arguments_does_not_get_the_user_s_home() {
+    for lab in Lab::with_each_login() {
+        let script = r#"touch "$HOME/state"; echo "hooked $0 $((6 * 7))""#;
+        let hook = json!({"type": "command", "command": "sh", "args": ["-c", script, "with a space"]});
+        let hooks = json!({"hooks": {"SessionStart": [{"hooks": [hook]}]}}).to_string();
+        lab.write("plugin/hooks/hooks.json", &hooks);
+
+        run_hello(&lab).exits(0);
+
+        assert!(lab.model.requests()[0].text.contains("hooked with a space 42"));
+        assert!(!lab.path("home/state").exists());
+        assert_eq!(lab.read("plugin/hooks/hooks.json"), hooks);
+    }
+}

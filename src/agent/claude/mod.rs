@@ -7,6 +7,7 @@ mod control;
 mod driver;
 mod ending;
 mod environment;
+mod exec_hooks;
 mod login;
 mod oneshot;
 mod preflight;

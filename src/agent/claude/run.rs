@@ -17,7 +17,7 @@ use super::preflight::{CheckedCli, STRICT_MCP};
 use super::process::Process;
 use super::servers::ServerSet;
 use super::stream::OutputReader;
-use super::{ending, scaffold, touched};
+use super::{ending, exec_hooks, scaffold, touched};
 use crate::agent::{Job, RunOutput};
 use crate::model::evidence::Evidence;
 use crate::model::run::{Ending, Loss};
@@ -36,7 +36,12 @@ pub(super) async fn run(ready: Arc<CheckedCli>, job: Arc<Job>) -> Result<RunOutp
     let mut folder = blocking(&job, move |job| {
         let Job { case, inputs, plugins, grants, keep_temp, scratch, .. } = job;
         let can_mount = for_staging.can_mount();
-        RunFolder::stage(&Staging { case, inputs, plugins, grants, keep: *keep_temp, can_mount }, scratch)
+        let folder =
+            RunFolder::stage(&Staging { case, inputs, plugins, grants, keep: *keep_temp, can_mount }, scratch)?;
+        if for_staging.environment.key().is_none() {
+            exec_hooks::give_run_home(plugins, &folder)?;
+        }
+        Ok(folder)
     })
     .await?;
     let scaffold = match &job.case.task.scaffold_script {
