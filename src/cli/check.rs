@@ -57,7 +57,8 @@ impl Check {
             Stream::Out.line(format!("found {}", suite.summary()));
             if let (1.., Some(parent)) = (suite.siblings.len(), suite.root.parent()) {
                 let (siblings, folder) = (counted(suite.siblings.len(), "other skill"), console::near(parent));
-                Stream::Out.line(format!("its folder has {siblings}; `--with-plugin {folder}` runs it beside them"));
+                Stream::Out
+                    .line(format!("its folder has {siblings}; `--with-plugin '{folder}/*'` runs it beside them"));
             }
             let errors = findings.iter().filter(|finding| finding.diagnostic.is_error()).count();
             Stream::Out.line(format!(

@@ -3,7 +3,7 @@
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow};
 
 use super::config::Config;
 use super::flags::{ArmFlags, EngineFlags, FilterFlags, GrantFlags, LogFlags, PromptFlags, TargetFlags};
@@ -43,12 +43,17 @@ impl Choices {
             [flag, default.clone()].into_iter().flatten().find(|model| !model.is_empty())
         };
         settings.runs = flags.runs.or(config.runs);
-        settings.jobs = flags.concurrency.or(config.concurrency.filter(|_| settings.grants.servers == Servers::Mocked));
+        settings.jobs = flags.concurrency;
+        // Real servers run one at a time unless the command line itself says otherwise.
+        if settings.grants.servers == Servers::Mocked {
+            settings.jobs = settings.jobs.or(config.concurrency);
+        }
         settings.model = named(flags.model, &config.model);
         settings.judge_model = named(flags.judge_model, &config.judge_model);
         settings.trusted = flags.trust_plugin;
         settings.keep_temp = flags.keep_temp;
-        let budget = flags.max_cost_usd.or(open_ended.then(|| config.budget_usd.unwrap_or(DEFAULT_BUDGET_USD)));
+        let standing_budget = config.budget_usd.unwrap_or(DEFAULT_BUDGET_USD);
+        let budget = if open_ended { flags.max_cost_usd.or(Some(standing_budget)) } else { flags.max_cost_usd };
         let budget = Budget::new(budget);
         if flags.allow_overage {
             budget.allow_overage();
@@ -75,11 +80,13 @@ impl Choices {
             arms.push(Arm::at(Version::Revision(store::find_revision(store.as_ref(), id)?)));
         }
         arms.extend(flags.against_model.into_iter().map(Arm::on_model));
-        let folder = |folder: &PathBuf| {
-            ensure!(folder.is_dir(), "--with-plugin: there is no folder {}", folder.display());
-            Ok(folder.canonicalize()?)
-        };
-        let neighbours = flags.with_plugin.iter().map(folder).collect::<Result<Vec<_>>>()?;
+        let mut neighbours = Vec::new();
+        for word in &flags.with_plugin {
+            neighbours.extend(suite::neighbour_folders(word).map_err(|why| anyhow!("--with-plugin: {why}"))?);
+        }
+        if flags.with_installed {
+            neighbours.push(suite::installed_neighbours().map_err(|why| anyhow!("--with-installed: {why}"))?);
+        }
         if !neighbours.is_empty() {
             arms.push(Arm::beside(neighbours));
         }
@@ -107,8 +114,11 @@ impl Choices {
 }
 
 pub fn skill_or_only(named: Option<String>, suite: &Suite) -> Result<String> {
-    let only = suite.skills().next().filter(|_| suite.skills().count() == 1).map(|skill| skill.id.clone());
-    named.or(only).context("say which skill this is about, with --skill NAME")
+    match (named, &suite.skills().collect::<Vec<_>>()[..]) {
+        (Some(named), _) => Ok(named),
+        (None, [only]) => Ok(only.id.clone()),
+        (None, _) => Err(anyhow!("say which skill this is about, with --skill NAME")),
+    }
 }
 
 /// Canonical as far as it exists.

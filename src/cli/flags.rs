@@ -122,9 +122,12 @@ pub struct ArmFlags {
     /// Compare with the plugin on this model, by score and cost
     #[arg(long, value_name = "MODEL", value_parser = NonEmptyStringValueParser::new())]
     pub against_model: Vec<String>,
-    /// Compare with the plugin beside this one, whose skills may take its prompts; repeat for a crowd
-    #[arg(long, value_name = "DIR")]
-    pub with_plugin: Vec<PathBuf>,
+    /// Compare with the plugin beside these, whose skills may take its prompts: a plugin, a marketplace or a quoted glob
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    pub with_plugin: Vec<String>,
+    /// Compare with the plugin beside your own enabled plugins and personal skills
+    #[arg(long)]
+    pub with_installed: bool,
 }
 
 #[derive(Args)]

@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::digest::Digest;
 
+/// A glob can give more folders than an arm's name has room for.
+const NAMED_NEIGHBOURS: usize = 5;
+
 /// The order of the fields puts with and without first.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(into = "StoredArm", from = "StoredArm")]
@@ -79,7 +82,12 @@ impl fmt::Display for Arm {
         let mut parts = Vec::new();
         if !self.neighbours.is_empty() {
             let names = self.neighbours.iter().map(|folder| folder.file_name().unwrap_or_default().to_string_lossy());
-            parts.push(format!("beside {}", names.collect::<Vec<_>>().join(", ")));
+            let mut names: Vec<_> = names.collect();
+            if names.len() > NAMED_NEIGHBOURS {
+                let more = format!("{} more", names.len() - 2);
+                names.splice(2.., [more.into()]);
+            }
+            parts.push(format!("beside {}", names.join(", ")));
         }
         if let Some(model) = &self.model {
             parts.push(format!("model {model}"));

@@ -17,7 +17,7 @@ pub const BLANK_PROMPT: &str = "TODO: describe what the agent should do";
 pub const BLANK_CRITERIA: &str = "TODO: describe what a successful response looks like";
 
 /// A case that still lacks its plugins and mocks.
-pub struct Draft {
+pub struct CaseDraft {
     pub id: CaseId,
     pub name: String,
     pub case: Option<Case>,
@@ -27,11 +27,11 @@ pub struct Draft {
 }
 
 /// `None` if the filter leaves the case out. As in the reference, that hides its bad values but not its bad syntax.
-pub fn read(folder: &CaseFolder, root: &Path, is_selected: &impl Fn(&str, &[String]) -> bool) -> Option<Draft> {
+pub fn read(folder: &CaseFolder, root: &Path, is_selected: &impl Fn(&str, &[String]) -> bool) -> Option<CaseDraft> {
     let relative = folder.dir.strip_prefix(root).unwrap_or(&folder.dir).to_string_lossy();
     let id = CaseId::new(if relative.is_empty() { "." } else { &relative });
     let mut draft =
-        Draft { id, name: file_name(&folder.dir), case: None, plugin_folders: Vec::new(), problems: Vec::new() };
+        CaseDraft { id, name: file_name(&folder.dir), case: None, plugin_folders: Vec::new(), problems: Vec::new() };
     let Some(files) = CaseFiles::read(folder, &mut draft.problems) else { return Some(draft) };
 
     draft.problems.extend(files.refused_keys());
@@ -55,7 +55,7 @@ fn has_errors(problems: &[Diagnostic]) -> bool {
     problems.iter().any(Diagnostic::is_error)
 }
 
-fn validate(files: &CaseFiles, folder: &CaseFolder, root: &Path, draft: &mut Draft) -> Option<Case> {
+fn validate(files: &CaseFiles, folder: &CaseFolder, root: &Path, draft: &mut CaseDraft) -> Option<Case> {
     let problems = &mut draft.problems;
     problems.extend(check_version(files).err());
     for unused in ["description", "expected_outcome"] {
@@ -171,10 +171,11 @@ fn variables(env: Field<'_>) -> Checked<BTreeMap<String, String>> {
 
 fn reserved_variable(variable: Field<'_>) -> Option<Diagnostic> {
     let is_upper = |rest: &str| rest.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_');
-    (!variable.key.strip_prefix("EVAL_").is_some_and(is_upper)).then(|| {
-        let help = "use a name of capitals, digits and `_` that starts with `EVAL_`";
-        variable.error(Code::InvalidEnv, format!("a case may not set `{}`", variable.key), help)
-    })
+    if variable.key.strip_prefix("EVAL_").is_some_and(is_upper) {
+        return None;
+    }
+    let help = "use a name of capitals, digits and `_` that starts with `EVAL_`";
+    Some(variable.error(Code::InvalidEnv, format!("a case may not set `{}`", variable.key), help))
 }
 
 fn graders(files: &CaseFiles, dir: &Path, problems: &mut Vec<Diagnostic>) -> Vec<Grader> {

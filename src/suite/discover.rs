@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::files::{CASE_FILE, GRADERS_DIR, PROMPT_FILE};
 use super::foreign;
-use super::scope::{DEFAULT_EVAL_DIR, Scope, ScopeKind};
+use super::scope::{DEFAULT_EVAL_DIR, RootKind, SearchScope};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::model::layout::CLAUDE_DIR;
@@ -23,7 +23,7 @@ const MAX_FOLDERS: usize = 200_000;
 const FOLDERS_PER_THREAD: usize = 64;
 
 #[derive(Default)]
-pub struct Found {
+pub struct Discovered {
     /// In running order.
     pub cases: Vec<CaseFolder>,
     pub eval_dirs: Vec<PathBuf>,
@@ -59,8 +59,8 @@ struct Inherited {
 }
 
 struct Search<'a> {
-    scope: &'a Scope,
-    found: Found,
+    scope: &'a SearchScope,
+    found: Discovered,
     problems: &'a mut Vec<Diagnostic>,
     /// Links wait until the real folders are done, so that a case is known by its real name. So do a project's skills,
     /// which are often links.
@@ -69,9 +69,9 @@ struct Search<'a> {
     visited: HashSet<(PathBuf, bool)>,
 }
 
-pub fn search(scope: &Scope, problems: &mut Vec<Diagnostic>) -> Found {
+pub fn search(scope: &SearchScope, problems: &mut Vec<Diagnostic>) -> Discovered {
     let mut search =
-        Search { scope, found: Found::default(), problems, links: VecDeque::new(), visited: HashSet::new() };
+        Search { scope, found: Discovered::default(), problems, links: VecDeque::new(), visited: HashSet::new() };
     search.found.eval_dirs.push(scope.eval_dir.clone());
     search.visit(&scope.root, &scope.root, children(&scope.root), search.root_context());
     while let Some((link, context)) = search.links.pop_front() {
@@ -90,8 +90,8 @@ pub fn search(scope: &Scope, problems: &mut Vec<Diagnostic>) -> Found {
 impl Search<'_> {
     /// With `evals` anywhere in the target's own path, all of the target counts.
     fn root_context(&self) -> Inherited {
-        let Scope { root, kind, enclosing_evals, .. } = self.scope;
-        let eval_dir = if *kind == ScopeKind::Plugin { None } else { enclosing_evals.as_deref() };
+        let SearchScope { root, kind, enclosing_evals, .. } = self.scope;
+        let eval_dir = if *kind == RootKind::Plugin { None } else { enclosing_evals.as_deref() };
         let groups =
             root.ancestors().skip(1).take_while(|group| eval_dir.is_some_and(|evals| group.starts_with(evals)));
         let mut layers: Vec<_> = groups.map(|group| group.join(MOCKS_DIR)).filter(|mocks| mocks.is_dir()).collect();
@@ -259,7 +259,8 @@ fn inherit(context: &mut Inherited, dir: &Path, real: &Path, children: &[Child],
     let has = |name: &str| children.iter().any(|child| child.name == name);
     if (has(".claude-plugin") || has(plugin::ROOT_MANIFEST)) && plugin::has_manifest(dir) {
         // A plugin is never its own eval folder, whatever it or a folder above it is called.
-        (context.plugin, context.eval_dir) = (Some(real.into()), None);
+        context.plugin = Some(real.into());
+        context.eval_dir = None;
     }
     if has(SKILL_FILE) {
         context.skill = Some(real.into());

@@ -18,37 +18,37 @@ pub const MAX_GRADER_FILES: usize = 256;
 
 /// Where a key goes in `case.yaml`.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Section {
+enum YamlSection {
     Top,
     Execution,
     Context,
 }
 
 /// Each key, its section, and whether `prompt.md` takes it too.
-const KEYS: [(&str, Section, bool); 23] = [
-    ("schema_version", Section::Top, true),
-    ("name", Section::Top, true),
-    ("description", Section::Top, true),
-    ("expected_outcome", Section::Top, true),
-    ("tags", Section::Top, true),
-    ("plugins", Section::Top, true),
-    ("runs", Section::Top, true),
-    ("execution", Section::Top, false),
-    ("context", Section::Top, false),
-    ("graders", Section::Top, false),
-    ("prompt", Section::Execution, false),
-    ("model", Section::Execution, true),
-    ("append_system_prompt", Section::Execution, true),
-    ("max_turns", Section::Execution, true),
-    ("timeout_seconds", Section::Execution, true),
-    ("allowed_tools", Section::Execution, true),
-    ("disallowed_tools", Section::Execution, true),
-    ("env", Section::Execution, true),
-    ("artifact_publish", Section::Execution, true),
-    ("growthbook_overrides", Section::Execution, true),
-    ("scaffold_script", Section::Context, false),
-    ("history_file", Section::Context, false),
-    ("add_dirs", Section::Context, false),
+const KEYS: [(&str, YamlSection, bool); 23] = [
+    ("schema_version", YamlSection::Top, true),
+    ("name", YamlSection::Top, true),
+    ("description", YamlSection::Top, true),
+    ("expected_outcome", YamlSection::Top, true),
+    ("tags", YamlSection::Top, true),
+    ("plugins", YamlSection::Top, true),
+    ("runs", YamlSection::Top, true),
+    ("execution", YamlSection::Top, false),
+    ("context", YamlSection::Top, false),
+    ("graders", YamlSection::Top, false),
+    ("prompt", YamlSection::Execution, false),
+    ("model", YamlSection::Execution, true),
+    ("append_system_prompt", YamlSection::Execution, true),
+    ("max_turns", YamlSection::Execution, true),
+    ("timeout_seconds", YamlSection::Execution, true),
+    ("allowed_tools", YamlSection::Execution, true),
+    ("disallowed_tools", YamlSection::Execution, true),
+    ("env", YamlSection::Execution, true),
+    ("artifact_publish", YamlSection::Execution, true),
+    ("growthbook_overrides", YamlSection::Execution, true),
+    ("scaffold_script", YamlSection::Context, false),
+    ("history_file", YamlSection::Context, false),
+    ("add_dirs", YamlSection::Context, false),
 ];
 
 /// Keys that authors guess, too far from the real ones to pass for a slip.
@@ -61,7 +61,7 @@ const GUESSES: [(&str, &str); 6] = [
     ("version", "schema_version"),
 ];
 
-impl Section {
+impl YamlSection {
     fn key(self) -> Option<&'static str> {
         match self {
             Self::Top => None,
@@ -96,9 +96,11 @@ impl CaseFiles {
                 (GRADERS_DIR, true) => files.graders = read_graders(&child.path, problems),
                 _ => problems.extend(discover::misnamed(child)),
             }
-            problems.extend((child.is_dir && child.is_link).then(|| discover::folder_link(&child.path)));
+            if child.is_dir && child.is_link {
+                problems.push(discover::folder_link(&child.path));
+            }
         }
-        (!problems.iter().any(Diagnostic::is_error)).then_some(files)
+        if problems.iter().any(Diagnostic::is_error) { None } else { Some(files) }
     }
 
     pub fn yaml(&self) -> Option<Field<'_>> {
@@ -116,11 +118,13 @@ impl CaseFiles {
     /// A key's value: that of `prompt.md`, which replaces the YAML value whole.
     pub fn get(&self, key: &'static str) -> Option<Field<'_>> {
         let &(_, section, in_prompt) = KEYS.iter().find(|(known, ..)| *known == key)?;
-        let from_prompt = self.prompt.as_ref().filter(|_| in_prompt).and_then(|prompt| prompt.fields().get(key));
-        from_prompt.or_else(|| self.section(section)?.get(key))
+        if in_prompt && let Some(field) = self.prompt.as_ref().and_then(|prompt| prompt.fields().get(key)) {
+            return Some(field);
+        }
+        self.section(section)?.get(key)
     }
 
-    fn section(&self, section: Section) -> Option<Field<'_>> {
+    fn section(&self, section: YamlSection) -> Option<Field<'_>> {
         section.key().map_or(self.yaml(), |key| self.yaml()?.get(key))
     }
 
@@ -147,7 +151,7 @@ impl CaseFiles {
     /// The keys that `case.yaml` ignores. One that only holds an anchor has its use.
     pub fn ignored_keys(&self) -> Vec<Diagnostic> {
         let mut warnings = Vec::new();
-        for section in [Section::Top, Section::Execution, Section::Context] {
+        for section in [YamlSection::Top, YamlSection::Execution, YamlSection::Context] {
             for field in self.section(section).map(Field::fields).unwrap_or_default() {
                 let help = match meant_by(field.key) {
                     Some((key, home, _)) if home == section && key == field.key => continue,
@@ -172,7 +176,7 @@ pub fn scaffold_place(case: &Case) -> Place {
     files.get("scaffold_script").map_or_else(|| case.place.clone(), Field::place)
 }
 
-fn meant_by(written: &str) -> Option<(&'static str, Section, bool)> {
+fn meant_by(written: &str) -> Option<(&'static str, YamlSection, bool)> {
     let entry = |key: &str| KEYS.into_iter().find(|(known, ..)| *known == key);
     let guessed = || GUESSES.iter().find(|(guess, _)| *guess == written).map(|(_, key)| *key);
     entry(written).or_else(|| entry(guessed().or_else(|| closest(written, KEYS.map(|(key, ..)| key)))?))

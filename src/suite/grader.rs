@@ -14,9 +14,9 @@ use crate::plugin::document::{Checked, Field, Keep};
 const COMMON_KEYS: [&str; 4] = ["type", "name", "weight", "arm"];
 
 /// A type's own keys, and how to read them.
-type Kind = (&'static [&'static str], fn(&Definition<'_>) -> Checked<(Check, Place)>);
+type GraderType = (&'static [&'static str], fn(&Definition<'_>) -> Checked<(Check, Place)>);
 
-const KINDS: [(&str, Kind); 6] = [
+const TYPES: [(&str, GraderType); 6] = [
     ("regex", (&["pattern", "flags", "match", "target"], regex)),
     ("tool_used", (&["tool", "input_match", "min", "max"], tool_used)),
     ("tool_order", (&["before", "after"], tool_order)),
@@ -37,14 +37,16 @@ pub fn read(
     case_dir: &Path,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Grader> {
-    let (own_keys, read_check) = problems.keep(type_field(fields).and_then(|kind| kind.one_of(&KINDS)))?;
+    let (own_keys, read_check) = problems.keep(type_field(fields).and_then(|kind| kind.one_of(&TYPES)))?;
     let known = [own_keys, &COMMON_KEYS].concat();
     let strangers = fields.fields().into_iter().filter(|field| !known.contains(&field.key));
     problems.extend(strangers.map(|field| stranger(field, &known)));
 
-    let name = problems.keep(match file.filter(|_| fields.get("name").is_none()) {
-        Some(file) => Ok(file.document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
-        None => fields.require("name", "what-it-checks").and_then(Field::name),
+    let name = problems.keep(match file {
+        Some(file) if fields.get("name").is_none() => {
+            Ok(file.document.path.file_stem().unwrap_or_default().to_string_lossy().into_owned())
+        }
+        _ => fields.require("name", "what-it-checks").and_then(Field::name),
     });
     let weight = problems.optional(fields.get("weight"), weight).unwrap_or(1.0);
     let role =
@@ -55,7 +57,7 @@ pub fn read(
 
 pub fn type_field(fields: Field<'_>) -> Checked<Field<'_>> {
     fields.mapping()?.get("type").ok_or_else(|| {
-        let help = format!("add `type:` with one of {}", ticked(KINDS.map(|(kind, _)| kind)));
+        let help = format!("add `type:` with one of {}", ticked(TYPES.map(|(kind, _)| kind)));
         fields.error(Code::MissingKey, "the grader has no `type`", help)
     })
 }
@@ -69,7 +71,7 @@ fn stranger(field: Field<'_>, known: &[&str]) -> Diagnostic {
         ("regex", "pattern"),
     ];
     let twin = twins.into_iter().find(|(written, meant)| *written == field.key && known.contains(meant));
-    let owner = KINDS.into_iter().find(|(_, (keys, _))| keys.contains(&field.key));
+    let owner = TYPES.into_iter().find(|(_, (keys, _))| keys.contains(&field.key));
     let unknown = field.unknown(known);
     let help = match (twin, owner) {
         (Some((_, meant)), _) => format!("in this type of grader it is called `{meant}`"),
@@ -93,9 +95,13 @@ impl<'a> Definition<'a> {
 
     /// A key that a file's body stands in for.
     fn text_or_body(&self, key: &'a str) -> Checked<(String, Place)> {
-        let body = self.file.filter(|_| self.fields.get(key).is_none()).and_then(Markdown::placed_body);
-        let from_key = || self.fields.require(key, "…").and_then(|field| Ok((field.text()?, field.place())));
-        let (text, place) = body.map_or_else(from_key, Ok)?;
+        let (text, place) = match self.file.and_then(Markdown::placed_body) {
+            Some(body) if self.fields.get(key).is_none() => body,
+            _ => {
+                let field = self.fields.require(key, "…")?;
+                (field.text()?, field.place())
+            }
+        };
         refuse_template(&text, &place)?;
         Ok((text, place))
     }

@@ -46,7 +46,7 @@ impl Markdown {
     /// The body and where it starts, unless it is blank.
     pub fn placed_body(&self) -> Option<(String, Place)> {
         let start = self.document.text.trim_end().len().saturating_sub(self.body().len());
-        (!self.body().is_empty()).then(|| (self.body().to_owned(), self.document.place(start)))
+        if self.body().is_empty() { None } else { Some((self.body().to_owned(), self.document.place(start))) }
     }
 }
 
@@ -85,14 +85,11 @@ fn misread_by_reference(document: &Document, fences: Fences) -> Option<Diagnosti
 /// Dashes that were surely meant to open frontmatter, since a second set follows.
 fn broken_fence(document: &Document) -> Option<Diagnostic> {
     let rest = document.text.trim_start().strip_prefix("---")?;
-    rest.contains("\n---").then(|| {
-        let message = "these dashes open no frontmatter, so all of the file is read as text";
-        let help = "start the file with a line that is only `---`";
-        Diagnostic::warning(
-            Code::IgnoredFrontmatter,
-            document.place(document.text.len() - rest.len() - 3),
-            message,
-            help,
-        )
-    })
+    if !rest.contains("\n---") {
+        return None;
+    }
+    let message = "these dashes open no frontmatter, so all of the file is read as text";
+    let help = "start the file with a line that is only `---`";
+    let place = document.place(document.text.len() - rest.len() - 3);
+    Some(Diagnostic::warning(Code::IgnoredFrontmatter, place, message, help))
 }

@@ -38,7 +38,9 @@ pub fn server(file: &Markdown) -> Checked<(MockTool, Vec<String>)> {
     if tools.is_empty() || !tools.iter().all(|tool| is_name(tool)) {
         return Err(list.error(Code::InvalidMock, "`tools` must list at least one tool, by its short name", NAME_RULE));
     }
-    if let Some(expect) = fields.get("expect").filter(|_| tools.len() > 1) {
+    if tools.len() > 1
+        && let Some(expect) = fields.get("expect")
+    {
         let help = "move it to a file named after the tool that it is meant for";
         return Err(expect.error(Code::InvalidMock, "`expect` here would guard every tool", help));
     }

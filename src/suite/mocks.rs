@@ -51,14 +51,14 @@ struct Layer {
 }
 
 #[derive(Default)]
-pub struct MockShelf {
+pub struct MockCache {
     layers: BTreeMap<PathBuf, Layer>,
     /// By layers and plugin roots.
     merged: HashMap<(Vec<PathBuf>, Vec<PluginId>), Arc<Mocks>>,
     stale_recordings: Vec<Diagnostic>,
 }
 
-impl MockShelf {
+impl MockCache {
     /// A case's mocks, and the faults that keep its runs from starting.
     pub fn mocks(&mut self, folders: &[PathBuf], plugins: &[Arc<Plugin>]) -> (Arc<Mocks>, Vec<Diagnostic>) {
         for folder in folders {
@@ -92,7 +92,8 @@ fn merge<'a>(
     for (folder, inner) in layers.flat_map(|layer| layer.servers.clone()) {
         let (id, declared_by) = stands_in_for(&folder, plugins).next().unzip();
         let (server, outer) = merged.entry(id.unwrap_or_else(|| folder.clone())).or_default();
-        (server.folder, server.declared_by) = (folder, declared_by.cloned());
+        server.folder = folder;
+        server.declared_by = declared_by.cloned();
         outer.recordings.retain(|tool, _| {
             let agent_is_replaced = inner.agent.is_some() && !outer.tools.contains_key(tool);
             !inner.tools.contains_key(tool) && !agent_is_replaced
@@ -116,17 +117,18 @@ fn stands_in_for<'a>(folder: &str, plugins: &'a [Arc<Plugin>]) -> impl Iterator<
     let declared = plugins.iter().flat_map(|plugin| plugin.servers.iter().map(|server| (&server.name, &plugin.name)));
     declared.filter_map(move |(server, plugin)| {
         let id = server_id(Some(plugin), server);
-        (name_segment(server) == folder || name_segment(&id) == folder).then_some((id, plugin))
+        if name_segment(server) == folder || name_segment(&id) == folder { Some((id, plugin)) } else { None }
     })
 }
 
 fn ambiguity(layer: &Path, folder: &str, plugins: &[Arc<Plugin>]) -> Option<Diagnostic> {
     let full_names: BTreeSet<_> = stands_in_for(folder, plugins).map(|(id, _)| name_segment(&id)).collect();
-    (full_names.len() > 1).then(|| {
-        let message = format!("several plugins declare a server named `{folder}`");
-        let help = format!("rename the folder to one of {}", ticked(full_names));
-        Diagnostic::error(Code::InvalidMock, Place::start_of(layer.join(folder)), message, help)
-    })
+    if full_names.len() < 2 {
+        return None;
+    }
+    let message = format!("several plugins declare a server named `{folder}`");
+    let help = format!("rename the folder to one of {}", ticked(full_names));
+    Some(Diagnostic::error(Code::InvalidMock, Place::start_of(layer.join(folder)), message, help))
 }
 
 impl ServerFiles {
@@ -138,7 +140,8 @@ impl ServerFiles {
         }
         for (name, tool) in &mut self.tools {
             if let Some(listed) = self.listed.remove(name) {
-                (tool.description, tool.input_schema) = (listed.description.unwrap_or_default(), listed.input_schema);
+                tool.description = listed.description.unwrap_or_default();
+                tool.input_schema = listed.input_schema;
             }
             let file = self.paths.get(&format!("{name}.md")).unwrap_or_else(|| &self.paths[SERVER_FILE]);
             let found = self.recordings.remove(name).unwrap_or_default();
@@ -177,9 +180,11 @@ fn read_layer(folder: &Path) -> Layer {
 }
 
 fn check_name(child: &Child, name: &str) -> Checked<()> {
+    if mock_file::is_name(name) {
+        return Ok(());
+    }
     let message = format!("`{name}` cannot be part of a tool's name");
-    let refused = || Diagnostic::error(Code::InvalidMock, Place::start_of(&child.path), message, NAME_RULE);
-    mock_file::is_name(name).then_some(()).ok_or_else(refused)
+    Err(Diagnostic::error(Code::InvalidMock, Place::start_of(&child.path), message, NAME_RULE))
 }
 
 fn read_server(folder: &Child, server: &mut ServerFiles, problems: &mut Vec<Diagnostic>) {

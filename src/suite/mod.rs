@@ -34,12 +34,12 @@ pub use create::{CaseOnDisk, SavedCase, create_bare, save_cases};
 pub use files::scaffold_place;
 pub use import::{Imported, create_trigger_case, import};
 pub use installed::{Located, locate};
-pub use nearby::neighbours;
+pub use nearby::{installed_neighbours, neighbour_folders, neighbours};
 pub use new_case::{NewCase, NewFile};
 pub use paths::scaffold_script;
-pub use scope::LoadError;
+pub use scope::TargetError;
 pub use sets::{IMPORTED_TAG, MODEL_WRITTEN_TAG, PromptSet, parse_set, read_set};
-pub use trigger::{find_skill, skill_choices, trigger_case, trigger_entry};
+pub use trigger::{find_skill, is_in_view, skill_choices, trigger_case, trigger_entry};
 pub use twins::{Twin, find_twins};
 
 use crate::model::case::Case;
@@ -51,23 +51,23 @@ use crate::model::settings::{Ablation, Selection};
 use crate::model::suite::{Entry, Suite};
 use crate::os::parallel;
 use crate::plugin;
-use case::Draft;
-use mocks::MockShelf;
+use case::CaseDraft;
+use mocks::MockCache;
 use plugins::PluginChooser;
-use scope::Scope;
+use scope::SearchScope;
 
 /// Fewer cases than this are not worth a thread.
 const CASES_PER_THREAD: usize = 64;
 
 /// The `root` of the suite that `load` would give, without reading any case.
-pub fn root_of(selection: &Selection) -> Result<PathBuf, LoadError> {
-    Ok(Scope::of(selection, &mut Vec::new())?.root)
+pub fn root_of(selection: &Selection) -> Result<PathBuf, TargetError> {
+    Ok(SearchScope::of(selection, &mut Vec::new())?.root)
 }
 
 /// Loads the selected cases. Only a target or `--eval-dir` that cannot be used is an error.
-pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
+pub fn load(selection: &Selection) -> Result<Suite, TargetError> {
     let mut problems = Vec::new();
-    let scope = Scope::of(selection, &mut problems)?;
+    let scope = SearchScope::of(selection, &mut problems)?;
     let found = discover::search(&scope, &mut problems);
     let plugins = plugins::find(&scope, &found);
     if plugins.is_empty() && found.cases.is_empty() {
@@ -88,6 +88,10 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
     };
     if selection.claude_md {
         suite.claude_md = Arc::new(plugin::read_claude_md(&suite.root, &suite.eval_dirs, &mut suite.problems));
+        if suite.claude_md.is_empty() {
+            let (message, help) = ("there is no CLAUDE.md here to give the runs", "write one, or switch it off");
+            suite.problems.push(Diagnostic::warning(Code::NothingFound, Place::start_of(&suite.root), message, help));
+        }
     }
 
     let name_matches = selection.name.as_deref().filter(|glob| !glob.is_empty()).map(js::name_filter);
@@ -100,7 +104,7 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
     });
 
     let mut chooser = PluginChooser::new(suite.plugins.clone(), suite.picked.clone());
-    let mut shelf = MockShelf::default();
+    let mut mock_cache = MockCache::default();
     let mut difference = None;
     for (draft, folder) in drafts.into_iter().zip(&found.cases) {
         let Some(mut draft) = draft else { continue };
@@ -113,13 +117,13 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
             // A case may name a plugin that is none of the target's own, such as a fixture.
             let named = own.iter().filter(|plugin| suite.plugin(&plugin.id).is_none());
             suite.plugins.extend(named.cloned().collect::<Vec<_>>());
-            complete(&mut draft, &own, &folder.mock_layers, selection.ablation, &suite, &mut shelf);
+            complete(&mut draft, &own, &folder.mock_layers, selection.ablation, &suite, &mut mock_cache);
         }
-        let Draft { id, name, case, problems, .. } = draft;
+        let CaseDraft { id, name, case, problems, .. } = draft;
         suite.entries.push(Arc::new(Entry { id, name, case: case.map(Arc::new), problems }));
     }
     suite.problems.extend(difference);
-    suite.problems.extend(shelf.into_warnings());
+    suite.problems.extend(mock_cache.into_warnings());
     warn_of_equal_names(&mut suite.entries);
     hide_declared_eval_dirs(&mut suite);
     Ok(suite)
@@ -127,14 +131,14 @@ pub fn load(selection: &Selection) -> Result<Suite, LoadError> {
 
 /// Gives a case its plugins and mocks. An error among the problems of a case that loads is its setup fault.
 fn complete(
-    draft: &mut Draft,
+    draft: &mut CaseDraft,
     own: &[Arc<Plugin>],
     mock_layers: &[PathBuf],
     ablation: Option<Ablation>,
     suite: &Suite,
-    shelf: &mut MockShelf,
+    mock_cache: &mut MockCache,
 ) {
-    let Draft { case: Some(case), problems, .. } = draft else { return };
+    let CaseDraft { case: Some(case), problems, .. } = draft else { return };
     case.plugins = suite.loaded_with(own);
     if case.plugins.is_empty() && ablation == Some(Ablation::WithWithout) {
         let message = "there is no plugin to compare with its absence";
@@ -144,7 +148,7 @@ fn complete(
         return;
     }
     case.task.claude_md = Arc::clone(&suite.claude_md);
-    let (mocks, faults) = shelf.mocks(mock_layers, own);
+    let (mocks, faults) = mock_cache.mocks(mock_layers, own);
     case.mocks = mocks;
     problems.extend(faults);
     let own_fault = problems.iter().find(|problem| problem.is_error()).map(Diagnostic::to_string);

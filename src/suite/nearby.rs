@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::scope::{self, Scope};
+use super::scope::{self, SearchScope};
 use super::{discover, installed, plugins};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::plugin::Plugin;
@@ -14,53 +14,83 @@ use crate::os::dirs;
 use crate::plugin::document::children;
 use crate::plugin::{self, SKILL_FILE};
 
-/// The plugins in these folders, less what is under test. Each folder is read as a target is, and the user's own
-/// `.claude` stands for their enabled plugins and personal skills.
+/// The canonical folders that a word stands for as a neighbour: a path, or a glob that no shell has expanded.
+pub fn neighbour_folders(word: &str) -> Result<Vec<PathBuf>, String> {
+    let path = match (word.strip_prefix("~/"), dirs::home()) {
+        (Some(rest), Ok(home)) => home.join(rest),
+        _ => PathBuf::from(word),
+    };
+    if path.is_dir() {
+        return path.canonicalize().map(|folder| vec![folder]).map_err(|error| format!("{word}: {error}"));
+    }
+    if !word.contains(['*', '?', '[']) {
+        return Err(format!("there is no folder {word}"));
+    }
+    let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+    let matches =
+        glob::glob_with(&path.to_string_lossy(), options).map_err(|error| format!("{word}: {}", error.msg))?;
+    let folders: Vec<_> = matches
+        .flatten()
+        .filter(|folder| scope::is_home(folder))
+        .filter_map(|folder| folder.canonicalize().ok())
+        .collect();
+    if folders.is_empty() {
+        return Err(format!("{word} matches no folder with a plugin or skill"));
+    }
+    Ok(folders)
+}
+
+/// The folder that stands, as a neighbour, for the user's enabled plugins and personal skills.
+pub fn installed_neighbours() -> Result<PathBuf, String> {
+    let config = dirs::claude_config().and_then(|config| config.canonicalize());
+    config.map_err(|_| "no plugin or personal skill is installed".to_owned())
+}
+
+/// The plugins in a folder, less what is under test. It is read as a target is, and the user's own `.claude` stands
+/// for their enabled plugins and personal skills.
 ///
 /// Where the target has several plugins, one can be another's neighbour. A run must then load it only once.
-pub fn neighbours(folders: &[PathBuf], suite: &Suite) -> Result<Vec<Arc<Plugin>>, String> {
-    let own = suite.only_plugin();
-    let own_files: HashSet<_> = own.into_iter().flat_map(|plugin| skill_files(plugin)).collect();
-    let mut found: Vec<Arc<Plugin>> = Vec::new();
-    for folder in folders {
-        let mut plugins = plugins_in(folder)?;
-        if plugin::is_personal(folder) {
-            // An author has often installed the plugin that they work on.
-            let is_named_alike =
-                |a: &Plugin, b: &Plugin| a.name == b.name && a.layout.has_prefix() && b.layout.has_prefix();
-            plugins.retain(|installed| !suite.plugins_in_view().any(|own| is_named_alike(own, installed)));
-        }
-        let is_alone = plugins.len() == 1;
-        for plugin in plugins {
-            if own.is_some_and(|own| own.id == plugin.id) {
-                continue;
-            }
-            match &plugin.manifest_fault {
-                Some(fault) if is_alone => return Err(fault.clone()),
-                // Claude Code goes on without it too.
-                Some(_) => {}
-                None if skill_files(&plugin).any(|file| own_files.contains(&file)) => {
-                    let others = skill_files(&plugin).filter(|file| !own_files.contains(file));
-                    found.extend(others.filter_map(|file| Some(Arc::new(plugins::load_folder(file.parent()?)))));
-                }
-                None => found.push(plugin),
-            }
-        }
+pub fn neighbours(folder: &Path, suite: &Suite) -> Result<Vec<Arc<Plugin>>, String> {
+    let mut plugins = if plugin::is_personal(folder) { installed_besides(folder, suite)? } else { plugins_in(folder)? };
+    if let [only] = &plugins[..]
+        && let Some(fault) = &only.manifest_fault
+    {
+        return Err(fault.clone());
     }
-    let mut ids = HashSet::new();
-    found.retain(|plugin| ids.insert(plugin.id.clone()));
-    if found.is_empty() {
-        return Err("it holds no plugin or skill besides those under test".to_owned());
+    // Among several, Claude Code goes on without one that it refuses.
+    plugins.retain(|plugin| plugin.manifest_fault.is_none());
+    let Some(own) = suite.only_plugin() else { return Ok(plugins) };
+
+    let own_files: HashSet<_> = skill_files(own).collect();
+    let mut found = Vec::new();
+    for plugin in plugins.into_iter().filter(|plugin| plugin.id != own.id) {
+        if skill_files(&plugin).any(|file| own_files.contains(&file)) {
+            let others = skill_files(&plugin).filter(|file| !own_files.contains(file));
+            found.extend(others.filter_map(|file| Some(Arc::new(plugins::load_folder(file.parent()?)))));
+        } else {
+            found.push(plugin);
+        }
     }
     Ok(found)
 }
 
-fn plugins_in(folder: &Path) -> Result<Vec<Arc<Plugin>>, String> {
-    if plugin::is_personal(folder) {
-        return Ok(installed::enabled(folder).into_iter().map(Arc::new).collect());
+/// An author has often installed the plugin that they work on.
+fn installed_besides(config: &Path, suite: &Suite) -> Result<Vec<Arc<Plugin>>, String> {
+    let is_copy = |installed: &Plugin| {
+        let is_named_alike = |own: &Arc<Plugin>| own.layout.has_prefix() && own.name == installed.name;
+        installed.layout.has_prefix() && suite.plugins_in_view().any(is_named_alike)
+    };
+    let others: Vec<_> =
+        installed::enabled(config).into_iter().filter(|plugin| !is_copy(plugin)).map(Arc::new).collect();
+    if others.is_empty() {
+        return Err("no other plugin is enabled, and there is no personal skill".to_owned());
     }
+    Ok(others)
+}
+
+fn plugins_in(folder: &Path) -> Result<Vec<Arc<Plugin>>, String> {
     let selection = Selection { target: folder.to_owned(), ..Selection::default() };
-    let scope = Scope::of(&selection, &mut Vec::new()).map_err(|error| error.to_string())?;
+    let scope = SearchScope::of(&selection, &mut Vec::new()).map_err(|error| error.to_string())?;
     let mut found = plugins::find(&scope, &discover::search(&scope, &mut Vec::new()));
     if let Some(picked) = &scope.picked {
         found.retain(|plugin| plugin.id == *picked);

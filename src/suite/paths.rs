@@ -70,7 +70,9 @@ pub fn plugins(list: Field<'_>, case_dir: &Path, root: &Path) -> Checked<Vec<Pat
         let fault = match case_dir.join(&written).canonicalize() {
             Ok(real) if !real.starts_with(root) => format!("is outside {}", root.display()),
             Ok(real) if real.is_dir() => {
-                roots.extend(Some(real).filter(|real| !roots.contains(real)));
+                if !roots.contains(&real) {
+                    roots.push(real);
+                }
                 continue;
             }
             _ => "is not a folder".to_owned(),

@@ -4,9 +4,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::discover::Found;
+use super::discover::Discovered;
 use super::installed;
-use super::scope::{Scope, ScopeKind};
+use super::scope::{RootKind, SearchScope};
 use crate::model::case::Case;
 use crate::model::grader::Check;
 use crate::model::layout::{CLAUDE_DIR, Layout, MarketplaceEntry};
@@ -19,8 +19,8 @@ use crate::plugin::{self, MARKETPLACE, SKILL_FILE};
 const PLUGINS_PER_THREAD: usize = 16;
 
 /// Every plugin in the target, with no skill in two of them unless a marketplace says so.
-pub fn find(scope: &Scope, found: &Found) -> Vec<Arc<Plugin>> {
-    if scope.kind == ScopeKind::Personal {
+pub fn find(scope: &SearchScope, found: &Discovered) -> Vec<Arc<Plugin>> {
+    if scope.kind == RootKind::Personal {
         return vec![Arc::new(plugin::load_as(&scope.root, Layout::Personal))];
     }
     let mut homes: Vec<(PathBuf, Layout)> = Vec::new();
@@ -53,9 +53,9 @@ pub fn find(scope: &Scope, found: &Found) -> Vec<Arc<Plugin>> {
 }
 
 /// The entry that defines the target's own folder, in a marketplace above it or among the installed plugins.
-fn entry_from_outside(scope: &Scope) -> Option<MarketplaceEntry> {
+fn entry_from_outside(scope: &SearchScope) -> Option<MarketplaceEntry> {
     let root = &scope.root;
-    if root.join(MARKETPLACE).exists() || (scope.kind == ScopeKind::Plugin && scope.picked.is_none()) {
+    if root.join(MARKETPLACE).exists() || (scope.kind == RootKind::Plugin && scope.picked.is_none()) {
         return None;
     }
     let above = root.ancestors().find(|folder| folder.join(MARKETPLACE).exists()).map(plugin::marketplace_entries);
@@ -69,7 +69,7 @@ fn entry_from_outside(scope: &Scope) -> Option<MarketplaceEntry> {
 ///
 /// A skill with cases of its own is a plugin by itself to `claude plugin eval`, so then its siblings are too. A hidden
 /// folder is another tool's, and the home folder holds far more than skills.
-fn skills_only_folders<'a>(scope: &Scope, found: &'a Found) -> Vec<&'a Path> {
+fn skills_only_folders<'a>(scope: &SearchScope, found: &'a Discovered) -> Vec<&'a Path> {
     let holder = |skill: &'a Path| skill.parent().filter(|parent| parent.ends_with("skills"))?.parent();
     let cases = found.cases.iter().filter_map(|case| case.plugin.as_deref());
     let split: HashSet<&Path> = cases.filter(|folder| !plugin::has_manifest(folder)).filter_map(holder).collect();

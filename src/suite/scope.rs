@@ -14,7 +14,7 @@ use crate::plugin::{self, MARKETPLACE, SKILL_FILE};
 pub const DEFAULT_EVAL_DIR: &str = "evals";
 
 #[derive(Debug, thiserror::Error)]
-pub enum LoadError {
+pub enum TargetError {
     #[error("cannot open {}: {cause}", .target.display())]
     Target { target: PathBuf, cause: io::Error },
     #[error("{} is not a folder, a {SKILL_FILE}, a {PROMPT_FILE} or a {CASE_FILE}; name one of those", .0.display())]
@@ -24,7 +24,7 @@ pub enum LoadError {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum ScopeKind {
+pub enum RootKind {
     /// The root has a manifest or a SKILL.md.
     Plugin,
     /// The root is `~/.claude/skills`.
@@ -33,10 +33,10 @@ pub enum ScopeKind {
     Folder,
 }
 
-pub struct Scope {
+pub struct SearchScope {
     /// The plugin, skill, project or marketplace that the target is part of, or else the target's folder. Canonical.
     pub root: PathBuf,
-    pub kind: ScopeKind,
+    pub kind: RootKind,
     /// The one plugin of the root that is asked for.
     pub picked: Option<PluginId>,
     /// The target's folder, spelled from `root`.
@@ -50,15 +50,15 @@ pub struct Scope {
     pub enclosing_evals: Option<PathBuf>,
 }
 
-impl Scope {
-    pub fn of(selection: &Selection, problems: &mut Vec<Diagnostic>) -> Result<Self, LoadError> {
+impl SearchScope {
+    pub fn of(selection: &Selection, problems: &mut Vec<Diagnostic>) -> Result<Self, TargetError> {
         let typed = if selection.target.as_os_str().is_empty() { Path::new(".") } else { &selection.target };
-        let unusable = |cause| LoadError::Target { target: typed.to_owned(), cause };
+        let unusable = |cause| TargetError::Target { target: typed.to_owned(), cause };
         let mut folder = path::absolute(typed).map_err(unusable)?;
         let is_file = !folder.metadata().map_err(unusable)?.is_dir();
         let single_case = is_file && (folder.ends_with(PROMPT_FILE) || folder.ends_with(CASE_FILE));
         if is_file && !single_case && !folder.ends_with(SKILL_FILE) {
-            return Err(LoadError::NotACase(typed.to_owned()));
+            return Err(TargetError::NotACase(typed.to_owned()));
         }
         if is_file {
             folder.pop();
@@ -80,15 +80,15 @@ impl Scope {
         let mut picked = selection.plugin.clone();
         let (kind, (root, target)) = if let Some((project, _)) = enclosing(&holds_in_claude_dir) {
             picked.get_or_insert_with(|| plugin::project_id(&project));
-            (ScopeKind::Folder, (project.clone(), project))
+            (RootKind::Folder, (project.clone(), project))
         } else if let Some(found) = enclosing(&|root, _| plugin::is_root(root)) {
-            (ScopeKind::Plugin, found)
+            (RootKind::Plugin, found)
         } else if let Some(found) = enclosing(&|root, _| is_personal_skills(root)) {
-            (ScopeKind::Personal, found)
+            (RootKind::Personal, found)
         } else if let Some(found) = enclosing(&|root, below| below.starts_with(eval_dir) && is_home(root)) {
-            (ScopeKind::Folder, found)
+            (RootKind::Folder, found)
         } else {
-            (ScopeKind::Folder, (real.clone(), real.clone()))
+            (RootKind::Folder, (real.clone(), real.clone()))
         };
 
         let name = eval_dir_name(selection, &root, problems)?;
@@ -96,7 +96,7 @@ impl Scope {
         let enclosing_evals =
             root.ancestors().find(|folder| every_evals && folder.ends_with(&name)).map(Path::to_owned);
         let eval_dir = match &enclosing_evals {
-            Some(evals) if kind != ScopeKind::Plugin => evals.clone(),
+            Some(evals) if kind != RootKind::Plugin => evals.clone(),
             _ => root.join(name),
         };
         Ok(Self { root, kind, picked, target, single_case, eval_dir, every_evals, enclosing_evals })
@@ -137,9 +137,9 @@ pub fn has_skills(folder: &Path) -> bool {
     children(&folder.join("skills")).is_ok_and(|skills| skills.iter().any(|skill| skill.path.join(SKILL_FILE).exists()))
 }
 
-fn eval_dir_name(selection: &Selection, root: &Path, problems: &mut Vec<Diagnostic>) -> Result<String, LoadError> {
+fn eval_dir_name(selection: &Selection, root: &Path, problems: &mut Vec<Diagnostic>) -> Result<String, TargetError> {
     if let Some(written) = &selection.eval_dir {
-        return tidy_eval_dir(written).map_err(|reason| LoadError::EvalDir { written: written.clone(), reason });
+        return tidy_eval_dir(written).map_err(|reason| TargetError::EvalDir { written: written.clone(), reason });
     }
     if let Some((written, place)) = plugin::declared_eval_dir(root) {
         match tidy_eval_dir(&written) {

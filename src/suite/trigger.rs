@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::discover::MOCKS_DIR;
-use super::mocks::MockShelf;
+use super::mocks::MockCache;
 use crate::model::case::{Case, CaseId, Origin, Task, TriggerPrompt};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::digest::Digest;
@@ -49,6 +49,12 @@ impl<'a> WatchedSkills<'a> {
         let patterns: Vec<_> = self.0.iter().map(|(plugin, skill)| call_pattern(plugin, skill)).collect();
         patterns.join("|")
     }
+}
+
+/// False for a prompt about another plugin than the picked one.
+pub fn is_in_view(trigger: &TriggerPrompt, suite: &Suite) -> bool {
+    let (Some(picked), Some(called)) = (&suite.picked, &trigger.skill) else { return true };
+    !find_skill(suite, called).is_ok_and(|(plugin, _)| plugin.id != *picked)
 }
 
 /// A prompt as an entry of the suite. It does not load if it names no skill of the suite.
@@ -99,7 +105,7 @@ pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, Stri
     let mocks_dir = suite.eval_dir.join(MOCKS_DIR);
     let layers = if mocks_dir.is_dir() { vec![mocks_dir] } else { Vec::new() };
     let plugins = watched.plugins();
-    let (mocks, faults) = MockShelf::default().mocks(&layers, &plugins);
+    let (mocks, faults) = MockCache::default().mocks(&layers, &plugins);
     let manifest_fault = plugins.iter().find_map(|plugin| plugin.manifest_fault.clone());
     Ok(Case {
         dir: suite.eval_dir.join(id.as_str()),

@@ -30,6 +30,7 @@ pub enum Action {
     Stop,
     Watch,
     Arms,
+    Plugins,
     Settings,
 
     Edit,
@@ -110,6 +111,7 @@ impl Action {
             Self::Stop => &["x"],
             Self::Watch => &["w"],
             Self::Arms => &["a"],
+            Self::Plugins => &["ctrl-p"],
             Self::Settings => &[","],
 
             Self::Edit => &["e"],

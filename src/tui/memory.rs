@@ -74,6 +74,7 @@ pub struct SavedSettings {
     judge_model: Option<String>,
     jobs: Option<usize>,
     together: bool,
+    claude_md: bool,
     /// As typed in the form. Raising it at a question holds for that one time.
     pub budget_usd: Option<f64>,
 }
@@ -90,8 +91,9 @@ impl SavedSettings {
         record_value(&mut self.runs, &before.runs, &after.runs);
         record_value(&mut self.model, &before.model, &after.model);
         record_value(&mut self.judge_model, &before.judge_model, &after.judge_model);
-        record_value(&mut self.together, &before.selection.together, &after.selection.together);
         record_value(&mut self.jobs, &before.jobs, &after.jobs);
+        record_value(&mut self.together, &before.selection.together, &after.selection.together);
+        record_value(&mut self.claude_md, &before.selection.claude_md, &after.selection.claude_md);
     }
 
     /// Fills in what flags and the config file left open.
@@ -101,8 +103,9 @@ impl SavedSettings {
         settings.runs = settings.runs.or(self.runs);
         settings.model = settings.model.take().or(self.model.clone());
         settings.judge_model = settings.judge_model.take().or(self.judge_model.clone());
-        settings.selection.together |= self.together;
         settings.jobs = settings.jobs.or(self.jobs);
+        settings.selection.together |= self.together;
+        settings.selection.claude_md |= self.claude_md;
     }
 }
 

@@ -232,9 +232,9 @@ impl Project {
 }
 
 impl Neighbours {
-    fn capture(folder: &PathBuf, project: &Project, scan: &mut Scan) -> Result<Self, String> {
+    fn capture(folder: &Path, project: &Project, scan: &mut Scan) -> Result<Self, String> {
         let mut snapshots = Vec::new();
-        for plugin in suite::neighbours(std::slice::from_ref(folder), &project.suite)? {
+        for plugin in suite::neighbours(folder, &project.suite)? {
             snapshots.push(Arc::new(scan.neighbour(plugin).map_err(|error| error.to_string())?));
         }
         Ok(Self { code: CodeSource::of_neighbours(folder, &snapshots, project.read_at), snapshots })
@@ -244,7 +244,8 @@ impl Neighbours {
 /// An entry for each prompt that is not `known`. One that names no skill of the suite is an entry that does not load.
 pub fn prompt_entries(prompts: &[TriggerPrompt], suite: &Suite, known: &[Arc<Entry>]) -> Vec<Arc<Entry>> {
     let mut seen: BTreeSet<CaseId> = known.iter().map(|entry| entry.id.clone()).collect();
-    let mut entries: Vec<_> = prompts.iter().map(|prompt| Arc::new(suite::trigger_entry(prompt, suite))).collect();
+    let in_view = prompts.iter().filter(|prompt| suite::is_in_view(prompt, suite));
+    let mut entries: Vec<_> = in_view.map(|prompt| Arc::new(suite::trigger_entry(prompt, suite))).collect();
     entries.retain(|entry| seen.insert(entry.id.clone()));
     entries
 }

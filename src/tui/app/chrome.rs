@@ -4,6 +4,7 @@ use ratatui::layout::Rect;
 
 use crate::engine::Watching;
 use crate::model::diagnostic::Severity;
+use crate::model::text::counted;
 use crate::tui::action::{Action, Tab};
 use crate::tui::keymap::{self, Scope};
 use crate::tui::state::State;
@@ -45,6 +46,15 @@ pub fn header(state: &State, canvas: &mut Canvas, area: Rect) {
         part(10, span("skilldelta", theme::KEY), None),
         part(7, name.clone(), None).or_shorter(2, fit(name, SHORT_NAME)),
     ];
+    if suite.plugins.len() > 1 {
+        let count = if suite.picked.is_some() {
+            format!("1 of {}", suite.plugins.len())
+        } else {
+            counted(suite.plugins.len(), "plugin")
+        };
+        let key = span(keymap::key_of(Action::Plugins), theme::KEY);
+        start.push(part(4, line([key.clone(), dim(format!(" {count}"))]), Action::Plugins).or_shorter(3, key));
+    }
     for tab in Tab::ALL {
         let is_current = tab == state.focus.tab();
         let key = Line::from(dim(keymap::key_of(Action::Show(tab))));

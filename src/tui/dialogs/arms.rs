@@ -1,12 +1,11 @@
 //! The arm picker: which arms run, and more arms to compare the plugin with.
 
-use std::path::PathBuf;
-
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::form::{self, Form, FormField, Select};
 use crate::model::arm::{Arm, Version};
 use crate::model::digest::Digest;
+use crate::suite;
 use crate::tui::action::Action;
 use crate::tui::captions::revision_summary;
 use crate::tui::keymap::{DIALOG, MOVING, Scope, bind};
@@ -35,15 +34,23 @@ struct Addition {
     name: &'static str,
     /// The question that such an arm answers.
     about: &'static str,
-    open_form: fn(&mut State),
+    /// Adds it, or asks for what is missing.
+    add: fn(&mut State),
 }
 
-const ADDITIONS: [Addition; 4] = [
-    Addition { name: "an earlier revision", about: "did an edit help?", open_form: ask_revision },
-    Addition { name: "a git ref", about: "is this better than main?", open_form: ask_git_ref },
-    Addition { name: "another model", about: "score and cost, side by side", open_form: ask_model },
-    Addition { name: "beside other plugins", about: "do their skills take its prompts?", open_form: ask_neighbours },
+const ADDITIONS: [Addition; 6] = [
+    Addition { name: "an earlier revision", about: "did an edit help?", add: ask_revision },
+    Addition { name: "a git ref", about: "is this better than main?", add: ask_git_ref },
+    Addition { name: "another model", about: "score and cost, side by side", add: ask_model },
+    Addition { name: "beside other plugins", about: "do their skills take its prompts?", add: ask_neighbours },
+    Addition { name: "beside what you installed", about: "does it still fire on your machine?", add: add_installed },
+    Addition { name: "beside its siblings", about: "the other skills in its folder", add: add_siblings },
 ];
+
+/// Only a skill that was opened alone has siblings.
+fn additions(state: &State) -> &'static [Addition] {
+    if state.board.suite.siblings.is_empty() { &ADDITIONS[..ADDITIONS.len() - 1] } else { &ADDITIONS }
+}
 
 pub fn open(state: &mut State) {
     state.open(ArmPicker { cursor: Cursor::default() });
@@ -62,7 +69,7 @@ impl Dialog for ArmPicker {
         let arms = listed(state);
         match (action, arms.get(self.cursor.index)) {
             (Action::Back, _) => return Flow::Close,
-            (Action::Move(motion), _) => self.cursor.go(motion, arms.len() + ADDITIONS.len()),
+            (Action::Move(motion), _) => self.cursor.go(motion, arms.len() + additions(state).len()),
             (Action::Pick, Some(arm)) if state.picks.skipped_arms.contains(arm) => {
                 state.picks.skipped_arms.remove(arm);
             }
@@ -70,7 +77,7 @@ impl Dialog for ArmPicker {
                 state.picks.skipped_arms.insert(arm.clone());
             }
             (Action::Pick, None) => {
-                (ADDITIONS[self.cursor.index - arms.len()].open_form)(state);
+                (ADDITIONS[self.cursor.index - arms.len()].add)(state);
                 return Flow::Close;
             }
             (Action::Remove, Some(arm)) if state.settings.comparisons.contains(arm) => {
@@ -84,7 +91,7 @@ impl Dialog for ArmPicker {
 
     fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let arms = listed(state);
-        let len = arms.len() + ADDITIONS.len();
+        let len = arms.len() + additions(state).len();
         let inner = canvas.dialog(area, WIDTH, cells(len) + 2, "What to compare");
         let [note, inner] = inner.layout(&Layout::vertical([Constraint::Length(2), Constraint::Fill(1)]));
         canvas.paragraphs(note, [dim("Each line is an arm: a setup in which the cases run.").into()]);
@@ -194,17 +201,24 @@ fn ask_model(state: &mut State) {
 fn ask_neighbours(state: &mut State) {
     let field = Field::new("").or("such as ../other-plugin");
     let form = NamedArmForm { label: "Folders", field, parse: neighbours };
-    form::open(ADD_TITLE, "One or more plugin folders, quoted as in a shell.", form, state);
+    form::open(ADD_TITLE, "Plugins, marketplaces or globs such as ../*, quoted as in a shell.", form, state);
 }
 
 fn neighbours(words: &str) -> Result<Arm, String> {
-    let folder = |word: &String| {
-        let path = match (word.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => PathBuf::from(word),
-        };
-        path.canonicalize().map_err(|error| format!("{word}: {error}"))
-    };
-    let words = shlex::split(words).ok_or("a quote is not closed")?;
-    words.iter().map(folder).collect::<Result<_, _>>().map(Arm::beside)
+    let mut folders = Vec::new();
+    for word in shlex::split(words).ok_or("a quote is not closed")? {
+        folders.extend(suite::neighbour_folders(&word)?);
+    }
+    Ok(Arm::beside(folders))
+}
+
+fn add_installed(state: &mut State) {
+    match suite::installed_neighbours() {
+        Ok(folder) => add_arm(Arm::beside(vec![folder]), state),
+        Err(why) => state.hint(&why),
+    }
+}
+
+fn add_siblings(state: &mut State) {
+    add_arm(Arm::beside(state.board.suite.siblings.clone()), state);
 }

@@ -17,6 +17,7 @@ mod messages;
 pub mod new_case;
 mod notice;
 mod pick_prompts;
+mod plugins;
 pub mod question;
 mod reader;
 pub mod restore;
@@ -42,6 +43,7 @@ pub static OPENING_KEYS: Scope = Scope {
         bind(Action::AddGrader, "", "Add a grader on the outcome to the case"),
         bind(Action::Import, "", "Import a skill-creator file as cases"),
         bind(Action::Arms, "", "Compare with another model, git ref or revision: pick and add arms"),
+        bind(Action::Plugins, "", "Go to another of the target's plugins, or to all of them"),
         bind(Action::Settings, "", "Settings: runs, models, concurrency, budget and allowed tools"),
         bind(Action::Messages, "", "Read recent messages in full"),
     ],
@@ -58,6 +60,7 @@ pub fn open(action: Action, in_focus: &InFocus, state: &mut State) {
         Action::AddGrader => add_grader::open(in_focus, state),
         Action::Import => import::open(state),
         Action::Arms => arms::open(state),
+        Action::Plugins => plugins::open(state),
         Action::Settings => settings::open(state),
         Action::Messages => messages::open(state),
         _ => {}

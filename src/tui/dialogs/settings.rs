@@ -2,6 +2,7 @@
 
 use super::form::{self, Form, FormField, Select};
 use crate::engine::Command;
+use crate::model::layout::Layout;
 use crate::model::settings::{DEFAULT_JUDGE, Grants, Servers};
 use crate::model::values;
 use crate::tui::captions;
@@ -17,6 +18,8 @@ struct SettingsForm {
     tools: Field,
     scaffold: Select<bool>,
     servers: Select<Servers>,
+    /// Only for a project.
+    claude_md: Option<Select<bool>>,
 }
 
 pub fn open(state: &mut State) {
@@ -26,7 +29,11 @@ pub fn open(state: &mut State) {
         ("real where there is no mock", Servers::RealWhereUnmocked),
         ("all real", Servers::Real),
     ];
+    let is_project = state.board.suite.plugins.iter().any(|plugin| plugin.layout == Layout::Project);
+    let has_claude_md = settings.selection.claude_md;
+    let claude_md = Select::fixed([("left out", false), ("in every arm", true)]).starting_at(&has_claude_md);
     let form = SettingsForm {
+        claude_md: if is_project || has_claude_md { Some(claude_md) } else { None },
         runs: field(settings.runs).or("each case's own number"),
         model: field(settings.model.as_ref()).or("each case's own, or Claude Code's default"),
         judge: field(settings.judge_model.as_ref()).or(DEFAULT_JUDGE),
@@ -50,7 +57,7 @@ fn parse<T>(label: &str, field: &Field, parse: fn(&str) -> Result<T, String>) ->
 
 impl Form for SettingsForm {
     fn fields(&mut self) -> Vec<(&'static str, &mut dyn FormField)> {
-        vec![
+        let mut fields: Vec<(_, &mut dyn FormField)> = vec![
             ("Runs", &mut self.runs),
             ("Model", &mut self.model),
             ("Judge", &mut self.judge),
@@ -59,7 +66,11 @@ impl Form for SettingsForm {
             ("Allowed tools", &mut self.tools),
             ("Scaffolds", &mut self.scaffold),
             ("MCP servers", &mut self.servers),
-        ]
+        ];
+        if let Some(claude_md) = &mut self.claude_md {
+            fields.push(("CLAUDE.md", claude_md));
+        }
+        fields
     }
 
     fn submit(&self, state: &mut State) -> Result<(), String> {
@@ -89,6 +100,7 @@ impl Form for SettingsForm {
             settings.model = model;
             settings.judge_model = judge;
             settings.jobs = jobs;
+            settings.selection.claude_md = self.claude_md.as_ref().is_some_and(|select| *select.value());
             // The engine adds the tools that it remembers, so they must not be listed here too.
             let is_remembered = |rule: &String| in_force.tools.contains(rule) && !settings.grants.tools.contains(rule);
             let tools = wanted.tools.iter().filter(|rule| !is_remembered(rule)).cloned().collect();

@@ -5,6 +5,7 @@ mod causes;
 mod demo;
 mod desk;
 mod picture;
+mod plugins;
 mod screens;
 mod sessions;
 mod transcripts;

@@ -195,7 +195,7 @@ fn neighbours_are_read_as_targets_are_and_never_repeat_what_is_under_test() {
     manifest(&lab, "broken", "two words");
     lab.write("empty/README.md", "");
     let neighbours = |target: &str, folder: &str| {
-        let plugins = suite::neighbours(&[lab.path(folder)], &load(&lab, target))?;
+        let plugins = suite::neighbours(&lab.path(folder), &load(&lab, target))?;
         let skills = plugins.iter().flat_map(|plugin| Plugin::skills(plugin));
         Ok::<_, String>(skills.map(|skill| skill.id.as_str()).collect::<Vec<_>>().join(" "))
     };
@@ -205,7 +205,7 @@ fn neighbours_are_read_as_targets_are_and_never_repeat_what_is_under_test() {
     assert_eq!(neighbours("market/plugins/plain", "market").unwrap(), others);
     assert_eq!(neighbours("market/plugins/plain", "project").unwrap(), "watering weeding");
     assert_eq!(neighbours("project/.claude/skills/watering", "project").unwrap(), "weeding:weeding");
-    assert!(neighbours("project", "project").unwrap_err().contains("besides those under test"));
+    assert_eq!(neighbours("project", "project").unwrap(), "");
     assert!(neighbours("project", "empty").unwrap_err().contains("holds no plugin"));
     assert!(neighbours("project", "broken").unwrap_err().contains("free of spaces"));
 }
@@ -226,4 +226,18 @@ fn claude_md_brings_the_project_files_that_it_imports_and_nothing_hidden() {
     let files: Vec<_> = suite.cases().next().unwrap().task.claude_md.keys().collect();
     assert_eq!(files, [".claude/rules/a/b.md", "AGENTS.md", "CLAUDE.md", "docs/style.md"]);
     assert!(load(&lab, "project").cases().all(|case| case.task.claude_md.is_empty()));
+}
+
+#[test]
+fn a_glob_of_neighbours_takes_the_folders_that_hold_skills() {
+    let lab = Lab::new();
+    for folder in ["all/a", "all/b/skills/x", "all/.hidden"] {
+        skill(&lab, folder);
+    }
+    lab.write("all/README.md", "").write("all/docs/index.md", "");
+    let folders = |word: &str| suite::neighbour_folders(lab.path(word).to_str().unwrap());
+
+    assert_eq!(folders("all/*"), Ok(vec![lab.path("all/a"), lab.path("all/b")]));
+    assert!(folders("all/d*").unwrap_err().contains("matches no folder"));
+    assert!(folders("absent").unwrap_err().contains("there is no folder"));
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::support::Lab;
 
 /// Writes `FOLDER/SKILL.md`, with the folder's path as its description.
-fn skill(lab: &Lab, folder: &str) {
+pub fn skill(lab: &Lab, folder: &str) {
     lab.write(format!("{folder}/SKILL.md"), format!("---\ndescription: About {folder}\n---\nThe body of {folder}.\n"));
 }
 
@@ -27,14 +27,14 @@ fn marketplace(lab: &Lab, folder: &str, entries: Value) {
 }
 
 /// Writes a case that wants some skill to fire: the one that `input_match` names, if it is not empty.
-fn case(lab: &Lab, folder: &str, input_match: &str) {
+pub fn case(lab: &Lab, folder: &str, input_match: &str) {
     let pattern = if input_match.is_empty() { String::new() } else { format!("input_match: {input_match}\n") };
     lab.write(format!("{folder}/graders/fires.md"), format!("---\ntype: tool_used\ntool: Skill\n{pattern}---\n"));
     lab.write(format!("{folder}/prompt.md"), "---\nallowed_tools: [Read, Skill]\n---\nWater my tomatoes.\n");
 }
 
 /// `market/`, with an entry of each kind.
-fn assorted_marketplace(lab: &Lab) {
+pub fn assorted_marketplace(lab: &Lab) {
     for folder in ["skills/watering", "skills/baking", "skills/Boiling", "skills/unlisted"] {
         skill(lab, &format!("market/{folder}"));
     }

@@ -154,3 +154,21 @@ fn the_agent_of_a_project_cannot_widen_the_grants() {
     lab.skilldelta("run project --trust-plugin --runs 1 --ablation none --allow-tools 'Bash(ls)'").run().exits(0);
     assert!(lab.model.requests().iter().any(|request| request.text.contains("THE-SUBAGENT") && request.turn() == 1));
 }
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn the_users_own_crowd_is_what_they_have_enabled_less_the_plugin_under_test() {
+    let lab = Lab::with_claude();
+    assorted_marketplace(&lab);
+    skill(&lab, "home/.claude/skills/mine");
+    lab.claude("plugin marketplace add ./market").run().exits(0);
+    for command in ["install garden@shed", "install kitchen@shed", "install plain@shed", "disable kitchen@shed"] {
+        lab.claude(&format!("plugin {command}")).run().exits(0);
+    }
+    lab.plugin("own-name").skill("newer", "The next version.", "");
+
+    assert_eq!(listed(&lab, "plugin --with-installed"), ["mine", "own-name:newer", "garden:watering"]);
+    let untrusted = lab.skilldelta("triggers plugin --with-installed --set set.json").run().exits(1);
+    untrusted.says("--trust-plugin");
+    assert!(lab.model.requests().is_empty());
+}

@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Constraint, Rect};
 
-use crate::model::text::one_line;
+use crate::model::text::{counted, one_line};
 use crate::tui::action::Action;
 use crate::tui::captions::explain;
 use crate::tui::keymap::offer;
@@ -22,12 +22,23 @@ pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
     } else {
         format!("No cases in {}/ yet.", state.short_path(&suite.eval_dir))
     };
-    let mut text = vec![Line::default(), bold(heading).into(), Line::default()];
+    let mut text = vec![Line::default()];
+    if !suite.plugins.is_empty() {
+        text.push(plain(format!("Found {}.", suite.summary())).into());
+    }
+    text.extend([bold(heading).into(), Line::default()]);
     if suite.skills().next().is_some() {
         text.push(plain("A case is a prompt, and a check on what Claude does with it.").into());
         text.push(Line::default());
         text.push(offer(Action::New, "takes a prompt that should make Claude pick a skill. Start here."));
         text.push(offer(Action::ProposePrompts, "has a model propose some instead."));
+        if suite.plugins.len() > 1 {
+            text.push(offer(Action::Plugins, "goes to one of the plugins."));
+        }
+        if !suite.siblings.is_empty() {
+            let siblings = counted(suite.siblings.len(), "other skill");
+            text.push(offer(Action::Arms, &format!("can load it beside the {siblings} in its folder.")));
+        }
     } else if suite.plugins.is_empty() {
         text.push(plain("There is no skill here. Start skilldelta where yours are, or try `skilldelta demo`.").into());
     } else {
