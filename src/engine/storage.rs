@@ -99,8 +99,7 @@ impl Storage {
     /// Restoring can be undone, so it fails unless the present revision is in the store.
     pub fn plan_restore(&self, revision: Digest, project: &Project, scratch: &Scratch) -> io::Result<RestorePlan> {
         self.store.manifest(project.revision)?;
-        let then = project.at_revision(revision, &self.store, scratch)?;
-        Ok(RestorePlan::between(then.iter().map(|(plugin, then)| (&*project.current[plugin], &**then))))
+        project.plan_restore(revision, &self.store, scratch)
     }
 
     /// How the project's files differ from a revision's.

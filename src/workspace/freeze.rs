@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::defining::{self, FileRole, FileRoles};
 use super::tree::{FrozenFile, Item, Tree};
-use super::walk::{Found, FoundFile, FoundFolder, SMALL_FILE_BYTES, Weight, joined};
+use super::walk::{SMALL_FILE_BYTES, Walked, WalkedFile, WalkedFolder, Weight, joined};
 use crate::model::digest::Digest;
 use crate::model::plugin::Plugin;
 use crate::os::blobs::MAX_BLOB_BYTES;
@@ -23,17 +23,17 @@ const ROOM_FOR_LARGE_ESSENTIALS: u64 = 64 << 20;
 const LARGEST_SEARCHED_FOLDER: Weight = Weight { bytes: 32 << 20, files: 5_000 };
 
 /// The tree of a plugin's folder, and the roles of the files that define it.
-pub(super) fn freeze_plugin(plugin: &Plugin, found: &Found, contents: &mut Contents) -> io::Result<(Tree, FileRoles)> {
+pub(super) fn freeze_plugin(plugin: &Plugin, found: &Walked, contents: &mut Contents) -> io::Result<(Tree, FileRoles)> {
     let leaves = found.leaves();
     let paths: Vec<&str> = leaves.keys().map(String::as_str).collect();
     let mut read = |path: &str| match leaves[path] {
-        Found::File(file) if file.version.size <= SMALL_FILE_BYTES => Some(contents.read(file).ok()?.text()),
+        Walked::File(file) if file.version.size <= SMALL_FILE_BYTES => Some(contents.read(file).ok()?.text()),
         _ => None,
     };
     let roles = defining::roles(plugin, &paths, &mut read);
     let mut essential: BTreeSet<String> = roles.keys().cloned().collect();
 
-    if let Found::Folder(root) = found
+    if let Walked::Folder(root) = found
         && !root.weight.fits_in(ROOM_FOR_OTHERS)
     {
         let components = roles.iter().filter(|(_, role)| **role == FileRole::Component);
@@ -67,7 +67,7 @@ impl Contents {
         self.last_scan = std::mem::take(&mut self.this_scan);
     }
 
-    pub fn read(&mut self, file: &FoundFile) -> io::Result<FrozenFile> {
+    pub fn read(&mut self, file: &WalkedFile) -> io::Result<FrozenFile> {
         let digest = file.version.digest;
         let frozen = match self.this_scan.get(&digest).or(self.last_scan.get(&digest)) {
             Some(known) => known.clone(),
@@ -112,22 +112,22 @@ impl<'a> Freezer<'a> {
     }
 
     /// Puts what was found at `path` in the tree.
-    pub fn add(&mut self, path: &str, found: &Found) -> io::Result<()> {
+    pub fn add(&mut self, path: &str, found: &Walked) -> io::Result<()> {
         if self.gap.as_deref() == Some(path) {
             return Ok(());
         }
         let leads_to_gap = self.gap.as_ref().is_some_and(|gap| Path::new(gap).starts_with(path));
         let item = match found {
             // The other tree must not be written through a link.
-            Found::Linked(_) if leads_to_gap => return Ok(()),
-            Found::Linked(item) => item.clone(),
-            Found::Folder(folder) => {
+            Walked::Linked(_) if leads_to_gap => return Ok(()),
+            Walked::Linked(item) => item.clone(),
+            Walked::Folder(folder) => {
                 if leads_to_gap || self.must_copy(path, folder) || folder.weight.fits_in(self.room) {
                     return self.add_children(path, folder);
                 }
                 Item::Bulk { target: folder.real.clone(), stamp: found.digest() }
             }
-            Found::File(file) => {
+            Walked::File(file) => {
                 if self.take_room(path, found.weight()) {
                     return self.add_file(path, file);
                 }
@@ -138,7 +138,7 @@ impl<'a> Freezer<'a> {
         Ok(())
     }
 
-    fn add_children(&mut self, path: &str, folder: &FoundFolder) -> io::Result<()> {
+    fn add_children(&mut self, path: &str, folder: &WalkedFolder) -> io::Result<()> {
         if folder.children.is_empty() && !path.is_empty() {
             self.tree.items.insert(path.to_owned(), Item::EmptyFolder);
         }
@@ -149,10 +149,10 @@ impl<'a> Freezer<'a> {
         }
         for (name, child) in &folder.uncounted {
             let item = match child {
-                Found::File(file) if file.version.size <= SMALL_FILE_BYTES => {
+                Walked::File(file) if file.version.size <= SMALL_FILE_BYTES => {
                     self.contents.read(file).ok().map(Item::File)
                 }
-                Found::Folder(_) => Some(Item::EmptyFolder),
+                Walked::Folder(_) => Some(Item::EmptyFolder),
                 _ => None,
             };
             if let Some(item) = item {
@@ -162,7 +162,7 @@ impl<'a> Freezer<'a> {
         Ok(())
     }
 
-    fn add_file(&mut self, path: &str, file: &FoundFile) -> io::Result<()> {
+    fn add_file(&mut self, path: &str, file: &WalkedFile) -> io::Result<()> {
         let frozen = match self.contents.read(file) {
             // Gone in the middle of a save, which brings another scan.
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
@@ -178,7 +178,7 @@ impl<'a> Freezer<'a> {
         Ok(())
     }
 
-    fn must_copy(&self, path: &str, folder: &FoundFolder) -> bool {
+    fn must_copy(&self, path: &str, folder: &WalkedFolder) -> bool {
         let inside = format!("{path}/");
         let holds_essential =
             self.essential.range(inside.clone()..).next().is_some_and(|next| next.starts_with(&inside));

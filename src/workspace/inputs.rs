@@ -8,7 +8,7 @@ use super::scan::Scan;
 use super::stamps;
 use super::surroundings::repository_top;
 use super::tree::{Item, Tree};
-use super::walk::{Found, WalkRules, joined};
+use super::walk::{WalkRules, Walked, joined};
 use super::watched::normalized;
 use crate::model::case::Case;
 use crate::model::digest::Digest;
@@ -57,7 +57,7 @@ impl Scan<'_> {
         let mut copy_will_do = true;
         let mut freezer = Freezer::new(&dir, &mut self.scanner.contents);
         for (path, found, is_plain) in &fixtures {
-            copy_will_do &= *is_plain && !matches!(found, Found::Folder(folder) if folder.is_lossy);
+            copy_will_do &= *is_plain && !matches!(found, Walked::Folder(folder) if folder.is_lossy);
             freezer.essential.insert(path.clone());
             freezer.essential.extend(found.leaves().keys().map(|leaf| joined(path, leaf)));
             freezer.add(path, found)?;

@@ -15,7 +15,7 @@ use super::programs::Programs;
 use super::scratch::Scratch;
 use super::snapshot::Snapshot;
 use super::surroundings::Surroundings;
-use super::walk::{Found, WalkRules, walk};
+use super::walk::{WalkRules, Walked, walk};
 use super::watched::Watched;
 use crate::model::layout::Layout;
 use crate::model::plugin::Plugin;
@@ -120,7 +120,7 @@ pub struct Scan<'a> {
     hidden: Rc<BTreeSet<PathBuf>>,
     watched: Watched,
     /// The plugins of one repository share their surroundings.
-    beside: HashMap<PathBuf, Option<Rc<Found>>>,
+    beside: HashMap<PathBuf, Option<Rc<Walked>>>,
     pub(super) scaffold_reach: Option<ScaffoldReach>,
 }
 
@@ -162,7 +162,7 @@ impl Scan<'_> {
         Ok(Snapshot::new(plugin, tree, roles, programs, Arc::new(surroundings)))
     }
 
-    pub(super) fn walk(&mut self, path: &Path, rules: WalkRules) -> io::Result<Option<Found>> {
+    pub(super) fn walk(&mut self, path: &Path, rules: WalkRules) -> io::Result<Option<Walked>> {
         if rules.needed.is_empty() && self.no_input.paths.contains(path) {
             return Ok(None);
         }
@@ -170,7 +170,7 @@ impl Scan<'_> {
     }
 
     /// A file or folder beside a plugin.
-    pub(super) fn walk_beside(&mut self, path: &Path) -> io::Result<Option<Rc<Found>>> {
+    pub(super) fn walk_beside(&mut self, path: &Path) -> io::Result<Option<Rc<Walked>>> {
         if let Some(found) = self.beside.get(path) {
             return Ok(found.clone());
         }
@@ -212,7 +212,7 @@ pub fn shippable(root: &Path, eval_dirs: &[PathBuf]) -> io::Result<Vec<(String, 
     let mut contents = Contents::new();
     let mut files = Vec::new();
     for (path, leaf) in found.leaves() {
-        if let Found::File(file) = leaf
+        if let Walked::File(file) = leaf
             && !contents.read(file)?.private
         {
             files.push((path.clone(), root.join(path), file.executable));

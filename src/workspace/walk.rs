@@ -24,14 +24,14 @@ const MAX_HASHED_BYTES: u64 = 2 << 30;
 /// No file that Claude Code loads at its start may be larger.
 pub(super) const SMALL_FILE_BYTES: u64 = 1 << 20;
 
-pub(super) enum Found {
-    File(FoundFile),
-    Folder(FoundFolder),
+pub(super) enum Walked {
+    File(WalkedFile),
+    Folder(WalkedFolder),
     /// Too large to read, or outside the repository.
     Linked(Item),
 }
 
-pub(super) struct FoundFile {
+pub(super) struct WalkedFile {
     pub real: PathBuf,
     pub version: FileVersion,
     pub executable: bool,
@@ -40,14 +40,15 @@ pub(super) struct FoundFile {
 }
 
 #[derive(Default)]
-pub(super) struct FoundFolder {
+pub(super) struct WalkedFolder {
     pub real: PathBuf,
-    pub children: BTreeMap<String, Found>,
+    pub children: BTreeMap<String, Walked>,
     /// Backups, and folders that hold nothing of the author's. A copy has them, but they change no hash.
-    pub uncounted: BTreeMap<String, Found>,
+    pub uncounted: BTreeMap<String, Walked>,
     pub digest: Digest,
     pub weight: Weight,
-    /// It holds a suite, which a link to it would show, or files that git does not have.
+    /// It holds a suite, which a link to it would show, or what a git ref lacks and must borrow from the present:
+    /// ignored files, links and submodules.
     pub cannot_be_linked: bool,
     /// A copy would lack something, or have a link in its place.
     pub is_lossy: bool,
@@ -66,7 +67,7 @@ impl Weight {
     }
 }
 
-impl Found {
+impl Walked {
     pub fn digest(&self) -> Digest {
         match self {
             Self::File(file) => file_digest(file.version.digest, file.executable),
@@ -134,7 +135,7 @@ pub(super) fn walk(
     rules: WalkRules,
     hashes: &mut FileHashes,
     watched: &mut Watched,
-) -> io::Result<Option<Found>> {
+) -> io::Result<Option<Walked>> {
     watched.paths.insert(path.to_owned());
     let Ok(root) = path.canonicalize() else { return Ok(None) };
     watched.paths.insert(root.clone());
@@ -147,7 +148,7 @@ pub(super) fn walk(
     if rules.needed.is_empty() && stamps::is_dependency_folder(&root) {
         walk.entry(&root, root.clone(), false)
     } else if metadata.is_dir() {
-        Ok(Some(Found::Folder(walk.folder(&root, root.clone(), false)?)))
+        Ok(Some(Walked::Folder(walk.folder(&root, root.clone(), false)?)))
     } else if metadata.is_file() {
         walk.file(root.clone(), &metadata, false)
     } else {
@@ -170,7 +171,7 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn folder(&mut self, path: &Path, real: PathBuf, private: bool) -> io::Result<FoundFolder> {
+    fn folder(&mut self, path: &Path, real: PathBuf, private: bool) -> io::Result<WalkedFolder> {
         let mut entries = fs::read_dir(path)?.collect::<io::Result<Vec<_>>>()?;
         entries.sort_by_cached_key(fs::DirEntry::file_name);
         self.entries += entries.len();
@@ -183,7 +184,7 @@ impl Walk<'_> {
         }
         self.watched.folders.insert(real.clone());
 
-        let mut folder = FoundFolder { real: real.clone(), ..FoundFolder::default() };
+        let mut folder = WalkedFolder { real: real.clone(), ..WalkedFolder::default() };
         self.ignores.enter(path);
         self.open.push(real);
         let added = entries.iter().try_for_each(|entry| self.add(&mut folder, entry, private));
@@ -196,15 +197,17 @@ impl Walk<'_> {
         Ok(folder)
     }
 
-    fn add(&mut self, folder: &mut FoundFolder, entry: &fs::DirEntry, private: bool) -> io::Result<()> {
+    fn add(&mut self, folder: &mut WalkedFolder, entry: &fs::DirEntry, private: bool) -> io::Result<()> {
         let path = entry.path();
         let name = entry.file_name().to_string_lossy().into_owned();
         if is_litter(&name) {
             folder.is_lossy = true;
+            folder.cannot_be_linked |= name == ".git";
             return Ok(());
         }
         let mut real = folder.real.join(entry.file_name());
         if entry.file_type()?.is_symlink() {
+            folder.cannot_be_linked = true;
             self.watched.add_link(&real);
             real = real.canonicalize().unwrap_or(real);
         }
@@ -225,17 +228,17 @@ impl Walk<'_> {
             return Ok(());
         };
         let is_uncounted = match &found {
-            Found::File(file) => {
+            Walked::File(file) => {
                 folder.cannot_be_linked |= file.private && !private;
                 !self.rules.counts_backups
                     && original_of(&name).is_some_and(|original| path.with_file_name(original).is_file())
             }
-            Found::Folder(inner) => {
+            Walked::Folder(inner) => {
                 folder.cannot_be_linked |= inner.cannot_be_linked;
                 folder.is_lossy |= inner.is_lossy;
                 inner.children.is_empty() && !self.hashes.was_left_empty(&inner.real)
             }
-            Found::Linked(_) => {
+            Walked::Linked(_) => {
                 folder.cannot_be_linked = true;
                 folder.is_lossy = true;
                 false
@@ -251,7 +254,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn entry(&mut self, path: &Path, real: PathBuf, private: bool) -> io::Result<Option<Found>> {
+    fn entry(&mut self, path: &Path, real: PathBuf, private: bool) -> io::Result<Option<Walked>> {
         // A link that leads nowhere, or to itself.
         let Ok(metadata) = fs::metadata(&real) else { return Ok(None) };
         let is_loop = metadata.is_dir() && self.open.iter().any(|open| open.starts_with(&real));
@@ -264,34 +267,34 @@ impl Walk<'_> {
 
         if metadata.is_dir() && stamps::is_dependency_folder(path) && !is_needed() {
             let stamp = stamps::of_dependencies(path, &metadata, self.watched);
-            return Ok(Some(Found::Linked(Item::Bulk { stamp, target: real })));
+            return Ok(Some(Walked::Linked(Item::Bulk { stamp, target: real })));
         }
         if outside && !self.open.iter().any(|open| real.starts_with(open)) && !is_needed() {
             let stamp = stamps::of_everything(&real, self.watched);
-            return Ok(Some(Found::Linked(Item::Outside { stamp, target: real })));
+            return Ok(Some(Walked::Linked(Item::Outside { stamp, target: real })));
         }
         if ignored && !is_needed() && stamps::is_bulky(&real) {
             let stamp = stamps::of_everything(&real, self.watched);
-            return Ok(Some(Found::Linked(Item::Bulk { stamp, target: real })));
+            return Ok(Some(Walked::Linked(Item::Bulk { stamp, target: real })));
         }
         let private =
             private || outside || ignored || is_env_file(&path.file_name().unwrap_or_default().to_string_lossy());
         if metadata.is_dir() {
-            return Ok(Some(Found::Folder(self.folder(path, real, private)?)));
+            return Ok(Some(Walked::Folder(self.folder(path, real, private)?)));
         }
         self.file(real, &metadata, private)
     }
 
-    fn file(&mut self, real: PathBuf, metadata: &Metadata, private: bool) -> io::Result<Option<Found>> {
+    fn file(&mut self, real: PathBuf, metadata: &Metadata, private: bool) -> io::Result<Option<Walked>> {
         self.hashed_bytes += metadata.len();
         let largest = if self.hashed_bytes > MAX_HASHED_BYTES { SMALL_FILE_BYTES } else { MAX_BLOB_BYTES };
         if metadata.len() > largest {
-            return Ok(Some(Found::Linked(Item::Bulk { stamp: Digest::of(&Stamp::of(metadata)), target: real })));
+            return Ok(Some(Walked::Linked(Item::Bulk { stamp: Digest::of(&Stamp::of(metadata)), target: real })));
         }
         let in_context = |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", real.display()));
         let hashed = self.hashes.hash(&real, metadata).map_err(in_context)?;
         let version = if self.rules.counts_what_runs_wrote { Some(hashed.present) } else { hashed.authored };
         let executable = stamps::is_executable(metadata);
-        Ok(version.map(|version| Found::File(FoundFile { real, version, executable, private })))
+        Ok(version.map(|version| Walked::File(WalkedFile { real, version, executable, private })))
     }
 }

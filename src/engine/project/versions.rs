@@ -11,8 +11,8 @@ use crate::model::digest::Digest;
 use crate::model::plugin::PluginId;
 use crate::os::git;
 use crate::plugin;
-use crate::store::Store;
-use crate::workspace::{FrozenFile, Item, Scratch, Snapshot, is_litter};
+use crate::store::{Manifest, Store};
+use crate::workspace::{FrozenFile, Item, RestorePlan, Scratch, Snapshot, is_litter};
 
 pub struct VersionFiles {
     pub snapshots: Snapshots,
@@ -64,18 +64,37 @@ impl Project {
     }
 
     /// Fails if the revision lacks a plugin, as it does those that a filtered run did not load.
-    pub fn at_revision(&self, revision: Digest, store: &Store, scratch: &Scratch) -> io::Result<Snapshots> {
+    fn at_revision(&self, revision: Digest, store: &Store, scratch: &Scratch) -> io::Result<Snapshots> {
         let manifest = store.manifest(revision)?;
         let mut snapshots = Snapshots::new();
         for (id, now) in self.in_use() {
-            let prefix = path_from_root(&self.suite, &now.plugin.root, "");
-            let mut files = BTreeMap::new();
-            for (path, file) in manifest.iter().filter_map(|(path, file)| Some((path.strip_prefix(&prefix)?, *file))) {
-                files.insert(path.to_owned(), Item::File(FrozenFile::new(store.contents(file)?, file.executable)));
-            }
+            let files = self.stored_files(now, &manifest, store)?;
             snapshots.insert(id.clone(), Arc::new(now.at_revision(non_empty(files, now)?, scratch)?));
         }
         Ok(snapshots)
+    }
+
+    /// A plugin that the revision lacks is left as it is.
+    pub fn plan_restore(&self, revision: Digest, store: &Store, scratch: &Scratch) -> io::Result<RestorePlan> {
+        let manifest = store.manifest(revision)?;
+        let mut plugins = Vec::new();
+        for now in self.current.values() {
+            let files = self.stored_files(now, &manifest, store)?;
+            if !files.is_empty() {
+                plugins.push((&**now, now.at_revision(files, scratch)?));
+            }
+        }
+        Ok(RestorePlan::between(plugins.iter().map(|(now, then)| (*now, then))))
+    }
+
+    /// One plugin's part of a revision.
+    fn stored_files(&self, now: &Snapshot, manifest: &Manifest, store: &Store) -> io::Result<BTreeMap<String, Item>> {
+        let prefix = path_from_root(&self.suite, &now.plugin.root, "");
+        let mut files = BTreeMap::new();
+        for (path, file) in manifest.iter().filter_map(|(path, file)| Some((path.strip_prefix(&prefix)?, *file))) {
+            files.insert(path.to_owned(), Item::File(FrozenFile::new(store.contents(file)?, file.executable)));
+        }
+        Ok(files)
     }
 }
 

@@ -4,6 +4,7 @@ mod files;
 mod money;
 mod restore;
 mod reuse;
+mod reused_equals_fresh;
 pub mod rig;
 mod store;
 mod trust;

@@ -109,3 +109,13 @@ fn restoring_deletes_nothing_that_is_not_this_plugins() {
     std::os::unix::fs::symlink("../../common/pears", lab.path("plugin/a/skills/pears")).unwrap();
     assert_eq!(rig.plan_restore(unlinked).unwrap().changes().count(), 0);
 }
+
+#[test]
+fn a_plugin_that_no_case_loads_is_restored_too() {
+    let lab = marketplace();
+    fs::remove_dir_all(lab.path("plugin/b/evals")).unwrap();
+    let mut rig = Rig::open(&lab);
+    let first = present(&rig);
+    lab.replace("plugin/b/skills/apples/SKILL.md", "Knows", "Loves");
+    assert_eq!(named(&lab, &rig.plan_restore(first).unwrap()), ["Overwrite b/skills/apples/SKILL.md"]);
+}

@@ -2,8 +2,6 @@
 
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use proptest::prelude::*;
-use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 use skilldelta::agent::Job;
 use skilldelta::engine::{Batch, Command, Mode, SkillFiring};
@@ -148,59 +146,6 @@ fn a_week_old_run_is_not_reused() {
     let time = regex::Regex::new(r#""started":"\d{4}"#).unwrap();
     lab.write(&journal, &*time.replace_all(&lab.read(&journal), r#""started":"2020"#));
     assert_eq!(Rig::open(&lab).run().cells(), BOTH);
-}
-
-/// Each has few variants, so that sequences often undo themselves.
-fn edit(lab: &Lab, kind: usize, subject: usize, variant: usize) {
-    let (skill, case) = (["apples", "pears"][subject % 2], ["apple", "pear", "plain"][subject]);
-    let word = ["apples", "pears", "hello"][variant];
-    let grader = |name: &str, yaml: String| {
-        lab.write(format!("plugin/evals/{case}/graders/{name}.md"), format!("---\n{yaml}\n---\n"))
-    };
-    let skill_file = format!("plugin/skills/{skill}/SKILL.md");
-    let text = lab.read(&skill_file);
-    let (frontmatter, body) = text.rsplit_once("---\n").unwrap();
-    match kind {
-        0 => lab.skill(skill, &format!("Knows {word}."), body.trim()),
-        1 => lab.write(skill_file, format!("{frontmatter}---\nAll about {word}.\n")),
-        2 => lab.write(format!("plugin/skills/{skill}/facts.md"), word),
-        3 => lab.write("plugin/notes.txt", word),
-        4 => lab.case(case, &format!("Describe {word}"), &[]),
-        5 => lab.write(format!("plugin/evals/{case}/data/fixture.txt"), word).write(
-            format!("plugin/evals/{case}/case.yaml"),
-            format!("schema_version: '1.1'\nname: {case}\ncontext: {{add_dirs: [data]}}\n"),
-        ),
-        6 => grader("says", format!("type: regex\npattern: {word}\nweight: {}", variant + 1)),
-        7 => grader("kind", format!("type: llm\ncriteria: It is about {word}.")),
-        8 => grader("fired", fired(word)),
-        _ => lab.case(case, &format!("---\nmodel: {word}\n---\nDescribe {skill}"), &[]),
-    };
-}
-
-proptest! {
-    #![proptest_config(Config { cases: 12, rng_seed: RngSeed::Fixed(4), failure_persistence: None, ..Config::default() })]
-
-    /// After an edit the engine may see the save, or be closed and reopened, or hear nothing before the next edit.
-    #[test]
-    fn reused_results_equal_fresh_ones(edits in prop::collection::vec((0..10_usize, 0..3_usize, 0..3_usize, 0..4), 4..14)) {
-        let lab = orchard();
-        let mut rig = Rig::open(&lab);
-        rig.run();
-        for (kind, subject, variant, then) in edits {
-            edit(&lab, kind, subject, variant);
-            match then {
-                0 => continue,
-                1 => rig = Rig::open(&lab),
-                _ => drop(rig.save()),
-            }
-            rig.run();
-            let mut fresh = Rig::with(&lab, |setup| {
-                (setup.settings.reuse, setup.services.store_dir) = (false, Some(lab.path("fresh")));
-            });
-            prop_assert_eq!(fresh.run().cells(), BOTH);
-            prop_assert_eq!(rig.results(), fresh.results());
-        }
-    }
 }
 
 /// Rerolling only the runs that fired would give 0.3²¹, and only the batches that did, about 0.

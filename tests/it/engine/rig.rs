@@ -58,12 +58,16 @@ pub fn orchard() -> Lab {
 /// Fires the first skill whose description holds the prompt's last word, and repeats all that it could then see: the
 /// prompt, the case's files, the skill's files, and the plugin's `notes.txt`.
 pub fn parrot(job: &Job) -> Script {
+    parrot_after(job, Vec::new())
+}
+
+pub fn parrot_after(job: &Job, mut seen: Vec<String>) -> Script {
     let word = job.case.task.prompt.rsplit(' ').next().unwrap();
     let read = |tree: &Tree, start: &str| -> Vec<String> {
         let paths = tree.items.keys().filter(|path| path.starts_with(start));
         paths.filter_map(|path| tree.text(path)).collect()
     };
-    let mut seen = vec![job.case.task.prompt.clone(), format!("{:?}", job.model)];
+    seen.extend([job.case.task.prompt.clone(), format!("{:?}", job.model)]);
     seen.extend(job.inputs.frozen.iter().flat_map(|tree| read(tree, "")));
     let mut steps = Vec::new();
     for snapshot in &job.plugins {
