@@ -98,14 +98,21 @@ pub struct Measurement {
 impl CaseResult {
     /// Trigger rates if both have them and they differ, since scores leave indicators out; otherwise scores.
     pub fn against(&self, earlier: &Self) -> Option<Delta> {
-        let has_same_terms = self.terms == earlier.terms;
-        let has_same_trigger_terms = match (self.trigger_terms, earlier.trigger_terms) {
+        let triggers = self.triggers_against(earlier);
+        triggers.filter(|delta| delta.value() != 0.0).or(self.score_against(earlier)).or(triggers)
+    }
+
+    /// `None` unless both have a score, on the same terms.
+    pub fn score_against(&self, earlier: &Self) -> Option<Delta> {
+        if self.terms == earlier.terms { Delta::between(self.score, earlier.score) } else { None }
+    }
+
+    pub fn triggers_against(&self, earlier: &Self) -> Option<Delta> {
+        let has_same_terms = match (self.trigger_terms, earlier.trigger_terms) {
             (Some(now), Some(then)) => now == then,
-            _ => has_same_terms,
+            _ => self.terms == earlier.terms,
         };
-        let triggers = if has_same_trigger_terms { Delta::between(self.triggers, earlier.triggers) } else { None };
-        let scores = if has_same_terms { Delta::between(self.score, earlier.score) } else { None };
-        triggers.filter(|delta| delta.value() != 0.0).or(scores).or(triggers)
+        if has_same_terms { Delta::between(self.triggers, earlier.triggers) } else { None }
     }
 
     /// Takes each figure that is at least as well founded as the one that it replaces.

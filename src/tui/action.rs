@@ -61,6 +61,7 @@ pub enum Action {
     Thefts,
     Together,
     Restore,
+    Rename,
     AddArm,
 
     Evidence,
@@ -142,6 +143,7 @@ impl Action {
             Self::Thefts => &["T"],
             Self::Together => &["C"],
             Self::Restore => &["u"],
+            Self::Rename => &["N"],
             Self::AddArm => &["c"],
 
             Self::Evidence => &["v"],

@@ -41,6 +41,10 @@ pub fn progress(progress: Progress, state: &State) -> Line {
     join([line([figures::spinner(state.now), blank(1)]), figures::meter(ended, total, 8), count])
 }
 
+pub fn revision_name(revision: &Revision) -> String {
+    revision.name.clone().unwrap_or_else(|| revision.id.short())
+}
+
 /// What a revision changed.
 pub fn revision_summary(revision: &Revision) -> String {
     if revision.changes.is_empty() { "as first seen".to_owned() } else { revision.changes.join(", ") }

@@ -5,6 +5,7 @@ use jiff::SignedDuration;
 use super::App;
 use super::status::explain_stop;
 use crate::engine::{Event, StopReason};
+use crate::model::change::Change;
 use crate::tui::dialogs::{question, restore};
 use crate::tui::effect::Effect;
 
@@ -19,6 +20,13 @@ impl App {
         for event in events {
             if let Event::Output(run, output) = event {
                 self.is_dirty |= self.state.library.hear(run, output);
+                continue;
+            }
+            // Remembered settings reach the engine as a change, which the user did not make just now.
+            if let Event::Saved(save) = &event
+                && self.is_untouched
+                && save.changes.iter().all(|change| matches!(change, Change::Setting(_)))
+            {
                 continue;
             }
             self.react(&event);

@@ -22,7 +22,8 @@ const MAX_ROWS: usize = 3;
 pub fn lines(state: &State, screen: Option<&dyn Screen>, hidden: Option<Background>, width: u16) -> Vec<Line> {
     let width = usize::from(width.saturating_sub(2));
     let progress = state.board.status.progress.map(|progress| captions::progress(progress, state)).unwrap_or_default();
-    let room = width.saturating_sub(progress.width() + 1).max(1);
+    let has_own_row = progress.width() > width / 2;
+    let room = if has_own_row { width } else { width.saturating_sub(progress.width() + 1) }.max(1);
     let mut rows = match (trouble(state), hidden, screen) {
         (Some(text), ..) => wrap(text, room),
         (_, Some(Background { text, reopened_by, .. }), _) => {
@@ -38,6 +39,9 @@ pub fn lines(state: &State, screen: Option<&dyn Screen>, hidden: Option<Backgrou
     if rows.len() > MAX_ROWS {
         rows.truncate(MAX_ROWS);
         rows[MAX_ROWS - 1] = spread(rows[MAX_ROWS - 1].clone(), offer(Action::Messages, "reads on"), width);
+    }
+    if has_own_row && rows[0].width() > 0 {
+        rows.insert(0, Line::default());
     }
     rows[0] = spread(rows[0].clone(), progress, width);
     rows.into_iter().map(|row| join([blank(1).into(), fit(row, width)])).collect()
@@ -70,9 +74,12 @@ fn trouble(state: &State) -> Option<Line> {
     })
 }
 
-/// What the last save changed, and what came of it. It ends in a space, unless it is empty.
+/// Why results are stale, or else what the last save changed and what came of it. It ends in a space, unless it is empty.
 fn what_changed(state: &State) -> Line {
     let board = &state.board;
+    if board.status.progress.is_none() && board.status.forecast.has_work() && !board.outdated_by.is_empty() {
+        return line([dim("Changed since these results: "), plain(some_of(&board.outdated_by)), plain(". ")]);
+    }
     let Some(save) = &board.last_save else { return Line::default() };
     let mut text = line([
         dim(if save.changes.iter().all(|change| matches!(change, Change::Setting(_))) { "Changed " } else { "Saved " }),
@@ -118,7 +125,7 @@ fn next_step(state: &State, screen: &dyn Screen) -> Line {
             .flat_map(|row| &row.cells)
             .any(|cell| cell.purpose == tab.purpose() && (!cell.stale.is_empty() || cell.runs().next().is_some()));
         let what = match tab.purpose() {
-            _ if has_results => "brings the results up to date",
+            _ if has_results => "updates the results",
             Purpose::Probe => "tests which skill fires",
             Purpose::Score => "runs the cases",
         };

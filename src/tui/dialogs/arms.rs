@@ -7,7 +7,7 @@ use crate::model::arm::{Arm, Version};
 use crate::model::digest::Digest;
 use crate::suite;
 use crate::tui::action::Action;
-use crate::tui::captions::revision_summary;
+use crate::tui::captions::{revision_name, revision_summary};
 use crate::tui::keymap::{DIALOG, MOVING, Scope, bind};
 use crate::tui::state::{Dialog, Flow, State};
 use crate::tui::widgets::canvas::{Canvas, cells};
@@ -176,7 +176,7 @@ fn ask_revision(state: &mut State) {
     let earlier = state.board.history.iter().rev().filter(|revision| revision.id != state.board.status.revision);
     let options = earlier.map(|revision| {
         let age = figures::age(revision.saved, state.now);
-        (format!("{} {age}, {}", revision.id.short(), revision_summary(revision)), revision.id)
+        (format!("{} {age}, {}", revision_name(revision), revision_summary(revision)), revision.id)
     });
     match Select::new(options) {
         Some(select) => {

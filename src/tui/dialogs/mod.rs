@@ -14,6 +14,7 @@ mod glossary;
 mod import;
 pub mod load_set;
 mod messages;
+pub mod name_revision;
 pub mod new_case;
 mod notice;
 mod pick_prompts;

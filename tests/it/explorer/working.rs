@@ -7,6 +7,7 @@ use skilldelta::tui::{Effect, Input};
 
 use super::actor::author;
 use super::desk::{Desk, FIRES, NARROW, SKILL, WIDE, length_guard};
+use crate::commands::git;
 use crate::support::Lab;
 
 /// The names of the cases that have current runs.
@@ -345,7 +346,9 @@ fn each_state_names_its_next_step() {
         .run("1r")
         .shows("2 cases to fix. d edit description");
     desk.press("j").shows("2 cases to fix. f list only those").press("w").settle();
-    desk.press("d Or a text.\n").settle().shows("Saved word-count description. r brings the results up to date");
+    desk.press("d Or a text.\n")
+        .settle()
+        .shows("Changed since these results: word-count description. r updates the results");
 }
 
 #[test]
@@ -363,4 +366,29 @@ fn history_marks_a_score_over_fewer_cases() {
     let mut desk = Desk::open(length_guard());
     desk.run(" r").press("3").settle().shows("1.00*").shows("* score over 3 of 4 cases");
     desk.run("1 r").press("3").settle().lacks("*");
+}
+
+#[test]
+fn on_reopening_one_line_says_what_changed_and_what_it_costs() {
+    let mut desk = Desk::open(length_guard());
+    desk.size = WIDE;
+    desk.press(",2\n").run("r").reopen().lacks("Changed").shows("2 cases to fix.");
+    desk.lab.replace(SKILL, "a draft", "a text");
+    desk.lab.replace("plugin/evals/count-words/prompt.md", "Please", "Now");
+    desk.reopen().shows("Changed since these results: word-count description and count-words prompt. r updates");
+    desk.shows("runs, about $");
+}
+
+#[test]
+fn history_shows_names_commits_and_results_that_moved_with_no_edit() {
+    let lab = length_guard();
+    for command in ["init -q", "add .", "commit -qm first"] {
+        git(&lab, command);
+    }
+    let mut desk = Desk::open(lab);
+    desk.size = WIDE;
+    desk.run("r").press("3Nthe first try\n").settle().shows("the first try: as first seen").shows("on git commit");
+    desk.lab.replace("plugin/evals/count-words/graders/report-correct.md", "FAIL", "PASS");
+    desk.reload().shows("no edit; count-words graders changed").shows("the first try, measured again");
+    desk.shows("0.88 → 0.75").snapshot("history-remeasured", NARROW);
 }

@@ -21,6 +21,8 @@ pub struct DeltaPanel {
     title: String,
     lines: Vec<Line>,
     scale: Scale,
+    /// False if every case only checks which skill fires.
+    can_have_delta: bool,
 }
 
 #[derive(Clone)]
@@ -33,7 +35,8 @@ struct Scale {
 impl DeltaPanel {
     /// The suite against each other arm. It goes over every run, so it is worth keeping between frames.
     pub fn of_suite(against: &Arm, state: &State, width: u16) -> Self {
-        let (board, scale) = (&state.board, Scale::within(width));
+        let board = &state.board;
+        let scale = Scale::within(width);
         let paired: Vec<_> = board.rows().filter_map(|row| row.delta(against)).collect();
         let mut lines = vec![match Delta::across(paired.iter().copied()) {
             Some(delta) => scale.row("suite", delta, &format!("on {}", these(paired.len()))),
@@ -44,16 +47,22 @@ impl DeltaPanel {
                 board.delta(arm).map(|delta| scale.row(&format!("vs {arm}"), delta, &side_by_side(arm, state))),
             );
         }
-        let title = if against.is_baseline() {
+        let can_have_delta = !board.rows().all(|row| row.is_foregone(against));
+        let title = if !can_have_delta {
+            "Result".to_owned()
+        } else if against.is_baseline() {
             "Δ: the score with the plugin minus the score without".to_owned()
         } else {
             format!("Δ against {against}: {}", side_by_side(against, state))
         };
-        Self { title, lines, scale }
+        Self { title, lines, scale, can_have_delta }
     }
 
     pub fn add_case(&mut self, row: &Row, against: &Arm, state: &State) {
-        self.lines.extend([self.scale.case(row, against), diagnosis(row, state).into()]);
+        if self.can_have_delta {
+            self.lines.push(self.scale.case(row, against));
+        }
+        self.lines.push(diagnosis(row, state).into());
     }
 
     /// With its frame.
@@ -73,16 +82,17 @@ impl DeltaPanel {
 impl Scale {
     fn within(frame: u16) -> Self {
         let width = usize::from(frame.saturating_sub(4));
-        Self { label: (width / 7).clamp(12, 24), half: (width.saturating_sub(56) / 6).clamp(4, 20) }
+        Self { label: (width / 7).clamp(10, 20), half: (width.saturating_sub(56) / 6).clamp(4, 20) }
     }
 
     fn case(&self, row: &Row, against: &Arm) -> Line {
         let Some(delta) = row.delta(against) else {
-            let why = if row.is_foregone(against) { "  no Δ: it only asks whether the plugin acted" } else { "" };
-            return join([left(bold(&row.entry.name), self.label), dim(format!("     –{why}")).into()]);
+            let why =
+                if row.is_foregone(against) { "  it only checks which skill fires, so there is no Δ" } else { "" };
+            return join([left(bold("this case"), self.label), dim(format!("     –{why}")).into()]);
         };
         let runs = counted(delta.of.n as usize, "run");
-        self.row(&row.entry.name, delta, &format!("{} {runs}", if is_confirmed(row) { "confirmed on" } else { "at" }))
+        self.row("this case", delta, &format!("{} {runs}", if is_confirmed(row) { "confirmed on" } else { "at" }))
     }
 
     fn row(&self, label: &str, delta: Delta, note: &str) -> Line {
@@ -94,11 +104,10 @@ impl Scale {
     /// A missing arm is no Δ of 0.
     fn lacking(&self, label: &str, against: &Arm, state: &State) -> Line {
         let why = match state.board.score(&Arm::WITH) {
-            Some(score) if state.board.rows().all(|row| row.is_foregone(against)) => line([
-                plain("scores "),
-                figures::score(Some(score)),
-                dim(format!(" ({}); no Δ: no outcome is graded", score.interval())),
-            ]),
+            Some(score) if state.board.rows().all(|row| row.is_foregone(against)) => {
+                let note = dim(format!(" ({}). For a Δ, grade what Claude writes too.", score.interval()));
+                return line([plain("Score "), figures::score(Some(score)), note]);
+            }
             Some(score) => line([
                 plain("scores "),
                 figures::score(Some(score)),

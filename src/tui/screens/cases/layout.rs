@@ -6,7 +6,7 @@ use crate::tui::screens::screen::is_wide;
 
 /// A transcript is hard to read in less.
 const MIN_RUN_WIDTH: u16 = 38;
-const MIN_GRADERS_WIDTH: u16 = 32;
+pub const MIN_GRADERS_WIDTH: u16 = 32;
 /// With a long list beside them, two runs go side by side only if each is this wide.
 const GOOD_RUN_WIDTH: u16 = 56;
 

@@ -4,6 +4,7 @@ use ratatui::layout::Rect;
 use ratatui::style::Style;
 use unicode_width::UnicodeWidthStr;
 
+use super::layout::MIN_GRADERS_WIDTH;
 use super::outline::{Outline, OutlineItem};
 use crate::engine::{Board, Row};
 use crate::model::arm::Arm;
@@ -58,8 +59,9 @@ impl ListColumns {
     /// With its frame. On a narrow screen, long names are cut.
     pub fn wanted_width(&self, screen: u16) -> u16 {
         let (least, most) = NAME_WIDTHS;
-        let name = (self.longest_name + 2).min(usize::from(screen / 4)).clamp(least, most);
-        cells(name + self.figures_width() + MARGINS + 2)
+        let beside_names = self.figures_width() + MARGINS + 2;
+        let room = usize::from(screen.saturating_sub(MIN_GRADERS_WIDTH)).saturating_sub(beside_names);
+        cells((self.longest_name + 2).min(room).clamp(least, most) + beside_names)
     }
 
     fn figures(&self, of_arm: impl Fn(&Arm) -> Line, delta: Span) -> Line {

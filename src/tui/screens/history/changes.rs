@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::RIGHT_SKILL;
+use super::timeline::Moment;
 use crate::engine::Archive;
 use crate::model::plugin::short_id;
 use crate::model::revision::{FileChange, Revision};
@@ -17,10 +18,20 @@ use crate::tui::widgets::{diff, figures, theme};
 pub struct RevisionPair {
     pub revision: Revision,
     pub earlier: Option<Revision>,
+    /// As in a `Moment`. Above 0, the revision is compared with its own earlier results.
+    pub round: usize,
 }
 
 impl RevisionPair {
     pub fn page(&self, archive: &Archive) -> Vec<Block> {
+        let moment = Moment { revision: &self.revision, round: self.round };
+        if let Some(again) = moment.remeasurement() {
+            let why = format!("The plugin was not edited, but {} changed.", again.changes.join(", "));
+            let mut blocks = vec![Block::line(plain(why)), Block::gap()];
+            blocks.extend(figure("score", Delta::between(moment.score(), again.score), ""));
+            blocks.extend(figure(RIGHT_SKILL, Delta::between(moment.triggers(), again.triggers), ""));
+            return blocks;
+        }
         let Some(earlier) = &self.earlier else {
             let described =
                 |(skill, text): (&String, &String)| [heading(skill), Block::line(plain(text)), Block::gap()];
@@ -49,14 +60,10 @@ impl RevisionPair {
 
     /// Each figure has its name, since a case's score and its trigger rate can tell different stories.
     fn flips(&self, earlier: &Revision) -> Vec<Block> {
-        let comparable: Vec<_> = (self.revision.results.iter())
-            .filter_map(|(case, now)| Some((now, earlier.results.get(case)?)))
-            .filter(|(now, before)| now.terms == before.terms)
-            .collect();
-        let scores: Vec<_> =
-            comparable.iter().filter_map(|(now, before)| Delta::between(now.score, before.score)).collect();
-        let triggers: Vec<_> =
-            comparable.iter().filter_map(|(now, before)| Delta::between(now.triggers, before.triggers)).collect();
+        let comparable: Vec<_> =
+            (self.revision.results.iter()).filter_map(|(case, now)| Some((now, earlier.results.get(case)?))).collect();
+        let scores: Vec<_> = comparable.iter().filter_map(|(now, before)| now.score_against(before)).collect();
+        let triggers: Vec<_> = comparable.iter().filter_map(|(now, before)| now.triggers_against(before)).collect();
         if scores.is_empty() && triggers.is_empty() {
             return vec![Block::line(dim("No case has run on both revisions with the same prompt and graders."))];
         }
@@ -69,8 +76,8 @@ impl RevisionPair {
                 let word = span(if is_fixed { " fixed " } else { " broke " }, mark.style);
                 blocks.push(Block::line(line([mark, word, plain(name)])));
                 if let Some((now, before)) = comparable.iter().find(|(now, _)| now.name == *name) {
-                    blocks.extend(figure("score", Delta::between(now.score, before.score), ""));
-                    blocks.extend(figure(RIGHT_SKILL, Delta::between(now.triggers, before.triggers), ""));
+                    blocks.extend(figure("score", now.score_against(before), ""));
+                    blocks.extend(figure(RIGHT_SKILL, now.triggers_against(before), ""));
                 }
             }
         }
@@ -88,7 +95,7 @@ fn figure(name: &str, delta: Option<Delta>, note: &str) -> Option<Block> {
     let delta = delta?;
     let reading = if delta.value() == 0.0 { "unchanged".to_owned() } else { delta.reading().to_string() };
     let name = dim(format!("  {name:<0$}  ", RIGHT_SKILL.len()));
-    let (before, after) = (figures::score(Some(delta.against)), figures::score(Some(delta.of)));
+    let [before, after] = [delta.against, delta.of].map(|rate| figures::score(Some(rate)));
     Some(Block::line(line([name, before, plain(" → "), after, plain(format!("  {reading}")), dim(note)])))
 }
 

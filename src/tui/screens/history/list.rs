@@ -3,11 +3,13 @@
 use ratatui::layout::Rect;
 
 use super::RIGHT_SKILL;
+use super::timeline::{Moment, moments};
 use crate::engine::Board;
 use crate::model::arm::Arm;
 use crate::model::digest::Digest;
 use crate::model::revision::Revision;
 use crate::model::run::Purpose;
+use crate::model::text::some_of;
 use crate::tui::action::Pane;
 use crate::tui::captions::revision_summary;
 use crate::tui::state::State;
@@ -18,7 +20,7 @@ use crate::tui::widgets::{figures, theme};
 
 const FIGURE: usize = 7;
 const RIGHT_SKILL_WIDTH: usize = RIGHT_SKILL.len() + 2;
-/// Narrower than this, the age and the cost are left out.
+/// Narrower than this, the age, the commit and the cost are left out.
 const ROOM_FOR_ALL: u16 = 100;
 
 /// Over how many cases a revision's figures go.
@@ -35,6 +37,11 @@ impl CaseCounts {
             scored: results.clone().filter(|result| result.score.is_some()).count(),
             probed: results.filter(|result| result.triggers.is_some()).count(),
         }
+    }
+
+    /// They are not kept for figures that have been replaced.
+    fn at(moment: Moment) -> Self {
+        if moment.is_latest() { Self::of(moment.revision) } else { Self::default() }
     }
 
     /// What a full result would go over: today's cases, or more if some revision had more.
@@ -66,40 +73,64 @@ pub fn draw(cursor: &mut Cursor, base: Option<Digest>, state: &State, canvas: &m
         heading.extend(right(dim("cost"), FIGURE));
     }
     let inner = canvas.pane(Pane::Revisions, area, titled("Revisions", board.history.len()), heading);
-    let Some(selected) = board.history.iter().nth_back(cursor.index) else {
+    let moments = moments(&board.history);
+    let Some(selected) = moments.get(cursor.index) else {
         return canvas.paragraphs(inner, [dim("Each save of the plugin will be listed here.").into()]);
     };
     let full = CaseCounts::full(board);
-    canvas.footnote(area, footnote(CaseCounts::of(selected), full));
+    canvas.footnote(area, footnote(CaseCounts::at(*selected), full));
 
-    let len = board.history.len();
-    canvas.list(inner, cursor, len, canvas.is_focused(Pane::Revisions), |index, style| {
-        let revision = &board.history[len - 1 - index];
-        let role = if Some(revision.id) == base {
-            span("base", theme::WARN)
-        } else if revision.id == board.status.revision {
-            span("now", theme::ACCENT)
-        } else {
-            plain("")
-        };
-        let mut what = join([left(role, 5), dim(format!("{} ", revision.id.short())).into()]);
-        let counts = CaseCounts::of(revision);
-        let delta = revision.delta();
-        let mut results = join([
-            right(marked(figures::score(revision.score()), counts.scored, full.scored), FIGURE),
-            right(marked(figures::score(revision.triggers()), counts.probed, full.probed), RIGHT_SKILL_WIDTH),
-            right(marked(figures::delta(delta), delta.map_or(0, |_| counts.scored), full.scored), FIGURE),
-        ]);
+    let has_commits = is_roomy && board.history.iter().any(|revision| revision.commit.is_some());
+    canvas.list(inner, cursor, moments.len(), canvas.is_focused(Pane::Revisions), |index, style| {
+        let moment = moments[index];
+        let revision = moment.revision;
+        let mut what = join([left(role(moment, base, board), 5), dim(format!("{} ", revision.id.short())).into()]);
+        let mut results = results(moment, full);
         if is_roomy {
-            what.extend(left(dim(figures::age(revision.saved, state.now)), 12));
-            results.extend(right(dim(figures::dollars(revision.spent_usd)), FIGURE));
+            what.extend(left(dim(figures::age(moment.at(), state.now)), 12));
+            let cost = if moment.is_latest() { figures::dollars(revision.spent_usd) } else { String::new() };
+            results.extend(right(dim(cost), FIGURE));
         }
-        what.push_span(span(revision_summary(revision), style));
-        let parent = revision.parent.and_then(|parent| board.revision(parent));
-        let flips = parent.map(|parent| figures::tally(&revision.against(parent))).unwrap_or_default();
+        if has_commits {
+            let commit = revision.commit.as_ref().map(|commit| format!("git {commit:.7}"));
+            what.extend(left(dim(commit.unwrap_or_default()), 12));
+        }
+        let mut flips = Line::default();
+        if let Some(again) = moment.remeasurement() {
+            what.push_span(span(format!("no edit; {} changed", some_of(&again.changes)), style));
+        } else {
+            what.extend(revision.name.as_ref().map(|name| span(format!("{name}: "), style.bold())));
+            what.push_span(span(revision_summary(revision), style));
+            if let Some(parent) = revision.parent.and_then(|parent| board.revision(parent)) {
+                flips = figures::tally(&revision.against(parent));
+            }
+        }
         let room = usize::from(inner.width).saturating_sub(results.width() + 2);
         join([spread(what, flips, room), results])
     });
+}
+
+fn role(moment: Moment, base: Option<Digest>, board: &Board) -> Span {
+    match moment.revision.id {
+        _ if !moment.is_latest() => plain(""),
+        id if Some(id) == base => span("base", theme::WARN),
+        id if id == board.status.revision => span("now", theme::ACCENT),
+        _ => plain(""),
+    }
+}
+
+fn results(moment: Moment, full: CaseCounts) -> Line {
+    let counts = CaseCounts::at(moment);
+    let delta = match moment.revision.delta() {
+        _ if !moment.is_latest() => Line::default(),
+        None => line([figures::delta(None), plain(" ")]),
+        delta => marked(figures::delta(delta), counts.scored, full.scored),
+    };
+    join([
+        right(marked(figures::score(moment.score()), counts.scored, full.scored), FIGURE),
+        right(marked(figures::score(moment.triggers()), counts.probed, full.probed), RIGHT_SKILL_WIDTH),
+        right(delta, FIGURE),
+    ])
 }
 
 fn footnote(counts: CaseCounts, full: CaseCounts) -> Span {

@@ -2,11 +2,13 @@
 
 mod changes;
 mod list;
+mod timeline;
 mod trend;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use self::changes::RevisionPair;
+use self::timeline::{Moment, moments};
 use super::screen::{Screen, is_solo};
 use super::stored_page::StoredPage;
 use crate::engine::{Board, Command};
@@ -14,7 +16,9 @@ use crate::model::arm::{Arm, Version};
 use crate::model::digest::Digest;
 use crate::model::revision::Revision;
 use crate::tui::action::{Action, Pane};
+use crate::tui::captions::revision_name;
 use crate::tui::dialogs::arms::add_arm;
+use crate::tui::dialogs::name_revision;
 use crate::tui::focus::InFocus;
 use crate::tui::keymap::{READING, Scope, bind, offer};
 use crate::tui::state::State;
@@ -31,6 +35,7 @@ static KEYS: Scope = Scope {
     bindings: &[
         bind(Action::Pick, "compare from here", "Compare other revisions with this one, not with the one before each"),
         bind(Action::Restore, "restore", "Restore the revision: undo the edits since"),
+        bind(Action::Rename, "", "Name the revision"),
         bind(Action::AddArm, "", "Run the revision beside today's plugin, as an arm"),
     ],
 };
@@ -41,14 +46,18 @@ pub struct History {
     /// Newest first.
     cursor: Cursor,
     /// `None` stays on the newest revision as more are saved.
-    chosen: Option<Digest>,
+    chosen: Option<(Digest, usize)>,
     /// What to compare with, in place of each revision's parent.
     base: Option<Digest>,
 }
 
 impl History {
+    fn moment<'a>(&self, board: &'a Board) -> Option<Moment<'a>> {
+        moments(&board.history).get(self.cursor.index).copied()
+    }
+
     fn revision<'a>(&self, board: &'a Board) -> Option<&'a Revision> {
-        board.history.iter().nth_back(self.cursor.index)
+        Some(self.moment(board)?.revision)
     }
 
     fn earlier<'a>(&self, revision: &Revision, board: &'a Board) -> Option<&'a Revision> {
@@ -59,17 +68,19 @@ impl History {
     }
 
     fn draw_changes(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
-        let revision = self.revision(&state.board);
-        let title = match (revision, revision.and_then(|revision| self.earlier(revision, &state.board))) {
-            (Some(revision), Some(earlier)) => format!("{} against {}", revision.id.short(), earlier.id.short()),
-            (Some(revision), None) => revision.id.short(),
-            (None, _) => "Changes".to_owned(),
+        let Some(Moment { revision, round }) = self.moment(&state.board) else {
+            let inner = canvas.pane(Pane::Changes, area, plain("Changes"), Line::default());
+            return canvas.paragraphs(inner, [dim("There is nothing to compare yet.").into()]);
         };
-        let inner = canvas.pane(Pane::Changes, area, plain(title), Line::default());
-        match revision {
-            Some(_) => self.changes.pager.draw(canvas, inner, false),
-            None => canvas.paragraphs(inner, [dim("There is nothing to compare yet.").into()]),
-        }
+        let name = revision_name(revision);
+        let title = match self.earlier(revision, &state.board) {
+            _ if round > 0 => format!("{name}, measured again"),
+            Some(earlier) => format!("{name} against {}", revision_name(earlier)),
+            None => name,
+        };
+        let commit = revision.commit.as_ref().map(|commit| dim(format!("on git commit {commit:.7}")));
+        let inner = canvas.pane(Pane::Changes, area, plain(title), commit.unwrap_or_default());
+        self.changes.pager.draw(canvas, inner, false);
     }
 }
 
@@ -79,11 +90,12 @@ impl Screen for History {
     }
 
     fn refresh(&mut self, state: &mut State) {
-        let history = &state.board.history;
-        let kept = history.iter().rev().position(|revision| Some(revision.id) == self.chosen);
-        self.cursor.select(kept.unwrap_or_default(), history.len());
-        let Some(revision) = self.revision(&state.board) else { return };
-        let pair = RevisionPair { revision: revision.clone(), earlier: self.earlier(revision, &state.board).cloned() };
+        let moments = moments(&state.board.history);
+        let kept = moments.iter().position(|moment| Some(moment.id()) == self.chosen);
+        self.cursor.select(kept.unwrap_or_default(), moments.len());
+        let Some(&Moment { revision, round }) = moments.get(self.cursor.index) else { return };
+        let earlier = self.earlier(revision, &state.board).cloned();
+        let pair = RevisionPair { revision: revision.clone(), earlier, round };
         self.changes.refresh(pair, RevisionPair::page, state);
     }
 
@@ -92,10 +104,10 @@ impl Screen for History {
         let id = revision.id;
         match action {
             Action::Move(motion) => {
-                self.cursor.go(motion, state.board.history.len());
+                self.cursor.go(motion, moments(&state.board.history).len());
                 self.chosen = match self.cursor.index {
                     0 => None,
-                    _ => self.revision(&state.board).map(|revision| revision.id),
+                    _ => self.moment(&state.board).map(Moment::id),
                 };
             }
             Action::Open => state.focus = Pane::Changes,
@@ -105,6 +117,7 @@ impl Screen for History {
             Action::Restore | Action::AddArm if id == state.board.status.revision => {
                 state.hint("This is the plugin as it is now. Move to another revision first.");
             }
+            Action::Rename => name_revision::open(&revision.clone(), state),
             Action::Restore => state.send(Command::PlanRestore(id)),
             Action::AddArm => add_arm(Arm::at(Version::Revision(id)), state),
             _ => {}
@@ -146,7 +159,7 @@ impl Screen for History {
                 _ => list::draw(&mut self.cursor, self.base, state, canvas, area),
             };
         }
-        let list_height = cells(history.len().max(2) + 2).min(area.height * 2 / 5);
+        let list_height = cells(moments(history).len().max(2) + 2).min(area.height * 2 / 5);
         let [list, below] = area.layout(&Layout::vertical([Constraint::Length(list_height), Constraint::Fill(1)]));
         list::draw(&mut self.cursor, self.base, state, canvas, list);
 
@@ -158,6 +171,8 @@ impl Screen for History {
         let [changes, chart] =
             below.layout(&Layout::horizontal([Constraint::Fill(1), Constraint::Length(trend_width)]));
         self.draw_changes(state, canvas, changes);
-        trend::draw(history, history.len().saturating_sub(self.cursor.index + 1), canvas, chart);
+        let chosen =
+            self.revision(&state.board).and_then(|chosen| history.iter().position(|other| other.id == chosen.id));
+        trend::draw(history, chosen.unwrap_or_default(), canvas, chart);
     }
 }
