@@ -11,9 +11,9 @@ use crate::model::diff::flat;
 use crate::model::plugin::Component;
 use crate::model::run::Purpose;
 use crate::model::text::{counted, one_line};
-use crate::tui::action::{Action, Pane};
+use crate::tui::action::{Action, Motion, Pane};
 use crate::tui::focus::InFocus;
-use crate::tui::keymap::{DIALOG, MOVING, Scope, bind};
+use crate::tui::keymap::{DIALOG, MOVING, Scope, bind, offer};
 use crate::tui::state::{Dialog, Flow, State};
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::Cursor;
@@ -22,6 +22,7 @@ use crate::tui::widgets::theme;
 use crate::view::triggers::RankedTheft;
 
 const WIDTH: u16 = 140;
+const SCROLL_ROWS: isize = 5;
 /// Shorter words, such as `the`, are in every text.
 const MIN_SHARED_CHARS: usize = 4;
 
@@ -46,6 +47,8 @@ struct TheftDialog {
     skills: [(String, String); 2],
     /// An index into `skills`.
     chosen: usize,
+    /// The rows of the descriptions that are above the view.
+    scrolled: usize,
     prompts: Vec<StolenPrompt>,
     cursor: Cursor,
 }
@@ -64,6 +67,7 @@ pub fn open(ranked: RankedTheft, state: &mut State) {
         title: format!("{} → {}: {}", ranked.theft.thief, ranked.theft.victim, counted(ranked.runs, "run")),
         skills: [&ranked.theft.thief, &ranked.theft.victim].map(described),
         chosen: 1,
+        scrolled: 0,
         prompts: prompts.collect(),
         cursor: Cursor::default(),
     };
@@ -100,6 +104,9 @@ impl Dialog for TheftDialog {
 
     fn act(&mut self, action: Action, state: &mut State) -> Flow {
         match action {
+            Action::Move(Motion::Pages(step) | Motion::Wheel(step)) => {
+                self.scrolled = self.scrolled.saturating_add_signed(step * SCROLL_ROWS);
+            }
             Action::Move(motion) => self.cursor.go(motion, self.prompts.len()),
             Action::Sideways(_) => self.chosen = 1 - self.chosen,
             Action::Open => {
@@ -126,7 +133,8 @@ impl Dialog for TheftDialog {
         let prompt = self.prompts.get(self.cursor.index).map_or("", |prompt| &prompt.text);
         let texts =
             self.skills.each_ref().map(|(_, text)| wrap(marked(text, prompt), (width / 2).saturating_sub(4).max(1)));
-        let texts_height = cells(texts[0].len().max(texts[1].len()) + 2);
+        let longest = texts[0].len().max(texts[1].len());
+        let texts_height = cells(longest + 2);
         let list_height = cells(self.prompts.len());
         let inner = canvas.dialog(area, WIDTH, texts_height + 1 + list_height, &self.title);
 
@@ -134,12 +142,17 @@ impl Dialog for TheftDialog {
         let heights = [Constraint::Length(texts_height), Constraint::Length(1), Constraint::Fill(1)];
         let [both, heading, list] = inner.layout(&Layout::vertical(heights));
         let halves: [Rect; 2] = both.layout(&Layout::horizontal([Constraint::Fill(1); 2]));
+        let out_of_view = longest.saturating_sub(both.height.saturating_sub(2).into());
+        self.scrolled = self.scrolled.min(out_of_view);
         for (index, text) in texts.into_iter().enumerate() {
             let style = if index == self.chosen { theme::SKILL.underlined() } else { theme::PLAIN };
             let role = dim(["fired", "was wanted"][index]);
             let inside = canvas.panel(halves[index], span(&self.skills[index].0, style), role);
-            canvas.more(inside, false, text.len() > inside.height.into());
-            canvas.paragraphs(inside, text);
+            canvas.more(inside, self.scrolled > 0, text.len() > self.scrolled + usize::from(inside.height));
+            canvas.paragraphs(inside, text.into_iter().skip(self.scrolled));
+        }
+        if self.scrolled < out_of_view {
+            canvas.footnote(both, offer(Action::Move(Motion::Pages(1)), "reads on"));
         }
         canvas.paragraphs(heading, [dim("The prompts that it took. Their words stand out above.").into()]);
         canvas.list(list, &mut self.cursor, self.prompts.len(), true, |index, style| {

@@ -41,7 +41,16 @@ fn main() -> ExitCode {
     }
     let mut table = Table::default();
     println!("| Measure | Result | Target |\n| --- | --- | --- |");
-    for part in [opening, streaming, long_transcript, all_day, repository] {
+    let parts: [(&str, fn(&mut Table)); 6] = [
+        ("opening", opening),
+        ("marketplace", marketplace),
+        ("streaming", streaming),
+        ("long_transcript", long_transcript),
+        ("all_day", all_day),
+        ("repository", repository),
+    ];
+    let chosen: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
+    for (_, part) in parts.into_iter().filter(|(name, _)| chosen.is_empty() || chosen.iter().any(|word| word == name)) {
         part(&mut table);
     }
     ExitCode::from(u8::from(table.missed))
@@ -82,6 +91,23 @@ fn repository(table: &mut Table) {
         table.row(&format!("Results in view, in a repository of {files} files"), reopened, 2000.0, "ms");
         table.row("Its store", stage.megabytes_in("data"), 10.0, "MB");
     }
+}
+
+fn marketplace(table: &mut Table) {
+    let stage = Stage::marketplace();
+    let first_frame = percentile((0..OPENINGS).map(|_| stage.open("together", 1).time_until("case-0000")), 50);
+    table.row("First frame, 100 plugins and 1,500 prompts", first_frame, 200.0, "ms");
+
+    let down = |index: usize| (key::DOWN, format!("▸◉ Prompt {:04}", index + 1));
+    let mut explorer = stage.open("together", 1);
+    explorer.terminal.wait_for("case-0000").press("2");
+    explorer.time_until("1500 runs");
+    explorer.terminal.press("r").wait_for("a sample of").press(" \r").wait_for("x stop");
+    table.row("Key to frame, 99th percentile, while they are probed together", explorer.keys(down), 16.0, "ms");
+
+    explorer.time_until("T shows the worst");
+    explorer.terminal.press("g").wait_for("▸◉ Prompt 0000");
+    table.row("Key to frame, 99th percentile, with their results", explorer.keys(down), 16.0, "ms");
 }
 
 fn streaming(table: &mut Table) {

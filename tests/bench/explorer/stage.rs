@@ -48,6 +48,29 @@ impl Stage {
         Self(lab)
     }
 
+    /// A folder of 100 plugins, with 200 skills and 1,500 prompts. Each tenth prompt suits another plugin's skill.
+    pub fn marketplace() -> Self {
+        let lab = Lab::new();
+        fs::create_dir(lab.path("market")).unwrap();
+        for plugin in 0..100 {
+            let name = format!("plugin-{plugin:02}");
+            lab.plugin(&name);
+            for skill in [2 * plugin, 2 * plugin + 1] {
+                lab.skill(&format!("skill-{skill:03}"), &format!("Knows topic{skill:03} well."), "Explain it.");
+            }
+            for number in 15 * plugin..15 * (plugin + 1) {
+                let skill = 2 * plugin + number % 2;
+                let topic = if number % 10 == 9 { (skill + 2) % 200 } else { skill };
+                let grader = format!("type: tool_used\ntool: Skill\ninput_match: skill-{skill:03}");
+                let prompt = format!("Prompt {number:04} on topic{topic:03}");
+                lab.case(&format!("case-{number:04}"), &prompt, &[("fired", &grader)]);
+            }
+            fs::rename(lab.path("plugin"), lab.path(format!("market/{name}"))).unwrap();
+        }
+        fs::rename(lab.path("market"), lab.path("plugin")).unwrap();
+        Self(lab)
+    }
+
     /// Makes the plugin the root of a repository, with 25 kB of source in each file.
     pub fn with_source(self, files: usize) -> Self {
         self.0.write("plugin/.git/HEAD", "");
@@ -103,6 +126,7 @@ pub fn explore_if_asked() -> Option<ExitCode> {
     let [_, _, script, runs] =
         <[String; 4]>::try_from(Vec::from_iter(env::args())).ok().filter(|words| words[1] == "explore")?;
     fs::write("pid", std::process::id().to_string()).unwrap();
+    let is_together = script == "together";
     let script = match script.as_str() {
         "streams" => streams,
         "long" => long,
@@ -110,6 +134,7 @@ pub fn explore_if_asked() -> Option<ExitCode> {
     };
     let mut settings = Settings { trusted: true, runs: runs.parse().ok(), jobs: Some(24), ..Settings::default() };
     settings.selection.target = "plugin".into();
+    settings.selection.together = is_together;
     settings.grants.tools = vec!["Write".into()];
     let services = Actor(script).services(env::current_dir().unwrap().join("data"), 1000.0);
     tokio::runtime::Runtime::new().unwrap().block_on(explore(services, settings, Options::default())).unwrap();
