@@ -1,5 +1,7 @@
 //! `skilldelta triggers`.
 
+use std::num::NonZeroUsize;
+
 use anyhow::Result;
 use clap::Args;
 
@@ -9,8 +11,9 @@ use super::flags::{
     ArmFlags, EngineFlags, FilterFlags, GrantFlags, JsonFlag, LogFlags, PromptFlags, TargetFlags, ThresholdFlag,
 };
 use crate::headless::console::Json;
-use crate::headless::{self, Exit};
+use crate::headless::{self, Exit, TriggerOptions};
 use crate::report::ReportOptions;
+use crate::view::sample::USUAL_SEED;
 
 const EXAMPLES: &str = "\
 A prompt's score is the share of its runs in which the skills did as expected. The exit codes are those of `run`.
@@ -18,7 +21,8 @@ A prompt's score is the share of its runs in which the skills did as expected. T
 Examples:
   skilldelta triggers my-plugin
   skilldelta triggers my-plugin --set queries.json --skill word-count --threshold 0.6
-  skilldelta triggers my-plugin --with-plugin ../rival --json";
+  skilldelta triggers my-plugin --with-plugin ../rival --json
+  skilldelta triggers my-marketplace --together --sample 100";
 
 /// Show which skill fires on which prompt, stopping each run as soon as that is known
 #[derive(Args)]
@@ -30,6 +34,15 @@ pub struct Triggers {
     filter: FilterFlags,
     #[command(flatten)]
     prompts: PromptFlags,
+    /// Probe only N prompts, drawn from each skill in turn
+    #[arg(long, value_name = "N", help_heading = "Cases")]
+    sample: Option<NonZeroUsize>,
+    /// The same seed draws the same sample
+    #[arg(long, value_name = "N", default_value_t = USUAL_SEED, help_heading = "Cases")]
+    seed: u64,
+    /// Probe a large set without asking first
+    #[arg(short, long, help_heading = "Runs")]
+    yes: bool,
     #[command(flatten)]
     engine: EngineFlags,
     /// Count stored runs that still hold, and pay only for the rest
@@ -49,14 +62,19 @@ pub struct Triggers {
 
 impl Triggers {
     pub fn execute(self) -> Result<Exit> {
-        let (terms, json) =
-            (ReportOptions { threshold: self.threshold.value(), ..ReportOptions::strict() }, Json::from(self.json));
+        let options = TriggerOptions {
+            report: ReportOptions { threshold: self.threshold.value(), ..ReportOptions::strict() },
+            json: Json::from(self.json),
+            sample: self.sample.map(NonZeroUsize::get),
+            seed: self.seed,
+            yes: self.yes,
+        };
         let mut choices = Choices::new(&self.target, self.filter, self.grants)?;
         let services = choices.services(self.engine, false)?;
         choices.compare(self.arms, &services)?;
         choices.probe(self.prompts)?;
         choices.settings.reuse = self.reuse;
-        choices.writes(json.file());
-        block_on(headless::triggers(choices.job(services, self.log), &terms, &json))
+        choices.writes(options.json.file());
+        block_on(headless::triggers(choices.job(services, self.log), options))
     }
 }

@@ -19,7 +19,7 @@ pub use conversations::conversations;
 pub use driver::{Driver, Job, Logging};
 pub use run::{RunOptions, conclude, run};
 pub use table::Table;
-pub use triggers::triggers;
+pub use triggers::{TriggerOptions, triggers};
 pub use tune::{TuneOptions, Writing, tune};
 
 use crate::report::{FailureReason, PartialReason};

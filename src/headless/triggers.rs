@@ -1,47 +1,108 @@
 //! `skilldelta triggers`: probes each prompt, and prints which skills fired.
 
-use anyhow::Result;
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
 
 use super::Exit;
 use super::causes::CauseLines;
-use super::console::Json;
+use super::console::{self, Json};
 use super::driver::{Driver, Job};
 use super::summary::{self, NAME_LIMIT};
 use super::table::Table;
 use crate::engine::{Batch, Board, Subset};
-use crate::model::case::{CaseId, TriggerPrompt};
+use crate::model::case::{Case, CaseId, TriggerPrompt};
 use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
 use crate::model::usage::Usage;
 use crate::report::{
-    FiringRate, FiringReport, ListingFigures, ListingReport, PromptReport, ReportOptions, TheftReport, TriggerReport,
+    FiringRate, FiringReport, ListingFigures, ListingReport, PromptReport, ReportOptions, SampleReport, TheftReport,
+    TriggerReport,
 };
 use crate::suite;
+use crate::view::sample::{self, USUAL_SIZE};
 use crate::view::triggers::wants;
-use crate::view::{Mark, Styled, Tone};
+use crate::view::{Mark, Styled, Tone, cost};
 
-pub async fn triggers(job: Job, terms: &ReportOptions, json: &Json) -> Result<Exit> {
+pub struct TriggerOptions {
+    pub report: ReportOptions,
+    pub json: Json,
+    /// How many of the prompts to probe.
+    pub sample: Option<usize>,
+    pub seed: u64,
+    /// Probe a large set without asking.
+    pub yes: bool,
+}
+
+pub async fn triggers(job: Job, options: TriggerOptions) -> Result<Exit> {
     let mut driver = Driver::start(job)?;
-    let probed = cases_to_probe(&driver.board().suite, &driver.settings.prompts);
-    driver
-        .run(Batch { cases: Subset::only(probed.clone()), purpose: Purpose::Probe, ..driver.whole_suite(false) })
-        .await?;
-    let exit = driver.refusal().and_then(|()| {
-        let report = TriggerReport::new(driver.board(), &probed, terms);
-        json.other_stream().print(&render(&report, driver.board()));
-        json.deliver(&report).map(|()| Exit::of(&report.failures()))
-    });
+    let exit = probe(&mut driver, &options).await;
     driver.close(exit).await
 }
 
+async fn probe(driver: &mut Driver, options: &TriggerOptions) -> Result<Exit> {
+    let cases = cases_to_probe(&driver.board().suite, &driver.settings.prompts);
+    let mut probed: Vec<CaseId> = cases.iter().map(|case| case.id.clone()).collect();
+    let size = match options.sample {
+        None if cases.len() > USUAL_SIZE && !options.yes => offer_sample(driver, &probed).await?,
+        asked => asked,
+    };
+    let mut sample = None;
+    if let Some(size) = size.filter(|size| *size < cases.len()) {
+        probed = sample::draw(cases.iter().map(Arc::as_ref), size, options.seed);
+        sample = Some(SampleReport { size, of: cases.len(), seed: options.seed });
+    }
+    driver.run(batch(driver, &probed)).await?;
+    driver.refusal()?;
+
+    let report = TriggerReport { sample, ..TriggerReport::new(driver.board(), &probed, &options.report) };
+    options.json.other_stream().print(&render(&report, driver.board()));
+    options.json.deliver(&report)?;
+    Ok(Exit::of(&report.failures()))
+}
+
+fn batch(driver: &Driver, cases: &[CaseId]) -> Batch {
+    Batch { cases: Subset::only(cases.iter().cloned()), purpose: Purpose::Probe, ..driver.whole_suite(false) }
+}
+
 /// The prompts alone if there are any, and otherwise the cases that have a trigger grader.
-fn cases_to_probe(suite: &Suite, prompts: &[TriggerPrompt]) -> Vec<CaseId> {
+fn cases_to_probe(suite: &Suite, prompts: &[TriggerPrompt]) -> Vec<Arc<Case>> {
     if prompts.is_empty() {
-        suite.cases().filter(|case| case.trigger_graders().next().is_some()).map(|case| case.id.clone()).collect()
-    } else {
-        prompts.iter().filter_map(|prompt| Some(suite::trigger_case(prompt, suite).ok()?.id)).collect()
+        return suite.cases().filter(|case| case.trigger_graders().next().is_some()).cloned().collect();
+    }
+    let mut seen = HashSet::new();
+    let cases = prompts.iter().filter_map(|prompt| suite::trigger_case(prompt, suite).ok());
+    cases.filter(|case| seen.insert(case.id.clone())).map(Arc::new).collect()
+}
+
+/// Says what a large set should cost. Returns the size of the sample, if the user chooses one. With nobody to ask, the
+/// whole set is probed, as the command said.
+async fn offer_sample(driver: &mut Driver, cases: &[CaseId]) -> Result<Option<usize>> {
+    let client = driver.session.client.clone();
+    let whole = batch(driver, cases);
+    let preview = driver.during(Purpose::Probe, client.preview(whole)).await?;
+    if preview.stop_reason.is_some() || !sample::is_worth_offering(&preview.forecast, &driver.settings) {
+        return Ok(None);
+    }
+    let cost = |share| cost::of_share(&preview.forecast, Purpose::Probe, share);
+    console::note(format_args!(
+        "all {} prompts take {}, {}; `--sample {USUAL_SIZE}` would cost {}",
+        cases.len(),
+        counted(preview.forecast.runs, "run"),
+        cost(1.0),
+        cost(USUAL_SIZE as f64 / cases.len() as f64),
+    ));
+    if !driver.listen_to_keyboard() {
+        return Ok(None);
+    }
+    let answer = driver.inquire("Probe a sample, all, or nothing? [s/a/N] ").await?.unwrap_or_default();
+    match answer.trim().to_lowercase().as_str() {
+        "s" | "sample" => Ok(Some(USUAL_SIZE)),
+        "a" | "all" => Ok(None),
+        _ => bail!("nothing was spent"),
     }
 }
 
@@ -61,10 +122,13 @@ fn render(report: &TriggerReport, board: &Board) -> Styled {
         causes.add(&prompt.case, prompt.mark(), trouble(prompt), &prompt.causes);
     }
     text = text.then(causes.render());
+    let sample =
+        report.sample.as_ref().map(|SampleReport { of, seed, .. }| format!(" (a sample of {of}, seed {seed})"));
     let totals = format!(
-        "{} of {} passed · {} s · {}",
+        "{} of {} passed{} · {} s · {}",
         report.prompts.iter().filter(|prompt| prompt.passed).count(),
         counted(report.prompts.len(), "prompt"),
+        sample.unwrap_or_default(),
         report.duration_seconds,
         Usage { usd: report.cost_usd, tokens: report.tokens, ..Usage::default() }.shown(board.is_behind_gateway()),
     );

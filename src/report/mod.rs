@@ -31,4 +31,6 @@ pub use merge::merge;
 pub use outcome::{FailureReason, PartialReason};
 pub use save::{Destinations, ResultsFolder, SavedFiles, export};
 pub use shard::Shard;
-pub use triggers::{FiringRate, FiringReport, ListingFigures, ListingReport, PromptReport, TheftReport, TriggerReport};
+pub use triggers::{
+    FiringRate, FiringReport, ListingFigures, ListingReport, PromptReport, SampleReport, TheftReport, TriggerReport,
+};

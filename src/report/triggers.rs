@@ -29,6 +29,8 @@ pub struct TriggerReport {
     /// The worst first.
     pub thefts: Vec<TheftReport>,
     pub listing: ListingReport,
+    /// Present if only some of the prompts were probed.
+    pub sample: Option<SampleReport>,
     pub threshold: f64,
     #[serde(serialize_with = "milliseconds")]
     pub started_at: Timestamp,
@@ -55,6 +57,13 @@ pub struct PromptReport {
     /// The other arms that have a plugin, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub arms: BTreeMap<ArmName, FiringReport>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct SampleReport {
+    pub size: usize,
+    pub of: usize,
+    pub seed: u64,
 }
 
 /// One prompt in one arm.
@@ -157,6 +166,7 @@ impl TriggerReport {
             skills,
             thefts: totals.thefts().into_iter().map(|theft| TheftReport::of(theft, board)).collect(),
             listing: ListingReport::of(board, &rows, totals.arms()),
+            sample: None,
             threshold: options.threshold,
             started_at: options.started,
             duration_seconds: options.seconds_so_far(),

@@ -14,7 +14,7 @@ use super::job::{JobContext, JobHandle, JobSender, JobStart};
 use super::keymap::Scope;
 use super::memory::{Memory, SavedSettings};
 use super::options::Tour;
-use super::transcript::Library;
+use super::transcript::TranscriptCache;
 use super::widgets::canvas::Canvas;
 use super::widgets::pager::Pager;
 use super::widgets::theme;
@@ -76,7 +76,7 @@ pub struct State {
     pub edition: u64,
     pub settings: Settings,
     pub picks: Picks,
-    pub library: Library,
+    pub transcripts: TranscriptCache,
     pub now: Timestamp,
     pub focus: Pane,
     pub zoomed: bool,
@@ -120,7 +120,7 @@ impl State {
             edition: 0,
             settings: settings.clone(),
             picks,
-            library: Library::default(),
+            transcripts: TranscriptCache::default(),
             now,
             focus: view.tab.panes()[0],
             zoomed: false,

@@ -2,12 +2,19 @@
 
 use std::collections::HashMap;
 
+use crate::engine::Forecast;
 use crate::model::case::{Case, CaseId};
 use crate::model::digest::Digest;
+use crate::model::settings::Settings;
 
 /// A set with more prompts than this counts as large, and a sample has this many unless the user says otherwise.
 pub const USUAL_SIZE: usize = 100;
 pub const USUAL_SEED: u64 = 1;
+
+/// Whether what is left to probe takes more runs than a whole sample would.
+pub fn is_worth_offering(forecast: &Forecast, settings: &Settings) -> bool {
+    forecast.runs > USUAL_SIZE * settings.runs.unwrap_or(Case::DEFAULT_RUNS) as usize
+}
 
 /// Takes prompts from each expectation in turn, so that no skill is left out while another has two. The same seed
 /// and prompts give the same sample, in any order and on any machine.

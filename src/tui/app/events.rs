@@ -19,7 +19,7 @@ impl App {
         let mut board_changed = false;
         for event in events {
             if let Event::Output(run, output) = event {
-                self.is_dirty |= self.state.library.hear(run, output);
+                self.is_dirty |= self.state.transcripts.push(run, output);
                 continue;
             }
             // Remembered settings reach the engine as a change, which the user did not make just now.
@@ -30,12 +30,13 @@ impl App {
                 continue;
             }
             self.react(&event);
+            self.state.transcripts.follow(&event);
             self.state.board.apply(&event);
             board_changed = true;
         }
         if board_changed {
             self.state.edition += 1;
-            self.state.library.follow(&self.state.board);
+            self.state.transcripts.prune();
             self.refresh();
         }
     }

@@ -25,8 +25,7 @@ fn picked(state: &State) -> impl Iterator<Item = &Case> {
 
 /// Whether testing the picked prompts would take more runs than a sample does.
 pub fn is_due(state: &State) -> bool {
-    let runs_each = state.settings.runs.unwrap_or(Case::DEFAULT_RUNS) as usize;
-    state.board.status.forecast.runs > USUAL_SIZE * runs_each && picked(state).count() > USUAL_SIZE
+    sample::is_worth_offering(&state.board.status.forecast, &state.settings) && picked(state).count() > USUAL_SIZE
 }
 
 pub fn open(state: &mut State) {

@@ -6,7 +6,8 @@ use super::ask::Ask;
 use super::form::{self, Form, FormField, Select};
 use super::notice;
 use crate::engine::Mode;
-use crate::model::case::{Case, TriggerPrompt};
+use crate::model::case::TriggerPrompt;
+use crate::model::suite::Entry;
 use crate::model::text::counted;
 use crate::suite;
 use crate::tui::focus::InFocus;
@@ -45,10 +46,12 @@ impl TryForm {
             notice::open("There is no skill here for a prompt to fire.", state);
             return None;
         };
-        let chosen = start.skill.as_ref().and_then(|called| suite::find_skill(&suite, called).ok());
+        let id_of =
+            |called: &String| suite::find_skill(&suite, called).map_or(called.clone(), |(_, skill)| skill.id.clone());
+        let chosen = start.skill.as_ref().map(id_of);
         Some(Self {
             text: Field::new(&start.prompt).or("what a user would type").wrapping(),
-            skill: skills.and([("any skill".to_owned(), None)]).starting_at(&chosen.map(|(_, skill)| skill.id.clone())),
+            skill: skills.and([("any skill".to_owned(), None)]).starting_at(&chosen),
             should_fire: Select::fixed([("should fire", true), ("must not fire", false)])
                 .starting_at(&start.should_fire),
             is_list: Select::fixed([("is a prompt", true), ("is part of one prompt", false)]),
@@ -131,11 +134,12 @@ pub fn drop_all(state: &mut State) {
     state.open(Ask::before("Drop them all?", &text, |state| state.configure(|settings| settings.prompts.clear())));
 }
 
-/// The unsaved prompt that a case was made from.
-pub fn behind(case: &Case, state: &State) -> Option<TriggerPrompt> {
+/// The unsaved prompt that an entry was made from.
+pub fn behind(entry: &Entry, state: &State) -> Option<TriggerPrompt> {
     let is_its_source = |prompt: &&TriggerPrompt| {
-        prompt.prompt.trim() == case.task.prompt
-            && suite::trigger_case(prompt, &state.board.suite).is_ok_and(|made| made.id == case.id)
+        // Making an entry reads the suite's mocks, so the words are compared first.
+        entry.case.as_ref().is_none_or(|case| case.task.prompt == prompt.prompt.trim())
+            && suite::trigger_entry(prompt, &state.board.suite).id == entry.id
     };
     state.settings.prompts.iter().find(is_its_source).cloned()
 }

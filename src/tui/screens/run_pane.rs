@@ -14,7 +14,7 @@ use crate::tui::attempt::Attempt;
 use crate::tui::dialogs::files;
 use crate::tui::keymap::{Scope, bind, offer};
 use crate::tui::state::State;
-use crate::tui::transcript::{Conversation, Reading};
+use crate::tui::transcript::{Conversation, TranscriptPages};
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::cycle;
@@ -108,7 +108,7 @@ impl RunPane {
             _ => self.shown = row.and_then(|row| self.of_row(row)),
         }
         if let Some((shown, run)) = self.shown.as_ref().and_then(|shown| Some((shown, shown.attempt.id()?)))
-            && state.library.want(run)
+            && state.transcripts.show(run)
         {
             load(run, shown, state);
         }
@@ -122,7 +122,7 @@ impl RunPane {
 
     pub fn pager<'a>(&self, state: &'a mut State) -> Option<&'a mut Pager> {
         let shown = self.shown.as_ref()?;
-        Some(state.library.reading(shown.attempt.id()?)?.page(state.view, &shown.case, &state.board.suite))
+        Some(state.transcripts.get(shown.attempt.id()?)?.page(state.view, &shown.case, &state.board.suite))
     }
 
     pub fn act(&mut self, action: Action, state: &mut State) {
@@ -214,9 +214,9 @@ fn load(run: RunId, shown: &ShownRun, state: &mut State) {
     let record = shown.attempt.run().map(|run| run.record.clone());
     let (case, suite, view) = (shown.case.clone(), state.board.suite.clone(), state.view);
     let read = move |archive: &Archive| {
-        let mut reading = Reading::stored(record.as_deref(), archive.evidence(run));
-        reading.page(view, &case, &suite);
-        Ok(reading)
+        let mut pages = TranscriptPages::stored(record.as_deref(), archive.evidence(run));
+        pages.page(view, &case, &suite);
+        Ok(pages)
     };
-    state.start_then(read, move |reading, state| state.library.loaded(run, reading));
+    state.start_then(read, move |pages, state| state.transcripts.add_stored(run, pages));
 }

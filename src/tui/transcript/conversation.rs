@@ -23,7 +23,7 @@ pub struct Conversation {
     reader: StepReader,
     /// The calls that later steps may still add to.
     calls: HashMap<CallNumber, ShownCall>,
-    turns: Vec<Turn>,
+    turns: Vec<ShownTurn>,
     has_subagents: bool,
 }
 
@@ -34,7 +34,7 @@ struct ShownCall {
 }
 
 #[derive(Debug)]
-struct Turn {
+struct ShownTurn {
     block: usize,
     seconds: f64,
     tokens: Tokens,
@@ -86,7 +86,7 @@ impl Conversation {
             }
             StepKind::Result(call, result) => return self.add_result(call, result, blocks),
             StepKind::Turn { seconds, tokens } => {
-                let turn = Turn { block: blocks.len(), seconds, tokens };
+                let turn = ShownTurn { block: blocks.len(), seconds, tokens };
                 blocks.push(Block::remark(turn.footer(self.turns.len(), None)));
                 self.turns.push(turn);
                 return;
@@ -162,7 +162,7 @@ impl Conversation {
     /// The CLI gives only the run's cost. Each turn's share follows from its tokens, unless subagents, whose tokens are
     /// not reported, had a share too.
     fn price_turns(&self, finish: &Finish, blocks: &mut [Block]) {
-        let total: f64 = self.turns.iter().map(Turn::weight).sum();
+        let total: f64 = self.turns.iter().map(ShownTurn::weight).sum();
         if self.has_subagents || total == 0.0 {
             return;
         }
@@ -172,7 +172,7 @@ impl Conversation {
     }
 }
 
-impl Turn {
+impl ShownTurn {
     /// In input tokens, by the ratios between list prices.
     fn weight(&self) -> f64 {
         let Tokens { input, cache_read, cache_write, output } = self.tokens;

@@ -1,11 +1,11 @@
 //! Runs as text to read: live or stored, as a conversation, an audit or raw JSON.
 
 mod audit;
+mod cache;
 mod calls;
 mod conversation;
-mod library;
-mod reading;
+mod pages;
 
+pub use cache::TranscriptCache;
 pub use conversation::Conversation;
-pub use library::Library;
-pub use reading::Reading;
+pub use pages::TranscriptPages;

@@ -95,6 +95,7 @@ fn a_loaded_set_is_saved_with_one_key() {
 
     desk.run("r").press("S").settle().lacks("unsaved").shows("Prompts 7");
 
+    assert_eq!((probed(&desk).len(), desk.app.board().status.forecast.runs), (7, 0));
     assert_eq!(desk.lab.files("plugin/evals").len(), 13 + 3 * 2);
 }
 
@@ -166,4 +167,15 @@ fn one_key_loads_all_plugins_together_and_names_who_lost_their_description() {
         .shows("4 skills shown by name only")
         .shows("p26:s26, p27:s27, p28:s28, p29:s29");
     desk.reopen().press("2").shows("all 20 plugins together");
+}
+
+#[test]
+fn a_prompt_whose_skill_is_gone_is_given_another_or_dropped() {
+    let mut desk = Desk::open(length_guard());
+    paste(desk.press("2"), "First draft\nSecond draft").press("\n").settle();
+    std::fs::rename(desk.lab.path("plugin/skills/word-count"), desk.lab.path("plugin/skills/tally")).unwrap();
+    desk.lab.replace("plugin/skills/tally/SKILL.md", "word-count", "tally");
+
+    desk.reload().press("G").shows("✗ skill is gone").press("X").settle().lacks("Second draft");
+    desk.run("Ge\ttal\n").shows("tally 3/3").lacks("skill is gone");
 }

@@ -8,9 +8,9 @@ use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Style;
 
 use super::Triggers;
+use super::list::is_unsaved;
 use crate::engine::{CauseKind, Diagnosis, Firing, Instead, Row};
 use crate::model::arm::Arm;
-use crate::model::case::Origin;
 use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
 use crate::model::text::{counted, one_line};
@@ -90,20 +90,29 @@ impl Triggers {
         canvas.spot(fired, Action::Column(FIRED_COLUMN));
 
         if let Some(row) = self.prompts.in_focus() {
-            let verdict = verdict.inner(Margin::new(1, 0));
-            let firing = Firing::in_arm(row, &self.probe.arm).unwrap_or_default();
-            let has_rival = !row.should_fire.is_empty() && firing.fired.keys().any(|id| !row.should_fire.contains(id));
-            let advice = self.diagnosis.as_ref().and_then(advise);
-            // The result says it already if the cause is only that Claude chose otherwise.
-            let cause = self.diagnosis.as_ref().and_then(Diagnosis::likeliest).map(|cause| cause.kind);
-            let is_choice = matches!(cause, Some(CauseKind::Stolen | CauseKind::NotChosen | CauseKind::FalseFire));
-            let note = match &advice {
-                Some((cause, _)) if !is_choice => cause.clone(),
-                _ => dim(if has_rival { RIVAL_NOTE } else { "" }),
-            };
-            let step = advice.map_or_else(|| next_step(row, &firing), |(_, key)| key);
-            canvas.lines(verdict, [note.into(), spread(result(&firing), step, verdict.width.into())]);
+            let area = verdict.inner(Margin::new(1, 0));
+            canvas.lines(area, self.verdict(row, area.width.into()));
         }
+    }
+
+    /// A cause or a note, and then the result with the key that comes next.
+    fn verdict(&self, row: &Row, width: usize) -> [Line; 2] {
+        if let (None, Some(problem)) = (row.case(), row.entry.problems.first()) {
+            let keys = join([offer(Action::Edit, "gives it another skill  "), offer(Action::Remove, "drops it")]);
+            return [span(&problem.message, theme::BAD).into(), keys];
+        }
+        let firing = Firing::in_arm(row, &self.probe.arm).unwrap_or_default();
+        let has_rival = !row.should_fire.is_empty() && firing.fired.keys().any(|id| !row.should_fire.contains(id));
+        let advice = self.diagnosis.as_ref().and_then(advise);
+        // The result says it already if the cause is only that Claude chose otherwise.
+        let cause = self.diagnosis.as_ref().and_then(Diagnosis::likeliest).map(|cause| cause.kind);
+        let is_choice = matches!(cause, Some(CauseKind::Stolen | CauseKind::NotChosen | CauseKind::FalseFire));
+        let note = match &advice {
+            Some((cause, _)) if !is_choice => cause.clone(),
+            _ => dim(if has_rival { RIVAL_NOTE } else { "" }),
+        };
+        let step = advice.map_or_else(|| next_step(row, &firing), |(_, key)| key);
+        [note.into(), spread(result(&firing), step, width)]
     }
 
     fn grid_title(&self) -> Line {
@@ -144,10 +153,13 @@ impl Triggers {
     }
 
     fn grid_line(&self, row: &Row, style: Style, arms: &[Arm], widths: &Widths, state: &State) -> Line {
-        let text = span(one_line(row.case().map_or("", |case| &case.task.prompt), widths.prompt), style);
+        let text = span(one_line(row.case().map_or(&row.entry.name, |case| &case.task.prompt), widths.prompt), style);
         let prompt = spread(text, span(if is_unsaved(row) { "*" } else { "" }, theme::WARN), widths.prompt);
         let is_picked = !state.picks.skipped_cases.contains(&row.entry.id);
-        let wants = plain(wants(&row.should_fire, &row.must_not_fire));
+        let wants = match row.case() {
+            Some(_) => plain(wants(&row.should_fire, &row.must_not_fire)),
+            None => span("✗ skill is gone", theme::BAD),
+        };
         let runs = arms.iter().map(|arm| {
             let marks = row.cell(arm, Purpose::Probe).map(|cell| marks(cell, RUNS_WIDTH - 1, state.now));
             column(marks.unwrap_or_default(), runs_width(arm))
@@ -156,10 +168,6 @@ impl Triggers {
         let start = [pick(usize::from(is_picked), 1).into(), prompt, column(wants, widths.wants)];
         join(start.into_iter().chain(runs).chain([fired]))
     }
-}
-
-pub fn is_unsaved(row: &Row) -> bool {
-    row.case().is_some_and(|case| case.origin == Origin::Trigger)
 }
 
 /// The unsaved prompts, or without any, which plugins a run loads.

@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use crate::engine::{Firing, Row};
-use crate::model::case::CaseId;
+use crate::model::case::{CaseId, Origin};
+use crate::model::diagnostic::Code;
 use crate::model::run::Purpose;
 use crate::tui::state::State;
 use crate::tui::widgets::cursor::Cursor;
@@ -18,13 +19,24 @@ pub struct PromptFilter {
 
 impl PromptFilter {
     fn admits(&self, row: &Row) -> bool {
-        let Some(case) = row.case().filter(|case| case.trigger_graders().next().is_some()) else { return false };
+        let Some(case) = row.case() else { return is_unsaved(row) };
+        if case.trigger_graders().next().is_none() {
+            return false;
+        }
         if self.misfires_only && !misfires(row) {
             return false;
         }
         let wanted = self.text.to_lowercase();
         let mut texts = [&case.task.prompt].into_iter().chain(&row.should_fire).chain(&row.must_not_fire);
         wanted.is_empty() || texts.any(|text| text.to_lowercase().contains(&wanted))
+    }
+}
+
+/// It was typed or loaded, and has no folder. If its skill is gone, it has no case either.
+pub fn is_unsaved(row: &Row) -> bool {
+    match row.case() {
+        Some(case) => case.origin == Origin::Trigger,
+        None => row.entry.problems.iter().any(|problem| problem.code == Code::UnknownSkill),
     }
 }
 

@@ -7,8 +7,8 @@ mod thefts;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use self::grid::{WANTED_COLUMN, is_unsaved};
-use self::list::{PromptFilter, PromptList};
+use self::grid::WANTED_COLUMN;
+use self::list::{PromptFilter, PromptList, is_unsaved};
 use super::run_pane::{RUN_KEYS, RunPane, TRANSCRIPT_KEYS};
 use super::screen::{Screen, is_solo, is_wide};
 use crate::engine::{Diagnosis, Firing};
@@ -122,7 +122,7 @@ impl Triggers {
 
     /// The prompt in focus, if it has no folder yet.
     fn unsaved(&self, state: &State) -> Option<TriggerPrompt> {
-        try_prompts::behind(self.prompts.in_focus()?.case()?, state)
+        try_prompts::behind(&self.prompts.in_focus()?.entry, state)
     }
 
     fn act_on_unsaved(&self, action: Action, state: &mut State) {

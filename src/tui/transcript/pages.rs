@@ -19,17 +19,17 @@ use crate::tui::widgets::{figures, theme};
 use crate::view::hooks;
 
 #[derive(Debug, Default)]
-pub struct Reading {
+pub struct TranscriptPages {
     transcript: Transcript,
     draft: Option<(Draft, String)>,
     /// How the run ended, once the store has been asked.
-    epilogue: Option<Vec<Block>>,
+    ending: Option<Vec<Block>>,
     conversation: Conversation,
-    pages: HashMap<View, Page>,
+    pages: HashMap<View, ViewPage>,
 }
 
 #[derive(Debug)]
-struct Page {
+struct ViewPage {
     pager: Pager,
     /// How many events, or lines of JSON, it shows.
     read: usize,
@@ -38,23 +38,23 @@ struct Page {
     is_current: bool,
 }
 
-impl Reading {
+impl TranscriptPages {
     pub fn stored(record: Option<&Record>, evidence: std::io::Result<Evidence>) -> Self {
-        let mut epilogue = record.map(ending).unwrap_or_default();
+        let mut ending = record.map(ending_blocks).unwrap_or_default();
         let evidence = evidence.unwrap_or_else(|error| {
             if record.is_some_and(|record| record.ending.loss().is_none()) {
-                epilogue.extend(conversation::error(&format!("the stored transcript cannot be read: {error}")));
+                ending.extend(conversation::error(&format!("the stored transcript cannot be read: {error}")));
             }
             Evidence::default()
         });
         for (name, log) in evidence.logs.iter().filter(|(_, log)| !log.trim().is_empty()) {
-            epilogue.extend(conversation::folded(&format!("stderr of {name}"), log));
+            ending.extend(conversation::folded(&format!("stderr of {name}"), log));
         }
-        Self { transcript: evidence.transcript, epilogue: Some(epilogue), ..Self::default() }
+        Self { transcript: evidence.transcript, ending: Some(ending), ..Self::default() }
     }
 
     pub fn is_complete(&self) -> bool {
-        self.epilogue.is_some()
+        self.ending.is_some()
     }
 
     pub fn push(&mut self, output: Output) {
@@ -76,7 +76,7 @@ impl Reading {
             *self = stored;
             return;
         }
-        self.epilogue = stored.epilogue;
+        self.ending = stored.ending;
         self.draft = None;
         self.outdate_pages();
     }
@@ -90,8 +90,8 @@ impl Reading {
         let page = self.pages.entry(view).or_insert_with(|| {
             let mut pager =
                 Pager::with_cursor(if view == View::Conversation { Conversation::prompt(case) } else { Vec::new() });
-            pager.following = self.epilogue.is_none();
-            Page { settled: pager.blocks.len(), pager, read: 0, is_current: false }
+            pager.following = self.ending.is_none();
+            ViewPage { settled: pager.blocks.len(), pager, read: 0, is_current: false }
         });
         if std::mem::replace(&mut page.is_current, true) {
             return &mut page.pager;
@@ -118,7 +118,7 @@ impl Reading {
         page.settled = blocks.len();
         if view == View::Conversation {
             blocks.extend(self.draft.iter().flat_map(|(draft, text)| Conversation::draft(draft, text)));
-            blocks.extend(self.epilogue.iter().flatten().cloned());
+            blocks.extend(self.ending.iter().flatten().cloned());
         }
         &mut page.pager
     }
@@ -133,7 +133,7 @@ fn ends_draft(event: &TranscriptEvent) -> bool {
         )
 }
 
-fn ending(record: &Record) -> Vec<Block> {
+fn ending_blocks(record: &Record) -> Vec<Block> {
     let mut blocks = vec![Block::gap()];
     match &record.ending {
         Ending::Decided => blocks.push(Block::line(dim("Stopped here: which skill fires was known."))),
