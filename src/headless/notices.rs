@@ -1,6 +1,7 @@
 //! What a user should know before the results come. Each thing is said once, for as long as it holds.
 
 use std::collections::{BTreeMap, HashSet};
+use std::sync::Arc;
 
 use jiff::Timestamp;
 
@@ -8,6 +9,7 @@ use super::console::{self, Stream};
 use crate::engine::Board;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grants::{self, MissingGrant};
+use crate::model::plugin::Plugin;
 use crate::model::run::Purpose;
 use crate::model::settings::{Settings, tool_of};
 use crate::model::suite::{Finding, Suite};
@@ -29,7 +31,10 @@ pub struct Notices {
 
 impl Notices {
     pub fn tell_of_suite(&mut self, suite: &Suite, settings: &Settings) {
-        let of_plugins = suite.plugins.iter().flat_map(|plugin| &plugin.problems);
+        let loaded: HashSet<_> = suite.cases().flat_map(|case| &case.plugins).collect();
+        let may_run =
+            |plugin: &&Arc<Plugin>| loaded.contains(&plugin.id) || loaded.is_empty() || !settings.prompts.is_empty();
+        let of_plugins = suite.plugins_in_view().filter(may_run).flat_map(|plugin| &plugin.problems);
         let of_cases = suite.entries.iter().flat_map(|entry| &entry.problems);
         self.load_problems = tell(of_plugins.chain(&suite.problems).chain(of_cases), &self.load_problems);
         let notes = notes(suite, settings);

@@ -147,12 +147,29 @@ fn complete(
         draft.case = None;
         return;
     }
+    if case.plugins.is_empty() {
+        problems.extend(runs_without_skills(case, suite));
+    }
     case.task.claude_md = Arc::clone(&suite.claude_md);
     let (mocks, faults) = mock_cache.mocks(mock_layers, own);
     case.mocks = mocks;
     problems.extend(faults);
     let own_fault = problems.iter().find(|problem| problem.is_error()).map(Diagnostic::to_string);
     case.setup_fault = own.iter().find_map(|plugin| plugin.manifest_fault.clone()).or(own_fault);
+}
+
+/// For a case that loads no plugin although one lies around it.
+fn runs_without_skills(case: &Case, suite: &Suite) -> Option<Diagnostic> {
+    let (steps, plugin) = case
+        .dir
+        .ancestors()
+        .enumerate()
+        .skip(1)
+        .find_map(|(steps, folder)| Some((steps, suite.plugins.iter().find(|plugin| plugin.root == folder)?)))?;
+    let message =
+        format!("the case could be about several plugins, so it runs with none, and without `{}`", plugin.name);
+    let help = format!("to load that one, add `plugins: [{}]`", vec![".."; steps].join("/"));
+    Some(Diagnostic::warning(Code::NoPlugin, case.place.clone(), message, help))
 }
 
 /// `claude plugin eval` loads only the folders that a case lists or lies in, and each as `--plugin-dir` does.

@@ -196,12 +196,20 @@ impl PluginChooser {
     /// The plugins of the nearest folder above a case that has any.
     fn around(&self, case_dir: &Path) -> Vec<Arc<Plugin>> {
         for folder in case_dir.ancestors().skip(1) {
-            let here: Vec<_> = self.plugins.iter().filter(|plugin| plugin.home() == folder).cloned().collect();
+            let mut here: Vec<_> = self.plugins.iter().filter(|plugin| plugin.home() == folder).cloned().collect();
             if !here.is_empty() {
+                here.retain(|plugin| !self.is_ambiguous(plugin));
                 return preferred(here, self.picked.as_ref());
             }
         }
         Vec::new()
+    }
+
+    /// A `skills/` folder with a real plugin beside it. A case there could be about either, and so gets neither, as in
+    /// `claude plugin eval`.
+    fn is_ambiguous(&self, plugin: &Plugin) -> bool {
+        let is_inside = |other: &Arc<Plugin>| other.manifest.is_some() && other.root.starts_with(&plugin.root);
+        plugin.layout == Layout::Folder && plugin.manifest.is_none() && self.plugins.iter().any(is_inside)
     }
 }
 

@@ -43,6 +43,7 @@ topics! {
     no_plugin: "no-plugin",
     regex: "regex",
     run_errors: "run-errors",
+    skills_only: "skills-only",
     scoring: "scoring",
     threshold: "threshold",
     threshold_rounding: "threshold-rounding",

@@ -241,3 +241,15 @@ fn a_glob_of_neighbours_takes_the_folders_that_hold_skills() {
     assert!(folders("all/d*").unwrap_err().contains("matches no folder"));
     assert!(folders("absent").unwrap_err().contains("there is no folder"));
 }
+
+#[test]
+fn beside_a_real_plugin_a_folder_of_skills_is_loaded_only_by_a_case_that_names_it() {
+    let lab = Lab::new();
+    skill(&lab, "repo/skills/watering");
+    manifest(&lab, "repo/vendor", "vendor");
+    case(&lab, "repo/evals/any", "");
+    case(&lab, "repo/evals/water", "watering");
+    assert_eq!(plugins_of_cases(&load(&lab, "repo")), ["any: ", "water: repo"]);
+    lab.skilldelta("check repo").run().says("add `plugins: [../..]`");
+    lab.skilldelta("run repo --trust-plugin").run().says("add `plugins: [../..]`");
+}
