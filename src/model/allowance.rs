@@ -17,7 +17,7 @@ impl Allowance {
     /// A few words for a status line, if there is anything to say.
     pub fn summary(&self) -> Option<String> {
         if self.paid_overage {
-            Some("plan used up, billing extra usage".to_owned())
+            Some("billing extra usage".to_owned())
         } else {
             self.used_percent.map(|percent| format!("plan {percent}% used"))
         }
