@@ -1,6 +1,7 @@
 //! `skilldelta [TARGET]` and `skilldelta demo`.
 
 use std::io::{self, IsTerminal};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use clap::Args;
@@ -11,6 +12,7 @@ use super::choices::Choices;
 use super::config::Config;
 use super::flags::{ArmFlags, EngineFlags, FilterFlags, GrantFlags, PromptFlags, TargetFlags};
 use crate::agent::replay;
+use crate::conversations::UserConversations;
 use crate::demo::{DemoSetup, EXAMPLES, Example};
 use crate::engine::Services;
 use crate::headless::Exit;
@@ -45,7 +47,12 @@ impl Explore {
         let services = choices.services(self.engine, true)?;
         choices.compare(self.arms, &services)?;
         choices.probe(self.prompts)?;
-        explore(services, choices.settings, Options { watch: self.watch, is_budget_given, ..options(&choices.config) })
+        let conversations = Some(Arc::new(UserConversations::of_this_user()?));
+        explore(
+            services,
+            choices.settings,
+            Options { watch: self.watch, is_budget_given, conversations, ..options(&choices.config) },
+        )
     }
 }
 

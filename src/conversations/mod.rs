@@ -18,7 +18,7 @@ pub use read::{PastConversation, PastTurn, ReplyPart, SkippedLines, find_listing
 pub use reviewed::ReviewedTurns;
 pub use search::{ConversationSearch, FoundTurn, SearchResults, SearchScope, SkillUse};
 pub use signals::TurnSignal;
-pub use to_case::{CONVERSATION_TAG, KeptContext};
+pub use to_case::{KeptContext, said_in};
 
 use crate::os::dirs;
 use crate::os::scrub::Scrubber;

@@ -3,16 +3,15 @@
 //! The case's history is written afresh from what was said. Nothing is copied as recorded, so no listing, skill body,
 //! environment or instruction can come along, whatever a later Claude Code records.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
 use super::read::{PastConversation, PastTurn, ReplyPart};
 use crate::model::case::TriggerPrompt;
 use crate::os::scrub::Scrubber;
-use crate::suite::NewCase;
-
-/// The tag of every case that was made of a conversation.
-pub const CONVERSATION_TAG: &str = "conversation";
+use crate::suite::{CONVERSATION_TAG, NewCase};
 
 /// How much of what came before the prompt goes into the case.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -63,6 +62,14 @@ impl PastConversation {
         }
         Ok(case)
     }
+}
+
+/// Where the message's content is, if this is a line of a history that `to_case` made.
+pub fn said_in(line: &str) -> Option<Range<usize>> {
+    let (head, rest) = line.split_once(r#""content":"#)?;
+    let (said, _) = rest.rsplit_once(r#"},"uuid":"#)?;
+    let start = head.len() + r#""content":"#.len();
+    Some(start..start + said.len())
 }
 
 /// The least that `claude --resume` accepts. Ids and times are made up, so equal turns give equal files.

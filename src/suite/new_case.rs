@@ -9,7 +9,15 @@ use super::trigger::{READ_ONLY_TOOLS, WatchedSkills, grader_name};
 use crate::model::case::TriggerPrompt;
 use crate::model::suite::Suite;
 use crate::model::yaml;
+use crate::os::files::size;
 use crate::plugin;
+use crate::plugin::document::MAX_FILE_BYTES;
+
+pub const IMPORTED_TAG: &str = "imported";
+pub const MODEL_WRITTEN_TAG: &str = "model-written";
+pub const CONVERSATION_TAG: &str = "conversation";
+/// Each says where a case came from that its author did not write.
+pub const SOURCE_TAGS: [&str; 3] = [IMPORTED_TAG, MODEL_WRITTEN_TAG, CONVERSATION_TAG];
 
 const HISTORY_FILE: &str = "history.jsonl";
 const MAX_NAME_CHARS: usize = 40;
@@ -105,7 +113,13 @@ impl NewCase {
         if let Some(outcome) = &self.expected_outcome {
             settings.push(format!("expected_outcome: {}", yaml::quote(outcome)));
         }
-        files.push(NewFile::prompt(settings, prompt));
+        let prompt = NewFile::prompt(settings, prompt);
+        ensure!(
+            prompt.text.len() as u64 <= MAX_FILE_BYTES,
+            "the prompt is longer than a case's {}",
+            size(MAX_FILE_BYTES)
+        );
+        files.push(prompt);
         Ok(files)
     }
 }

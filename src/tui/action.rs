@@ -198,6 +198,7 @@ pub enum Tab {
     Triggers,
     History,
     Plugin,
+    Conversations,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -215,6 +216,9 @@ pub enum Pane {
     Changes,
     Parts,
     Findings,
+    Turns,
+    TurnContext,
+    SkillUse,
 }
 
 /// Ways to read a run.
@@ -228,7 +232,7 @@ pub enum View {
 }
 
 impl Tab {
-    pub const ALL: [Self; 4] = [Self::Cases, Self::Triggers, Self::History, Self::Plugin];
+    pub const ALL: [Self; 5] = [Self::Cases, Self::Triggers, Self::History, Self::Plugin, Self::Conversations];
 
     /// Its name, and what it is for.
     pub const fn help(self) -> &'static str {
@@ -237,6 +241,7 @@ impl Tab {
             Self::Triggers => "Triggers: which skill fires on which prompt",
             Self::History => "History: what each save fixed or broke",
             Self::Plugin => "Plugin: what it holds, and the errors and warnings in its files",
+            Self::Conversations => "Conversations: where the skills fired or were missed in your own use",
         }
     }
 
@@ -246,6 +251,7 @@ impl Tab {
             Self::Triggers => "Triggers",
             Self::History => "History",
             Self::Plugin => "Plugin",
+            Self::Conversations => "Conversations",
         }
     }
 
@@ -261,6 +267,7 @@ impl Tab {
             Self::Triggers => &[Pane::Prompts, Pane::Listing, Pane::Probe, Pane::Thefts],
             Self::History => &[Pane::Revisions, Pane::Changes],
             Self::Plugin => &[Pane::Parts, Pane::Findings],
+            Self::Conversations => &[Pane::Turns, Pane::TurnContext, Pane::SkillUse],
         }
     }
 }

@@ -1,5 +1,9 @@
 //! How the explorer was asked to behave, apart from the settings of its runs.
 
+use std::sync::Arc;
+
+use crate::conversations::UserConversations;
+
 #[derive(Clone, Debug)]
 pub struct Options {
     /// Saves start paid reruns from the beginning, and not only after the first batch.
@@ -12,11 +16,13 @@ pub struct Options {
     pub mouse: bool,
     /// The runs are a replay, which the header says at all times.
     pub demo: Option<Tour>,
+    /// What the Conversations screen may read.
+    pub conversations: Option<Arc<UserConversations>>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { watch: false, is_budget_given: false, bell: true, mouse: true, demo: None }
+        Self { watch: false, is_budget_given: false, bell: true, mouse: true, demo: None, conversations: None }
     }
 }
 

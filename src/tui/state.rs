@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::Path;
+use std::sync::Arc;
 
 use crossterm::event::Event;
 use jiff::Timestamp;
@@ -18,6 +19,7 @@ use super::transcript::TranscriptCache;
 use super::widgets::canvas::Canvas;
 use super::widgets::pager::Pager;
 use super::widgets::theme;
+use crate::conversations::UserConversations;
 use crate::engine::{Archive, Batch, Board, Command, Mode, Picks, Subset};
 use crate::model::case::CaseId;
 use crate::model::diagnostic::Place;
@@ -83,6 +85,8 @@ pub struct State {
     pub view: View,
     /// Present in the demo.
     pub tour: Option<Tour>,
+    /// Absent where the user's conversations may not be read, as in the demo.
+    pub conversations: Option<Arc<UserConversations>>,
     /// Newest first.
     pub messages: VecDeque<Message>,
     /// It stays in the status line until the next key.
@@ -126,6 +130,7 @@ impl State {
             zoomed: false,
             view: view.view,
             tour,
+            conversations: None,
             messages: VecDeque::new(),
             news: None,
             awaited: None,

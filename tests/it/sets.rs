@@ -101,7 +101,11 @@ fn prompts_that_name_no_skill_take_the_given_one_or_that_of_their_place() {
         lab.write(name, text).write(&beside, text);
         assert_eq!(read(&lab, name, Some("watering")).unwrap(), ["+watering: Wet it", "-watering: Dry it"]);
         assert_eq!(read(&lab, &beside, None).unwrap(), ["+pruning: Wet it", "-pruning: Dry it"]);
-        assert!(read(&lab, name, None).unwrap_err().ends_with("--skill; the skills are `pruning`, `watering`"));
+        assert!(
+            read(&lab, name, None)
+                .unwrap_err()
+                .ends_with("--skill or in the form; the skills are `pruning`, `watering`")
+        );
     }
 }
 

@@ -17,7 +17,7 @@ use crate::model::suite::Suite;
 use crate::os::files;
 use crate::os::git::Repository;
 use crate::plugin::document::MAX_FILE_BYTES;
-use crate::suite::{IMPORTED_TAG, MODEL_WRITTEN_TAG};
+use crate::suite::SOURCE_TAGS;
 
 /// File times come from a clock that lags by up to this much.
 const FILE_CLOCK_LAG: SignedDuration = SignedDuration::from_millis(10);
@@ -238,9 +238,9 @@ fn is_import(changes: &[(Change, Timestamp)], suite: &Suite) -> bool {
     });
     match Vec::from_iter(added)[..] {
         [] => false,
-        [only] => suite.cases().any(|case| {
-            case.id == *only && case.tags.iter().any(|tag| tag == IMPORTED_TAG || tag == MODEL_WRITTEN_TAG)
-        }),
+        [only] => suite
+            .cases()
+            .any(|case| case.id == *only && case.tags.iter().any(|tag| SOURCE_TAGS.contains(&tag.as_str()))),
         _ => true,
     }
 }

@@ -220,7 +220,7 @@ impl<'a> SetEntry<'a> {
         match default {
             DefaultSkill::Stated(skill) | DefaultSkill::Inferred(skill) => Ok(skill),
             DefaultSkill::Unknown => {
-                let help = format!("say which with --skill; {}", skill_choices(suite));
+                let help = format!("say which it is about, with --skill or in the form; {}", skill_choices(suite));
                 Err(self.field.error(Code::MissingKey, "this entry names no skill", help))
             }
         }

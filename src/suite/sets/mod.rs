@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow, bail};
 use walkdir::WalkDir;
 
-use super::new_case::NewCase;
+use super::new_case::{IMPORTED_TAG, NewCase};
 use super::trigger::find_skill;
 use crate::model::case::TriggerPrompt;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
@@ -19,12 +19,6 @@ use crate::model::suite::Suite;
 use crate::plugin::document::{Checked, Document, Keep, file_name};
 use entry::{DefaultSkill, SetEntry};
 use format::{SetFile, SetFormat};
-
-/// The tag of every imported case.
-pub const IMPORTED_TAG: &str = "imported";
-
-/// On the cases whose prompts a model proposed.
-pub const MODEL_WRITTEN_TAG: &str = "model-written";
 
 const MAX_PROMPTS: usize = 20_000;
 

@@ -63,7 +63,12 @@ pub fn header(state: &State, canvas: &mut Canvas, area: Rect) {
         if tab == Tab::Plugin {
             text.extend(findings(state));
         }
-        start.push(part(if is_current { 1 } else { 4 }, text, Action::Show(tab)).or_shorter(3, key));
+        let rank = match tab {
+            _ if is_current => 1,
+            Tab::Conversations => 8,
+            _ => 4,
+        };
+        start.push(part(rank, text, Action::Show(tab)).or_shorter(3, key));
     }
 
     let mut end = Vec::new();

@@ -8,6 +8,8 @@ mod keys;
 mod status;
 mod tour;
 
+use std::sync::Arc;
+
 use crossterm::event::Event as TerminalEvent;
 use jiff::Timestamp;
 use ratatui::buffer::Buffer;
@@ -24,6 +26,7 @@ use super::widgets::canvas::Canvas;
 use super::widgets::field::Field;
 use super::widgets::text::span;
 use super::widgets::theme;
+use crate::conversations::UserConversations;
 use crate::engine::{Board, Event};
 use crate::model::settings::Settings;
 
@@ -69,6 +72,11 @@ impl App {
         };
         app.refresh();
         app
+    }
+
+    /// Lets the Conversations screen read these, once the user asks it to.
+    pub fn allow_conversations(&mut self, conversations: Arc<UserConversations>) {
+        self.state.conversations = Some(conversations);
     }
 
     pub fn update(&mut self, input: Input, now: Timestamp) -> Vec<Effect> {

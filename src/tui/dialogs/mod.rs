@@ -6,23 +6,23 @@ pub mod actions;
 mod add_grader;
 pub mod arms;
 pub mod ask;
+mod case_picker;
 mod causes;
 mod describe;
 pub mod files;
 mod form;
 mod glossary;
-mod import;
-pub mod load_set;
+pub mod import;
 mod messages;
 pub mod name_revision;
-pub mod new_case;
+mod new_case;
 mod notice;
-mod pick_prompts;
 mod plugins;
 pub mod question;
 mod reader;
 pub mod restore;
 pub mod sample;
+pub mod save_cases;
 mod settings;
 pub mod theft;
 pub mod try_prompts;
@@ -42,7 +42,7 @@ pub static OPENING_KEYS: Scope = Scope {
         bind(Action::Tune, "", "Tune: have a model propose better descriptions, and test them"),
         bind(Action::ProposePrompts, "", "Have a model propose prompts and near misses for the skill"),
         bind(Action::AddGrader, "", "Add a grader on the outcome to the case"),
-        bind(Action::Import, "", "Import a skill-creator file as cases"),
+        bind(Action::Import, "", "Import a set of prompts, or skill-creator's evals, as cases"),
         bind(Action::Arms, "", "Compare with another model, git ref or revision: pick and add arms"),
         bind(Action::Plugins, "", "Go to another of the target's plugins, or to all of them"),
         bind(Action::Settings, "", "Settings: runs, models, concurrency, budget and allowed tools"),
@@ -59,7 +59,7 @@ pub fn open(action: Action, in_focus: &InFocus, state: &mut State) {
         Action::Tune => tune::open_for_descriptions(in_focus, state),
         Action::ProposePrompts => tune::open_for_prompts(in_focus, state),
         Action::AddGrader => add_grader::open(in_focus, state),
-        Action::Import => import::open(state),
+        Action::Import => import::open(in_focus, state),
         Action::Arms => arms::open(state),
         Action::Plugins => plugins::open(state),
         Action::Settings => settings::open(state),

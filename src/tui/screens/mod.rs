@@ -1,6 +1,7 @@
 //! The tabs of the explorer.
 
 mod cases;
+mod conversations;
 mod history;
 mod plugin;
 mod run_pane;
@@ -18,5 +19,6 @@ pub fn new(tab: Tab, saved: &SavedView) -> Box<dyn Screen> {
         Tab::Triggers => Box::<triggers::Triggers>::default(),
         Tab::History => Box::<history::History>::default(),
         Tab::Plugin => Box::<plugin::PluginScreen>::default(),
+        Tab::Conversations => Box::<conversations::ConversationsScreen>::default(),
     }
 }

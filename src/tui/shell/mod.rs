@@ -54,7 +54,10 @@ pub async fn explore(services: Services, mut settings: Settings, options: Option
     {
         session.client.send(Command::Budget(usd));
     }
-    let app = App::new(session.board.clone(), settings, memory, options.demo.clone(), Timestamp::now());
+    let mut app = App::new(session.board.clone(), settings, memory, options.demo.clone(), Timestamp::now());
+    if let Some(conversations) = &options.conversations {
+        app.allow_conversations(conversations.clone());
+    }
     let mut shell = Shell { app, session, jobs, options, signals, tty: None, editor: None, heard: Instant::now() };
 
     tty::restore_on_panic();

@@ -2,6 +2,7 @@
 
 pub mod actor;
 mod causes;
+mod conversations;
 mod demo;
 mod desk;
 mod picture;

@@ -54,6 +54,14 @@ fn the_worst_theft_opens_to_its_prompts_and_both_descriptions() {
 }
 
 #[test]
+fn a_set_is_loaded_for_the_skill_in_focus_without_writing_a_case() {
+    let mut desk = Desk::open(length_guard());
+    desk.lab.write("plugin/mine.txt", "Is it short?\nIs it long?\n");
+    desk.press("2Lmine.txt\n").settle().shows("2 unsaved").shows("Is it short?");
+    assert_eq!(desk.app.board().suite.entries.len(), 4);
+}
+
+#[test]
 fn twenty_pasted_lines_are_twenty_prompts_and_cost_nothing_yet() {
     let mut desk = Desk::open(length_guard());
     let lines: String = (1..=20).map(|number| format!("Look at draft {number}\r\n\r\n")).collect();

@@ -166,11 +166,29 @@ fn a_plugin_with_no_cases_gets_to_a_first_result() {
 }
 
 #[test]
+fn only_the_picked_prompts_of_a_set_are_saved_and_none_twice() {
+    let lab = length_guard();
+    let rows = "Please count these words.,word-count\nIs it short?,word-count\nIs it long?,word-count\nHello,\nHm,typo";
+    lab.write("plugin/mine.csv", format!("prompt,expected_skill\n{rows}"));
+    let mut desk = Desk::open(lab);
+
+    desk.press("imine.csv\n").shows("This is already the case evals/count-words").press(" j ");
+    desk.snapshot("import_picker", (80, 24)).press("\n").shows("Made 2 cases.").settle().shows("is-it-long");
+
+    desk.shows("near-miss-hello").lacks("is-it-short").press("m").shows("mine.csv:6");
+}
+
+#[test]
 fn a_skill_creator_file_is_offered_for_import() {
     let lab = length_guard();
     lab.write("plugin/skills/word-count/evals/evals.json", r#"[{"query": "How many words?", "should_trigger": true}]"#);
     let mut desk = Desk::open(lab);
-    desk.shows("i imports it").press("i\n").shows("Imported 1 case.").settle().shows("how-many-words");
+    desk.shows("i imports it")
+        .press("i\n")
+        .shows("saves 1 case, tagged imported")
+        .press("\n")
+        .settle()
+        .shows("how-many-words");
     desk.press("j").lacks("i imports it");
 }
 

@@ -5,13 +5,14 @@ mod page;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::ask::Ask;
+use super::case_picker::CasePicker;
 use super::describe;
-use super::pick_prompts::PromptPicker;
 use crate::engine::{Progress, StopReason};
 use crate::experiments::propose_prompts::{self, PreparedProposal};
 use crate::experiments::tune::{self, DEFAULT_CANDIDATES, Outcome, PreparedTuning, TooFew, TuneRequest, Tuning};
 use crate::model::case::{Case, TriggerPrompt};
 use crate::model::plugin::Component;
+use crate::suite::{MODEL_WRITTEN_TAG, NewCase};
 use crate::tui::action::{Action, Landmark};
 use crate::tui::captions;
 use crate::tui::focus::InFocus;
@@ -107,7 +108,7 @@ struct TuneDialog {
     phase: Phase,
     tuning: Option<Box<Tuning>>,
     /// It takes the dialog's place once prompts have been proposed.
-    picker: Option<PromptPicker>,
+    picker: Option<CasePicker>,
     pager: Pager,
     /// `None` until the user moves away from the winner.
     chosen: Option<usize>,
@@ -154,7 +155,7 @@ impl TuneDialog {
         });
     }
 
-    fn take_in(&mut self, event: TuneEvent) {
+    fn take_in(&mut self, event: TuneEvent, state: &State) {
         match event {
             TuneEvent::Prepared(prepared) => {
                 if let Prepared::Descriptions(prepared) = &*prepared {
@@ -173,8 +174,9 @@ impl TuneDialog {
                 self.tuning = Some(tuning);
             }
             TuneEvent::Prompts(prompts) => {
-                self.picker =
-                    PromptPicker::new(format!("Model-written prompts for {}", self.skill.short_id()), prompts);
+                let title = format!("Model-written prompts for {}", self.skill.short_id());
+                let cases = prompts.into_iter().map(|prompt| NewCase::new(prompt).tagged(MODEL_WRITTEN_TAG));
+                self.picker = CasePicker::new(title, cases.collect(), &state.board.suite);
                 self.phase = Phase::Over;
             }
             TuneEvent::Failed(error) => {
@@ -250,9 +252,9 @@ impl Dialog for TuneDialog {
         [own, &[&DIALOG, &MOVING]].concat()
     }
 
-    fn refresh(&mut self, _: &mut State) {
+    fn refresh(&mut self, state: &mut State) {
         while let Some(event) = self.job.receive() {
-            self.take_in(event);
+            self.take_in(event, state);
         }
     }
 

@@ -19,7 +19,7 @@ use crate::model::run::Purpose;
 use crate::model::text::counted;
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::first_failure;
-use crate::tui::dialogs::{load_set, new_case, theft, try_prompts};
+use crate::tui::dialogs::{import, save_cases, theft, try_prompts};
 use crate::tui::focus::InFocus;
 use crate::tui::keymap::{READING, Scope, bind, offer};
 use crate::tui::meters::ListingCache;
@@ -135,7 +135,7 @@ impl Triggers {
                 let flipped = TriggerPrompt { should_fire: !prompt.should_fire, ..prompt.clone() };
                 try_prompts::replace(&prompt, flipped, state);
             }
-            Action::Keep => new_case::save(vec![prompt], state),
+            Action::Keep => save_cases::save_prompts(vec![prompt], state),
             _ => state.configure(|settings| settings.prompts.retain(|other| *other != prompt)),
         }
     }
@@ -264,11 +264,11 @@ impl Screen for Triggers {
             (_, Action::Pick) => state.toggle_picks(self.in_focus(state).cases),
             (_, Action::PickAll) => state.toggle_picks(self.prompts.rows().map(|row| row.entry.id.clone()).collect()),
             (_, Action::New) => try_prompts::open("", &self.in_focus(state), state),
-            (_, Action::LoadSet) => load_set::open(&self.in_focus(state), state),
+            (_, Action::LoadSet) => import::open_to_probe(&self.in_focus(state), state),
             (_, Action::KeepAll | Action::RemoveAll) if state.settings.prompts.is_empty() => {
                 state.hint("No prompt is unsaved.");
             }
-            (_, Action::KeepAll) => new_case::save(state.settings.prompts.clone(), state),
+            (_, Action::KeepAll) => save_cases::save_prompts(state.settings.prompts.clone(), state),
             (_, Action::RemoveAll) => try_prompts::drop_all(state),
             (_, Action::Edit | Action::Flip | Action::Keep | Action::Remove) => self.act_on_unsaved(action, state),
             (_, Action::NextArm) => self.probe.next_arm(&self.arms()),
