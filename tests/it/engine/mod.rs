@@ -1,7 +1,10 @@
 //! The engine and the store in process, with an actor for an agent.
 
+mod batches;
 mod files;
 mod money;
+mod random;
+mod reruns;
 mod restore;
 mod reuse;
 mod reused_equals_fresh;

@@ -47,7 +47,7 @@ fn the_budget_holds_with_many_runs_at_once() {
         (setup.services.budget, setup.policy) = (Budget::new(Some(0.5)), Policy::COMMAND);
     });
     rig.run();
-    assert_eq!(rig.reason(), Some(&StopReason::Budget));
+    assert_eq!(rig.stop_reason(), Some(&StopReason::Budget));
     let spent = rig.board().status.spent.usd;
     assert!((0.5..0.54).contains(&spent), "only the last run may pass the limit, yet ${spent} was spent");
 }
@@ -60,7 +60,7 @@ fn a_batch_that_known_costs_put_over_the_budget_asks_first() {
     lab.replace(APPLES, "Knows", "Loves");
     assert_eq!(rig.save(), Bill::default());
     assert!(matches!(rig.board().question, Some(Question::Budget { .. })));
-    assert_eq!((rig.answer(false), rig.reason()), (Bill::default(), Some(&StopReason::Budget)));
+    assert_eq!((rig.answer(false), rig.stop_reason()), (Bill::default(), Some(&StopReason::Budget)));
     rig.run();
     assert_eq!(rig.answer(true).runs.len(), 3);
 }
@@ -85,7 +85,7 @@ fn a_usage_limit_ends_the_batch_and_pauses_reruns() {
     let mut rig = Rig::with(&lab, |setup| {
         setup.script = |_| Box::new([Step::Lose(Loss::UsageLimit { resets: None })].into_iter());
     });
-    assert_eq!((rig.run().runs.len(), rig.reason()), (1, Some(&StopReason::UsageLimit(None))));
+    assert_eq!((rig.run().runs.len(), rig.stop_reason()), (1, Some(&StopReason::UsageLimit(None))));
     assert!(matches!(rig.board().status.watching, Watching::Paused(_)));
     lab.replace(APPLES, "Knows", "Loves");
     assert_eq!(rig.save(), Bill::default());

@@ -7,7 +7,9 @@ use std::time::Duration;
 use futures_util::future::BoxFuture;
 use serde_json::json;
 use skilldelta::agent::{Agent, Job, ModelClient, ModelReply, ModelRequest, RunOutput};
-use skilldelta::engine::{self, Batch, Board, Cell, Command, Event, Policy, Row, Services, Session, StopReason};
+use skilldelta::engine::{
+    self, Batch, BatchResult, Board, Cell, Command, Event, Policy, Row, Services, Session, StopReason,
+};
 use skilldelta::model::arm::Arm;
 use skilldelta::model::digest::Digest;
 use skilldelta::model::identity::{Identity, SetupError};
@@ -16,6 +18,7 @@ use skilldelta::model::usage::Usage;
 use skilldelta::os::lock;
 use skilldelta::workspace::{RestorePlan, Tree};
 use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
 use crate::explorer::actor::{Actor, Script, calls, returns, says, turn};
@@ -100,12 +103,17 @@ impl Bill {
 
 struct Billed {
     actor: Actor,
-    bill: Arc<Mutex<Bill>>,
+    bill: Mutex<Bill>,
+    /// Asking who would answer waits for this.
+    cli: Arc<tokio::sync::Mutex<()>>,
 }
 
 impl Agent for Billed {
     fn identify(&self) -> BoxFuture<'_, Result<Identity, SetupError>> {
-        self.actor.identify()
+        Box::pin(async {
+            let _free = self.cli.lock().await;
+            self.actor.identify().await
+        })
     }
 
     fn run(&self, job: Job) -> BoxFuture<'_, RunOutput> {
@@ -151,7 +159,7 @@ pub struct Rig {
     pub session: Session,
     pub settings: Settings,
     pub notices: Vec<String>,
-    bill: Arc<Mutex<Bill>>,
+    agent: Arc<Billed>,
     runtime: Runtime,
 }
 
@@ -167,12 +175,12 @@ impl Rig {
         let mut setup = Setup { settings, services, policy: Policy::EXPLORER, script: parrot };
         adjust(&mut setup);
         let Setup { settings, mut services, policy, script } = setup;
-        let (bill, runtime) = (Arc::default(), Runtime::new().unwrap());
-        let billed = Arc::new(Billed { actor: Actor(script), bill: Arc::clone(&bill) });
+        let runtime = Runtime::new().unwrap();
+        let billed = Arc::new(Billed { actor: Actor(script), bill: Mutex::default(), cli: Arc::default() });
         services.agent = billed.clone();
-        services.model_client = billed;
+        services.model_client = billed.clone();
         let session = runtime.block_on(async { engine::start(services, settings.clone(), policy) }).unwrap();
-        let mut rig = Self { session, settings, notices: Vec::new(), bill, runtime };
+        let mut rig = Self { session, settings, notices: Vec::new(), agent: billed, runtime };
         rig.rest();
         rig
     }
@@ -243,7 +251,7 @@ impl Rig {
 
     /// What was paid for since the last call.
     pub fn bill(&self) -> Bill {
-        std::mem::take(&mut lock(&self.bill))
+        std::mem::take(&mut lock(&self.agent.bill))
     }
 
     #[track_caller]
@@ -273,12 +281,32 @@ impl Rig {
         }
     }
 
+    pub fn start_experiment(&self, batch: Batch, cancel: &CancellationToken) -> JoinHandle<BatchResult> {
+        let (client, cancel) = (self.session.client.clone(), cancel.clone());
+        self.runtime.spawn(async move { client.run(batch, &cancel).await })
+    }
+
+    pub fn wait_for<T>(&self, task: JoinHandle<T>) -> T {
+        self.runtime.block_on(async { tokio::time::timeout(PATIENCE, task).await }).unwrap().unwrap()
+    }
+
+    pub fn experiment(&mut self, batch: Batch) -> BatchResult {
+        let result = self.wait_for(self.start_experiment(batch, &CancellationToken::new()));
+        self.rest();
+        result
+    }
+
+    /// Until this is dropped, every load waits for the CLI.
+    pub fn hold_identify(&self) -> impl Sized + use<> {
+        self.agent.cli.clone().blocking_lock_owned()
+    }
+
     pub fn configure(&mut self, change: impl FnOnce(&mut Settings)) -> &mut Self {
         change(&mut self.settings);
         self.send(Command::Configure(Box::new(self.settings.clone()))).rest()
     }
 
-    pub fn reason(&self) -> Option<&StopReason> {
+    pub fn stop_reason(&self) -> Option<&StopReason> {
         self.board().stop_reason.as_ref()
     }
 

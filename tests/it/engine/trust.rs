@@ -29,7 +29,7 @@ fn trust_is_asked_once_for_a_folder_and_a_flag_is_not_remembered() {
     lab.replace(APPLES, "Knows", "Loves");
     let mut rig = untrusted(&lab);
     assert_eq!((rig.run(), rig.answer(false)), Default::default());
-    assert!(matches!(rig.reason(), Some(StopReason::Untrusted(_))));
+    assert!(matches!(rig.stop_reason(), Some(StopReason::Untrusted(_))));
     rig.run();
     assert_eq!(rig.answer(true).runs.len(), 3);
     drop(rig);
@@ -147,4 +147,72 @@ fn a_filtered_run_trusts_no_code_that_it_did_not_load() {
     let mut rig = untrusted(&lab);
     rig.run();
     assert!(matches!(rig.board().question, Some(Question::Trust { again: true, .. })));
+}
+
+#[test]
+fn code_is_asked_about_however_git_brought_it() {
+    for (commands, is_open) in [
+        &["merge theirs"][..],
+        &["merge --squash theirs"],
+        &["cherry-pick -n theirs"],
+        &["checkout theirs -- ."],
+        &["restore --source theirs ."],
+        &["stash pop"],
+        &["stash apply"],
+        &["merge theirs", "add .", "commit -qm merged"],
+    ]
+    .into_iter()
+    .flat_map(|commands| [(commands, true), (commands, false)])
+    {
+        let lab = orchard();
+        hook(&lab, "echo ours");
+        git(&lab, "init -qb main");
+        commit(&lab);
+        git(&lab, "switch -qc theirs");
+        hook(lab.replace(APPLES, "Crisp", "Tart"), "echo theirs");
+        commit(&lab);
+        git(&lab, "switch -q main");
+        commit(lab.replace(APPLES, "Crisp", "Sweet"));
+        hook(&lab, "echo theirs");
+        git(&lab, "stash -q");
+        let mut rig = untrusted(&lab);
+        rig.run();
+        rig.answer(true);
+
+        for command in commands {
+            // Some of them stop at a conflict, which is an error to git.
+            lab.command("git", &format!("-c user.name=A -c user.email=a@example.invalid -C plugin {command}")).run();
+        }
+        if !is_open {
+            drop(rig);
+            rig = untrusted(&lab);
+        }
+        assert_eq!((rig.save(), rig.run()), Default::default(), "{commands:?}");
+        let Some(Question::Trust { code, .. }) = &rig.board().question else { panic!("{commands:?} asked nothing") };
+        assert!(code.contains(&"Stop hook: echo theirs".to_owned()), "{commands:?}: {code:?}");
+    }
+}
+
+#[test]
+fn a_commit_or_git_add_pauses_nothing() {
+    let lab = orchard();
+    git(&lab, "init -qb main");
+    commit(&lab);
+    let mut rig = Rig::open(&lab);
+    rig.run();
+    lab.replace(APPLES, "Knows", "Loves");
+    rig.save();
+    commit(&lab);
+    rig.save();
+    lab.replace(APPLES, "Loves", "Grows");
+    assert_eq!(rig.save().cells(), "apple pear plain");
+}
+
+#[test]
+fn a_folder_with_nothing_that_can_run_needs_trust_only_in_a_command() {
+    let lab = orchard();
+    assert_eq!(untrusted(&lab).run().runs.len(), 6);
+    lab.replace(APPLES, "Knows", "Loves");
+    let mut rig = Rig::with(&lab, |setup| (setup.settings.trusted, setup.policy) = (false, Policy::COMMAND));
+    assert_eq!(rig.run(), Bill::default());
 }
