@@ -46,7 +46,7 @@ impl Board {
             Event::Row(index, row) => self.rows[*index] = row.clone(),
             Event::Findings(findings) => self.findings = findings.clone(),
             Event::Identified(identity) => self.identity = Some(identity.clone()),
-            Event::Status(status) => self.status = status.clone(),
+            Event::Status(status) => self.status.clone_from(status),
             Event::Saved(save) => self.last_save = Some(save.clone()),
             Event::History(history) => self.history = history.clone(),
             Event::Question(question) => self.question.clone_from(question),

@@ -37,7 +37,7 @@ pub enum Event {
     Identified(Result<Identity, SetupError>),
     /// From a run in flight. Once its slot has ended, `Archive` has the whole transcript.
     Output(RunId, Output),
-    Status(Status),
+    Status(Box<Status>),
     Saved(Save),
     /// Oldest first.
     History(Arc<[Revision]>),

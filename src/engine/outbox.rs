@@ -81,7 +81,7 @@ impl Outbox {
     pub fn set_status(&mut self, status: Status) {
         if status != self.status {
             self.status = status.clone();
-            self.emit(Event::Status(status));
+            self.emit(Event::Status(Box::new(status)));
         }
     }
 

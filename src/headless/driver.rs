@@ -56,7 +56,6 @@ pub struct Driver {
 }
 
 /// What happened, after the driver has done its own part about it.
-#[expect(clippy::large_enum_variant, reason = "nearly every step is an event")]
 pub enum Step {
     Event(Event),
     /// A line, typed with no question open.

@@ -85,7 +85,7 @@ impl ChangeSet {
                 Writer::Git
             } else if self.is_import && matches!(change, Change::Case { part: CasePart::Added, .. }) {
                 Writer::Import
-            } else if programs_ran_until.is_some_and(|until| time < until - FILE_CLOCK_LAG) {
+            } else if programs_ran_until.is_some_and(|until| time <= until) {
                 Writer::AuthorOrRun
             } else {
                 Writer::Author

@@ -181,7 +181,7 @@ fn a_body_edit_keeps_the_probes_that_stop_before_it_matters() {
     let lab = orchard();
     lab.case("stolen", "Describe ripe pears", &[("fired", &super::rig::fired("apples"))]);
     let mut rig = Rig::open(&lab);
-    rig.send(Command::Run(probes())).rest().bill();
+    rig.send(Command::Watch(false)).send(Command::Run(probes())).rest().bill();
     for (skill, description, rerun) in [("apples", "Knows apples.", ""), ("pears", "Knows pears.", "stolen")] {
         lab.skill(skill, description, "A new body.");
         assert_eq!(rig.send(Command::Run(probes())).rest().bill().cells(), rerun, "{skill}");
@@ -191,8 +191,7 @@ fn a_body_edit_keeps_the_probes_that_stop_before_it_matters() {
 #[test]
 fn a_new_model_behind_the_same_name_outdates_the_other_arm_too() {
     fn by_a_new_model(job: &Job) -> Script {
-        let message = json!({"model": "claude-next", "content": [{"type": "text", "text": "Hi."}]});
-        Box::new([Step::Line(json!({"type": "assistant", "message": message}))].into_iter().chain(parrot(job)))
+        Box::new([Step::AnswerAs("claude-next")].into_iter().chain(parrot(job)))
     }
     let lab = orchard();
     Rig::open(&lab).run();

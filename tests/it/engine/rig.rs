@@ -256,7 +256,10 @@ impl Rig {
 
     #[track_caller]
     pub fn run(&mut self) -> Bill {
-        self.send(Command::Run(Batch::default())).rest().bill()
+        let bill = self.send(Command::Run(Batch::default())).rest().bill();
+        // File times are coarse, and an edit within one tick of a hook's run would be put down to the hook.
+        std::thread::sleep(Duration::from_millis(10));
+        bill
     }
 
     #[track_caller]

@@ -27,6 +27,8 @@ pub enum Step {
     /// Until the run is stopped.
     Hold,
     Lose(Loss),
+    /// As the first step: the model that the run reports.
+    AnswerAs(&'static str),
 }
 
 pub type Script = Box<dyn Iterator<Item = Step> + Send>;
@@ -53,15 +55,17 @@ impl Actor {
             return Loss::Interrupted.into();
         }
         let plugins = || job.plugins.iter().map(|snapshot| &snapshot.plugin);
+        let mut steps = self.0(&job).peekable();
+        let model = if let Some(Step::AnswerAs(model)) = steps.peek() { Some(*model) } else { job.model.as_deref() };
         let init = json!({
-            "type": "system", "subtype": "init", "model": job.model.as_deref().unwrap_or("claude-test"),
+            "type": "system", "subtype": "init", "model": model.unwrap_or("claude-test"),
             "claude_code_version": VERSION, "cwd": "/run/cwd",
             "plugins": plugins().map(|plugin| json!({"name": plugin.name})).collect::<Vec<_>>(),
             "skills": plugins().flat_map(|plugin| plugin.skills()).map(|skill| &skill.id).collect::<Vec<_>>(),
         });
         let result = json!({"type": "result", "total_cost_usd": COST.usd});
         let (mut evidence, mut ending) = (Evidence::default(), Ending::Completed);
-        for step in [Step::Line(init)].into_iter().chain(self.0(&job)).chain([Step::Line(result)]) {
+        for step in [Step::Line(init)].into_iter().chain(steps).chain([Step::Line(result)]) {
             match step {
                 Step::Line(value) => {
                     let line = Line { at_ms: 100 * evidence.transcript.lines().len() as u32, json: value.to_string() };
@@ -71,6 +75,7 @@ impl Actor {
                 Step::Token(text) => job.observer.on_output(Output::Delta(Draft::Text, text), &mut std::iter::empty()),
                 Step::Wait(time) => tokio::time::sleep(time).await,
                 Step::Hold => job.cancel.cancelled().await,
+                Step::AnswerAs(_) => {}
                 Step::Lose(loss) => ending = Ending::Lost(loss),
             }
             if job.cancel.is_cancelled() {

@@ -40,7 +40,7 @@ fn a_save_reruns_the_case_with_no_key_pressed() {
     lab.topic("length-guard");
     let mut terminal = lab.skilldelta("plugin --trust-plugin --allow-tools Write").terminal(120, 30);
     terminal.wait_for("du-dai-chua").press("jr").wait_for_row(&["◉ du-dai-chua", "✓✓✓", "1.00", "0.50", "+0.50"]);
-    terminal.wait_for("★ Skill kiem-do-dai").wait_for("up to date");
+    terminal.wait_for("★ Skill kiem-do-dai").wait_for("Nothing fails");
 
     lab.replace("plugin/skills/kiem-do-dai/SKILL.md", "đủ dài", "ổn");
     terminal.wait_for_row(&["◉ du-dai-chua", "✗✗✗", "0.50  0.50   0.00"]).wait_for_row(&["skill-fired", "✗ ✗ ✗"]);
@@ -58,7 +58,7 @@ fn a_signal_in_mid_run_ends_the_runs_and_leaves_nothing_behind() {
         let lab = Lab::with_claude();
         lab.topic("length-guard").model.play(json!({"rules": [{"steps": [{"text": "Late.", "hold": true}]}]}));
         let mut terminal = lab.skilldelta("plugin").terminal(80, 24);
-        terminal.wait_for("du-dai-chua").press("r").wait_for("Trust this plugin?").press("y").wait_for("Allow Write?");
+        terminal.wait_for("du-dai-chua").press("r").wait_for("Allow Write?");
         assert!(lab.model.requests().is_empty());
         terminal.press("y");
         lab.model.wait_for_count(1);
@@ -78,14 +78,14 @@ fn two_explorers_on_one_plugin_share_their_results() {
     let open =
         || lab.skilldelta("plugin --trust-plugin --allow-tools Write --runs 1 --case du-dai-chua").terminal(120, 30);
     let (mut first, mut second) = (open(), open());
-    second.wait_for("what is missing");
-    first.wait_for("what is missing").press("r").wait_for("up to date");
+    second.wait_for("runs the cases");
+    first.wait_for("runs the cases").press("r").wait_for("Nothing fails");
     let paid_for = lab.model.requests().len();
 
-    second.press("r").wait_for_row(&["◉ du-dai-chua", "+0.50"]).wait_for("up to date");
+    second.press("r").wait_for_row(&["◉ du-dai-chua", "+0.50"]).wait_for("Nothing fails");
     assert_eq!(lab.model.requests().len(), paid_for);
     assert_eq!(first.press("q").wait_for_exit(), 0);
-    second.press("R").wait_for("x stop").wait_for("up to date").wait_for_row(&["◉ du-dai-chua", "+0.50"]);
+    second.press("R").wait_for("x stop").wait_for("Nothing fails").wait_for_row(&["◉ du-dai-chua", "+0.50"]);
     assert_eq!(second.press("q").wait_for_exit(), 0);
     assert_nothing_left(&lab);
 }

@@ -277,9 +277,9 @@ fn nothing_is_drawn_while_nothing_happens_and_only_a_long_batch_rings() {
     assert!(!desk.app.is_dirty() && !desk.app.is_animated() && desk.effects.is_empty());
 
     let progress = Progress { started: jiff::Timestamp::from_second(-60).unwrap(), ..Progress::default() };
-    desk.feed(Input::Engine(vec![Event::Status(Status { progress: Some(progress), ..Status::default() })]));
+    desk.feed(Input::Engine(vec![Event::Status(Box::new(Status { progress: Some(progress), ..Status::default() }))]));
     assert!(desk.app.is_animated());
-    desk.feed(Input::Engine(vec![Event::Status(Status::default()), Event::Finished(BatchId::default(), None)]));
+    desk.feed(Input::Engine(vec![Event::Status(Box::default()), Event::Finished(BatchId::default(), None)]));
     assert!(matches!(desk.effects[..], [Effect::Bell]));
 }
 
