@@ -155,3 +155,84 @@ impl App {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use crossterm::event::KeyCode;
+    use jiff::Timestamp;
+
+    use super::*;
+    use crate::engine::Board;
+    use crate::tui::action::{Landmark, Tab, View};
+    use crate::tui::memory::Memory;
+
+    fn app() -> App {
+        App::new(Board::default(), Default::default(), Memory::default(), None, Timestamp::UNIX_EPOCH)
+    }
+
+    fn panes() -> impl Iterator<Item = Pane> {
+        Tab::ALL.into_iter().flat_map(Tab::panes).copied()
+    }
+
+    #[test]
+    fn no_key_means_two_things_in_one_scope_or_among_the_common_ones() {
+        let app = app();
+        let own = panes().flat_map(|pane| app.scopes_of(pane)).map(|scope| vec![scope]);
+        for scopes in own.chain([COMMON_KEYS.to_vec()]) {
+            let mut seen = BTreeSet::new();
+            for binding in scopes.iter().flat_map(|scope| scope.bindings) {
+                assert!(binding.keys().next().is_some(), "{:?} has no key", binding.action);
+                assert!(binding.keys().all(|key| seen.insert(key)), "a key of {:?} is taken", binding.action);
+            }
+        }
+    }
+
+    #[test]
+    fn the_keys_of_the_first_release_keep_their_meaning() {
+        use Action::*;
+        let anywhere = [
+            Run,
+            RunAfresh,
+            RunFocused,
+            Confirm,
+            ConfirmFocused,
+            Stop,
+            Watch,
+            Arms,
+            Settings,
+            Edit,
+            Describe,
+            Tune,
+            ProposePrompts,
+            Import,
+            Copy,
+            Export,
+            Zoom,
+            Messages,
+            Help,
+            Quit,
+        ];
+        let on_a_run =
+            [NextRun(-1), NextRun(1), NextArm, Pin, Jump(Landmark::Skill), Jump(Landmark::Error), UnfoldAll, Files];
+        let views = [Action::View(self::View::Audit), Action::View(self::View::Raw)];
+        let app = app();
+        let expect = |pane: Pane, keys: &str, actions: &[Action]| {
+            let meaning = |key: char| keymap::action(&app.scopes_of(pane), KeyCode::Char(key).into());
+            assert_eq!(keys.chars().filter_map(meaning).collect::<Vec<_>>(), actions, "in {pane:?}");
+        };
+        for pane in [Tab::Cases, Tab::Triggers, Tab::History, Tab::Plugin].into_iter().flat_map(Tab::panes) {
+            expect(*pane, "rR.+>xwa,edtPiyEzm?q", &anywhere);
+            expect(*pane, "1234", &[Show(Tab::Cases), Show(Tab::Triggers), Show(Tab::History), Show(Tab::Plugin)]);
+        }
+        for pane in [Pane::Cases, Pane::Graders, Pane::LeftRun, Pane::RightRun, Pane::Prompts, Pane::Probe] {
+            expect(pane, "[]cp*!oO", &on_a_run);
+            expect(pane, "uJ", &views);
+        }
+        expect(Pane::Cases, " AF/fsvn", &[Pick, PickAll, PickFailed, Find, FailingOnly, Sort, Evidence, New]);
+        expect(Pane::Prompts, "nsX f", &[New, Keep, Remove, Pick, FailingOnly]);
+        expect(Pane::Revisions, " uc", &[Pick, Restore, AddArm]);
+        expect(Pane::LeftRun, "/nN", &[Find, FindNext(1), FindNext(-1)]);
+    }
+}

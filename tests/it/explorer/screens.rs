@@ -107,19 +107,28 @@ fn no_size_makes_any_place_panic() {
     }
 }
 
+/// Runs start and stop, files are written, and the results of jobs come late and in reverse order.
 #[test]
 fn no_sequence_of_keys_makes_it_panic() {
-    let keys: Vec<char> = "1234\t\t\n\n\x1b\x1b\x1bjjkkhlgG zAFfs/[]cp*!oOuJvnNam?yX→".chars().collect();
-    let mut desk = worked_on();
-    desk.press("w");
-    let mut seed = 7u64;
-    for _ in 0..1000 {
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        desk.size = [NARROW, (30, 8), (141, 20)][(seed >> 20) as usize % 3];
-        desk.press(&keys[(seed >> 33) as usize % keys.len()].to_string());
+    let keys: Vec<char> = "1234\t\t\n\n\x1b\x1b\x1bjjkkhlgG zAFfsS/[]cp*!oOuJvnNam?yX→rx.dibDT-".chars().collect();
+    for mut seed in [7u64, 8, 9, 10] {
+        let mut desk = Desk::with(length_guard(), author, |settings| settings.runs = Some(1));
+        desk.run("r");
+        for _ in 0..20 {
+            desk.held_jobs = Some(Vec::new());
+            for _ in 0..20 {
+                seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+                desk.size = [NARROW, (30, 8), (141, 20)][(seed >> 20) as usize % 3];
+                desk.press(&keys[(seed >> 33) as usize % keys.len()].to_string());
+            }
+            for job in desk.held_jobs.take().unwrap().into_iter().rev() {
+                desk.start_job(job);
+            }
+            desk.settle();
+        }
+        desk.size = NARROW;
+        desk.press("\x1b\x1b\x1b\x1b\x1b1").shows("╭ Cases");
     }
-    desk.size = NARROW;
-    desk.press("\x1b\x1b\x1b1").shows("Graders");
 }
 
 const HOSTILE: &str = "a\x1b[2Jb\x1b]52;c;aGk=\x07c\u{9b}d\u{202e}e\rf\x08g";
