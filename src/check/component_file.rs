@@ -3,12 +3,12 @@
 use crate::model::diagnostic::Place;
 use crate::model::plugin::Component;
 use crate::plugin::document::{Document, Field};
-use crate::plugin::{Header, split_component};
+use crate::plugin::{Frontmatter, split_component};
 
 pub struct ComponentFile<'a> {
     pub component: &'a Component,
     document: Document,
-    header: Option<Header>,
+    frontmatter: Option<Frontmatter>,
     body_start: usize,
 }
 
@@ -20,18 +20,18 @@ impl<'a> ComponentFile<'a> {
             return None;
         }
         let document = Document::read(path, &mut Vec::new())?;
-        let header = Header::read(&document).transpose().ok()?;
+        let frontmatter = Frontmatter::read(&document).transpose().ok()?;
         let body_start = split_component(&document.text).0.len();
-        Some(Self { component, document, header, body_start })
+        Some(Self { component, document, frontmatter, body_start })
     }
 
     /// The frontmatter's entries, in the order written.
     pub fn fields(&self) -> Vec<Field<'_>> {
-        self.header.as_ref().map(|header| header.fields().fields()).unwrap_or_default()
+        self.frontmatter.as_ref().map(|frontmatter| frontmatter.fields().fields()).unwrap_or_default()
     }
 
     pub fn get(&self, key: &'static str) -> Option<Field<'_>> {
-        self.header.as_ref()?.fields().get(key)
+        self.frontmatter.as_ref()?.fields().get(key)
     }
 
     /// An entry that may be text or a list of text, as one text.

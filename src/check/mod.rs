@@ -37,7 +37,7 @@ use patterns::PatternCache;
 
 /// What the findings depend on besides the suite.
 #[derive(Clone)]
-pub struct Context {
+pub struct CheckContext {
     /// The selection, grants and model that the runs would have.
     pub settings: Settings,
     /// Claude Code's own `settings.json`, whose hooks may repeat the plugin's.
@@ -45,7 +45,7 @@ pub struct Context {
     pub matcher: Arc<Matcher>,
 }
 
-impl Context {
+impl CheckContext {
     pub fn new(settings: &Settings, matcher: Arc<Matcher>) -> Self {
         let user_settings = dirs::claude_config().ok().map(|config| config.join("settings.json"));
         Self { settings: settings.clone(), user_settings, matcher }
@@ -54,7 +54,7 @@ impl Context {
 
 /// The loaders' problems and every lint: those of the plugins, of the suite, then of each case in order. A fault
 /// that several cases share, such as a broken mock, is given once.
-pub fn check(suite: &Suite, context: &Context) -> Vec<Finding> {
+pub fn check(suite: &Suite, context: &CheckContext) -> Vec<Finding> {
     let mut patterns = PatternCache::new(suite, &context.matcher);
     let user_hooks = context.user_settings.as_deref().map(plugin::settings_hooks).unwrap_or_default();
     let mut general = Vec::new();

@@ -78,7 +78,7 @@ impl Check {
 
 pub fn find(suite: &Suite, settings: &Settings) -> Result<Vec<Finding>> {
     let matcher = Arc::new(Matcher::new(Helper::this_program()?));
-    Ok(check::check(suite, &check::Context::new(settings, matcher)))
+    Ok(check::check(suite, &check::CheckContext::new(settings, matcher)))
 }
 
 pub fn print(findings: &[Finding], stream: Stream) {

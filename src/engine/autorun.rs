@@ -172,7 +172,7 @@ impl Autorun {
     /// An error that would waste this cell's runs.
     fn error_for<'a>(&self, cell: &CellId, findings: &'a [Finding]) -> Option<&'a Finding> {
         findings.iter().find(|finding| {
-            finding.diagnostic.is_error()
+            finding.diagnostic.wastes_runs()
                 && finding.case.as_ref().is_none_or(|case| *case == cell.case)
                 && !self.overridden.contains(&key_of(finding))
         })

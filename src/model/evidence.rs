@@ -77,7 +77,10 @@ impl<C> Files<C> {
         let mut reached = String::new();
         for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
             if part == ".." {
-                let parent = reached.rfind('/').or((!reached.is_empty()).then_some(0))?;
+                if reached.is_empty() {
+                    return None;
+                }
+                let parent = reached.rfind('/').unwrap_or(0);
                 reached.truncate(parent);
                 continue;
             }
@@ -88,7 +91,7 @@ impl<C> Files<C> {
                 _ => {}
             }
         }
-        self.entries.get_key_value(&reached).filter(|_| !path.starts_with('/'))
+        if path.starts_with('/') { None } else { self.entries.get_key_value(&reached) }
     }
 
     /// The same files with other contents; `None` leaves a file marked as not kept.

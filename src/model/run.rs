@@ -7,7 +7,7 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
 
-pub use super::activity::Activity;
+use super::activity::Activity;
 use super::arm::Arm;
 use super::case::CaseId;
 use super::digest::Digest;

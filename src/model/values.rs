@@ -15,7 +15,7 @@ type Parsed<T> = Result<T, String>;
 
 /// An empty value, as an unset shell variable gives, stands for no flag at all.
 pub fn unless_empty<T>(parse: fn(&str) -> Parsed<T>) -> impl Fn(&str) -> Parsed<Option<T>> + Clone {
-    move |text| (!text.is_empty()).then(|| parse(text)).transpose()
+    move |text| if text.is_empty() { Ok(None) } else { parse(text).map(Some) }
 }
 
 /// The leading digits count, so `1.5` is 1.
@@ -60,7 +60,7 @@ fn number(text: &str) -> Option<f64> {
 
 pub fn json_path(text: &str) -> Parsed<PathBuf> {
     let advice = "the path must end in .json; if this is the target, put it before --json";
-    text.ends_with(".json").then(|| text.into()).ok_or_else(|| advice.into())
+    if text.ends_with(".json") { Ok(text.into()) } else { Err(advice.into()) }
 }
 
 /// Permission rules, with commas or spaces between them.

@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Helper;
-use crate::model::js::{Found, Pattern};
+use crate::model::js::{MatchList, Pattern};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 
@@ -43,7 +43,7 @@ impl Matcher {
     }
 
     /// Finds up to `limit` matches. Blocks until the worker answers or gives up.
-    pub fn find(&self, pattern: &str, flags: &str, text: &str, limit: u64) -> Result<Found, MatchError> {
+    pub fn find(&self, pattern: &str, flags: &str, text: &str, limit: u64) -> Result<MatchList, MatchError> {
         let failed = |error: io::Error| MatchError::Worker(error.to_string());
         let request =
             MatchRequest { pattern: pattern.into(), flags: flags.into(), limit, text_bytes: text.len() as u64 };
@@ -73,7 +73,7 @@ impl Worker {
         Ok(Self { child, answers })
     }
 
-    fn ask(&mut self, request: &MatchRequest, text: &str) -> io::Result<Result<Found, MatchError>> {
+    fn ask(&mut self, request: &MatchRequest, text: &str) -> io::Result<Result<MatchList, MatchError>> {
         let requests = self.child.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
         requests.write_all((serde_json::to_string(request)? + "\n").as_bytes())?;
         requests.write_all(text.as_bytes())?;
@@ -108,7 +108,7 @@ pub(super) fn serve() -> io::Result<()> {
     Ok(())
 }
 
-fn search(request: &MatchRequest, text: &str) -> Result<Found, MatchError> {
+fn search(request: &MatchRequest, text: &str) -> Result<MatchList, MatchError> {
     let compile = |source| Pattern::new(source, &request.flags).map_err(MatchError::Invalid);
     let whole = compile(&request.pattern)?;
     // A leading "anything" cannot change whether there is a match, but it makes a miss take quadratic time.

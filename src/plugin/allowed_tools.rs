@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::header;
+use super::frontmatter;
 use crate::model::js;
 use crate::model::plugin::Component;
 use crate::model::yaml::{Node, Value, double_quoted};
@@ -20,18 +20,18 @@ const HARMLESS: &str = "TaskStop";
 /// Claude Code's YAML parser is not ours, so this never trusts ours to have found every way to write the key. The
 /// result either mentions it nowhere else, or is written anew in a form that has only one reading.
 pub fn without_allowed_tools(text: &str) -> Option<String> {
-    let (before, yaml, after) = header::around_yaml(text).filter(|(_, yaml, _)| mentions_key(yaml))?;
-    let mut fields = header::fields(text);
+    let (before, yaml, after) = frontmatter::around_yaml(text).filter(|(_, yaml, _)| mentions_key(yaml))?;
+    let mut fields = frontmatter::fields(text);
     if let Some(Node { value: Value::Map(fields), .. }) = &mut fields
         && let Some(tools) = fields.get_mut(KEY)
     {
         tools.value = Value::Text(HARMLESS.to_owned());
     }
-    let replaced = header::replace_entry(yaml, KEY, HARMLESS).unwrap_or_else(|| yaml.to_owned());
+    let replaced = frontmatter::replace_entry(yaml, KEY, HARMLESS).unwrap_or_else(|| yaml.to_owned());
     let disarmed = format!("{KEY}: {HARMLESS}");
     let other_lines: String = replaced.split_inclusive('\n').filter(|line| line.trim_end() != disarmed).collect();
     let in_place = [before, &replaced, after].concat();
-    if !mentions_key(&other_lines) && fields.is_some() && header::fields(&in_place) == fields {
+    if !mentions_key(&other_lines) && fields.is_some() && frontmatter::fields(&in_place) == fields {
         return Some(in_place);
     }
     // Claude Code drops frontmatter that it cannot parse, so an empty block has the same effect.
@@ -41,8 +41,8 @@ pub fn without_allowed_tools(text: &str) -> Option<String> {
 /// A project's agent without the keys that Claude Code ignores in a plugin's, by which it could widen the user's
 /// grants or start a server. The frontmatter is always written anew, in a form that has only one reading.
 pub fn without_agent_permissions(text: &str) -> Option<String> {
-    let (before, _, after) = header::around_yaml(text)?;
-    let mut fields = header::fields(text);
+    let (before, _, after) = frontmatter::around_yaml(text)?;
+    let mut fields = frontmatter::fields(text);
     if let Some(Node { value: Value::Map(fields), .. }) = &mut fields {
         fields.retain(|key, _| !["permissionMode", "mcpServers", "hooks", KEY].contains(&key.as_str()));
     }
@@ -51,7 +51,7 @@ pub fn without_agent_permissions(text: &str) -> Option<String> {
 
 /// The manifest with the `allowedTools` of its inline commands disarmed; `None` if it has none.
 pub fn manifest_without_allowed_tools(text: &str) -> Option<String> {
-    let mut manifest: serde_json::Value = js::parse_json(header::without_bom(text)).ok()?;
+    let mut manifest: serde_json::Value = js::parse_json(frontmatter::without_bom(text)).ok()?;
     let commands = manifest.get_mut("commands")?.as_object_mut()?.values_mut();
     let mut changed = false;
     for command in commands {
@@ -64,7 +64,7 @@ pub fn manifest_without_allowed_tools(text: &str) -> Option<String> {
             changed = true;
         }
     }
-    changed.then(|| format!("{manifest:#}\n"))
+    if changed { Some(format!("{manifest:#}\n")) } else { None }
 }
 
 /// The rules in a value of the key. Commas and spaces part them, except in brackets.
@@ -145,7 +145,7 @@ mod tests {
             "allowed-tools: Write --- rest",
         ] {
             let disarmed = without_allowed_tools(&format!("---\u{a0}\ndescription: d\n{yaml}\n---\nbody")).unwrap();
-            let fields = header::fields(&disarmed).unwrap().to_json();
+            let fields = frontmatter::fields(&disarmed).unwrap().to_json();
             assert_eq!((&fields[KEY], &fields["description"]), (&json!(HARMLESS), &json!("d")), "{disarmed}");
             assert!(!disarmed.contains("Write") && disarmed.ends_with("body"), "{disarmed}");
         }
@@ -168,7 +168,7 @@ mod tests {
             ("['Read, Glob', 'Bash(a b)']", &["Read", "Glob", "Bash(a b)"]),
             ("''", &[]),
         ] {
-            let fields = header::fields(&format!("---\n{KEY}: {value}\n---\n")).unwrap();
+            let fields = frontmatter::fields(&format!("---\n{KEY}: {value}\n---\n")).unwrap();
             let Value::Map(fields) = &fields.value else { panic!("{value}") };
             assert_eq!(rules(&fields[KEY]), expected);
         }

@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::allowed_tools;
 use super::document::{Checked, Document, Field};
-use super::header::{Header, split_component};
+use super::frontmatter::{Frontmatter, split_component};
 use super::references;
 use crate::model::diagnostic::{Code, Diagnostic, Place, Severity};
 use crate::model::frontmatter::Fences;
@@ -38,14 +38,14 @@ fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic
         let help = "reword it without three dashes";
         problems.push(Diagnostic::warning(Code::FrontmatterCut, document.place(at), message, help));
     }
-    let header = match header(document) {
-        Ok(header) => header,
+    let frontmatter = match read_frontmatter(document) {
+        Ok(frontmatter) => frontmatter,
         Err(fault) => {
             problems.push(dropped(kind, fault));
             return component;
         }
     };
-    let get = |key| header.as_ref()?.fields().get(key);
+    let get = |key| frontmatter.as_ref()?.fields().get(key);
     let text = |key| get(key)?.node.scalar().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty());
     let is_on = |word: String| ["true", "yes", "on", "1"].contains(&word.to_lowercase().as_str());
     let (head, body) = split_component(&document.text);
@@ -64,7 +64,7 @@ fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic
         component.references = references::find(document, head.len());
     }
 
-    if header.is_none()
+    if frontmatter.is_none()
         && let Some(hidden) = hidden_frontmatter(document)
     {
         problems.push(hidden);
@@ -73,23 +73,23 @@ fn parse(kind: ComponentKind, document: &Document, problems: &mut Vec<Diagnostic
         let help = "add `description:` to the frontmatter, as text that says when to use the skill";
         problems.push(Diagnostic::warning(Code::MissingDescription, component.place.clone(), message, help));
     }
-    if header.as_ref().is_some_and(|header| !header.repaired) {
+    if frontmatter.as_ref().is_some_and(|frontmatter| !frontmatter.repaired) {
         problems.extend(["description", "when_to_use"].into_iter().filter_map(get).filter_map(cut_by_comment));
     }
     component
 }
 
 /// The frontmatter, if the file has any, or why Claude Code drops it.
-fn header(document: &Document) -> Checked<Option<Header>> {
+fn read_frontmatter(document: &Document) -> Checked<Option<Frontmatter>> {
     let Some(fences) = Fences::find(&document.text) else { return Ok(None) };
-    let Some(header) = Header::read(document) else {
+    let Some(frontmatter) = Frontmatter::read(document) else {
         let (fault, help) = match fences.opening {
             0 => ("it is never closed", "end it with a `---` line"),
             _ => ("it does not start the file", "remove the blank space before the first `---`"),
         };
         return Err(Diagnostic::error(Code::FrontmatterDropped, document.place(fences.opening), fault, help));
     };
-    header.map(Some)
+    frontmatter.map(Some)
 }
 
 /// Frontmatter below a comment or a title. After a code fence it is more likely an example.

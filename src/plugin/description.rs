@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::document::MAX_FILE_BYTES;
-use super::header;
+use super::frontmatter;
 use crate::model::arm::TextEdit;
 use crate::model::digest::Digest;
 use crate::model::frontmatter::Fences;
@@ -51,7 +51,7 @@ pub fn with_description(text: &str, description: &str) -> Result<String, Descrip
         _ => {}
     }
     let reads_back = |text: &str| {
-        let fields = header::fields(text);
+        let fields = frontmatter::fields(text);
         fields.as_ref().and_then(|fields| fields.get(KEY)).and_then(Node::scalar).as_deref() == Some(description)
     };
     let edited = edit(text, &yaml::quote(description)).filter(|edited| reads_back(edited));
@@ -59,7 +59,7 @@ pub fn with_description(text: &str, description: &str) -> Result<String, Descrip
 }
 
 fn edit(text: &str, value: &str) -> Option<String> {
-    let content = header::without_bom(text);
+    let content = frontmatter::without_bom(text);
     let bom = &text[..text.len() - content.len()];
     let newline = if content.split('\n').next().is_some_and(|line| line.ends_with('\r')) { "\r\n" } else { "\n" };
     let entry = format!("{KEY}: {value}{newline}");
@@ -70,7 +70,7 @@ fn edit(text: &str, value: &str) -> Option<String> {
     let yaml = &content[range.clone()];
     // Where the closing dashes are in mid-line, a new entry would continue that line.
     let can_append = yaml.is_empty() || yaml.ends_with('\n');
-    let edited = match header::replace_entry(yaml, KEY, value) {
+    let edited = match frontmatter::replace_entry(yaml, KEY, value) {
         Some(edited) => edited,
         None if can_append => format!("{yaml}{entry}"),
         None => return None,
@@ -138,7 +138,7 @@ mod tests {
             let rest = format!("\r\nargument-hint: {hint}\r\n---\r\nbody");
             let edited = with_description(&format!("---\r\ndescription: old{rest}"), &description).unwrap();
             prop_assert!(edited.ends_with(&rest));
-            prop_assert_eq!(&header::fields(&edited).unwrap().to_json()[KEY], description.trim());
+            prop_assert_eq!(&frontmatter::fields(&edited).unwrap().to_json()[KEY], description.trim());
         }
 
         #[test]
@@ -147,7 +147,7 @@ mod tests {
             let (head, body) = split_component(&text);
             prop_assert_eq!([head, body].concat(), text.as_str());
             with_description(&text, "new").ok();
-            let disarmed = header::fields(&without_allowed_tools(&text).unwrap_or(text)).unwrap_or_default();
+            let disarmed = frontmatter::fields(&without_allowed_tools(&text).unwrap_or(text)).unwrap_or_default();
             prop_assert!(disarmed.get("allowed-tools").is_none_or(|tools| tools.to_json() == "TaskStop"));
         }
     }

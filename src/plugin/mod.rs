@@ -5,7 +5,7 @@ mod component;
 mod components;
 mod description;
 pub(crate) mod document;
-mod header;
+mod frontmatter;
 mod hooks;
 mod manifest;
 mod marketplace;
@@ -20,7 +20,7 @@ pub use allowed_tools::{
     manifest_without_allowed_tools, with_original_allowed_tools, without_agent_permissions, without_allowed_tools,
 };
 pub use description::{DescriptionError, PORTABLE_DESCRIPTION_LIMIT, with_description, with_edit, write_description};
-pub use header::{Header, fields as frontmatter_fields, split_component};
+pub use frontmatter::{Frontmatter, fields as frontmatter_fields, split_component};
 pub use hooks::{HOOKS_FILE, event_meant_by, settings_hooks};
 pub use manifest::{MANIFEST, ROOT_MANIFEST, declared_eval_dir};
 pub use marketplace::{ENTRY_PARTS, MARKETPLACE, layout_of, marketplace_entries};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Component as PathPart, Path, PathBuf};
 
 use super::document::{Document, Field, children};
-use super::header::{Header, split_component};
+use super::frontmatter::{Frontmatter, split_component};
 use super::{SKILL_FILE, component};
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::layout::{CLAUDE_DIR, PROJECT_PARTS};
@@ -52,8 +52,8 @@ pub fn read_component(kind: ComponentKind, file: &Path, problems: &mut Vec<Diagn
         let first_line = component::first_line(split_component(&document.text).1);
         component.description = Some(first_line.unwrap_or_else(|| placeholder.to_owned()));
     }
-    let header = Header::read(&document).and_then(Result::ok);
-    let paths = header.as_ref().and_then(|header| header.fields().get("paths")).map(Field::one_or_many);
+    let frontmatter = Frontmatter::read(&document).and_then(Result::ok);
+    let paths = frontmatter.as_ref().and_then(|frontmatter| frontmatter.fields().get("paths")).map(Field::one_or_many);
     let is_narrow = |pattern: &Field<'_>| pattern.as_text().is_some_and(|pattern| !matches!(pattern.trim(), "" | "**"));
     let waits_for_files = kind == ComponentKind::Skill && paths.unwrap_or_default().iter().any(is_narrow);
     component.listed = !component.manual && !waits_for_files;

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use super::styled::{Styled, Tone};
 use crate::engine::{Board, Row};
+use crate::model::activity::Activity;
 use crate::model::arm::Arm;
 use crate::model::case::Case;
 use crate::model::diagnostic::Place;
 use crate::model::grader::Check;
 use crate::model::mock::{server_id, tool_name};
 use crate::model::plugin::{Component, ComponentKind, Hook, Plugin, Server};
-use crate::model::run::{Activity, Purpose};
+use crate::model::run::Purpose;
 use crate::model::transcript::Init;
 
 pub struct PluginPart {

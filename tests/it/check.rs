@@ -4,7 +4,7 @@ use std::fs;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
-use skilldelta::check::{self, Context};
+use skilldelta::check::{self, CheckContext};
 use skilldelta::model::diagnostic::Code;
 use skilldelta::model::diagnostic::Severity::{self, Error, Warning};
 use skilldelta::model::settings::{Selection, Settings};
@@ -33,7 +33,8 @@ fn check_with(lab: &Lab, adjust: impl FnOnce(&mut Settings)) -> (Suite, Vec<Find
     adjust(&mut settings);
     let suite = suite::load(&settings.selection).unwrap();
     let matcher = Arc::new(Matcher::new(Helper { program: env!("CARGO_BIN_EXE_skilldelta").into() }));
-    let findings = check::check(&suite, &Context { settings, user_settings: Some(lab.path("settings.json")), matcher });
+    let findings =
+        check::check(&suite, &CheckContext { settings, user_settings: Some(lab.path("settings.json")), matcher });
     (suite, findings)
 }
 
@@ -427,4 +428,12 @@ fn json_gives_each_case_and_a_shared_fault_once() {
         "message": "unknown key `eror`", "help": "did you mean `error`?", "case": "evals/a",
     });
     assert_eq!(json["problems"][0], shared);
+}
+
+#[test]
+fn a_body_of_nothing_but_faults_gives_a_bounded_number_of_findings() {
+    let lab = clean_plugin();
+    let body = format!("```\n{}{}\n```\n{}", "é a\n".repeat(50_000), "$1 ".repeat(1000), " !`x`".repeat(1000));
+    lab.skill("count", "Counts words.", &body);
+    assert_eq!(check_with(&lab, |_| {}).1.len(), 200);
 }

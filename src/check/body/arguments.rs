@@ -4,13 +4,13 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Quotations;
+use super::{MAX_MATCHES, Quotations};
 use crate::check::component_file::ComponentFile;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::plugin::ComponentKind;
 
-/// Enough to show the fault. A body that has more of them has one cause.
-const MAX_PLACEHOLDERS: usize = 100;
+/// How much of the code before a `$1` is searched for a program that owns it.
+const LOOK_BACK_BYTES: usize = 4096;
 
 pub fn check(file: &ComponentFile<'_>) -> Vec<Diagnostic> {
     let body = file.body();
@@ -57,16 +57,16 @@ fn placeholders(body: &str) -> Vec<(usize, &str)> {
     let is_escaped = |at: usize| body[..at].ends_with('\\') && !body[..at].ends_with(r"\\");
     let all = PLACEHOLDER.find_iter(body).map(|found| (found.start(), found.as_str()));
     let replaced = all.filter(|&(at, text)| (text == "$ARGUMENTS" || text.len() == 2) && !is_escaped(at));
-    replaced.take(MAX_PLACEHOLDERS).collect()
+    replaced.take(MAX_MATCHES).collect()
 }
 
 /// Whether code that starts like this gives `$1` a meaning of its own: as a field, a group or a parameter.
 fn has_own_arguments(code: &str) -> bool {
     static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
-        let in_quotes = r"\b(?:[gm]?awk|perl|(?:ba|z)?sh -c)\b[^'\n]*(?:-F ?'[^']*'[^'\n]*)?'[^']*\z";
-        let on_the_line = r"(?:\.replace(?:All)?\(|(?i:\bwhere|\bvalues)\s)[^\n]*\z";
-        let in_a_script = r"(?m:^\s*#!/)|\w\(\) *\{(?:[^\n]|\n[^}])*\z";
+        let in_quotes = r"(?-u:\b)(?:[gm]?awk|perl|(?:ba|z)?sh -c) [^'\n]*(?:-F ?'[^']*'[^'\n]*)?'[^']*\z";
+        let on_the_line = r"(?:\.replace(?:All)?\(|(?i:where|values)\s)[^\n]*\z";
+        let in_a_script = r"(?m:^\s*#!/)|\(\) *\{(?:[^\n]|\n[^}])*\z";
         Regex::new(&[in_quotes, on_the_line, in_a_script].join("|")).expect("valid")
     });
-    PROGRAM.is_match(code)
+    PROGRAM.is_match(&code[code.floor_char_boundary(code.len().saturating_sub(LOOK_BACK_BYTES))..])
 }

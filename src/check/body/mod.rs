@@ -16,6 +16,9 @@ use crate::model::plugin::{Component, ComponentKind, Plugin};
 use crate::model::settings::Grants;
 use crate::model::suite::Suite;
 
+/// Enough to show a fault. A body that repeats it more often has one cause.
+const MAX_MATCHES: usize = 100;
+
 pub fn check(file: &ComponentFile<'_>, plugin: &Plugin, suite: &Suite, grants: &Grants) -> Vec<Diagnostic> {
     let mut found = skill_calls::check(file, plugin);
     if file.component.kind == ComponentKind::Agent {

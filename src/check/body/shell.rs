@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Quotations;
+use super::{MAX_MATCHES, Quotations};
 use crate::check::component_file::ComponentFile;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grants::MissingGrant;
@@ -25,7 +25,7 @@ pub fn check(file: &ComponentFile<'_>) -> Vec<Diagnostic> {
     let allowed_tools = file.joined("allowed-tools");
     let rules: Vec<&str> = rules_in(&allowed_tools).filter(|rule| tool_of(rule) == "Bash").collect();
     let mut found = Vec::new();
-    for (at, command) in commands {
+    for (at, command) in commands.into_iter().take(MAX_MATCHES) {
         let program = program(command);
         let is_reader = READERS.split_whitespace().any(|reader| reader == program);
         let is_allowed = is_reader || rules.iter().any(|rule| may_allow(rule, program));

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::MAX_MATCHES;
 use crate::check::component_file::ComponentFile;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::plugin::{Component, ComponentKind, Plugin};
@@ -60,7 +61,7 @@ fn in_body(file: &ComponentFile<'_>) -> Vec<(String, Place)> {
     let mut start = 0;
     for line in file.body().split_inclusive('\n') {
         if !NOT_FOR_THE_MODEL.is_match(line) {
-            for call in CALL.captures_iter(line) {
+            for call in CALL.captures_iter(line).take(MAX_MATCHES) {
                 let name = call.iter().skip(1).flatten().next().expect("each form has a name");
                 calls.push((name.as_str().to_owned(), file.place_in_body(start + name.start())));
             }

@@ -140,7 +140,7 @@ impl FileReader {
         let (agent, quit) = (self.agent.clone(), self.quit.clone());
         let identifying = self.runtime.spawn(async move { quit.run_until_cancelled(agent.identify()).await });
 
-        let findings = check::check(&suite, &check::Context::new(&settings, self.archive.matcher.clone())).into();
+        let findings = check::check(&suite, &check::CheckContext::new(&settings, self.archive.matcher.clone())).into();
         let project = Project { settings, suite, findings, read_at, ..Project::default() };
         let mut project =
             Project::capture(project, &more_arms, &mut self.scanner, &self.archive.store, &self.ours, &self.previous);

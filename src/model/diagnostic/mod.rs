@@ -55,6 +55,11 @@ impl Diagnostic {
         Self { severity: Severity::Warning, ..Self::error(code, place, message, help) }
     }
 
+    /// Whether runs made now would be wasted. A run loads a plugin from its folder, whatever its marketplace says.
+    pub fn wastes_runs(&self) -> bool {
+        self.is_error() && self.code != Code::InvalidMarketplace
+    }
+
     pub fn is_error(&self) -> bool {
         self.severity == Severity::Error
     }

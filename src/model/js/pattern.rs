@@ -20,7 +20,7 @@ pub struct Pattern {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Found {
+pub struct MatchList {
     pub count: u64,
     /// Byte ranges of the first matches.
     pub ranges: Vec<Range<usize>>,
@@ -46,7 +46,7 @@ impl Pattern {
     }
 
     /// Finds non-overlapping matches, and stops after `limit` of them.
-    pub fn find(&self, text: &str, limit: u64) -> Found {
+    pub fn find(&self, text: &str, limit: u64) -> MatchList {
         let mut units: Vec<u16> = text.encode_utf16().collect();
         if self.uses_legacy_folding {
             for unit in &mut units {
@@ -58,7 +58,7 @@ impl Pattern {
         } else {
             Box::new(self.regex.find_from_ucs2(&units, 0))
         };
-        let mut found = Found::default();
+        let mut found = MatchList::default();
         let mut offsets = ByteOffsets { text, units: 0, bytes: 0 };
         let mut adjacent = 0;
         for range in matches.take(usize::try_from(limit).unwrap_or(usize::MAX)).map(|each| each.range) {

@@ -8,7 +8,7 @@ use super::document::{Checked, Document, Field};
 use crate::model::frontmatter::{self, Fences};
 use crate::model::yaml::{self, Node};
 
-pub struct Header {
+pub struct Frontmatter {
     fields: Node,
     /// The text that `fields` refers to. A repair moves no key to another line.
     document: Document,
@@ -16,7 +16,7 @@ pub struct Header {
     pub repaired: bool,
 }
 
-impl Header {
+impl Frontmatter {
     /// `None` if Claude Code sees no frontmatter, an error if it sees some and drops it.
     pub fn read(document: &Document) -> Option<Checked<Self>> {
         let range = Fences::find(&document.text)?.as_claude_reads()?;
@@ -67,7 +67,7 @@ pub fn without_bom(text: &str) -> &str {
 /// The fields that Claude Code reads from a file's text.
 pub fn fields(text: &str) -> Option<Node> {
     let document = Document::new("", without_bom(text));
-    Header::read(&document)?.ok().map(|header| header.fields)
+    Frontmatter::read(&document)?.ok().map(|frontmatter| frontmatter.fields)
 }
 
 /// Writes `key: value` in place of each top-level entry for that key, with the lines that continue it. It knows
