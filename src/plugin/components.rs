@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::document::{Child, Field, Keep, children, file_name};
+use super::document::{Field, FolderEntry, Keep, children, file_name};
 use super::manifest::{self, Manifest};
 use super::{SKILL_FILE, component, project};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
@@ -242,7 +242,7 @@ impl Finder<'_> {
     }
 }
 
-fn is_markdown(child: &Child) -> bool {
+fn is_markdown(child: &FolderEntry) -> bool {
     !child.is_dir && child.name.to_ascii_lowercase().ends_with(".md")
 }
 

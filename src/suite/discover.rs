@@ -12,7 +12,7 @@ use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::model::layout::CLAUDE_DIR;
 use crate::os::parallel;
-use crate::plugin::document::{Child, children, unreadable};
+use crate::plugin::document::{FolderEntry, children, unreadable};
 use crate::plugin::{self, MARKETPLACE, SKILL_FILE};
 
 pub const SKIPPED: [&str; 5] = ["results", MOCKS_DIR, "node_modules", ".git", CLAUDE_DIR];
@@ -38,7 +38,7 @@ pub struct Discovered {
 
 pub struct CaseFolder {
     pub dir: PathBuf,
-    pub children: Vec<Child>,
+    pub children: Vec<FolderEntry>,
     /// The nearest plugin, or failing that the nearest skill. Canonical.
     pub plugin: Option<Arc<Path>>,
     /// The `mocks` folders that serve it, outermost first.
@@ -104,7 +104,7 @@ impl Search<'_> {
         self.found.cases.len() > MAX_CASES || self.visited.len() > MAX_FOLDERS
     }
 
-    fn visit(&mut self, dir: &Path, real: &Path, listing: io::Result<Vec<Child>>, mut context: Inherited) {
+    fn visit(&mut self, dir: &Path, real: &Path, listing: io::Result<Vec<FolderEntry>>, mut context: Inherited) {
         let scope = self.scope;
         let is_targeted = if scope.single_case { dir == scope.target } else { dir.starts_with(&scope.target) };
         if dir == scope.eval_dir || (context.eval_dir.is_none() && dir.ends_with(DEFAULT_EVAL_DIR)) {
@@ -158,7 +158,7 @@ impl Search<'_> {
     }
 
     /// Notes what a folder is, given that it lies in no plugin, skill or eval folder.
-    fn note_plugins(&mut self, dir: &Path, real: &Path, children: &[Child], context: &Inherited) {
+    fn note_plugins(&mut self, dir: &Path, real: &Path, children: &[FolderEntry], context: &Inherited) {
         let has = |name: &str| children.iter().any(|child| child.name == name);
         // Below the root, a plugin.json alone may be some other program's.
         if context.plugin.is_some() && (dir == self.scope.root || dir.join(plugin::MANIFEST).exists()) {
@@ -183,7 +183,7 @@ impl Search<'_> {
         }
     }
 
-    fn descend(&mut self, entries: Vec<Child>, real: &Path, context: &Inherited, is_searched: bool) {
+    fn descend(&mut self, entries: Vec<FolderEntry>, real: &Path, context: &Inherited, is_searched: bool) {
         let mut folders = Vec::new();
         for child in entries.into_iter().filter(|child| child.is_dir) {
             let depth = if self.scope.target.starts_with(&child.path) { 0 } else { context.depth + 1 };
@@ -226,7 +226,7 @@ impl Search<'_> {
         }
     }
 
-    fn look_at_files(&mut self, dir: &Path, children: &[Child], context: &Inherited, is_targeted: bool) {
+    fn look_at_files(&mut self, dir: &Path, children: &[FolderEntry], context: &Inherited, is_targeted: bool) {
         let is_searched = is_targeted && context.takes_cases;
         let problems_before = self.problems.len();
         for file in children.iter().filter(|child| !child.is_dir) {
@@ -255,7 +255,7 @@ impl Search<'_> {
     }
 }
 
-fn inherit(context: &mut Inherited, dir: &Path, real: &Path, children: &[Child], is_searched: bool) {
+fn inherit(context: &mut Inherited, dir: &Path, real: &Path, children: &[FolderEntry], is_searched: bool) {
     let has = |name: &str| children.iter().any(|child| child.name == name);
     if (has(".claude-plugin") || has(plugin::ROOT_MANIFEST)) && plugin::has_manifest(dir) {
         // A plugin is never its own eval folder, whatever it or a folder above it is called.
@@ -272,7 +272,7 @@ fn inherit(context: &mut Inherited, dir: &Path, real: &Path, children: &[Child],
     }
 }
 
-fn holds_case(children: &[Child]) -> bool {
+fn holds_case(children: &[FolderEntry]) -> bool {
     children.iter().any(|child| !child.is_dir && (child.name == PROMPT_FILE || child.name == CASE_FILE))
 }
 
@@ -294,7 +294,7 @@ pub fn folder_link(link: &Path) -> Diagnostic {
 }
 
 /// A file or folder whose name just misses one that the format reads.
-pub fn misnamed(child: &Child) -> Option<Diagnostic> {
+pub fn misnamed(child: &FolderEntry) -> Option<Diagnostic> {
     let meant = match child.name.to_ascii_lowercase().as_str() {
         "case.yaml" | "case.yml" => CASE_FILE,
         "prompt.md" | "prompt.md.txt" | "prompt.markdown" => PROMPT_FILE,

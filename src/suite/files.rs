@@ -9,7 +9,7 @@ use crate::model::case::{Case, Origin};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::text::closest;
 use crate::model::yaml::{Node, Value};
-use crate::plugin::document::{Child, Document, Field, Keep, children, unreadable};
+use crate::plugin::document::{Document, Field, FolderEntry, Keep, children, unreadable};
 
 pub const PROMPT_FILE: &str = "prompt.md";
 pub const CASE_FILE: &str = "case.yaml";
@@ -227,12 +227,12 @@ fn read_graders(folder: &Path, problems: &mut Vec<Diagnostic>) -> Vec<Markdown> 
     graders
 }
 
-fn looks_like_grader(child: &Child) -> bool {
+fn looks_like_grader(child: &FolderEntry) -> bool {
     let name = child.name.to_ascii_lowercase();
     !name.starts_with('.')
         && (child.is_dir || [".md", ".md.txt", ".yaml", ".yml"].iter().any(|end| name.ends_with(end)))
 }
 
-fn skipped(child: &Child, message: &str, help: &str) -> Diagnostic {
+fn skipped(child: &FolderEntry, message: &str, help: &str) -> Diagnostic {
     Diagnostic::warning(Code::IgnoredFile, Place::start_of(&child.path), message, help)
 }

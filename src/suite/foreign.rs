@@ -2,16 +2,16 @@
 
 use super::sets;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
-use crate::plugin::document::Child;
+use crate::plugin::document::FolderEntry;
 
 /// Whether a file is a set of prompts or a skill-creator `evals.json`. Only files with a likely name are opened.
-pub fn is_importable(file: &Child, in_eval_dir: bool) -> bool {
+pub fn is_importable(file: &FolderEntry, in_eval_dir: bool) -> bool {
     let name = file.name.to_ascii_lowercase();
     let has_telling_name = ["eval", "trigger", "prompts", "queries"].iter().any(|word| name.contains(word));
     (in_eval_dir || has_telling_name) && sets::has_data_extension(&file.path) && sets::is_set(&file.path)
 }
 
-pub fn other_harness(file: &Child) -> Option<Diagnostic> {
+pub fn other_harness(file: &FolderEntry) -> Option<Diagnostic> {
     let name = file.name.as_str();
     let harness = match name {
         _ if name.starts_with("promptfooconfig.") => "promptfoo",

@@ -4,7 +4,7 @@ use super::paths;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::frontmatter::{self, Fences};
 use crate::model::yaml::{Node, Value};
-use crate::plugin::document::{Checked, Child, Document, Field, Keep};
+use crate::plugin::document::{Checked, Document, Field, FolderEntry, Keep};
 
 pub struct Markdown {
     pub document: Document,
@@ -14,7 +14,7 @@ pub struct Markdown {
 }
 
 impl Markdown {
-    pub fn read(file: &Child, problems: &mut Vec<Diagnostic>) -> Option<Self> {
+    pub fn read(file: &FolderEntry, problems: &mut Vec<Diagnostic>) -> Option<Self> {
         let document = paths::definition(file, problems)?;
         let fences = Fences::find(&document.text);
         let header = match fences {

@@ -17,7 +17,7 @@ use crate::model::mock::{MockServer, MockTool, Mocks, Responder, name_segment, s
 use crate::model::plugin::{Plugin, PluginId};
 use crate::model::text::ticked;
 use crate::os::files;
-use crate::plugin::document::{Checked, Child, Document, Keep, children, unreadable};
+use crate::plugin::document::{Checked, Document, FolderEntry, Keep, children, unreadable};
 
 const SERVER_FILE: &str = "_server.md";
 const TOOLS_FILE: &str = "_tools.json";
@@ -179,7 +179,7 @@ fn read_layer(folder: &Path) -> Layer {
     layer
 }
 
-fn check_name(child: &Child, name: &str) -> Checked<()> {
+fn check_name(child: &FolderEntry, name: &str) -> Checked<()> {
     if mock_file::is_name(name) {
         return Ok(());
     }
@@ -187,7 +187,7 @@ fn check_name(child: &Child, name: &str) -> Checked<()> {
     Err(Diagnostic::error(Code::InvalidMock, Place::start_of(&child.path), message, NAME_RULE))
 }
 
-fn read_server(folder: &Child, server: &mut ServerFiles, problems: &mut Vec<Diagnostic>) {
+fn read_server(folder: &FolderEntry, server: &mut ServerFiles, problems: &mut Vec<Diagnostic>) {
     let files = problems.keep(children(&folder.path).map_err(|error| unreadable(&folder.path, &error)));
     for file in files.unwrap_or_default().iter().filter(|file| !file.is_dir && !file.name.starts_with('.')) {
         if file.name == TOOLS_FILE {

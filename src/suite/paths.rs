@@ -11,12 +11,12 @@ use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::os::files;
 use crate::plugin;
-use crate::plugin::document::{Checked, Child, Document, Field, Keep};
+use crate::plugin::document::{Checked, Document, Field, FolderEntry, Keep};
 
 const MAX_BASELINE_BYTES: u64 = 10 << 20;
 
 /// A prompt, a grader, a mock or a `case.yaml`.
-pub fn definition(file: &Child, problems: &mut Vec<Diagnostic>) -> Option<Document> {
+pub fn definition(file: &FolderEntry, problems: &mut Vec<Diagnostic>) -> Option<Document> {
     if file.is_link {
         problems.keep(check_link(&file.path))?;
     }

@@ -10,7 +10,7 @@ use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::model::mock::{MockTool, Recording};
 use crate::os::files;
-use crate::plugin::document::{Child, MAX_FILE_BYTES, children};
+use crate::plugin::document::{FolderEntry, MAX_FILE_BYTES, children};
 
 /// A clone or a copy has written a folder's files this long after making it.
 const COPY_TIME: SignedDuration = SignedDuration::from_secs(10);
@@ -34,7 +34,7 @@ pub fn read(folder: &Path) -> BTreeMap<String, Vec<RecordingFile>> {
     recordings
 }
 
-fn read_one(file: Child) -> Option<(String, RecordingFile)> {
+fn read_one(file: FolderEntry) -> Option<(String, RecordingFile)> {
     let (tool, hash) = file.name.strip_suffix(".json")?.rsplit_once('-')?;
     let json: serde_json::Value = js::parse_json(&js::decode(&files::read(&file.path, MAX_FILE_BYTES).ok()?)).ok()?;
     let recorded_at = json["recordedAt"].as_str().and_then(|text| text.parse().ok());

@@ -155,7 +155,7 @@ pub fn file_name(path: &Path) -> String {
 }
 
 /// One entry of a folder. A link counts as what it points to, and a dangling one as a file.
-pub struct Child {
+pub struct FolderEntry {
     pub name: String,
     pub path: PathBuf,
     pub is_dir: bool,
@@ -163,11 +163,11 @@ pub struct Child {
 }
 
 /// A folder's entries in the format's order.
-pub fn children(folder: &Path) -> io::Result<Vec<Child>> {
+pub fn children(folder: &Path) -> io::Result<Vec<FolderEntry>> {
     let child = |entry: fs::DirEntry| {
         let (kind, path) = (entry.file_type().ok()?, entry.path());
         let is_dir = kind.is_dir() || (kind.is_symlink() && path.is_dir());
-        Some(Child { name: file_name(&path), path, is_dir, is_link: kind.is_symlink() })
+        Some(FolderEntry { name: file_name(&path), path, is_dir, is_link: kind.is_symlink() })
     };
     let mut children: Vec<_> = fs::read_dir(folder)?.flatten().filter_map(child).collect();
     children.sort_by(|a, b| js::compare(&a.name, &b.name));
