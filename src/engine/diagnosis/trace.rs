@@ -126,7 +126,7 @@ fn denied_read(seen: &Observations<'_>) -> Option<Cause> {
     let remedy = if is_listed("Read", seen) {
         "a run reads only its workspace and the plugin; bring other files in with `add_dirs` or a scaffold"
     } else {
-        "the plugin's own files can be read only if the case's `allowed_tools` lists `Read`"
+        "a run reads only its workspace; for the plugin's own files, list `Read` in the case's `allowed_tools`"
     };
     Some(
         Cause::new(CauseKind::ReadDenied, format!("Claude was not allowed to read {shown}"), remedy)
