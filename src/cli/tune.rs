@@ -9,6 +9,7 @@ use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 use super::block_on;
 use super::choices::{Choices, skill_or_only};
 use super::flags::{EngineFlags, FilterFlags, GrantFlags, JsonFlag, LogFlags, PromptFlags, TargetFlags};
+use crate::experiments::propose_prompts;
 use crate::experiments::tune::{DEFAULT_CANDIDATES, MAX_CANDIDATES, TuneRequest};
 use crate::headless::console::Json;
 use crate::headless::{self, Exit, TuneOptions, Writing};
@@ -30,7 +31,7 @@ Examples:
 pub struct Tune {
     #[command(flatten)]
     target: TargetFlags,
-    /// The skill to tune [default: the only one]
+    /// The skill to tune [default: the only one; with --propose-prompts, all]
     #[arg(long, value_name = "NAME", help_heading = "Tuning")]
     skill: Option<String>,
     /// Also use the prompts of a set: JSON, JSON Lines, YAML, CSV, TSV, Markdown files or plain text
@@ -80,19 +81,20 @@ impl Tune {
             (false, true) => Writing::Never,
             (false, false) => Writing::Ask,
         };
-        let skill = skill_or_only(self.skill, &suite::load(&choices.settings.selection)?)?;
+        let suite = suite::load(&choices.settings.selection)?;
         let services = choices.services(self.engine, true)?;
-        choices.probe(PromptFlags { set: self.set, skill: Some(skill.clone()) })?;
         choices.settings.reuse = self.reuse;
         choices.writes(json.file());
-        let job = choices.job(services, self.log);
-        let request = TuneRequest {
-            skill,
-            candidates: self.candidates,
-            runs: job.settings.runs.unwrap_or(Case::DEFAULT_RUNS),
-            proposer: self.proposer_model.or(job.settings.model.clone()),
-        };
-        let options = TuneOptions { propose_prompts: self.propose_prompts, yes: self.yes, writing, json };
-        block_on(headless::tune(job, request, options))
+        let proposer = self.proposer_model.or(choices.settings.model.clone());
+        let options = TuneOptions { yes: self.yes, writing, json };
+        if self.propose_prompts {
+            let skills = self.skill.map_or_else(|| propose_prompts::listed_skills(&suite), |skill| vec![skill]);
+            return block_on(headless::propose_prompts(choices.job(services, self.log), &skills, proposer, options));
+        }
+        let skill = skill_or_only(self.skill, &suite)?;
+        choices.probe(PromptFlags { set: self.set, skill: Some(skill.clone()) })?;
+        let runs = choices.settings.runs.unwrap_or(Case::DEFAULT_RUNS);
+        let request = TuneRequest { skill, candidates: self.candidates, runs, proposer };
+        block_on(headless::tune(choices.job(services, self.log), request, options))
     }
 }

@@ -6,6 +6,7 @@ mod conversations;
 mod driver;
 mod notices;
 mod progress;
+mod propose_prompts;
 mod run;
 mod summary;
 mod table;
@@ -17,6 +18,7 @@ use std::process::ExitCode;
 
 pub use conversations::conversations;
 pub use driver::{Driver, Job, Logging};
+pub use propose_prompts::propose_prompts;
 pub use run::{RunOptions, conclude, run};
 pub use table::Table;
 pub use triggers::{TriggerOptions, triggers};

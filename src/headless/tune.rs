@@ -1,27 +1,19 @@
 //! `skilldelta tune`: shows the cost, tunes, and writes only what the user accepts.
 
 use anyhow::{Result, anyhow, bail};
-use serde_json::json;
 
 use super::Exit;
 use super::console::{self, Json, Stream};
 use super::driver::{Driver, Job};
 use super::tune_report::TuneReport;
 use crate::engine::StopReason;
-use crate::experiments::propose_prompts;
 use crate::experiments::tune::{self, Outcome, TooFew, TuneRequest, Tuning};
-use crate::model::case::TriggerPrompt;
 use crate::model::run::Purpose;
-use crate::model::text::{counted, one_line};
-use crate::model::usage::Usage;
 use crate::plugin;
 use crate::report::PartialReason;
-use crate::suite::MODEL_WRITTEN_TAG;
 use crate::view::{Styled, Tone};
 
 pub struct TuneOptions {
-    /// Propose prompts, not descriptions.
-    pub propose_prompts: bool,
     /// Spend without asking.
     pub yes: bool,
     pub writing: Writing,
@@ -36,13 +28,20 @@ pub enum Writing {
     Always,
 }
 
+impl Writing {
+    /// The answer to a question about writing; with `--write` it is `everything`.
+    pub(super) async fn answer(self, driver: &mut Driver, question: &str, everything: &str) -> Result<Option<String>> {
+        match self {
+            Self::Always if !driver.was_signalled() => Ok(Some(everything.to_owned())),
+            Self::Ask => driver.inquire(question).await,
+            Self::Always | Self::Never => Ok(None),
+        }
+    }
+}
+
 pub async fn tune(job: Job, request: TuneRequest, options: TuneOptions) -> Result<Exit> {
     let mut command = TuneCommand { driver: Driver::start(job)?, options };
-    let exit = if command.options.propose_prompts {
-        command.prompts(request).await
-    } else {
-        command.descriptions(request).await
-    };
+    let exit = command.descriptions(request).await;
     command.driver.close(exit).await
 }
 
@@ -66,7 +65,7 @@ impl TuneCommand {
         let tuning = self.driver.during(Purpose::Probe, prepared.run(&client, &cancel, show)).await?;
         let spent = client.budget().spent();
         self.options.json.other_stream().print(&Styled::lines(results(&tuning)));
-        self.tell_of(spent);
+        tell_of_spending(&self.driver, &self.options.json);
         let written = self.write(&tuning).await;
         self.options.json.deliver(&TuneReport::new(&tuning, matches!(written, Ok(true)), spent))?;
         written?;
@@ -85,7 +84,13 @@ impl TuneCommand {
         let file = &tuning.subject.skill.place.file;
         let shown = console::near(file);
         let question = format!("Write it to {shown}? [y/N] ");
-        if !self.choice(&question, "yes").await?.is_some_and(|answer| console::is_yes(&answer)) {
+        if !self
+            .options
+            .writing
+            .answer(&mut self.driver, &question, "yes")
+            .await?
+            .is_some_and(|answer| console::is_yes(&answer))
+        {
             console::note(format!("nothing was written. The description is:\n{description}"));
             return Ok(false);
         }
@@ -94,62 +99,14 @@ impl TuneCommand {
         Stream::Err.line(format!("Wrote {shown}."));
         Ok(true)
     }
-
-    async fn prompts(&mut self, request: TuneRequest) -> Result<Exit> {
-        let (client, cancel) = (self.driver.session.client.clone(), self.driver.cancel.clone());
-        let prepared = self.driver.during(Purpose::Probe, propose_prompts::prepare(&client, &request.skill)).await??;
-        Stream::Err.line(Styled::new(Tone::Bold, propose_prompts::OFFER));
-        self.driver.approve_spending(self.options.yes).await?;
-        let prompts = match self.driver.during(Purpose::Probe, prepared.run(&client, request.proposer, &cancel)).await?
-        {
-            Ok(prompts) => prompts,
-            Err(error) => {
-                return error.downcast().inspect(|reason| console::error(reason)).map(|reason| exit_for(&reason));
-            }
-        };
-        for (number, TriggerPrompt { prompt, should_fire, .. }) in (1..).zip(&prompts) {
-            let kind = if *should_fire { "should fire" } else { "near miss" };
-            let line = Styled::new(Tone::Bold, format!("{number:>3} ")).and(Tone::Dim, format!("{kind:<12}"));
-            self.options.json.other_stream().line(line.and(Tone::Plain, one_line(prompt, usize::MAX)));
-        }
-        self.tell_of(client.budget().spent());
-        let picked = loop {
-            let answer = self.choice("Keep which as cases? [all, numbers such as 1 4-7, or none] ", "all").await?;
-            match picks(&answer.unwrap_or_default(), &prompts) {
-                Some(picked) => break picked,
-                None => console::note(format!("the numbers go from 1 to {}", prompts.len())),
-            }
-        };
-        let suite = &self.driver.board().suite;
-        let created = propose_prompts::keep(suite, &picked)?;
-        Stream::Err.line(match created.len() {
-            0 => "Nothing was saved.".to_owned(),
-            count => format!(
-                "Saved {} in {}, tagged {MODEL_WRITTEN_TAG}.",
-                counted(count, "case"),
-                console::near(&suite.eval_dir)
-            ),
-        });
-        let listed = prompts.iter().map(|each| json!({"query": each.prompt, "should_trigger": each.should_fire}));
-        self.options.json.deliver(&listed.collect::<Vec<_>>()).map(|()| Exit::Success)
-    }
-
-    fn tell_of(&self, spent: Usage) {
-        let spent = spent.shown(self.driver.board().is_behind_gateway());
-        self.options.json.other_stream().line(Styled::new(Tone::Dim, format!("Spent {spent}.")));
-    }
-
-    /// The answer to a question about writing; with `--write` it is `everything`.
-    async fn choice(&mut self, question: &str, everything: &str) -> Result<Option<String>> {
-        match self.options.writing {
-            Writing::Always if !self.driver.was_signalled() => Ok(Some(everything.to_owned())),
-            Writing::Ask => self.driver.inquire(question).await,
-            Writing::Always | Writing::Never => Ok(None),
-        }
-    }
 }
 
-fn exit_for(reason: &StopReason) -> Exit {
+pub(super) fn tell_of_spending(driver: &Driver, json: &Json) {
+    let spent = driver.session.client.budget().spent().shown(driver.board().is_behind_gateway());
+    json.other_stream().line(Styled::new(Tone::Dim, format!("Spent {spent}.")));
+}
+
+pub(super) fn exit_for(reason: &StopReason) -> Exit {
     if PartialReason::from(reason) == PartialReason::CannotRun { Exit::Failure } else { Exit::Partial }
 }
 
@@ -162,40 +119,4 @@ fn results(tuning: &Tuning) -> Vec<Styled> {
         .filter(|section| !section.is_empty())
         .flat_map(|section| [vec![Styled::default()], section].concat())
         .collect()
-}
-
-/// `None` if the answer cannot be read.
-fn picks<T: Clone>(answer: &str, offered: &[T]) -> Option<Vec<T>> {
-    let range = |word: &str| match word {
-        "all" => Some(1..=offered.len()),
-        _ => {
-            let (first, last) = word.split_once('-').unwrap_or((word, word));
-            let (first, last) = (first.parse().ok()?, last.parse().ok()?);
-            (1 <= first && first <= last && last <= offered.len()).then_some(first..=last)
-        }
-    };
-    let answer = answer.to_lowercase().replace(',', " ");
-    let ranges: Vec<_> = answer.split_whitespace().filter(|word| *word != "none").map(range).collect::<Option<_>>()?;
-    let picked = (1..).zip(offered).filter(|(number, _)| ranges.iter().any(|range| range.contains(number)));
-    Some(picked.map(|(_, item)| item.clone()).collect())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn picks_are_numbers_and_ranges() {
-        for (answer, expected) in [
-            ("", Some("")),
-            ("none", Some("")),
-            ("All", Some("abcd")),
-            ("4, 1-2 2", Some("abd")),
-            ("0", None),
-            ("3-5", None),
-            ("y", None),
-        ] {
-            assert_eq!(picks(answer, &['a', 'b', 'c', 'd']).map(String::from_iter).as_deref(), expected, "{answer}");
-        }
-    }
 }

@@ -124,3 +124,20 @@ fn the_proposed_prompts_that_are_picked_become_tagged_cases() {
         json!(["is-it-long", "near-miss-count-to-ten", null])
     );
 }
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn without_a_skill_prompts_are_proposed_for_all_as_one_set() {
+    let lab = Lab::with_claude();
+    lab.plugin("guard").skill("count", "Counts.", "Tally it.").skill("spell", "Spells.", "Letter it.");
+    let rule =
+        |body, query| json!({"when": [body], "steps": [proposes(json!([{"query": query, "should_trigger": true}]))]});
+    lab.model.play(json!({"rules": [rule("Tally it", "How many?"), rule("Letter it", "Any typos?")]}));
+
+    let propose = |flags| lab.skilldelta("tune plugin --propose-prompts").args(flags).run();
+    propose("").exits(1).says("2 model calls").says("nothing was spent");
+    propose("--yes --json set.json").exits(0);
+
+    let result = lab.skilldelta("triggers plugin --trust-plugin --runs 1 --set set.json --json").run().json();
+    assert_eq!([0, 1].map(|prompt| &result["prompts"][prompt]["shouldFire"][0]), ["guard:count", "guard:spell"]);
+}

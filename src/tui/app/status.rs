@@ -114,6 +114,8 @@ fn next_step(state: &State, screen: &dyn Screen) -> Line {
     let has_imported = || board.suite.cases().any(|case| case.tags.iter().any(|tag| tag == IMPORTED_TAG));
     if let Some(file) = board.suite.importable.first()
         && board.last_save.is_none()
+        && board.status.watching == Watching::Waiting
+        && state.settings.prompts.is_empty()
         && !has_imported()
     {
         let found = plain(format!("Found prompts in {}. ", state.short_path(file)));

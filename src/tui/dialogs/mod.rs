@@ -18,6 +18,7 @@ pub mod name_revision;
 mod new_case;
 mod notice;
 mod plugins;
+mod propose_prompts;
 pub mod question;
 mod reader;
 pub mod restore;
@@ -40,7 +41,7 @@ pub static OPENING_KEYS: Scope = Scope {
         bind(Action::New, "new case", "Add a new case: a prompt, and the skill that it should fire"),
         bind(Action::Causes, "", "Diagnose: list the known causes of this result, each with its fix and line"),
         bind(Action::Tune, "", "Tune: have a model propose better descriptions, and test them"),
-        bind(Action::ProposePrompts, "", "Have a model propose prompts and near misses for the skill"),
+        bind(Action::ProposePrompts, "", "Have a model propose prompts and near misses, for one skill or for all"),
         bind(Action::AddGrader, "", "Add a grader on the outcome to the case"),
         bind(Action::Import, "", "Import a set of prompts, or skill-creator's evals, as cases"),
         bind(Action::Arms, "", "Compare with another model, git ref or revision: pick and add arms"),
@@ -56,8 +57,8 @@ pub fn open(action: Action, in_focus: &InFocus, state: &mut State) {
         Action::Describe => describe::open(in_focus, state),
         Action::Causes => causes::open(in_focus, state),
         Action::New => new_case::open(in_focus, state),
-        Action::Tune => tune::open_for_descriptions(in_focus, state),
-        Action::ProposePrompts => tune::open_for_prompts(in_focus, state),
+        Action::Tune => tune::open(in_focus, state),
+        Action::ProposePrompts => propose_prompts::open(in_focus, state),
         Action::AddGrader => add_grader::open(in_focus, state),
         Action::Import => import::open(in_focus, state),
         Action::Arms => arms::open(state),

@@ -187,3 +187,23 @@ fn a_prompt_whose_skill_is_gone_is_given_another_or_dropped() {
     desk.reload().press("G").shows("✗ skill is gone").press("X").settle().lacks("Second draft");
     desk.run("Ge\ttal\n").shows("tally 3/3").lacks("skill is gone");
 }
+
+#[test]
+fn prompts_are_proposed_for_all_skills_under_one_estimate_and_one_failure_loses_no_other() {
+    let lab = Lab::new();
+    let dictated = |query: &str| {
+        format!("«[{{'query': '{query}', 'should_trigger': true}}, {{'query': 'Hi', 'should_trigger': false}}]»")
+    };
+    lab.plugin("crowd").skill("a", "Ants.", &dictated("Count ants")).skill("b", "Bees.", "«No.»");
+    lab.skill("c", "Cats.", &dictated("Herd cats"));
+    let mut desk = Desk::open(lab);
+
+    desk.press("2P").shows("One model call").press("→").shows("Prompts for all 3 skills").shows("$0.12");
+    desk.press("y").wait_for("saves 3 cases").shows("1 skill got no prompts, such as crowd:b");
+    desk.press("\n").settle();
+
+    let wanted = |row: &skilldelta::engine::Row| format!("{} {:?}", row.entry.name, row.should_fire);
+    let cases: Vec<_> = desk.app.board().rows().map(wanted).collect();
+    assert_eq!(cases, [r#"count-ants ["crowd:a"]"#, r#"herd-cats ["crowd:c"]"#, "near-miss-hi []"]);
+    assert_eq!(spent(&desk), 0.0);
+}

@@ -1,18 +1,15 @@
-//! Asking a model for descriptions or prompts: the cost, the progress, and then what there is to choose from.
+//! Tuning a description: the cost, the progress, and then what there is to choose from.
 
 mod page;
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::ask::Ask;
-use super::case_picker::CasePicker;
-use super::describe;
+use super::{describe, propose_prompts};
 use crate::engine::{Progress, StopReason};
-use crate::experiments::propose_prompts::{self, PreparedProposal};
 use crate::experiments::tune::{self, DEFAULT_CANDIDATES, Outcome, PreparedTuning, TooFew, TuneRequest, Tuning};
-use crate::model::case::{Case, TriggerPrompt};
+use crate::model::case::Case;
 use crate::model::plugin::Component;
-use crate::suite::{MODEL_WRITTEN_TAG, NewCase};
 use crate::tui::action::{Action, Landmark};
 use crate::tui::captions;
 use crate::tui::focus::InFocus;
@@ -49,66 +46,38 @@ static AGAIN_KEYS: Scope = Scope {
     ],
 };
 
-pub fn open_for_descriptions(in_focus: &InFocus, state: &mut State) {
-    open(Wanted::Descriptions, in_focus, state);
-}
-
-pub fn open_for_prompts(in_focus: &InFocus, state: &mut State) {
-    open(Wanted::Prompts, in_focus, state);
-}
-
-fn open(wanted: Wanted, in_focus: &InFocus, state: &mut State) {
+pub fn open(in_focus: &InFocus, state: &mut State) {
     if state.tour.is_some() {
         return state.hint("Proposals need a model, and the demo is only a replay. Try this on a plugin of your own.");
     }
     let Some(skill) = in_focus.skill_or_first(&state.board.suite).cloned() else {
         return state.hint("The plugin has no skill.");
     };
-    let dialog = TuneDialog::start(wanted, skill, state);
+    let dialog = TuneDialog::start(skill, state);
     state.open(dialog);
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Wanted {
-    Descriptions,
-    Prompts,
-}
-
-enum Prepared {
-    Descriptions(Box<PreparedTuning>),
-    Prompts(PreparedProposal),
-}
-
 enum TuneEvent {
-    Prepared(Box<Prepared>),
+    Prepared(Box<PreparedTuning>),
     /// At the start of each stage, and at the end.
     Tuning(Box<Tuning>),
-    Prompts(Vec<TriggerPrompt>),
     Failed(anyhow::Error),
 }
 
-fn prepare(wanted: Wanted, skill: String, state: &mut State) -> JobHandle<TuneEvent> {
+fn prepare(skill: String, state: &mut State) -> JobHandle<TuneEvent> {
     let runs = state.settings.runs.unwrap_or(Case::DEFAULT_RUNS);
     let request = TuneRequest { skill, candidates: DEFAULT_CANDIDATES, runs, proposer: state.settings.model.clone() };
     state.spawn(move |context, owner: JobSender<TuneEvent>| async move {
-        let prepared = match wanted {
-            Wanted::Descriptions => {
-                tune::prepare(&context.client, request).await.map(Box::new).map(Prepared::Descriptions)
-            }
-            Wanted::Prompts => propose_prompts::prepare(&context.client, &request.skill).await.map(Prepared::Prompts),
-        };
+        let prepared = tune::prepare(&context.client, request).await;
         owner.send(prepared.map(Box::new).map_or_else(TuneEvent::Failed, TuneEvent::Prepared));
     })
 }
 
 struct TuneDialog {
-    wanted: Wanted,
     skill: Component,
     job: JobHandle<TuneEvent>,
-    phase: Phase,
+    phase: TunePhase,
     tuning: Option<Box<Tuning>>,
-    /// It takes the dialog's place once prompts have been proposed.
-    picker: Option<CasePicker>,
     pager: Pager,
     /// `None` until the user moves away from the winner.
     chosen: Option<usize>,
@@ -116,24 +85,22 @@ struct TuneDialog {
     is_end_seen: bool,
 }
 
-enum Phase {
+enum TunePhase {
     Preparing,
     /// The cost is on the screen.
-    Offered(Box<Prepared>),
+    Offered(Box<PreparedTuning>),
     Running,
     Over,
     Failed(String),
 }
 
 impl TuneDialog {
-    fn start(wanted: Wanted, skill: Component, state: &mut State) -> Self {
+    fn start(skill: Component, state: &mut State) -> Self {
         Self {
-            wanted,
-            job: prepare(wanted, skill.id.clone(), state),
+            job: prepare(skill.id.clone(), state),
             skill,
-            phase: Phase::Preparing,
+            phase: TunePhase::Preparing,
             tuning: None,
-            picker: None,
             pager: Pager::default(),
             chosen: None,
             is_end_seen: false,
@@ -141,67 +108,50 @@ impl TuneDialog {
     }
 
     fn spend(&mut self, state: &mut State) {
-        let Phase::Offered(prepared) = std::mem::replace(&mut self.phase, Phase::Running) else { return };
-        let model = state.settings.model.clone();
+        let TunePhase::Offered(prepared) = std::mem::replace(&mut self.phase, TunePhase::Running) else { return };
         self.job = state.spawn(move |context, owner: JobSender<TuneEvent>| async move {
             let show = |tuning: &Tuning| owner.send(TuneEvent::Tuning(Box::new(tuning.clone())));
-            match *prepared {
-                Prepared::Descriptions(tuning) => show(&tuning.run(&context.client, owner.cancel(), show).await),
-                Prepared::Prompts(proposal) => {
-                    let prompts = proposal.run(&context.client, model, owner.cancel()).await;
-                    owner.send(prompts.map_or_else(TuneEvent::Failed, TuneEvent::Prompts));
-                }
-            }
+            show(&prepared.run(&context.client, owner.cancel(), show).await);
         });
     }
 
-    fn take_in(&mut self, event: TuneEvent, state: &State) {
+    fn take_in(&mut self, event: TuneEvent) {
         match event {
             TuneEvent::Prepared(prepared) => {
-                if let Prepared::Descriptions(prepared) = &*prepared {
-                    self.tuning = Some(Box::new(prepared.tuning.clone()));
-                }
-                self.phase = Phase::Offered(prepared);
+                self.tuning = Some(Box::new(prepared.tuning.clone()));
+                self.phase = TunePhase::Offered(prepared);
             }
             TuneEvent::Tuning(tuning) => {
                 self.phase = match tuning.outcome() {
-                    None => Phase::Running,
+                    None => TunePhase::Running,
                     Some(Outcome::Stopped(StopReason::Untrusted(_))) => {
-                        Phase::Failed("The plugin is not trusted, so nothing was run.".to_owned())
+                        TunePhase::Failed("The plugin is not trusted, so nothing was run.".to_owned())
                     }
-                    Some(_) => Phase::Over,
+                    Some(_) => TunePhase::Over,
                 };
                 self.tuning = Some(tuning);
-            }
-            TuneEvent::Prompts(prompts) => {
-                let title = format!("Model-written prompts for {}", self.skill.short_id());
-                let cases = prompts.into_iter().map(|prompt| NewCase::new(prompt).tagged(MODEL_WRITTEN_TAG));
-                self.picker = CasePicker::new(title, cases.collect(), &state.board.suite);
-                self.phase = Phase::Over;
             }
             TuneEvent::Failed(error) => {
                 let remedy = if error.is::<TooFew>() { ". Press P to have a model propose some." } else { "" };
                 let why = format!("{error:#}{remedy}");
                 let first = why.chars().next().map_or(0, char::len_utf8);
-                self.phase = Phase::Failed(why[..first].to_uppercase() + &why[first..]);
+                self.phase = TunePhase::Failed(why[..first].to_uppercase() + &why[first..]);
             }
         }
     }
 
     fn headline(&self) -> String {
         match (&self.phase, &self.tuning) {
-            (Phase::Failed(why), _) => why.clone(),
+            (TunePhase::Failed(why), _) => why.clone(),
             (_, Some(tuning)) => tuning.headline().text(),
-            (Phase::Over, None) if self.picker.is_some() => "The proposed prompts are there.".to_owned(),
-            (Phase::Over, None) => "No prompts were proposed.".to_owned(),
-            (_, None) => "Asking for prompts".to_owned(),
+            (_, None) => "Working out the cost…".to_owned(),
         }
     }
 
     /// The candidate that Enter accepts.
     fn choice(&self) -> Option<(&Tuning, usize)> {
         let tuning = self.tuning.as_deref()?;
-        if !matches!(self.phase, Phase::Over) || tuning.candidates.is_empty() {
+        if !matches!(self.phase, TunePhase::Over) || tuning.candidates.is_empty() {
             return None;
         }
         Some((tuning, self.chosen.or(tuning.winner).unwrap_or_default()))
@@ -209,10 +159,10 @@ impl TuneDialog {
 
     fn last_line(&self, state: &State, width: usize) -> Line {
         match (&self.phase, self.choice()) {
-            (Phase::Offered(_), _) => {
+            (TunePhase::Offered(_), _) => {
                 join([offer(Action::Answer(true), "go ahead    "), offer(Action::Answer(false), "spend nothing")])
             }
-            (Phase::Running, _) => match state.board.status.progress {
+            (TunePhase::Running, _) => match state.board.status.progress {
                 Some(progress) => spread(plain(self.headline()), captions::progress(progress, state), width),
                 None => spread(plain(self.headline()), figures::spinner(state.now), width),
             },
@@ -239,35 +189,32 @@ fn accept(tuning: &Tuning, index: usize, state: &mut State) {
 
 impl Dialog for TuneDialog {
     fn keys(&self) -> Vec<&'static Scope> {
-        if let Some(picker) = &self.picker {
-            return picker.keys();
-        }
         let own: &[&Scope] = match (&self.phase, self.choice()) {
-            (Phase::Preparing, _) => &[],
-            (Phase::Offered(_), _) => &[&QUESTION],
-            (Phase::Running, _) => &[&RUNNING_KEYS],
+            (TunePhase::Preparing, _) => &[],
+            (TunePhase::Offered(_), _) => &[&QUESTION],
+            (TunePhase::Running, _) => &[&RUNNING_KEYS],
             (_, Some(_)) => &[&CANDIDATE_KEYS, &AGAIN_KEYS],
             (_, None) => &[&AGAIN_KEYS],
         };
         [own, &[&DIALOG, &MOVING]].concat()
     }
 
-    fn refresh(&mut self, state: &mut State) {
+    fn refresh(&mut self, _: &mut State) {
         while let Some(event) = self.job.receive() {
-            self.take_in(event, state);
+            self.take_in(event);
         }
     }
 
     fn act(&mut self, action: Action, state: &mut State) -> Flow {
-        if let Some(picker) = &mut self.picker {
-            return picker.act(action, state);
-        }
         match (action, self.choice()) {
             (Action::Answer(true), _) => self.spend(state),
             (Action::Answer(false) | Action::Back, _) => return Flow::Close,
             (Action::Stop, _) => self.job.stop(),
-            (Action::Tune, _) => *self = Self::start(Wanted::Descriptions, self.skill.clone(), state),
-            (Action::ProposePrompts, _) => *self = Self::start(Wanted::Prompts, self.skill.clone(), state),
+            (Action::Tune, _) => *self = Self::start(self.skill.clone(), state),
+            (Action::ProposePrompts, _) => {
+                propose_prompts::open(&InFocus { skill: Some(self.skill.id.clone()), ..InFocus::default() }, state);
+                return Flow::Close;
+            }
             (Action::Sideways(step), Some((tuning, index))) => {
                 self.chosen = Some(cycle(index, step, tuning.candidates.len()));
                 self.pager.opening = Some(Landmark::Match);
@@ -283,43 +230,37 @@ impl Dialog for TuneDialog {
     }
 
     fn pager(&mut self) -> Option<&mut Pager> {
-        if self.picker.is_some() { None } else { Some(&mut self.pager) }
+        Some(&mut self.pager)
     }
 
     /// What was paid for is kept until it is used, or until the skill changes.
     fn background(&self, state: &State) -> Option<Background> {
-        let has_results = self.choice().is_some() || self.picker.as_ref().is_some_and(|picker| !picker.is_saved);
-        let is_of_use = has_results && state.board.suite.skill(&self.skill.id) == Some(&self.skill);
+        let is_of_use = self.choice().is_some() && state.board.suite.skill(&self.skill.id) == Some(&self.skill);
         let text = match self.phase {
-            Phase::Preparing | Phase::Offered(_) => return None,
-            Phase::Over | Phase::Failed(_) if self.is_end_seen && !is_of_use => return None,
-            Phase::Running if let Some(Progress { ended, running, queued, .. }) = state.board.status.progress => {
+            TunePhase::Preparing | TunePhase::Offered(_) => return None,
+            TunePhase::Over | TunePhase::Failed(_) if self.is_end_seen && !is_of_use => return None,
+            TunePhase::Running if let Some(Progress { ended, running, queued, .. }) = state.board.status.progress => {
                 format!("{} {ended}/{}", self.headline(), ended + running + queued)
             }
             _ => self.headline(),
         };
         Some(Background {
-            reopened_by: if self.wanted == Wanted::Prompts { Action::ProposePrompts } else { Action::Tune },
+            reopened_by: Action::Tune,
             skill: Some(self.skill.id.clone()),
-            is_running: matches!(self.phase, Phase::Running),
+            is_running: matches!(self.phase, TunePhase::Running),
             text,
         })
     }
 
     fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
-        self.is_end_seen = matches!(self.phase, Phase::Over | Phase::Failed(_));
-        if let Some(picker) = &mut self.picker {
-            return picker.draw(state, canvas, area);
-        }
+        self.is_end_seen = matches!(self.phase, TunePhase::Over | TunePhase::Failed(_));
         self.pager.blocks = match (&self.phase, &self.tuning) {
-            (Phase::Failed(why), _) => Block::text(why, theme::WARN),
-            (Phase::Preparing, _) => Block::text("Working out the cost…", theme::DIM),
-            (_, None) => Block::text(propose_prompts::OFFER, theme::PLAIN),
+            (TunePhase::Failed(why), _) => Block::text(why, theme::WARN),
+            (_, None) => Block::text(&self.headline(), theme::DIM),
             (_, Some(tuning)) => page::of(tuning, self.choice().map(|(_, index)| index)),
         };
         let height = self.pager.height_at(WIDTH.min(area.width.saturating_sub(2)), area.height);
-        let what = if self.wanted == Wanted::Prompts { "Prompts" } else { "Descriptions" };
-        let inner = canvas.dialog(area, WIDTH, height + 2, &format!("{what} for {}", self.skill.short_id()));
+        let inner = canvas.dialog(area, WIDTH, height + 2, &format!("Descriptions for {}", self.skill.short_id()));
         let [text, _, last] =
             inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)]));
         self.pager.draw(canvas, text, false);
