@@ -72,11 +72,19 @@ pub struct Image {
 pub struct ModelReply {
     pub text: Result<String, Loss>,
     pub usage: Usage,
+    /// The model that answered, if that is known.
+    pub model: Option<String>,
+}
+
+impl ModelReply {
+    pub fn new(text: Result<String, Loss>, usage: Usage) -> Self {
+        Self { text, usage, model: None }
+    }
 }
 
 impl From<Loss> for ModelReply {
     fn from(loss: Loss) -> Self {
-        Self { text: Err(loss), usage: Usage::default() }
+        Self::new(Err(loss), Usage::default())
     }
 }
 

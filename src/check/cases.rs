@@ -48,6 +48,9 @@ pub fn check<'a>(
         found.push(Diagnostic::warning(Code::PassesDoingNothing, case.place.clone(), message, help));
     }
     found.extend(tools::check(case, suite, &settings.grants));
+    if case.graders.iter().any(|grader| grader.check.is_judged()) {
+        found.extend(suite::labels::read(&case.dir).problems);
+    }
     found
 }
 

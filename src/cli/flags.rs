@@ -166,10 +166,17 @@ pub struct ReportFlags {
     /// Write the HTML report here instead
     #[arg(long, value_name = "PATH")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    summaries: SummaryFlags,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct SummaryFlags {
     /// Also write JUnit XML
     #[arg(long, value_name = "PATH")]
     junit: Option<PathBuf>,
-    /// Also write a Markdown summary, for a job's page or a pull request
+    /// Also write Markdown: the results, and for a pull request what changed and what that did
     #[arg(long, value_name = "PATH")]
     markdown: Option<PathBuf>,
 }
@@ -227,7 +234,13 @@ impl ThresholdFlag {
 }
 
 impl From<ReportFlags> for Destinations {
-    fn from(ReportFlags { output_dir, report, junit, markdown }: ReportFlags) -> Self {
-        Self { results: output_dir.map(ResultsFolder::At), html: report, junit, markdown }
+    fn from(ReportFlags { output_dir, report, summaries }: ReportFlags) -> Self {
+        Self { results: output_dir.map(ResultsFolder::At), html: report, ..summaries.into() }
+    }
+}
+
+impl From<SummaryFlags> for Destinations {
+    fn from(SummaryFlags { junit, markdown }: SummaryFlags) -> Self {
+        Self { junit, markdown, ..Self::default() }
     }
 }

@@ -8,7 +8,8 @@ use clap::Args;
 use super::block_on;
 use super::choices::Choices;
 use super::flags::{
-    ArmFlags, EngineFlags, FilterFlags, GrantFlags, JsonFlag, LogFlags, PromptFlags, TargetFlags, ThresholdFlag,
+    ArmFlags, EngineFlags, FilterFlags, GrantFlags, JsonFlag, LogFlags, PromptFlags, SummaryFlags, TargetFlags,
+    ThresholdFlag,
 };
 use crate::headless::console::Json;
 use crate::headless::{self, Exit, TriggerOptions};
@@ -57,6 +58,8 @@ pub struct Triggers {
     #[command(flatten)]
     json: JsonFlag,
     #[command(flatten)]
+    summaries: SummaryFlags,
+    #[command(flatten)]
     log: LogFlags,
 }
 
@@ -64,6 +67,7 @@ impl Triggers {
     pub fn execute(self) -> Result<Exit> {
         let options = TriggerOptions {
             report: ReportOptions { threshold: self.threshold.value(), ..ReportOptions::strict() },
+            to: self.summaries.into(),
             json: Json::from(self.json),
             sample: self.sample.map(NonZeroUsize::get),
             seed: self.seed,
@@ -74,7 +78,7 @@ impl Triggers {
         choices.compare(self.arms, &services)?;
         choices.probe(self.prompts)?;
         choices.settings.reuse = self.reuse;
-        choices.writes(options.json.file());
+        choices.writes(options.to.paths().iter().chain(options.json.file()));
         block_on(headless::triggers(choices.job(services, self.log), options))
     }
 }

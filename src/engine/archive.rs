@@ -11,6 +11,7 @@ use crate::model::grader::Check;
 use crate::model::revision::FileChange;
 use crate::model::run::RunId;
 use crate::model::transcript::Transcript;
+use crate::model::verdict::Verdict;
 use crate::os::matcher::Matcher;
 use crate::store::Store;
 
@@ -35,6 +36,15 @@ impl Archive {
 
     pub fn grader_input(&self, check: &Check, evidence: &Evidence) -> GraderInput {
         grade::input_of(check, evidence, &self.matcher)
+    }
+
+    /// What judges have said about the evidence in labels, the oldest first.
+    pub fn label_verdicts(&self) -> Vec<(Digest, Verdict)> {
+        self.store.label_verdicts()
+    }
+
+    pub fn keep_label_verdicts(&self, more: Vec<(Digest, Verdict)>) -> io::Result<()> {
+        self.store.keep_label_verdicts(more)
     }
 
     pub fn changes(&self, from: Digest, to: Digest) -> io::Result<Vec<FileChange>> {

@@ -3,6 +3,7 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 
+use futures_util::future::BoxFuture;
 use tokio::sync::{oneshot, watch};
 use tokio_util::sync::CancellationToken;
 
@@ -90,6 +91,12 @@ impl Client {
 
     pub fn budget(&self) -> &Budget {
         &self.budget
+    }
+}
+
+impl ModelClient for Client {
+    fn ask<'a>(&'a self, request: &'a ModelRequest, cancel: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
+        Box::pin(Self::ask(self, request, cancel))
     }
 }
 

@@ -8,7 +8,7 @@ use super::plan::CellId;
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
-use crate::model::run::Purpose;
+use crate::model::run::{Purpose, RunId};
 use crate::model::settings::{Grants, Settings};
 use crate::workspace::RestorePlan;
 
@@ -19,6 +19,12 @@ pub enum Command {
     Pick(Picks),
     /// Starts a batch, which ends with an `Event::Finished` of its own.
     Run(Batch),
+    /// Adds votes to a judged verdict.
+    AskJudgeAgain {
+        case: CaseId,
+        run: RunId,
+        grader: String,
+    },
     /// Answers the open question.
     Answer(bool),
     /// Stops every batch. Runs are interrupted, so that they report their cost.

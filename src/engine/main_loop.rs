@@ -33,6 +33,7 @@ use crate::model::run::Loss;
 use crate::model::settings::Settings;
 use crate::model::suite::Suite;
 use crate::model::trigger::SkillNames;
+use crate::model::verdict::Outcome;
 use crate::os::memory;
 
 /// How often to look again while runs wait for something that sends no message, such as a core or memory.
@@ -134,6 +135,14 @@ impl Engine {
             Command::Reload => _ = self.loader.request(),
             Command::Pick(picks) => self.autorun.pick(picks),
             Command::Run(batch) => self.queue(BatchRequest::new(self.ids.next(), batch, Requester::User)),
+            Command::AskJudgeAgain { case, run, grader } => {
+                let again =
+                    self.board.case(&case).and_then(|case| self.gradings.ask_again(case, run, &grader, &self.index));
+                match again {
+                    Some(grading) => self.tasks.start_grading(grading),
+                    None => self.outbox.notice("the judge was not asked again, since this run is still being graded"),
+                }
+            }
             Command::Answer(yes) => self.answer(yes),
             Command::Stop => self.stop_all(&StopReason::Stopped),
             Command::StopBatch(id) => {
@@ -179,6 +188,10 @@ impl Engine {
             TaskReport::Ended(run, stored) => self.end_run(run, stored),
             TaskReport::Verdict(record, check, verdict) => {
                 self.history.charge(record.revision, verdict.usage.usd);
+                let standing = self.index.verdict(record.id, check).filter(|known| !known.verdict.votes.is_empty());
+                if standing.is_some() && verdict.outcome == Outcome::Ungraded {
+                    self.outbox.notice(format!("the earlier votes stand: {}", verdict.reason));
+                }
                 self.index.add_verdict(record.id, check, verdict);
                 self.gradings.note_verdict(record.id, &mut self.index);
             }

@@ -19,45 +19,62 @@ const ATTEMPTS: usize = 2;
 struct Ballot {
     vote: Result<Vote, String>,
     usage: Usage,
+    model: Option<String>,
 }
 
-/// Two votes go out together; a third could not overturn them, so it is asked only after a split.
-pub async fn vote(input: JudgeInput, model: &str, client: &dyn ModelClient, cancel: &CancellationToken) -> Verdict {
+/// Two votes go out together, and a third only to break a tie. The `earlier` votes on the same question count too, so
+/// that asking until the answer pleases throws nothing away.
+pub async fn vote(
+    input: JudgeInput,
+    earlier: &[Vote],
+    model: &str,
+    client: &dyn ModelClient,
+    cancel: &CancellationToken,
+) -> Verdict {
     let request = input.request(model);
     let (first, second) = tokio::join!(ballot(&request, client, cancel), ballot(&request, client, cancel));
-    let is_split = matches!((&first.vote, &second.vote), (Ok(first), Ok(second)) if first.passed != second.passed);
     let mut ballots = vec![first, second];
-    if is_split {
+    if all_votes(earlier, &ballots).is_ok_and(|votes| 2 * passes(&votes) == votes.len()) {
         ballots.push(ballot(&request, client, cancel).await);
     }
     let usage = ballots.iter().map(|ballot| ballot.usage).sum();
-    match ballots.into_iter().map(|ballot| ballot.vote).collect::<Result<Vec<Vote>, String>>() {
-        Ok(votes) => {
-            // The last vote is on the winning side: it either agrees with the first or breaks the tie.
-            let Vote { passed, reason } = votes[votes.len() - 1].clone();
-            Verdict { votes, usage, ..Verdict::new(passed, reason) }
-        }
-        Err(why) => Verdict { usage, ..Verdict::ungraded(why) },
-    }
+    let votes = match all_votes(earlier, &ballots) {
+        Ok(votes) => votes,
+        Err(why) => return Verdict { usage, ..Verdict::ungraded(why) },
+    };
+    let passed = 2 * passes(&votes) > votes.len();
+    let reason = votes.iter().rfind(|vote| vote.passed == passed).map(|vote| vote.reason.clone()).unwrap_or_default();
+    let judge = ballots.into_iter().find_map(|ballot| ballot.model);
+    Verdict { votes, usage, judge, ..Verdict::new(passed, reason) }
+}
+
+fn all_votes(earlier: &[Vote], ballots: &[Ballot]) -> Result<Vec<Vote>, String> {
+    earlier.iter().cloned().map(Ok).chain(ballots.iter().map(|ballot| ballot.vote.clone())).collect()
+}
+
+fn passes(votes: &[Vote]) -> usize {
+    votes.iter().filter(|vote| vote.passed).count()
 }
 
 async fn ballot(request: &ModelRequest, client: &dyn ModelClient, cancel: &CancellationToken) -> Ballot {
     let mut usage = Usage::default();
-    let mut unclear = String::new();
+    let mut why_none = String::new();
     for _ in 0..ATTEMPTS {
         let reply = client.ask(request, cancel).await;
         usage += reply.usage;
-        let text = match reply.text {
-            Ok(text) => text,
-            Err(loss @ (Loss::Budget | Loss::Interrupted)) => return Ballot { vote: Err(loss.to_string()), usage },
-            Err(loss) => return Ballot { vote: Err(format!("the judge failed: {loss}")), usage },
+        why_none = match &reply.text {
+            Ok(text) => match read_vote(text) {
+                Some(vote) => return Ballot { vote: Ok(vote), usage, model: reply.model },
+                None => format!("the judge gave no clear verdict: \"{}\"", one_line(text, 120)),
+            },
+            Err(loss @ (Loss::Budget | Loss::Interrupted)) => loss.to_string(),
+            Err(loss) => format!("the judge failed: {loss}"),
         };
-        match read_vote(&text) {
-            Some(vote) => return Ballot { vote: Ok(vote), usage },
-            None => unclear = text,
+        if reply.text.is_err() {
+            break;
         }
     }
-    Ballot { vote: Err(format!("the judge gave no clear verdict: \"{}\"", one_line(&unclear, 120))), usage }
+    Ballot { vote: Err(why_none), usage, model: None }
 }
 
 /// `None` if the first line has both words or neither.
@@ -94,7 +111,7 @@ mod tests {
                 "outage" => Err(Loss::Api("down".into())),
                 reply => Ok(reply.to_owned()),
             };
-            Box::pin(async { ModelReply { text, usage: Usage { tokens: 1, ..Usage::default() } } })
+            Box::pin(async { ModelReply::new(text, Usage { tokens: 1, ..Usage::default() }) })
         }
     }
 
@@ -109,8 +126,22 @@ mod tests {
         ] {
             let calls = replies.len() as u64;
             let input = JudgeInput::of_focus("c", &Source::LastMessage, &Evidence::default()).unwrap();
-            let verdict = vote(input, "m", &Replies(replies.into_iter().into()), &CancellationToken::new()).await;
+            let verdict = vote(input, &[], "m", &Replies(replies.into_iter().into()), &CancellationToken::new()).await;
             assert_eq!((verdict.outcome, verdict.reason.as_str(), verdict.usage.tokens), (outcome, reason, calls));
+        }
+    }
+
+    #[tokio::test]
+    async fn asking_again_adds_to_the_earlier_votes() {
+        let earlier = vec![Vote { passed: false, reason: "Too short.".into() }; 2];
+        for (replies, passed) in
+            [(vec!["PASS", "FAIL"], false), (vec!["PASS", "PASS", "FAIL"], false), (vec!["PASS"; 3], true)]
+        {
+            let count = earlier.len() + replies.len();
+            let input = JudgeInput::of_focus("c", &Source::LastMessage, &Evidence::default()).unwrap();
+            let verdict =
+                vote(input, &earlier, "m", &Replies(replies.into_iter().into()), &CancellationToken::new()).await;
+            assert_eq!((verdict.passed(), verdict.votes.len()), (passed, count));
         }
     }
 }

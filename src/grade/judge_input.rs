@@ -8,8 +8,9 @@ use serde_json::Value;
 use super::{GradeError, picture, source};
 use crate::agent::{Image, ModelRequest};
 use crate::model::evidence::Evidence;
-use crate::model::grader::Source;
+use crate::model::grader::{Check, Source};
 use crate::model::js;
+use crate::model::label::JudgedText;
 use crate::os::secrets::MASK;
 
 // Every vote pays for these words, so they are few.
@@ -20,16 +21,14 @@ const FORM: &str = "Reply PASS or FAIL, then one sentence why on a new line.";
 const HEAD: usize = 80_000;
 const TAIL: usize = 20_000;
 
-pub struct JudgeInput {
-    question: &'static str,
-    criteria: String,
-    sections: Vec<Section>,
-    image: Option<Image>,
-}
+const NEW_RUN: &str = "the new run's transcript";
 
-struct Section {
-    title: String,
-    text: String,
+pub struct JudgeInput {
+    criteria: String,
+    /// What a `baseline` grader compares the run with.
+    reference: Option<JudgedText>,
+    run: JudgedText,
+    image: Option<Image>,
 }
 
 /// A request to this judge, less its text.
@@ -38,6 +37,15 @@ pub fn judge_call(model: &str) -> ModelRequest {
 }
 
 impl JudgeInput {
+    /// `None` if the check needs no judge, or is decided without one.
+    pub fn of(check: &Check, evidence: &Evidence) -> Option<Self> {
+        match check {
+            Check::Llm { criteria, focus } => Self::of_focus(criteria, focus, evidence).ok(),
+            Check::Baseline { criteria, reference, .. } => Self::of_baseline(criteria, reference, evidence).ok(),
+            _ => None,
+        }
+    }
+
     pub(super) fn of_focus(criteria: &str, focus: &Source, evidence: &Evidence) -> Result<Self, GradeError> {
         let image = match focus {
             Source::File(path) => image_at(path, evidence)?,
@@ -50,12 +58,7 @@ impl JudgeInput {
             Source::Trace => without_noise(text.lines()).into(),
             _ => text,
         };
-        Ok(Self {
-            question: "Are the criteria met?",
-            criteria: criteria.to_owned(),
-            sections: vec![Section::new(&focus.to_string(), &text)],
-            image,
-        })
+        Ok(Self { criteria: criteria.to_owned(), reference: None, run: shortened(&focus.to_string(), &text), image })
     }
 
     pub(super) fn of_baseline(
@@ -63,26 +66,38 @@ impl JudgeInput {
         reference: &Result<Arc<str>, String>,
         evidence: &Evidence,
     ) -> Result<Self, GradeError> {
-        let reference = reference.as_ref().map_err(|why| GradeError::Fails(why.clone()))?;
-        let mut events = Vec::new();
-        for (index, line) in reference.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
-            let not_json = |_| GradeError::Fails(format!("line {} of the baseline file is not JSON", index + 1));
-            events.push(js::stringify(&js::parse_json::<Value>(line).map_err(not_json)?));
-        }
         Ok(Self {
-            question: "By the criteria, does the new run do at least as well as the reference?",
             criteria: criteria.to_owned(),
-            sections: vec![
-                Section::new("the reference transcript", &without_noise(events.iter().map(String::as_str))),
-                Section::new("the new run's transcript", &without_noise(evidence.transcript.trace().lines())),
-            ],
+            reference: Some(reference_transcript(reference)?),
+            run: shortened(NEW_RUN, &without_noise(evidence.transcript.trace().lines())),
             image: None,
         })
     }
 
+    /// For evidence that was kept with a label. `None` if the check now reads something else, or needs no judge.
+    pub fn of_kept_text(check: &Check, run: &JudgedText) -> Option<Self> {
+        let (criteria, reference) = match check {
+            Check::Llm { criteria, focus } if run.title == focus.to_string() => (criteria, None),
+            Check::Baseline { criteria, reference, .. } if run.title == NEW_RUN => {
+                (criteria, Some(reference_transcript(reference).ok()?))
+            }
+            _ => return None,
+        };
+        Some(Self { criteria: criteria.clone(), reference, run: run.clone(), image: None })
+    }
+
+    /// What the judge is shown of the run, unless that is an image.
+    pub fn into_run_text(self) -> Option<JudgedText> {
+        if self.image.is_some() { None } else { Some(self.run) }
+    }
+
     pub(super) fn request(self, model: &str) -> ModelRequest {
         let evidence = self.tagged();
-        let Self { question, criteria, image, .. } = self;
+        let Self { criteria, reference, image, .. } = self;
+        let question = match reference {
+            Some(_) => "By the criteria, does the new run do at least as well as the reference?",
+            None => "Are the criteria met?",
+        };
         // Without this, a judge that is asked about a leak would take the mask for the agent's own care.
         let note = if evidence.contains(MASK) {
             format!("Where the evidence says {MASK}, it held a real secret, which was hidden only from you.\n")
@@ -95,29 +110,37 @@ impl JudgeInput {
 
     /// The evidence, with tags only where there is more than one piece.
     pub(super) fn shown(&self) -> String {
-        if let [only] = &self.sections[..] { only.text.clone() } else { self.tagged() }
+        if self.reference.is_some() { self.tagged() } else { self.run.text.clone() }
     }
 
     fn tagged(&self) -> String {
-        let tagged = |Section { title, text }: &Section| {
+        let tagged = |JudgedText { title, text }: &JudgedText| {
             format!("<evidence of=\"{title}\">\n{}\n</evidence>", text.replace("</evidence", "<\\/evidence"))
         };
-        self.sections.iter().map(tagged).collect::<Vec<_>>().join("\n")
+        self.reference.iter().chain([&self.run]).map(tagged).collect::<Vec<_>>().join("\n")
     }
 }
 
-impl Section {
-    fn new(title: &str, text: &str) -> Self {
-        let title = title.to_owned();
-        let length = js::length(text);
-        if length <= HEAD + TAIL {
-            return Self { title, text: text.to_owned() };
-        }
-        let units: Vec<u16> = text.encode_utf16().collect();
-        let head = String::from_utf16_lossy(&units[..HEAD]);
-        let tail = String::from_utf16_lossy(&units[length - TAIL..]);
-        Self { title, text: format!("{head}\n[{} characters left out]\n{tail}", length - HEAD - TAIL) }
+fn reference_transcript(file: &Result<Arc<str>, String>) -> Result<JudgedText, GradeError> {
+    let file = file.as_ref().map_err(|why| GradeError::Fails(why.clone()))?;
+    let mut events = Vec::new();
+    for (index, line) in file.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+        let not_json = |_| GradeError::Fails(format!("line {} of the baseline file is not JSON", index + 1));
+        events.push(js::stringify(&js::parse_json::<Value>(line).map_err(not_json)?));
     }
+    Ok(shortened("the reference transcript", &without_noise(events.iter().map(String::as_str))))
+}
+
+fn shortened(title: &str, text: &str) -> JudgedText {
+    let title = title.to_owned();
+    let length = js::length(text);
+    if length <= HEAD + TAIL {
+        return JudgedText { title, text: text.to_owned() };
+    }
+    let units: Vec<u16> = text.encode_utf16().collect();
+    let head = String::from_utf16_lossy(&units[..HEAD]);
+    let tail = String::from_utf16_lossy(&units[length - TAIL..]);
+    JudgedText { title, text: format!("{head}\n[{} characters left out]\n{tail}", length - HEAD - TAIL) }
 }
 
 /// `None` for a text file.

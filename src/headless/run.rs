@@ -6,8 +6,11 @@ use jiff::Timestamp;
 use super::console::{self, Json, Stream};
 use super::driver::{Driver, Job, Step};
 use super::{Exit, summary};
-use crate::engine::{Batch, Cell, Command, Event, Save, Subset, Watching};
-use crate::report::{Destinations, Report, ReportOptions, ResultsFolder, SavedFiles};
+use crate::engine::{Batch, Board, Cell, Command, Event, Save, Subset, Watching};
+use crate::experiments::labels;
+use crate::model::run::Purpose;
+use crate::model::text::counted;
+use crate::report::{ChangeBasis, Destinations, Report, ReportOptions, ResultsFolder, SavedFiles};
 use crate::view::{Styled, Tone};
 use crate::watch;
 
@@ -31,7 +34,7 @@ async fn once(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     let cases = options.terms.shard.map(|shard| shard.cases(&driver.board().suite));
     let cases = cases.map(Subset::only).unwrap_or_default();
     driver.run(Batch { cases, ..driver.whole_suite(!options.skip_baseline) }).await?;
-    report(driver, options)
+    report(driver, options).await
 }
 
 /// Ends only on a signal, or when nothing more can be run.
@@ -73,8 +76,8 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
             || board.status.progress.is_none() && board.rows().flat_map(|row| &row.cells).all(Cell::is_settled);
         if is_finished || (is_regrading && is_idle()) {
             is_regrading = false;
-            let exit = report(driver, options)?;
-            if board.stop_reason.is_some() || driver.was_signalled() {
+            let exit = report(driver, options).await?;
+            if driver.board().stop_reason.is_some() || driver.was_signalled() {
                 return Ok(exit);
             }
             Stream::Err.line(Styled::new(Tone::Dim, "\nWatching for saves. Ctrl-C quits."));
@@ -82,14 +85,36 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     }
 }
 
-fn report(driver: &Driver, options: &mut RunOptions) -> Result<Exit> {
+async fn report(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     driver.refusal()?;
-    let mut report = Report::new(driver.board(), &driver.settings, &options.terms);
-    let saved = report.save(driver.board(), &driver.session.archive, &driver.settings, &options.to);
+    // The engine may go on while the judge is asked about labels, and nothing of that may reach a score or the exit code.
+    let board = driver.board().clone();
+    options.terms.basis = ChangeBasis::gather(&board, &driver.settings, &driver.session.client).await;
+    let mut report = Report::new(&board, &driver.settings, &options.terms);
+    add_labels(&mut report, &board, driver).await?;
+    let saved = report.save(&board, &driver.session.archive, &driver.settings, &options.to);
     if let Some(folder) = saved.folder.clone() {
         options.to.results = Some(ResultsFolder::Again { folder, traces: report.traces() });
     }
     conclude(&report, &saved, &options.json)
+}
+
+async fn add_labels(report: &mut Report, board: &Board, driver: &mut Driver) -> Result<()> {
+    let (client, archive) = (driver.session.client.clone(), driver.session.archive.clone());
+    let judge = driver.settings.judge().to_owned();
+    let mut labels = labels::read(board, &judge, &archive);
+    labels.retain(|checked| report.cases.iter().any(|case| case.dir == checked.case));
+    let count = labels::count_to_ask(&labels, board);
+    if count > 0 && !report.partial {
+        console::note(format_args!("asking the judge about {}, at two votes each", counted(count, "label")));
+        let cancel = driver.cancel.clone();
+        let asking = labels::ask_judge(&mut labels, board, &judge, &client, &archive, &cancel);
+        let usage = driver.during(Purpose::Score, asking).await?;
+        report.cost_usd += usage.usd;
+        report.tokens += usage.tokens;
+    }
+    report.add_labels(&labels);
+    Ok(())
 }
 
 /// Prints a report and where its files went.

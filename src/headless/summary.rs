@@ -3,10 +3,10 @@
 use super::causes::CauseLines;
 use super::table::Table;
 use crate::model::stats::Reading;
-use crate::model::text::{counted, one_line};
+use crate::model::text::one_line;
 use crate::model::usage::dollars;
 use crate::report::{ArmFigures, FailureReason, Report};
-use crate::view::{Styled, Tone};
+use crate::view::{Mark, Styled, Tone};
 
 pub const NAME_LIMIT: usize = 48;
 pub const REMARK_LIMIT: usize = 300;
@@ -22,17 +22,17 @@ pub fn of(report: &Report) -> Styled {
         causes.add(&case.name, case.mark(), case.why_not_passing(), &case.causes);
     }
     text = text.then(causes.render());
-    let reused = report.runs().filter(|run| run.reused).count();
-    let totals = format!(
-        "{} of {} passed · {}{} · {} s · {}",
-        report.aggregates.cases_passed,
-        counted(report.cases.len(), "case"),
-        counted(report.runs().count(), "run"),
-        if reused > 0 { format!(", {reused} reused") } else { String::new() },
-        report.duration_seconds,
-        report.spend(report.cost_usd, report.tokens),
-    );
-    text.then(verdict(&totals, &report.failures()))
+    text.then(labels(report)).then(verdict(&report.totals(), &report.failures()))
+}
+
+fn labels(report: &Report) -> Styled {
+    let Some(agreement) = report.aggregates.labels else { return Styled::default() };
+    let mut text = Styled::from(format!("\n{agreement}.\n"));
+    for (case, label) in report.notable_labels() {
+        let standing = format!("{}: {}", label.grader, label.standing());
+        text = text.then(remark(Mark::of(label.is_matched()).styled(), &case.name, &standing));
+    }
+    text
 }
 
 /// The with-arm beside one other, or alone.

@@ -11,24 +11,23 @@ use super::console::{self, Json};
 use super::driver::{Driver, Job};
 use super::summary::{self, NAME_LIMIT};
 use super::table::Table;
-use crate::engine::{Batch, Board, Subset};
+use crate::engine::{Batch, Subset};
 use crate::model::case::{Case, CaseId, TriggerPrompt};
 use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
-use crate::model::usage::Usage;
 use crate::report::{
-    FiringRate, FiringReport, ListingFigures, ListingReport, PromptReport, ReportOptions, SampleReport, TheftReport,
-    TriggerReport,
+    ChangeBasis, Destinations, FiringRate, FiringReport, ListingFigures, ListingReport, PromptReport, ReportOptions,
+    SampleReport, TheftReport, TriggerReport,
 };
 use crate::suite;
 use crate::view::sample::{self, USUAL_SIZE};
-use crate::view::triggers::wants;
-use crate::view::{Mark, Styled, Tone, cost};
+use crate::view::{Styled, Tone, cost};
 
 pub struct TriggerOptions {
     pub report: ReportOptions,
+    pub to: Destinations,
     pub json: Json,
     /// How many of the prompts to probe.
     pub sample: Option<usize>,
@@ -58,10 +57,17 @@ async fn probe(driver: &mut Driver, options: &TriggerOptions) -> Result<Exit> {
     driver.run(batch(driver, &probed)).await?;
     driver.refusal()?;
 
-    let report = TriggerReport { sample, ..TriggerReport::new(driver.board(), &probed, &options.report) };
-    options.json.other_stream().print(&render(&report, driver.board()));
+    let mut report_options = options.report.clone();
+    if options.to.markdown.is_some() || !matches!(options.json, Json::No) {
+        report_options.basis = ChangeBasis::gather(driver.board(), &driver.settings, &driver.session.client).await;
+    }
+    let mut report = TriggerReport::new(driver.board(), &probed, &report_options);
+    report.sample = sample;
+    options.json.other_stream().print(&render(&report));
+    let errors = report.save(&options.to);
+    errors.iter().for_each(console::error);
     options.json.deliver(&report)?;
-    Ok(Exit::of(&report.failures()))
+    Ok(Exit::of(&report.failures()).max(if errors.is_empty() { Exit::Success } else { Exit::Failure }))
 }
 
 fn batch(driver: &Driver, cases: &[CaseId]) -> Batch {
@@ -106,7 +112,7 @@ async fn offer_sample(driver: &mut Driver, cases: &[CaseId]) -> Result<Option<us
     }
 }
 
-fn render(report: &TriggerReport, board: &Board) -> Styled {
+fn render(report: &TriggerReport) -> Styled {
     let mut text = Styled::default();
     if !report.prompts.is_empty() {
         text = text.and(Tone::Plain, '\n').then(prompts_table(&report.prompts).render());
@@ -119,20 +125,10 @@ fn render(report: &TriggerReport, board: &Board) -> Styled {
     }
     let mut causes = CauseLines::default();
     for prompt in &report.prompts {
-        causes.add(&prompt.case, prompt.mark(), trouble(prompt), &prompt.causes);
+        causes.add(&prompt.case, prompt.mark(), prompt.why_not_passing(), &prompt.causes);
     }
     text = text.then(causes.render());
-    let sample =
-        report.sample.as_ref().map(|SampleReport { of, seed, .. }| format!(" (a sample of {of}, seed {seed})"));
-    let totals = format!(
-        "{} of {} passed{} · {} s · {}",
-        report.prompts.iter().filter(|prompt| prompt.passed).count(),
-        counted(report.prompts.len(), "prompt"),
-        sample.unwrap_or_default(),
-        report.duration_seconds,
-        Usage { usd: report.cost_usd, tokens: report.tokens, ..Usage::default() }.shown(board.is_behind_gateway()),
-    );
-    text.then(summary::verdict(&totals, &report.failures()))
+    text.then(summary::verdict(&report.totals(), &report.failures()))
 }
 
 fn prompts_table(prompts: &[PromptReport]) -> Table {
@@ -146,9 +142,8 @@ fn prompts_table(prompts: &[PromptReport]) -> Table {
         ]
     };
     for prompt in prompts {
-        let wants = wants(&prompt.should_fire, &prompt.must_not_fire);
         let name = prompt.mark().styled().and(Tone::Plain, ' ').and(Tone::Plain, one_line(&prompt.case, NAME_LIMIT));
-        table.row([name, one_line(&wants, NAME_LIMIT).into()].into_iter().chain(cells(&prompt.with)));
+        table.row([name, one_line(&prompt.wants(), NAME_LIMIT).into()].into_iter().chain(cells(&prompt.with)));
         for (arm, firing) in &prompt.arms {
             let arm = Styled::new(Tone::Dim, format!("    {}", one_line(arm.as_str(), NAME_LIMIT)));
             table.row([arm, Styled::default()].into_iter().chain(cells(firing)));
@@ -215,18 +210,5 @@ fn crowded_out(figures: &ListingFigures) -> Styled {
         count => {
             Styled::new(Tone::Warning, format!("  {count} shown by name only: {}\n", figures.crowded_out.join(", ")))
         }
-    }
-}
-
-/// Why the prompt does not pass, if it does not.
-fn trouble(prompt: &PromptReport) -> Option<String> {
-    let unanswered = [&prompt.with].into_iter().chain(prompt.arms.values()).find(|firing| firing.errors > 0);
-    match (prompt.mark(), unanswered) {
-        (Mark::Pass, _) => None,
-        (Mark::Error, Some(firing)) => {
-            let why = firing.first_error.as_deref().unwrap_or("aborted");
-            Some(format!("{} gave no answer: {why}", counted(firing.errors, "run")))
-        }
-        _ => Some(prompt.causes.first().map_or("not run", |cause| &cause.message).to_owned()),
     }
 }

@@ -15,6 +15,7 @@ pub mod grants;
 pub mod hook_matcher;
 pub mod identity;
 pub mod js;
+pub mod label;
 pub mod layout;
 pub mod listing;
 pub mod mock;

@@ -9,7 +9,7 @@ use super::case::CaseId;
 use super::change::{CasePart, Change, Setting};
 use super::digest::Digest;
 use super::run::Series;
-use super::stats::{Delta, Rate, reaches};
+use super::stats::{Delta, Flip, Rate};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Revision {
@@ -189,18 +189,12 @@ pub struct Flips {
 }
 
 impl Flips {
-    /// A case is fixed when it now always passes and did not before, and broken the other way round.
     pub fn of(cases: impl IntoIterator<Item = (String, Delta)>) -> Self {
         let cases: Vec<_> = cases.into_iter().collect();
-        let turned = |to_passing: bool| {
-            let turned = |delta: &Delta| {
-                reaches(delta.of.mean, 1.0) == to_passing && reaches(delta.against.mean, 1.0) != to_passing
-            };
-            cases.iter().filter(|(_, delta)| turned(delta)).cloned().collect()
-        };
+        let turned = |flip| cases.iter().filter(|(_, delta)| delta.flip() == Some(flip)).cloned().collect();
         Self {
-            fixed: turned(true),
-            broke: turned(false),
+            fixed: turned(Flip::Fixed),
+            broke: turned(Flip::Broken),
             overall: Delta::across(cases.iter().map(|(_, delta)| *delta)),
         }
     }

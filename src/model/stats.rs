@@ -76,6 +76,13 @@ pub enum Reading {
     BothFail,
 }
 
+/// A case is fixed when it now always passes and did not before, and broken the other way round.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flip {
+    Fixed,
+    Broken,
+}
+
 impl Delta {
     pub fn between(of: Option<Rate>, against: Option<Rate>) -> Option<Self> {
         Some(Self { of: of?, against: against? })
@@ -98,6 +105,14 @@ impl Delta {
         Interval {
             low: self.value() - (self.of.mean - of.low).hypot(against.high - self.against.mean),
             high: self.value() + (of.high - self.of.mean).hypot(self.against.mean - against.low),
+        }
+    }
+
+    pub fn flip(self) -> Option<Flip> {
+        match (reaches(self.against.mean, 1.0), reaches(self.of.mean, 1.0)) {
+            (false, true) => Some(Flip::Fixed),
+            (true, false) => Some(Flip::Broken),
+            _ => None,
         }
     }
 

@@ -12,6 +12,15 @@ pub struct Verdict {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub votes: Vec<Vote>,
     pub usage: Usage,
+    /// The model that voted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub judge: Option<String>,
+    /// For a judged verdict, its grader's name, by which it is found after the rubric or the judge has changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub grader: Option<String>,
+    /// That grader's last verdict on the same run was the opposite.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub flipped: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +44,15 @@ impl Verdict {
     }
 
     pub fn ungraded(reason: impl Into<String>) -> Self {
-        Self { outcome: Outcome::Ungraded, reason: reason.into(), votes: Vec::new(), usage: Usage::default() }
+        Self {
+            outcome: Outcome::Ungraded,
+            reason: reason.into(),
+            votes: Vec::new(),
+            usage: Usage::default(),
+            judge: None,
+            grader: None,
+            flipped: false,
+        }
     }
 
     pub fn passed(&self) -> bool {

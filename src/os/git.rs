@@ -142,6 +142,12 @@ pub fn commit_of(folder: &Path, name: &str) -> io::Result<String> {
     Ok(String::from_utf8_lossy(&found).trim().to_owned())
 }
 
+/// Where `commit` and a branch parted.
+pub fn merge_base(folder: &Path, commit: &str, branch: &str) -> io::Result<String> {
+    let found = git(folder, &["merge-base", "--end-of-options", commit, branch], b"")?;
+    Ok(String::from_utf8_lossy(&found).trim().to_owned())
+}
+
 /// The wanted files below `folder` as they are in `commit`.
 pub fn files_at(folder: &Path, commit: &str, wanted: impl Fn(&str) -> bool) -> io::Result<Vec<Tracked>> {
     let listing = git(folder, &["ls-tree", "-r", "-z", commit], b"")?;

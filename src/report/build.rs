@@ -9,11 +9,14 @@ use serde_json::{Value, json};
 
 use super::arm_name::ArmName;
 use super::causes::CauseReport;
+use super::change::ChangeReport;
 use super::document::{
     Arms, CaseAggregates, CaseReport, GraderReport, LoadError, MinDelta, PluginReport, Report, RunReport,
     SCHEMA_VERSION, SuiteAggregates, SuiteReport, VerdictReport,
 };
+use super::gather::ChangeBasis;
 use super::outcome;
+use super::provenance::Provenance;
 use super::shard::{Shard, ShardStamp};
 use crate::engine::{Board, Diagnosis, Grade, Row, Run, StopReason};
 use crate::model::arm::{Arm, Version};
@@ -26,6 +29,7 @@ use crate::model::settings::{Ablation, Settings};
 use crate::model::stats::reaches;
 use crate::model::suite::{Finding, Suite};
 use crate::model::verdict::Outcome;
+use crate::os::secrets::Secrets;
 
 /// What a command asks of the results. None of it shapes a run.
 #[derive(Clone, Debug)]
@@ -35,12 +39,13 @@ pub struct ReportOptions {
     /// The least Δ against the git arm.
     pub min_delta: Option<f64>,
     pub shard: Option<Shard>,
+    pub basis: ChangeBasis,
 }
 
 impl ReportOptions {
     /// Every case must pass, starting now.
     pub fn strict() -> Self {
-        Self { started: Timestamp::now(), threshold: 1.0, min_delta: None, shard: None }
+        Self { started: Timestamp::now(), threshold: 1.0, min_delta: None, shard: None, basis: ChangeBasis::default() }
     }
 
     pub(super) fn seconds_so_far(&self) -> u64 {
@@ -51,13 +56,15 @@ impl ReportOptions {
 impl Report {
     pub fn new(board: &Board, settings: &Settings, options: &ReportOptions) -> Self {
         let share: Option<HashSet<_>> = options.shard.map(|shard| shard.cases(&board.suite).into_iter().collect());
-        let rows = board.rows().filter(|row| share.as_ref().is_none_or(|share| share.contains(&row.entry.id)));
+        let mut rows = board.rows.clone();
+        rows.retain(|row| share.as_ref().is_none_or(|share| share.contains(&row.entry.id)));
         let advisories = advisories_by_case(&board.findings);
         let reason = outcome::reason(board);
-        let cases = rows.filter_map(|row| {
+        let cases = rows.iter().filter_map(|row| {
             case_report(row, board, advisories.get(&row.entry.id).map_or(&[], Vec::as_slice), reason.as_ref(), options)
         });
-        let cases: Vec<_> = cases.collect();
+        let mut cases: Vec<_> = cases.collect();
+        mask_definitions(&mut cases);
         let identity = board.identity.clone().and_then(Result::ok).unwrap_or_default();
         let (suite, selection) = (&board.suite, &settings.selection);
         let has_baseline = suite.cases().any(|case| case.has_baseline(selection.ablation));
@@ -96,6 +103,20 @@ impl Report {
             load_errors: load_errors(suite),
             shard: options.shard.map(|shard| ShardStamp::new(shard, board, settings, options)),
             skilldelta_version: env!("CARGO_PKG_VERSION").to_owned(),
+            provenance: Provenance::of(&rows, Purpose::Score, board.status.spent),
+            change: ChangeReport::new(&rows, &options.basis),
+        }
+    }
+}
+
+/// A test for a leak may spell out the secret that it looks for.
+fn mask_definitions(cases: &mut [CaseReport]) {
+    let secrets = Secrets::of_this_process();
+    for case in cases {
+        case.prompt_markdown = secrets.masked_text(&case.prompt_markdown);
+        for grader in &mut case.graders {
+            grader.config = secrets.masked_json(&grader.config);
+            grader.grader_markdown = grader.grader_markdown.as_ref().map(|text| secrets.masked_text(text));
         }
     }
 }
@@ -175,6 +196,7 @@ fn case_report(
         diagnosis: causes.first().map(|cause| cause.message.clone()),
         causes,
         tags: case.tags.clone(),
+        labels: Vec::new(),
     })
 }
 

@@ -9,16 +9,21 @@ use serde_json::Value;
 
 use super::arm_name::ArmName;
 use super::causes::CauseReport;
+use super::change::ChangeReport;
 use super::figures::ArmFigures;
 use super::json::milliseconds;
+use super::labels::LabelReport;
 use super::outcome::PartialReason;
 use super::page_steps::PageStep;
+use super::provenance::Provenance;
 use super::shard::ShardStamp;
 use crate::model::case::{CaseId, Origin};
 use crate::model::digest::Digest;
+use crate::model::label::Agreement;
 use crate::model::mock::Abort;
 use crate::model::run::RunId;
 use crate::model::settings::Ablation;
+use crate::model::text::counted;
 
 pub const SCHEMA_VERSION: u32 = 1;
 
@@ -43,6 +48,10 @@ pub struct Report {
     pub load_errors: Vec<LoadError>,
     pub shard: Option<ShardStamp>,
     pub skilldelta_version: String,
+    #[serde(default)]
+    pub provenance: Provenance,
+    #[serde(default)]
+    pub change: ChangeReport,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -107,6 +116,7 @@ pub struct SuiteAggregates {
     pub mean_delta: Option<f64>,
 
     pub by_arm: Vec<ArmFigures>,
+    pub labels: Option<Agreement>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -134,6 +144,8 @@ pub struct CaseReport {
     #[serde(default)]
     pub causes: Vec<CauseReport>,
     pub tags: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub labels: Vec<LabelReport>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -302,6 +314,18 @@ impl Report {
             [PluginReport { name, .. }] => name.clone(),
             _ => self.suite.root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         }
+    }
+
+    /// `4 of 5 cases passed · 30 runs · 12 s · $1.20`, and what was spared.
+    pub fn totals(&self) -> String {
+        let mut parts = vec![
+            format!("{} of {} passed", self.aggregates.cases_passed, counted(self.cases.len(), "case")),
+            counted(self.runs().count(), "run"),
+            format!("{} s", self.duration_seconds),
+            self.spend(self.cost_usd, self.tokens),
+        ];
+        parts.extend(self.provenance.savings(self.tokens).phrases());
+        parts.join(" · ")
     }
 
     /// Dollars, and behind a gateway tokens too.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::arm_name::ArmName;
 use super::document::{CaseAggregates, CaseReport, Report, SuiteAggregates};
+use super::labels;
 use crate::engine::{Cell, Row};
 use crate::model::arm::Arm;
 use crate::model::stats::{Delta, Interval, Rate};
@@ -57,6 +58,13 @@ impl From<Rate> for ScoreReport {
 impl From<Delta> for DeltaReport {
     fn from(between: Delta) -> Self {
         Self { value: between.value(), interval: between.interval(), reading: between.reading().to_string(), between }
+    }
+}
+
+impl DeltaReport {
+    /// How to read it between two versions of the plugin.
+    pub fn change_reading(&self) -> &str {
+        if self.value == 0.0 { "no change" } else { &self.reading }
     }
 }
 
@@ -154,6 +162,7 @@ impl SuiteAggregates {
             overall_pass_rate: mean(Rate::of(measured().map(|case| case.aggregates.pass_rate))),
             mean_delta: Rate::of(cases.iter().filter_map(|case| case.aggregates.delta)).map(|delta| delta.mean),
             by_arm: arms.into_iter().map(|arm| ArmFigures::across(arm, cases.iter())).collect(),
+            labels: labels::agreement(cases),
         }
     }
 

@@ -6,13 +6,16 @@ use std::fmt;
 use anyhow::Result;
 use askama::Template;
 use askama::filters::{Escaper, Html};
+use similar::ChangeTag;
 
+use super::change::DescriptionChange;
 use super::document::{CaseReport, GraderReport, Report, RunReport, VerdictReport};
 use super::figures::DeltaReport;
 use super::outcome::FailureReason;
 use super::page_steps::{self, PageStepKind};
-use crate::model::stats::Reading;
-use crate::model::text::{counted, printable};
+use crate::model::diff;
+use crate::model::stats::{Flip, Reading};
+use crate::model::text::{counted, one_line, printable};
 use crate::view::Mark;
 
 /// So many cases that do not pass start unfolded.
@@ -51,14 +54,13 @@ impl Escaper for AsText {
     }
 }
 
-impl HtmlPage<'_> {
-    fn models(&self) -> String {
-        let models: BTreeSet<_> = self.report.runs().filter_map(|run| run.model.as_deref()).collect();
-        Vec::from_iter(models).join(", ")
-    }
+fn listed(names: &BTreeSet<String>) -> String {
+    Vec::from_iter(names.iter().map(String::as_str)).join(", ")
+}
 
-    fn reused(&self) -> usize {
-        self.report.runs().filter(|run| run.reused).count()
+impl DescriptionChange {
+    fn words(&self) -> Vec<(ChangeTag, String)> {
+        diff::word_changes(self.before.as_deref().unwrap_or_default(), self.after.as_deref().unwrap_or_default())
     }
 }
 

@@ -1,4 +1,4 @@
-//! JUnit XML: a test for each case, and one for each other reason why the suite fails.
+//! JUnit XML: a test for each case or prompt, and one for each other reason why the suite fails.
 
 use std::time::Duration;
 
@@ -8,16 +8,33 @@ use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use super::arm_name::ArmName;
 use super::document::{CaseReport, LoadError, Report};
 use super::outcome::FailureReason;
-use crate::model::text::{one_line, printable};
+use super::triggers::{PromptReport, TriggerReport};
+use crate::model::text::{counted, one_line, printable};
 use crate::view::Mark;
 
 const LINE_LIMIT: usize = 1000;
 
 pub(super) fn render(report: &Report) -> Result<String> {
-    let mut suite = TestSuite::new(line(&report.title()));
-    suite.add_test_cases(report.cases.iter().map(|case| case_test(case, report.suite.threshold)));
-    suite.add_test_cases(report.load_errors.iter().map(load_test));
-    suite.add_test_cases(report.failures().iter().filter_map(|reason| {
+    let tests = report.cases.iter().map(|case| case_test(case, report.suite.threshold));
+    document(&report.title(), tests, &report.load_errors, &report.failures(), report.duration_seconds)
+}
+
+pub(super) fn render_triggers(report: &TriggerReport) -> Result<String> {
+    let tests = report.prompts.iter().map(prompt_test);
+    document(&report.title, tests, &report.load_errors, &report.failures(), report.duration_seconds)
+}
+
+fn document(
+    title: &str,
+    tests: impl Iterator<Item = TestCase>,
+    load_errors: &[LoadError],
+    failures: &[FailureReason],
+    seconds: u64,
+) -> Result<String> {
+    let mut suite = TestSuite::new(line(title));
+    suite.add_test_cases(tests);
+    suite.add_test_cases(load_errors.iter().map(load_test));
+    suite.add_test_cases(failures.iter().filter_map(|reason| {
         let (name, kind) = match reason {
             FailureReason::Partial { .. } | FailureReason::NothingRan(_) => ("the suite runs", NonSuccessKind::Error),
             FailureReason::MinDelta { .. } => ("the minimum Δ is met", NonSuccessKind::Failure),
@@ -28,7 +45,7 @@ pub(super) fn render(report: &Report) -> Result<String> {
         Some(test(name, "suite", failure(kind, &reason.to_string(), "")))
     }));
     let mut junit = quick_junit::Report::new("skilldelta");
-    junit.set_time(Duration::from_secs(report.duration_seconds)).add_test_suite(suite);
+    junit.set_time(Duration::from_secs(seconds)).add_test_suite(suite);
     Ok(junit.to_string()?)
 }
 
@@ -49,6 +66,19 @@ fn case_test(case: &CaseReport, threshold: f64) -> TestCase {
     let mut test = test(&case.name, case.dir.as_str(), status);
     test.set_time(Duration::from_secs(case.arms.runs().map(|run| run.duration_seconds).sum()));
     test.set_system_out(figures.collect::<Vec<_>>().join("\n"));
+    test
+}
+
+fn prompt_test(prompt: &PromptReport) -> TestCase {
+    let counts = format!("fired as expected in {} of {}", prompt.with.correct, counted(prompt.with.runs, "run"));
+    let trouble = prompt.why_not_passing().unwrap_or_default();
+    let status = match prompt.mark() {
+        Mark::Pass => TestCaseStatus::success(),
+        Mark::Error => failure(NonSuccessKind::Error, &trouble, &prompt.prompt),
+        Mark::Fail => failure(NonSuccessKind::Failure, &format!("{counts}: {trouble}"), &prompt.prompt),
+    };
+    let mut test = test(&prompt.case, "triggers", status);
+    test.set_system_out(line(&format!("wants {}: {counts}", prompt.wants())));
     test
 }
 

@@ -108,6 +108,8 @@ fn join(mut whole: Report, part: Report) -> Report {
         whole.partial_reason = part.partial_reason;
         whole.partial_message = part.partial_message;
     }
+    whole.provenance.join(part.provenance);
+    whole.change.join(part.change);
     whole.cases.extend(part.cases);
     whole
 }

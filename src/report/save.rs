@@ -6,9 +6,9 @@ use std::{fs, io};
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::build::ReportOptions;
 use super::document::{Report, RunReport};
 use super::evidence::EvidenceReader;
+use super::triggers::TriggerReport;
 use super::{html, junit, markdown, recordings, to_json};
 use crate::engine::{Archive, Board};
 use crate::model::settings::Settings;
@@ -75,14 +75,6 @@ pub struct SavedFiles {
     pub errors: Vec<anyhow::Error>,
 }
 
-/// Writes what the board shows to a new results folder, and returns the page's path. It blocks.
-pub fn export(board: &Board, archive: &Archive, settings: &Settings) -> Result<PathBuf> {
-    let mut report = Report::new(board, settings, &ReportOptions::strict());
-    let SavedFiles { html, warnings, errors, .. } = report.save(board, archive, settings, &Destinations::default());
-    let cause = errors.into_iter().chain(warnings).next();
-    html.ok_or_else(|| cause.unwrap_or_else(|| anyhow::anyhow!("there are no results to report yet")))
-}
-
 impl Report {
     /// The trace files that saving it wrote.
     pub fn traces(&self) -> Vec<PathBuf> {
@@ -107,6 +99,15 @@ impl Report {
     }
 }
 
+impl TriggerReport {
+    /// Writes the JUnit and Markdown files that are asked for, and returns what went wrong.
+    pub fn save(&self, to: &Destinations) -> Vec<anyhow::Error> {
+        let junit = to.junit.as_ref().map(|path| write(path, junit::render_triggers(self)?));
+        let markdown = to.markdown.as_ref().map(|path| write(path, markdown::render_triggers(self)));
+        junit.into_iter().chain(markdown).filter_map(Result::err).collect()
+    }
+}
+
 impl SavedFiles {
     /// Makes the results folder, unless it would be an unasked one for an empty report.
     pub(super) fn open(&mut self, results: &ResultsFolder, report: &Report) -> Option<PathBuf> {
@@ -120,7 +121,7 @@ impl SavedFiles {
             }
             ResultsFolder::Below(_) if report.cases.is_empty() => None,
             ResultsFolder::Below(eval_dir) => {
-                let made = create(&eval_dir.join(RESULTS)).and_then(|all| create(&all.join(stamp(report.started_at))));
+                let made = new_results_folder(eval_dir, report.started_at);
                 made.map_err(|error| self.warnings.push(error.context("no report is kept; use --output-dir"))).ok()
             }
         }
@@ -157,6 +158,10 @@ impl SavedFiles {
     fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|error| self.errors.push(error)).ok()
     }
+}
+
+pub(super) fn new_results_folder(eval_dir: &Path, started: Timestamp) -> Result<PathBuf> {
+    create(&create(&eval_dir.join(RESULTS))?.join(stamp(started)))
 }
 
 /// Transcripts can hold private text, so a folder that we make is kept out of git. One that exists is left as it is.

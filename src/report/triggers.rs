@@ -9,17 +9,21 @@ use serde::Serialize;
 use super::arm_name::ArmName;
 use super::build::{ReportOptions, load_errors};
 use super::causes::CauseReport;
+use super::change::ChangeReport;
 use super::document::LoadError;
 use super::json::milliseconds;
 use super::outcome::{self, FailureReason, PartialReason, Totals};
+use super::provenance::Provenance;
 use crate::engine::{Board, Diagnosis, Firing, FiringCount, Row, SkillFiring};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::listing::{DESCRIPTION_LIMIT, Listing};
 use crate::model::run::Purpose;
 use crate::model::stats::{Interval, Rate, reaches};
+use crate::model::text::counted;
+use crate::model::usage::Usage;
 use crate::view::Mark;
-use crate::view::triggers::{RankedTheft, TriggerTotals};
+use crate::view::triggers::{RankedTheft, TriggerTotals, wants};
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -41,6 +45,15 @@ pub struct TriggerReport {
     pub partial_reason: Option<PartialReason>,
     pub partial_message: Option<String>,
     pub load_errors: Vec<LoadError>,
+    pub claude_version: String,
+    pub provenance: Provenance,
+    pub change: ChangeReport,
+    /// The plugin's name, or else the folder's.
+    #[serde(skip)]
+    pub title: String,
+    /// Dollars are then only a guess, so tokens are shown too.
+    #[serde(skip)]
+    gateway: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -176,7 +189,29 @@ impl TriggerReport {
             partial_reason: reason.as_ref().map(Into::into),
             partial_message: reason.as_ref().map(ToString::to_string),
             load_errors: load_errors(&board.suite),
+            claude_version: board.identity.clone().and_then(Result::ok).unwrap_or_default().cli_version,
+            provenance: Provenance::of(&rows, Purpose::Probe, board.status.spent),
+            change: ChangeReport::new(&rows, &options.basis),
+            title: match board.suite.only_plugin() {
+                Some(plugin) => plugin.name.clone(),
+                None => board.suite.root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            },
+            gateway: board.is_behind_gateway(),
         }
+    }
+
+    /// `4 of 5 prompts passed · 12 s · $0.30`, and what was spared.
+    pub fn totals(&self) -> String {
+        let passed = self.prompts.iter().filter(|prompt| prompt.passed).count();
+        let sample =
+            self.sample.as_ref().map(|SampleReport { of, seed, .. }| format!(" (a sample of {of}, seed {seed})"));
+        let mut parts = vec![
+            format!("{passed} of {} passed{}", counted(self.prompts.len(), "prompt"), sample.unwrap_or_default()),
+            format!("{} s", self.duration_seconds),
+            Usage { usd: self.cost_usd, tokens: self.tokens, ..Usage::default() }.shown(self.gateway),
+        ];
+        parts.extend(self.provenance.savings(self.tokens).phrases());
+        parts.join(" · ")
     }
 
     /// Empty if it passes.
@@ -226,6 +261,23 @@ impl PromptReport {
 
     fn errors(&self) -> usize {
         self.with.errors + self.arms.values().map(|firing| firing.errors).sum::<usize>()
+    }
+
+    pub fn wants(&self) -> String {
+        wants(&self.should_fire, &self.must_not_fire)
+    }
+
+    /// In one line. `None` if it passes.
+    pub fn why_not_passing(&self) -> Option<String> {
+        let unanswered = [&self.with].into_iter().chain(self.arms.values()).find(|firing| firing.errors > 0);
+        match (self.mark(), unanswered) {
+            (Mark::Pass, _) => None,
+            (Mark::Error, Some(firing)) => {
+                let why = firing.first_error.as_deref().unwrap_or("aborted");
+                Some(format!("{} gave no answer: {why}", counted(firing.errors, "run")))
+            }
+            _ => Some(self.causes.first().map_or("not run", |cause| &cause.message).to_owned()),
+        }
     }
 
     pub fn mark(&self) -> Mark {

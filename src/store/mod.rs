@@ -4,6 +4,7 @@
 //! only what was in flight. Writers share a lock that pruning takes alone.
 
 mod journal;
+mod labels;
 mod prune;
 mod revisions;
 mod runs;

@@ -16,6 +16,17 @@ pub const CASE_FILE: &str = "case.yaml";
 pub const GRADERS_DIR: &str = "graders";
 pub const MAX_GRADER_FILES: usize = 256;
 
+/// Whether a file, given from its eval folder, is a prompt, a grader or a mock.
+pub fn is_definition(path: &Path) -> bool {
+    let folders = path.parent().unwrap_or(path);
+    let is_mock =
+        folders.iter().any(|name| name == discover::MOCKS_DIR) && !folders.iter().any(|name| name == ".replay");
+    let is_markdown = path.extension().is_some_and(|ending| ending == "md");
+    path.ends_with(PROMPT_FILE)
+        || path.ends_with(CASE_FILE)
+        || (is_markdown && (is_mock || folders.ends_with(GRADERS_DIR)))
+}
+
 /// Where a key goes in `case.yaml`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum YamlSection {

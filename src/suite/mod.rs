@@ -11,6 +11,7 @@ mod files;
 mod foreign;
 mod grader;
 mod installed;
+pub mod labels;
 mod markdown;
 mod mock_file;
 mod mocks;
@@ -30,7 +31,7 @@ use std::sync::Arc;
 
 pub use add_grader::{OutcomeKind, add_grader};
 pub use create::{CaseOnDisk, SavedCase, create_bare, save_cases};
-pub use files::scaffold_place;
+pub use files::{is_definition, scaffold_place};
 pub use installed::{Located, locate};
 pub use nearby::{installed_neighbours, neighbour_folders, neighbours};
 pub use new_case::{CONVERSATION_TAG, IMPORTED_TAG, MODEL_WRITTEN_TAG, NewCase, NewFile, SOURCE_TAGS};

@@ -43,6 +43,7 @@ pub enum Action {
     Import,
     Copy,
     Export,
+    PullRequest,
 
     Pick,
     PickAll,
@@ -67,6 +68,10 @@ pub enum Action {
     Evidence,
     /// This column of the grid of verdicts.
     Column(usize),
+    Label {
+        agrees: bool,
+    },
+    AskJudgeAgain,
     Files,
     View(View),
     Jump(Landmark),
@@ -125,6 +130,7 @@ impl Action {
             Self::Import => &["i"],
             Self::Copy => &["y"],
             Self::Export => &["E"],
+            Self::PullRequest => &["M"],
 
             Self::Pick => &["space"],
             Self::PickAll => &["A"],
@@ -147,6 +153,9 @@ impl Action {
             Self::AddArm => &["c"],
 
             Self::Evidence => &["v"],
+            Self::Label { agrees: true } => &["="],
+            Self::Label { agrees: false } => &["-"],
+            Self::AskJudgeAgain => &["K"],
             Self::Files => &["O"],
             Self::View(View::Audit) => &["u"],
             Self::View(View::Raw) => &["J"],

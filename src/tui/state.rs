@@ -76,6 +76,11 @@ pub struct State {
     pub board: Board,
     /// Goes up whenever the board changes.
     pub edition: u64,
+    /// Counts the batches that ran to their end.
+    pub batches_finished: u64,
+    pub labels_saved: u64,
+    /// What the runs that the last batch reused had cost.
+    pub reuse_saved_usd: f64,
     pub settings: Settings,
     pub picks: Picks,
     pub transcripts: TranscriptCache,
@@ -122,6 +127,9 @@ impl State {
         let mut state = Self {
             board,
             edition: 0,
+            batches_finished: 0,
+            labels_saved: 0,
+            reuse_saved_usd: 0.0,
             settings: settings.clone(),
             picks,
             transcripts: TranscriptCache::default(),
@@ -216,12 +224,17 @@ impl State {
         call: impl FnOnce(&Archive) -> anyhow::Result<T> + Send + 'static,
         then: impl FnOnce(T, &mut Self) + Send + 'static,
     ) {
-        let handle = self.start(move |archive| -> FollowUp {
-            match call(archive) {
-                Ok(result) => Box::new(move |state| then(result, state)),
-                Err(error) => Box::new(move |state| state.warn(format!("{error:#}"))),
-            }
-        });
+        let handle = self.start(move |archive| follow_up(call(archive), then));
+        self.follow_ups.push(handle);
+    }
+
+    /// The same for an async task.
+    pub fn spawn_then<T: Send + 'static, F: Future<Output = anyhow::Result<T>> + Send + 'static>(
+        &mut self,
+        task: impl FnOnce(JobContext) -> F + Send + 'static,
+        then: impl FnOnce(T, &mut Self) + Send + 'static,
+    ) {
+        let handle = self.spawn(async move |context, sender| sender.send(follow_up(task(context).await, then)));
         self.follow_ups.push(handle);
     }
 
@@ -282,5 +295,15 @@ impl State {
 
     pub fn short_place(&self, place: &Place) -> String {
         format!("{}:{}", self.short_path(&place.file), place.line)
+    }
+}
+
+fn follow_up<T: Send + 'static>(
+    result: anyhow::Result<T>,
+    then: impl FnOnce(T, &mut State) + Send + 'static,
+) -> FollowUp {
+    match result {
+        Ok(result) => Box::new(move |state| then(result, state)),
+        Err(error) => Box::new(move |state| state.warn(format!("{error:#}"))),
     }
 }

@@ -1,8 +1,9 @@
-//! What a batch is expected to cost, said before it starts.
+//! What a batch is expected to cost, and what was spared.
 
 use crate::engine::Forecast;
 use crate::model::run::Purpose;
-use crate::model::usage::dollars;
+use crate::model::text::counted;
+use crate::model::usage::{Usage, dollars};
 
 /// At list prices for a mid-priced model: one request of about 9,000 tokens, and a run of a few turns.
 const TYPICAL_PROBE_USD: f64 = 0.03;
@@ -30,4 +31,30 @@ pub fn of_share(forecast: &Forecast, purpose: Purpose, share: f64) -> String {
         Purpose::Score => TYPICAL_RUN_USD,
     };
     format!("about {} at a guess", dollars(each * forecast.runs.max(1) as f64 * share))
+}
+
+/// What the prompt cache and stored runs have spared.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Savings {
+    pub spent: Usage,
+    pub reused_runs: usize,
+    /// What the reused runs cost when they were made.
+    pub reused_usd: f64,
+}
+
+impl Savings {
+    /// Such as `62% of tokens from the cache` and `9 runs reused, saving $1.20`. What spared nothing is left out.
+    pub fn phrases(&self) -> Vec<String> {
+        let mut phrases =
+            Vec::from_iter(cached_percent(self.spent).map(|share| format!("{share}% of tokens from the cache")));
+        if self.reused_runs > 0 {
+            phrases.push(format!("{} reused, saving {}", counted(self.reused_runs, "run"), dollars(self.reused_usd)));
+        }
+        phrases
+    }
+}
+
+/// `None` if nothing was read from the prompt cache.
+pub fn cached_percent(usage: Usage) -> Option<u64> {
+    if usage.cache_read == 0 { None } else { (100 * usage.cache_read).checked_div(usage.tokens) }
 }

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 /// The names of litter, as patterns.
-const LITTER: [&str; 11] = [
+const LITTER: [&str; 12] = [
     r"\.git|\.idea|__pycache__|\.ipynb_checkpoints",
     // Vim and Kate
     r"4913|.*~|\..*\.(sw[a-px]|kate-swp)",
@@ -18,6 +18,8 @@ const LITTER: [&str; 11] = [
     r"~\$.*|\.~lock\..*#",
     // The drafts of atomic writes: ours, and Claude Code's
     r"\..*\.tmp|.*\.tmp\.\d+\.[0-9a-f]+",
+    // Our labels of the judge's verdicts, which must neither reach a run nor outdate one
+    r"judge-labels\.jsonl",
     // macOS
     r"\.DS_Store|\._.*|\.AppleDouble|\.localized|Icon\r",
     // Windows, also as WSL shows it

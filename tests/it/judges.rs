@@ -1,6 +1,6 @@
 //! What judges are asked and what they cost, on the real CLI.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::support::Lab;
 
@@ -30,4 +30,51 @@ fn judges_write_no_cache_and_cost_no_more_than_the_references_on_the_pinned_cli(
         let theirs = bill_for_judges(reply_bytes, &|| lab.claude("plugin eval --no-publish"));
         assert!(ours <= theirs, "{ours} against {theirs} for a reply of {reply_bytes} bytes");
     }
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_judge_that_changes_model_gives_no_verdict() {
+    let lab = Lab::with_claude();
+    lab.plugin("p").case("c", "Write.", &[("kind", "type: llm\ncriteria: It is kind.")]);
+    let run = |first_answer: Value| {
+        let first = json!({"tools": false, "times": 2, "steps": [first_answer]});
+        lab.model.play(json!({"rules": [first, {"tools": false, "steps": [{"text": "PASS"}]}]}));
+        lab.skilldelta("run plugin --trust-plugin --runs 1 --ablation none --judge-model opus --json").run().json()
+    };
+
+    let result = run(json!({"text": "PASS"}));
+    let judge = lab.model.take_requests().pop().unwrap();
+    assert_eq!(result["provenance"]["judges"], json!([judge.model()]));
+
+    let result = run(json!({"refuse": "cyber"}));
+    let verdict = &result["cases"][0]["arms"]["with"][0]["graders"][0];
+    assert_eq!((&verdict["graded"], &result["provenance"]["judges"]), (&json!(false), &json!([])), "{verdict}");
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn run_tests_the_judge_on_labels_once_and_they_change_no_exit_code() {
+    let lab = Lab::with_claude();
+    lab.plugin("p").case("c", "Write.", &[("kind", "type: llm\ncriteria: It is kind.")]);
+    let label = |run: u8, text: &str| {
+        let evidence = json!({"title": "the last message", "text": text});
+        json!({"grader": "kind", "shouldPass": false, "judgePassed": true, "judgedBy": "0", "run": run.to_string(), "evidence": evidence})
+    };
+    lab.write(
+        "plugin/evals/c/judge-labels.jsonl",
+        format!("\u{feff}{}\r\n\r\n{}\r\n", label(1, "Go away."), label(2, "Meh.")),
+    );
+    let harsh = json!({"tools": false, "when": ["Go away"], "steps": [{"text": "FAIL\nIt is rude."}]});
+    lab.model.play(json!({"rules": [harsh, {"tools": false, "steps": [{"text": "PASS"}]}]}));
+    let votes = || lab.model.take_requests().iter().filter(|request| request.tools().is_empty()).count();
+
+    for expected_votes in [6, 2] {
+        let outcome = lab.skilldelta("run").args(FLAGS).args("--markdown r.md").run().exits(0);
+        outcome.says("The judge matches 1 of 2 labels (1 fixed).").says("kind: the judge flipped to FAIL, as labelled");
+        assert!(lab.read("r.md").contains("the judge says PASS, but it is labelled FAIL"));
+        assert_eq!(votes(), expected_votes);
+    }
+    lab.claude("plugin eval --no-publish").args(FLAGS).run().exits(0);
+    assert_eq!(votes(), 3);
 }

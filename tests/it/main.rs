@@ -26,6 +26,7 @@ mod machines;
 mod metering;
 mod outages;
 mod pack;
+mod pull_request;
 mod recordings;
 mod reports;
 mod secrets;

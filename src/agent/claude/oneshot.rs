@@ -85,7 +85,7 @@ impl Pool {
                     ending::model_change(&transcript)
                 };
                 let text = loss.map_or_else(|| Ok(mask(&finish.text)), Err);
-                return ModelReply { text, usage: finish.usage };
+                return ModelReply { text, usage: finish.usage, model: transcript.model().map(str::to_owned) };
             }
             Some(Ok(Ok(None))) if transcript.init().is_none() => {
                 return child.process.end().await.loss_at_start().into();
@@ -98,7 +98,7 @@ impl Pool {
         child.process.interrupt();
         let _ = timeout(INTERRUPT_GRACE, child.result(&mut transcript)).await;
         child.end().await;
-        ModelReply { text: Err(loss), usage: transcript.finish().map(|finish| finish.usage).unwrap_or_default() }
+        ModelReply::new(Err(loss), transcript.finish().map(|finish| finish.usage).unwrap_or_default())
     }
 
     /// Starts one more child if fewer than `calls` are waiting.

@@ -152,6 +152,6 @@ impl ModelClient for Replay {
         let text = judgement.map(|judgement| {
             format!("{}\nScripted: {}", if judgement.vote.passed { "PASS" } else { "FAIL" }, judgement.vote.reason)
         });
-        Box::pin(async { ModelReply { text: text.ok_or_else(|| Loss::Api(NO_MODEL.into())), usage: Usage::default() } })
+        Box::pin(async { ModelReply::new(text.ok_or_else(|| Loss::Api(NO_MODEL.into())), Usage::default()) })
     }
 }

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::ops::{AddAssign, SubAssign};
 
+use serde::{Deserialize, Serialize};
+
 use super::row::{Cell, Row, Run};
 use crate::model::arm::Arm;
 use crate::model::case::Case;
@@ -155,7 +157,8 @@ impl Firing {
 }
 
 /// One skill over the runs that loaded it. The two rates stay apart, since a broader description raises both.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct SkillFiring {
     /// On the prompts that should fire it.
     pub recall: FiringCount,
@@ -163,7 +166,7 @@ pub struct SkillFiring {
     pub false_fires: FiringCount,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FiringCount {
     pub fired: usize,
     pub runs: usize,

@@ -140,6 +140,12 @@ impl RunIndex {
         self.verdicts.get(&run)?.iter().find(|indexed| indexed.check == check)
     }
 
+    /// The latest verdict that a judge gave on this run for the grader of this name, under any rubric.
+    pub fn last_judged(&self, run: RunId, grader: &str) -> Option<&Arc<Verdict>> {
+        let verdicts = self.verdicts.get(&run)?.iter().map(|indexed| &indexed.verdict);
+        verdicts.rev().find(|verdict| !verdict.votes.is_empty() && verdict.grader.as_deref() == Some(grader))
+    }
+
     pub fn is_fresh(&self, run: RunId) -> bool {
         self.fresh.contains(&run)
     }
@@ -209,10 +215,12 @@ impl RunIndex {
         self.mark_changed(&record.case);
     }
 
-    /// The first verdict of a check stands, unless it gave no answer.
+    /// The first verdict of a check stands, unless it gave no answer, or more votes have been added to it.
     pub fn add_verdict(&mut self, run: RunId, check: Digest, verdict: Arc<Verdict>) {
         let Some(verdicts) = self.verdicts.get_mut(&run) else { return };
-        verdicts.retain(|earlier| earlier.check != check || earlier.verdict.outcome != Outcome::Ungraded);
+        let stands =
+            |earlier: &Verdict| earlier.outcome != Outcome::Ungraded && earlier.votes.len() >= verdict.votes.len();
+        verdicts.retain(|earlier| earlier.check != check || stands(&earlier.verdict));
         if verdicts.iter().all(|earlier| earlier.check != check) {
             self.estimates.learn_verdict(&verdict);
             self.clock.0 += 1;

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, HashMap};
 use tokio_util::sync::CancellationToken;
 
 use super::LiveBatch;
-use crate::engine::results::{CaseTable, RunIndex};
-use crate::engine::tasks::{FreshRun, Grading};
+use crate::engine::results::{CaseState, CaseTable, RunIndex};
+use crate::engine::tasks::{DueCheck, FreshRun, Grading};
 use crate::model::case::CaseId;
 use crate::model::run::{Record, RunId};
 
@@ -64,8 +64,10 @@ impl Gradings {
                     // One run can be in several cells, and two graders can be the same check.
                     for &grader in graders {
                         let key = case.plan.checks[grader];
-                        if grading.checks.iter().all(|(other, _)| *other != key) {
-                            grading.checks.push((key, plan.spec.case.graders[grader].check.clone()));
+                        if grading.checks.iter().all(|other| other.key != key) {
+                            let grader = plan.spec.case.graders[grader].clone();
+                            let passed_before = index.last_judged(record.id, &grader.name).map(|last| last.passed());
+                            grading.checks.push(DueCheck { key, grader, passed_before, votes: Vec::new() });
                         }
                     }
                 }
@@ -75,6 +77,28 @@ impl Gradings {
             index.release_evidence(&ungraded.record);
         }
         starting.into_values().collect()
+    }
+
+    /// A grading that adds votes to a judged verdict. `None` if there is no such verdict, or the run is being graded.
+    pub fn ask_again(&mut self, case: &CaseState, run: RunId, grader: &str, index: &RunIndex) -> Option<Grading> {
+        if self.active.contains_key(&run) {
+            return None;
+        }
+        let spec = &case.plan.cells.first()?.spec;
+        let position = spec.case.graders.iter().position(|each| each.name == grader)?;
+        let key = case.plan.checks[position];
+        let earlier = &index.verdict(run, key)?.verdict;
+        let mut shown = case.row.cells.iter().flat_map(|cell| cell.runs().chain(&cell.stale));
+        let record = shown.find(|shown| shown.record.id == run)?.record.clone();
+        let check = DueCheck {
+            key,
+            grader: spec.case.graders[position].clone(),
+            passed_before: Some(earlier.passed()),
+            votes: earlier.votes.clone(),
+        };
+        let cancel = CancellationToken::new();
+        self.active.insert(run, ActiveGrading { cases: [case.plan.entry.id.clone()].into(), cancel: cancel.clone() });
+        Some(Grading { record, checks: vec![check], judge: spec.judge.clone(), fresh: None, cancel })
     }
 
     /// A verdict has come for this run.

@@ -10,17 +10,27 @@ use tokio_util::sync::CancellationToken;
 use super::{FreshRun, TaskReport, Tasks};
 use crate::grade::{self, Graded, JudgeInput};
 use crate::model::digest::Digest;
-use crate::model::grader::Check;
+use crate::model::grader::Grader;
 use crate::model::run::Record;
-use crate::model::verdict::{Outcome, Verdict};
+use crate::model::verdict::{Outcome, Verdict, Vote};
 
 pub struct Grading {
     pub record: Arc<Record>,
-    /// Each with the name of its verdict.
-    pub checks: Vec<(Digest, Check)>,
+    pub checks: Vec<DueCheck>,
     pub judge: String,
     pub fresh: Option<FreshRun>,
     pub cancel: CancellationToken,
+}
+
+#[derive(Clone)]
+pub struct DueCheck {
+    /// The name of its verdict.
+    pub key: Digest,
+    pub grader: Grader,
+    /// What a judge last said of the run under this grader's name.
+    pub passed_before: Option<bool>,
+    /// The votes so far, if the judge is being asked again.
+    pub votes: Vec<Vote>,
 }
 
 pub(super) async fn grade(tasks: Tasks, grading: Grading) {
@@ -31,7 +41,7 @@ pub(super) async fn grade(tasks: Tasks, grading: Grading) {
     });
     let outcome = match free_grading.await.map_err(io::Error::other).flatten() {
         Ok(for_judges) => {
-            join_all(for_judges.into_iter().map(|(check, input)| ask_judge(&tasks, &grading, check, input))).await;
+            join_all(for_judges.into_iter().map(|(due, input)| ask_judge(&tasks, &grading, due, input))).await;
             Ok(())
         }
         Err(unreadable) => Err(unreadable),
@@ -43,32 +53,35 @@ pub(super) async fn grade(tasks: Tasks, grading: Grading) {
 }
 
 /// Delivers the verdicts that need no model, and returns what judges are to be asked.
-fn grade_without_judges(tasks: &Tasks, grading: &Grading) -> io::Result<Vec<(Digest, JudgeInput)>> {
+fn grade_without_judges(tasks: &Tasks, grading: &Grading) -> io::Result<Vec<(DueCheck, JudgeInput)>> {
     let Grading { record, checks, fresh, .. } = grading;
     let masked = match fresh {
         Some(fresh) => fresh.evidence.clone(),
         None => {
-            let files: Vec<&str> = checks.iter().filter_map(|(_, check)| check.file()).collect();
+            let files: Vec<&str> = checks.iter().filter_map(|due| due.grader.check.file()).collect();
             Arc::new(tasks.archive.store.evidence(record.id, Some(&files))?)
         }
     };
     // A stored run gets only the checks that `Record::can_regrade` allows, and masking changed nothing for those.
     let unmasked = fresh.as_ref().map_or(&masked, |fresh| &fresh.unmasked);
     let mut for_judges = Vec::new();
-    for (key, check) in checks {
+    for due in checks {
+        let check = &due.grader.check;
         let evidence = if check.is_judged() { &masked } else { unmasked };
         match grade::grade(check, evidence, &tasks.archive.matcher) {
-            Graded::Verdict(verdict) => deliver(tasks, record, *key, verdict),
-            Graded::ForJudge(input) => for_judges.push((*key, input)),
+            Graded::Verdict(verdict) => deliver(tasks, record, due.key, verdict),
+            Graded::ForJudge(input) => for_judges.push((due.clone(), input)),
         }
     }
     Ok(for_judges)
 }
 
-async fn ask_judge(tasks: &Tasks, grading: &Grading, check: Digest, input: JudgeInput) {
-    let verdict = grade::vote(input, &grading.judge, &*tasks.model, &grading.cancel).await;
+async fn ask_judge(tasks: &Tasks, grading: &Grading, due: DueCheck, input: JudgeInput) {
+    let mut verdict = grade::vote(input, &due.votes, &grading.judge, &*tasks.model, &grading.cancel).await;
+    verdict.flipped = verdict.outcome != Outcome::Ungraded && due.passed_before == Some(!verdict.passed());
+    verdict.grader = Some(due.grader.name);
     let (tasks, record) = (tasks.clone(), grading.record.clone());
-    let _ = spawn_blocking(move || deliver(&tasks, &record, check, verdict)).await;
+    let _ = spawn_blocking(move || deliver(&tasks, &record, due.key, verdict)).await;
 }
 
 fn deliver(tasks: &Tasks, record: &Arc<Record>, check: Digest, verdict: Verdict) {

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use tokio::runtime;
 use tokio::sync::mpsc::UnboundedSender;
 
-pub use self::grading::Grading;
+pub use self::grading::{DueCheck, Grading};
 pub use self::run::{FreshRun, RunStage, RunStart};
 use super::archive::Archive;
 use super::budget::{Budget, BudgetedModel};

@@ -93,6 +93,7 @@ pub enum Code {
 
     // Files that are passed over.
     StaleRecording,
+    InvalidLabel,
     IgnoredFile,
     IgnoredKey,
     OtherHarness,

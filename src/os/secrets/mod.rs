@@ -64,6 +64,16 @@ impl Secrets {
         String::from_utf8_lossy(&self.mask(bytes.as_ref())).into_owned()
     }
 
+    /// Masks the strings, and leaves the keys and the shape as they are.
+    pub fn masked_json(&self, value: &Value) -> Value {
+        match value {
+            Value::String(text) => self.masked_text(text).into(),
+            Value::Array(items) => items.iter().map(|item| self.masked_json(item)).collect(),
+            Value::Object(fields) => fields.iter().map(|(key, field)| (key.clone(), self.masked_json(field))).collect(),
+            other => other.clone(),
+        }
+    }
+
     /// For a message whose quotations may have been cut short with `…` in the middle of a secret.
     pub fn masked_message(&self, message: &str) -> String {
         let mut masked = String::new();

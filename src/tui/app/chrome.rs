@@ -11,6 +11,7 @@ use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::text::{Line, Span, blank, bold, dim, fit, line, plain, span};
 use crate::tui::widgets::{figures, theme};
+use crate::view::cost;
 
 const GAP: usize = 2;
 /// A longer name is cut once the header is short of room.
@@ -91,6 +92,12 @@ pub fn header(state: &State, canvas: &mut Canvas, area: Rect) {
     }
     if let Some(plan) = status.allowance.and_then(|allowance| allowance.summary()) {
         end.push(part(4, dim(plan), None));
+    }
+    if state.reuse_saved_usd > 0.0 {
+        end.push(part(9, dim(format!("reuse saved {}", figures::dollars(state.reuse_saved_usd))), None));
+    }
+    if let Some(share) = cost::cached_percent(status.spent) {
+        end.push(part(9, dim(format!("{share}% cached")), None));
     }
     if state.board.is_behind_gateway() {
         end.push(part(9, dim(figures::tokens(status.spent.tokens)), None));

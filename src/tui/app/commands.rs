@@ -2,17 +2,14 @@
 
 use std::path::Path;
 
-use anyhow::Context;
-
-use super::App;
-use crate::engine::{Archive, Command, Mode, Watching};
+use super::{App, export};
+use crate::engine::{Command, Mode, Watching};
 use crate::model::case::CaseId;
 use crate::model::diagnostic::Place;
 use crate::model::frontmatter::{self, Fences};
 use crate::model::run::Purpose;
 use crate::model::text::{counted, printable};
 use crate::plugin::document::Document;
-use crate::report;
 use crate::tui::action::{Action, Pane, Tab, View};
 use crate::tui::dialogs::{self, OPENING_KEYS};
 use crate::tui::effect::Effect;
@@ -44,6 +41,7 @@ static FILE_KEYS: Scope = Scope {
         bind(Action::EditBody, "", "Open the skill's body, its instructions, in your editor"),
         bind(Action::Copy, "", "Copy what is selected"),
         bind(Action::Export, "", "Export the results as a report"),
+        bind(Action::PullRequest, "", "Copy the evidence for a pull request, as Markdown"),
     ],
 };
 
@@ -112,7 +110,8 @@ impl App {
                 None => state.hint("There is no skill here."),
             },
             Action::Copy => copy(&in_focus.text.unwrap_or_default(), state),
-            Action::Export => export(state),
+            Action::Export => export::files(state),
+            Action::PullRequest => export::for_pull_request(state),
             _ if OPENING_KEYS.has(action) => {
                 let skill = in_focus.skill_or_first(&state.board.suite).map(|skill| skill.id.as_str());
                 if !self.dialogs.reopen(action, skill, state) {
@@ -174,10 +173,4 @@ pub fn copy(text: &str, state: &mut State) {
     let which = if text.len() < whole.len() { "the first " } else { "" };
     state.say(format!("Sent {which}{} to the terminal's clipboard.", counted(text.lines().count(), "line")));
     state.request(Effect::Copy(text.to_owned()));
-}
-
-fn export(state: &mut State) {
-    let (board, settings) = (state.board.clone(), state.settings.clone());
-    let write = move |archive: &Archive| report::export(&board, archive, &settings).context("Nothing was exported");
-    state.start_then(write, |page, state| state.say(format!("Wrote {}", page.display())));
 }

@@ -4,8 +4,9 @@ use jiff::SignedDuration;
 
 use super::App;
 use super::status::explain_stop;
-use crate::engine::{Event, StopReason};
+use crate::engine::{Board, Event, StopReason};
 use crate::model::change::Change;
+use crate::report::Provenance;
 use crate::tui::dialogs::{question, restore};
 use crate::tui::effect::Effect;
 
@@ -66,8 +67,10 @@ impl App {
                     }
                     Some(StopReason::Stopped | StopReason::Untrusted(_)) => state.say("Nothing was run."),
                     Some(reason) => state.warn(explain_stop(reason)),
-                    None => {}
+                    None => state.batches_finished += 1,
                 }
+                let Board { rows, status, .. } = &state.board;
+                state.reuse_saved_usd = Provenance::of(rows, state.picks.purpose, status.spent).reuse_saved_usd;
                 if self.batch_started.take().is_some_and(|started| state.now.duration_since(started) >= LONG_BATCH) {
                     state.request(Effect::Bell);
                 }

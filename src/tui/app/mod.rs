@@ -4,6 +4,7 @@ mod chrome;
 mod commands;
 mod dialog_stack;
 mod events;
+mod export;
 mod keys;
 mod status;
 mod tour;

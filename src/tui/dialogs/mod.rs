@@ -13,6 +13,7 @@ pub mod files;
 mod form;
 mod glossary;
 pub mod import;
+pub mod label;
 mod messages;
 pub mod name_revision;
 mod new_case;

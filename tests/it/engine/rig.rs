@@ -142,6 +142,7 @@ impl ModelClient for Billed {
             ModelReply {
                 text: Ok(format!("{vote}\n{seen}")),
                 usage: Usage { usd: 0.001, tokens: 10, ..Usage::default() },
+                model: ask.model.clone(),
             }
         })
     }
@@ -183,6 +184,10 @@ impl Rig {
         let mut rig = Self { session, settings, notices: Vec::new(), agent: billed, runtime };
         rig.rest();
         rig
+    }
+
+    pub fn block_on<T>(&self, work: impl Future<Output = T>) -> T {
+        self.runtime.block_on(work)
     }
 
     pub fn board(&self) -> &Board {

@@ -109,7 +109,7 @@ impl ModelClient for Actor {
     fn ask<'a>(&'a self, ask: &'a ModelRequest, _: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
         let dictated = ask.text.split(['«', '»']).nth(1).map(|text| text.replace('\'', "\""));
         let text = Ok(dictated.unwrap_or("FAIL\nIt never thanks the author.".into()));
-        Box::pin(async { ModelReply { text, usage: Usage::default() } })
+        Box::pin(async { ModelReply::new(text, Usage::default()) })
     }
 }
 

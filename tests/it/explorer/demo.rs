@@ -57,5 +57,5 @@ fn support_desk_replays_its_mocks_hook_and_judge_and_its_theft_can_be_ended() {
         .press("jj")
         .wait_for("order-tracking took the prompt from returns-policy");
     terminal.press("d Also if they changed their mind and send it back.\r").wait_for("The skill fires now");
-    terminal.wait_for_row(&["send-it-back", "1.00     0.00"]).press("v").wait_for("vote 1: Scripted:");
+    terminal.wait_for_row(&["send-it-back", "1.00     0.00"]).press("v").wait_for("✓ Scripted:");
 }

@@ -207,7 +207,7 @@ fn a_judged_verdict_shows_its_rubric_and_each_vote() {
     let lab = length_guard();
     lab.write("plugin/evals/casual-ask/graders/polite.md", "---\ntype: llm\n---\nThe reply thanks the author.\n");
     let mut desk = Desk::open(lab);
-    desk.run("r").press("v").shows("The reply thanks the author.").shows("✗ vote 2: It never thanks");
+    desk.run("r").press("v").shows("The reply thanks the author.").shows("Votes ✗✗").shows("✗ It never thanks");
 }
 
 #[test]

@@ -265,8 +265,11 @@ fn e_opens_what_is_in_focus_at_its_line() {
 #[test]
 fn a_report_can_be_exported() {
     let mut desk = Desk::open(length_guard());
-    desk.run("r").press("E").shows("report.html");
+    desk.run("r").press("E").wait_for("report.html");
     assert!(desk.lab.files("plugin/evals/results").iter().any(|file| file.ends_with("report.html")));
+
+    desk.press("M").wait_for("Copied the evidence");
+    assert!(matches!(desk.effects.last(), Some(skilldelta::tui::Effect::Copy(text)) if text.contains("### Cases")));
 }
 
 #[test]

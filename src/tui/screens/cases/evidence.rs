@@ -6,24 +6,26 @@ use std::ops::Range;
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::graders::ShownVerdict;
+use super::judge::JudgeReview;
+use super::votes;
 use crate::engine::Archive;
 use crate::model::evidence::EvidencePart;
 use crate::model::grader::{CallPattern, Check};
 use crate::model::run::RunId;
-use crate::model::verdict::Vote;
 use crate::tui::action::{Action, Pane, View};
-use crate::tui::attempt::tick;
 use crate::tui::keymap::offer;
 use crate::tui::screens::stored_page::StoredPage;
 use crate::tui::state::State;
 use crate::tui::widgets::block::Block;
-use crate::tui::widgets::canvas::Canvas;
+use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::{Line, bold, dim, join, line, plain, wrap};
 use crate::tui::widgets::theme;
 
 /// The bytes shown on each side of a match in a transcript.
 const CONTEXT: usize = 60;
+/// In less, the votes go above what the judge read.
+const SIDE_BY_SIDE: u16 = 70;
 
 #[derive(Default)]
 pub struct EvidencePane(StoredPage<EvidenceKey>);
@@ -32,7 +34,6 @@ pub struct EvidencePane(StoredPage<EvidenceKey>);
 struct EvidenceKey {
     run: RunId,
     check: Check,
-    votes: Vec<Vote>,
 }
 
 impl EvidencePane {
@@ -46,12 +47,36 @@ impl EvidencePane {
         &mut self.0.pager
     }
 
-    pub fn draw(&mut self, verdict: Option<ShownVerdict>, canvas: &mut Canvas, area: Rect) {
+    pub fn draw(&mut self, verdict: Option<ShownVerdict>, judge: &JudgeReview, canvas: &mut Canvas, area: Rect) {
         let aside = verdict.as_ref().map(|verdict| dim(verdict.whose()));
         let title =
             verdict.as_ref().map_or("Evidence".to_owned(), |verdict| format!("Evidence · {}", verdict.grader.name));
         let inner = canvas.pane(Pane::Evidence, area, plain(title), aside.unwrap_or_default());
         let Some(verdict) = verdict else { return canvas.paragraphs(inner, [offer(Action::Back, "goes back")]) };
+        if let Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } = &verdict.grader.check
+            && let (Some(judged), Some(run)) = (verdict.judged(), verdict.attempt.id())
+        {
+            let keys = [
+                offer(Action::Label { agrees: false }, "disagree  "),
+                offer(Action::Label { agrees: true }, "agree  "),
+                offer(Action::AskJudgeAgain, "ask again  "),
+                offer(Action::Edit, "edit rubric  "),
+                offer(Action::Sideways(1), "next run"),
+            ];
+            canvas.footnote(area, join(keys));
+            let label = judge.label(run, &verdict.grader.name);
+            let rows_in = |room: Rect| {
+                votes::lines(criteria, judged, label, room.width.saturating_sub(2).into(), room.height.into())
+            };
+            let [for_votes, for_text] = if inner.width >= SIDE_BY_SIDE {
+                inner.layout(&Layout::horizontal([Constraint::Fill(1); 2]))
+            } else {
+                let height = cells(rows_in(Rect { height: inner.height * 2 / 3, ..inner }).len());
+                inner.layout(&Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]))
+            };
+            canvas.paragraphs(for_votes, rows_in(for_votes));
+            return self.0.pager.draw(canvas, for_text, true);
+        }
         canvas.footnote(area, join([offer(Action::Sideways(1), "next run  "), offer(Action::Edit, "edit grader")]));
         let heading = [
             line([bold(verdict.grader.check.kind()), dim(format!(" {}", rule(&verdict.grader.check)))]),
@@ -69,10 +94,15 @@ impl EvidencePane {
     }
 }
 
+/// Whether the pane holds all that the verdict rests on, so that the run need not be shown beside it.
+pub fn stands_alone(check: &Check) -> bool {
+    check.is_judged() && check.reads() != EvidencePart::Trace
+}
+
 impl EvidenceKey {
     fn of(verdict: &ShownVerdict) -> Option<Self> {
-        let votes = verdict.grade.as_ref()?.verdict.as_ref().map(|verdict| verdict.votes.clone()).unwrap_or_default();
-        Some(Self { run: verdict.attempt.id()?, check: verdict.grader.check.clone(), votes })
+        verdict.grade.as_ref()?;
+        Some(Self { run: verdict.attempt.id()?, check: verdict.grader.check.clone() })
     }
 
     fn page(&self, archive: &Archive) -> Vec<Block> {
@@ -82,18 +112,6 @@ impl EvidenceKey {
 
     fn read(&self, archive: &Archive) -> io::Result<Vec<Block>> {
         let mut blocks = Vec::new();
-        if let Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } = &self.check {
-            blocks.push(Block::line(bold("Rubric")));
-            blocks.extend(Block::text(criteria, theme::PLAIN));
-            blocks.push(Block::gap());
-            for (index, vote) in self.votes.iter().enumerate() {
-                let mut lead = tick(Some(vote.passed));
-                lead.content = format!("{} vote {}: ", lead.content, index + 1).into();
-                let reason = Some(vote.reason.as_str()).filter(|reason| !reason.is_empty());
-                blocks.extend(Block::bullet(lead, reason.unwrap_or("no reason given"), theme::PLAIN));
-            }
-            blocks.push(Block::gap());
-        }
         let input = archive.grader_input(&self.check, &archive.evidence(self.run)?);
         if self.check.reads() == EvidencePart::Trace {
             blocks.extend(input.marks.iter().flat_map(|mark| excerpt(&input.text, mark)));

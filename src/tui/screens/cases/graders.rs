@@ -2,12 +2,13 @@
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
+use super::judge::JudgeReview;
 use crate::engine::{Grade, Row, Run};
 use crate::model::arm::Arm;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::grader::Grader;
 use crate::model::run::Purpose;
-use crate::model::verdict::Outcome;
+use crate::model::verdict::{Outcome, Verdict};
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::{Attempt, tick};
 use crate::tui::captions::explain;
@@ -43,6 +44,11 @@ pub struct ShownVerdict {
 impl ShownVerdict {
     pub fn whose(&self) -> String {
         format!("{}, run {}", self.arm, self.index + 1)
+    }
+
+    /// The verdict, if a judge voted on it.
+    pub fn judged(&self) -> Option<&Verdict> {
+        self.grade.as_ref()?.verdict.as_deref().filter(|verdict| !verdict.votes.is_empty())
     }
 
     pub fn reason(&self) -> Line {
@@ -109,7 +115,7 @@ impl VerdictGrid {
         columns.iter().position(|&column| column == (&self.arm(), self.run)).unwrap_or_default()
     }
 
-    pub fn draw(&mut self, row: Option<&Row>, state: &State, canvas: &mut Canvas, area: Rect) {
+    pub fn draw(&mut self, row: Option<&Row>, judge: &JudgeReview, state: &State, canvas: &mut Canvas, area: Rect) {
         let Some((row, case)) = row.and_then(|row| Some((row, row.case()?))) else {
             let fault = row.and_then(first_fault).map(|fault| explain(fault, state));
             let title = if fault.is_some() { "Fault" } else { "Graders" };
@@ -146,7 +152,8 @@ impl VerdictGrid {
             let marks = places.iter().zip(&attempts).map(|(place, attempt)| {
                 let mark = attempt.mark(state.now, |run| mark(run, index, state));
                 let is_chosen = style == theme::SELECTED && place.column == chosen;
-                left(line([blank(1), if is_chosen { mark.patch_style(style) } else { mark }]), place.width)
+                let sign = attempt.run().map_or(blank(1), |run| sign(run, index, &grader.name, judge));
+                left(line([sign, if is_chosen { mark.patch_style(style) } else { mark }]), place.width)
             });
             join(std::iter::once(spread(name, dim(if has_room { &note } else { "" }), name_width)).chain(marks))
         });
@@ -154,11 +161,11 @@ impl VerdictGrid {
             let x = grid.x.saturating_add((1 + name_width + place.offset) as u16);
             canvas.spot(Rect { x, width: 2, ..grid }.intersection(grid), Action::Column(place.column));
         }
-        self.draw_reason(row, state, canvas, below);
+        self.draw_reason(row, judge, state, canvas, below);
     }
 
     /// Beneath it come the case's own faults and findings, as far as there is room.
-    fn draw_reason(&self, row: &Row, state: &State, canvas: &mut Canvas, area: Rect) {
+    fn draw_reason(&self, row: &Row, judge: &JudgeReview, state: &State, canvas: &mut Canvas, area: Rect) {
         let mut paragraphs = vec![Line::default(); usize::from(area.height > REASON_ROWS)];
         if let Some(verdict) = self.verdict(row) {
             let mut reason = verdict.reason();
@@ -166,6 +173,18 @@ impl VerdictGrid {
                 reason.spans.insert(0, dim(format!("{}: ", verdict.whose())));
                 if grade.weight.is_none() {
                     reason.push_span(dim(" (not scored, as it can pass only with the plugin)"));
+                }
+            }
+            if let (Some(judged), Some(run)) = (verdict.judged(), verdict.attempt.id()) {
+                if judged.flipped {
+                    reason.push_span(span(" * It has flipped.", theme::WARN));
+                }
+                match judge.label(run, &verdict.grader.name) {
+                    Some(label) if label.should_pass == judged.passed() => {
+                        reason.push_span(dim(" = Your label agrees."))
+                    }
+                    Some(_) => reason.push_span(span(" ≠ Your label disagrees.", theme::WARN)),
+                    None => {}
                 }
             }
             paragraphs.push(reason);
@@ -226,6 +245,18 @@ fn mark(run: &Run, grader: usize, state: &State) -> Span {
         Some(None) => dim("?"),
         None if run.record.ending.is_graded() => plain(" "),
         None => tick(None),
+    }
+}
+
+/// What stands before a judged verdict's mark: that it has flipped, or how it compares with its label.
+fn sign(run: &Run, grader: usize, name: &str, judge: &JudgeReview) -> Span {
+    let Some(verdict) = grade(run, grader).and_then(|grade| grade.verdict.as_ref()) else { return blank(1) };
+    match judge.label(run.record.id, name) {
+        _ if verdict.flipped => span("*", theme::WARN),
+        _ if verdict.votes.is_empty() => blank(1),
+        Some(label) if label.should_pass == verdict.passed() => dim("="),
+        Some(_) => span("≠", theme::WARN),
+        None => blank(1),
     }
 }
 

@@ -3,9 +3,12 @@
 mod delta;
 mod evidence;
 mod graders;
+mod judge;
+mod judge_keys;
 mod layout;
 mod list;
 mod outline;
+mod votes;
 mod welcome;
 
 use ratatui::layout::{Constraint, Layout, Rect};
@@ -13,6 +16,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use self::delta::DeltaPanel;
 use self::evidence::EvidencePane;
 use self::graders::VerdictGrid;
+use self::judge::JudgeReview;
+use self::judge_keys::JUDGE_KEYS;
 use self::layout::{Areas, Wanted};
 use self::list::ListColumns;
 use self::outline::Outline;
@@ -59,6 +64,7 @@ pub struct Cases {
     outline: Outline,
     evidence: EvidencePane,
     grid: VerdictGrid,
+    judge: JudgeReview,
     /// The Δ is always against the arm of the second.
     sides: [RunPane; 2],
     /// The case that the grid and the sides were last set up for.
@@ -98,6 +104,7 @@ impl Cases {
             outline: Outline::new(arrangement),
             evidence: EvidencePane::default(),
             grid: VerdictGrid::default(),
+            judge: JudgeReview::default(),
             sides: [Arm::WITH, Arm::WITHOUT].map(|arm| RunPane::new(arm, Purpose::Score)),
             current: None,
             summary: None,
@@ -169,6 +176,10 @@ impl Cases {
     fn readers(&self, state: &State) -> Vec<Pane> {
         const RUNS: [Pane; 2] = [Pane::LeftRun, Pane::RightRun];
         if state.focus == Pane::Evidence {
+            let verdict = self.outline.row(&state.board).and_then(|row| self.grid.verdict(&row));
+            if verdict.is_some_and(|verdict| evidence::stands_alone(&verdict.grader.check)) {
+                return vec![Pane::Evidence];
+            }
             return vec![RUNS[self.side(Pane::Evidence)], Pane::Evidence];
         }
         let is_worth_showing = |&pane: &Pane| {
@@ -183,8 +194,10 @@ impl Cases {
     fn draw_pane(&mut self, pane: Pane, state: &mut State, canvas: &mut Canvas, area: Rect) {
         let row = self.outline.row(&state.board);
         match pane {
-            Pane::Graders => self.grid.draw(row.as_deref(), state, canvas, area),
-            Pane::Evidence => self.evidence.draw(row.and_then(|row| self.grid.verdict(&row)), canvas, area),
+            Pane::Graders => self.grid.draw(row.as_deref(), &self.judge, state, canvas, area),
+            Pane::Evidence => {
+                self.evidence.draw(row.and_then(|row| self.grid.verdict(&row)), &self.judge, canvas, area)
+            }
             Pane::LeftRun | Pane::RightRun => self.sides[self.side(pane)].draw(pane, state, canvas, area),
             _ => {
                 let against = self.against().clone();
@@ -198,8 +211,8 @@ impl Screen for Cases {
     fn keys(&self, pane: Pane) -> Vec<&'static Scope> {
         match pane {
             Pane::Cases => vec![&LIST_KEYS, &VERDICT_KEYS, &RUN_KEYS],
-            Pane::Graders => vec![&GRADER_KEYS, &VERDICT_KEYS, &RUN_KEYS],
-            Pane::Evidence => vec![&READING, &RUN_KEYS],
+            Pane::Graders => vec![&GRADER_KEYS, &JUDGE_KEYS, &VERDICT_KEYS, &RUN_KEYS],
+            Pane::Evidence => vec![&JUDGE_KEYS, &READING, &RUN_KEYS],
             _ => vec![&TRANSCRIPT_KEYS, &READING, &VERDICT_KEYS, &RUN_KEYS],
         }
     }
@@ -209,12 +222,13 @@ impl Screen for Cases {
         let row = self.outline.row(&state.board);
         let for_this_case = row.as_ref().and_then(|row| delta::next_step(row, self.against(), state));
         let to_fix = plain(format!("{} to fix. ", counted(failing, "case")));
-        Some(match (failing, for_this_case) {
+        let step = match (failing, for_this_case) {
             (0, Some(step)) => join([plain("Nothing fails. ").into(), step]),
             (0, None) => join([plain("Nothing fails. ").into(), offer(Action::New, "add a harder prompt")]),
             (_, Some(step)) if row.is_some_and(|row| is_failing(&row)) => join([to_fix.into(), step]),
             _ => join([to_fix.into(), offer(Action::FailingOnly, "list only those")]),
-        })
+        };
+        Some(join([plain(self.judge.summary()).into(), step]))
     }
 
     fn filter(&self, pane: Pane) -> Option<&str> {
@@ -233,6 +247,7 @@ impl Screen for Cases {
         if self.overview.edition != Some(state.edition) {
             self.overview = Overview::of(state);
         }
+        self.judge.refresh(state);
         if ![Arm::WITH, Arm::WITHOUT].contains(&self.sides[1].arm)
             && !state.settings.comparisons.contains(&self.sides[1].arm)
         {
@@ -287,6 +302,9 @@ impl Screen for Cases {
             ) => {
                 self.grid.act(action, &row);
                 self.follow_grid();
+            }
+            (_, Action::Label { .. } | Action::AskJudgeAgain, Some(row)) => {
+                judge_keys::act(action, &row, self.grid.verdict(&row), &self.judge, state);
             }
             (Pane::Cases, Action::NextRun(_), _) => {
                 self.sides[0].act(action, state);
