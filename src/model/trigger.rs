@@ -13,6 +13,23 @@ use super::plugin::Component;
 #[derive(Default)]
 pub struct SkillNames {
     compiled: HashMap<String, Option<Regex>>,
+    /// By skill id. In a crowd, every pattern is tried on every skill.
+    calls: HashMap<String, SkillCalls>,
+}
+
+/// The input of each call that fires one skill.
+struct SkillCalls {
+    /// The frontmatter's `name` when these were made.
+    name: Option<String>,
+    inputs: Vec<String>,
+}
+
+impl SkillCalls {
+    fn of(skill: &Component) -> Self {
+        let names = [Some(skill.short_id()), skill.name.as_deref()].into_iter().flatten();
+        let called = names.flat_map(|name| [name.to_owned(), format!("{}{name}", skill.prefix())]);
+        Self { name: skill.name.clone(), inputs: called.map(|called| json!({"skill": called}).to_string()).collect() }
+    }
 }
 
 impl SkillNames {
@@ -23,11 +40,13 @@ impl SkillNames {
             return Some(false);
         }
         let Some(pattern) = &call.input_match else { return Some(true) };
-        let compile = || RegexBuilder::new(pattern).unicode(false).build().ok();
-        let regex = self.compiled.entry(pattern.clone()).or_insert_with(compile).as_ref()?;
-        let plugin = skill.prefix();
-        let names = [Some(skill.short_id()), skill.name.as_deref()].into_iter().flatten();
-        let mut calls = names.flat_map(|name| [json!({"skill": name}), json!({"skill": format!("{plugin}{name}")})]);
-        Some(calls.any(|input| regex.is_match(input.to_string().as_bytes())))
+        if !self.compiled.contains_key(pattern) {
+            self.compiled.insert(pattern.clone(), RegexBuilder::new(pattern).unicode(false).build().ok());
+        }
+        if self.calls.get(&skill.id).is_none_or(|calls| calls.name != skill.name) {
+            self.calls.insert(skill.id.clone(), SkillCalls::of(skill));
+        }
+        let regex = self.compiled[pattern].as_ref()?;
+        Some(self.calls[&skill.id].inputs.iter().any(|input| regex.is_match(input.as_bytes())))
     }
 }

@@ -32,7 +32,7 @@ pub fn lines(state: &State, screen: Option<&dyn Screen>, hidden: Option<Backgrou
         }
         // The demo has hints of its own.
         (.., Some(screen)) if state.board.status.progress.is_none() && state.tour.is_none() => {
-            wrap(join([what_changed(state), next_step(state, screen)]), room)
+            wrap(join([what_was_found(state), what_changed(state), next_step(state, screen)]), room)
         }
         _ => vec![what_changed(state)],
     };
@@ -72,6 +72,17 @@ fn trouble(state: &State) -> Option<Line> {
         }
         _ => return None,
     })
+}
+
+/// What a target with several plugins holds, until anything has happened. With no case, the Cases screen says it.
+fn what_was_found(state: &State) -> Line {
+    let board = &state.board;
+    let is_opening = board.last_save.is_none() && board.status.spent.usd == 0.0;
+    if is_opening && board.suite.plugins_in_view().count() > 1 && !board.rows.is_empty() {
+        dim(format!("Found {}. ", board.suite.summary())).into()
+    } else {
+        Line::default()
+    }
 }
 
 /// Why results are stale, or else what the last save changed and what came of it. It ends in a space, unless it is empty.

@@ -37,6 +37,7 @@ fn going_from_plugin_to_plugin_keeps_the_results_and_spends_nothing() {
     case(&lab, "market/evals/bake", "baking");
     case(&lab, "market/evals/water", "watering");
     let mut desk = open(lab, "market");
+    desk.shows("Found 6 plugins, 9 skills, 2 cases.");
 
     open_picker(&mut desk).press("ktchn\n").settle().run("r");
     assert_eq!(case_names(&desk), ["bake"]);
