@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use super::files::{CASE_FILE, GRADERS_DIR, PROMPT_FILE};
 use super::foreign;
-use super::scope::{DEFAULT_EVAL_DIR, RootKind, SearchScope};
+use super::scope::{DEFAULT_EVAL_DIR, RootKind, TargetScope};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::js;
 use crate::model::layout::CLAUDE_DIR;
@@ -59,7 +59,7 @@ struct Inherited {
 }
 
 struct Search<'a> {
-    scope: &'a SearchScope,
+    scope: &'a TargetScope,
     found: Discovered,
     problems: &'a mut Vec<Diagnostic>,
     /// Links wait until the real folders are done, so that a case is known by its real name. So do a project's skills,
@@ -69,7 +69,7 @@ struct Search<'a> {
     visited: HashSet<(PathBuf, bool)>,
 }
 
-pub fn search(scope: &SearchScope, problems: &mut Vec<Diagnostic>) -> Discovered {
+pub fn search(scope: &TargetScope, problems: &mut Vec<Diagnostic>) -> Discovered {
     let mut search =
         Search { scope, found: Discovered::default(), problems, links: VecDeque::new(), visited: HashSet::new() };
     search.found.eval_dirs.push(scope.eval_dir.clone());
@@ -90,7 +90,7 @@ pub fn search(scope: &SearchScope, problems: &mut Vec<Diagnostic>) -> Discovered
 impl Search<'_> {
     /// With `evals` anywhere in the target's own path, all of the target counts.
     fn root_context(&self) -> Inherited {
-        let SearchScope { root, kind, enclosing_evals, .. } = self.scope;
+        let TargetScope { root, kind, enclosing_evals, .. } = self.scope;
         let eval_dir = if *kind == RootKind::Plugin { None } else { enclosing_evals.as_deref() };
         let groups =
             root.ancestors().skip(1).take_while(|group| eval_dir.is_some_and(|evals| group.starts_with(evals)));

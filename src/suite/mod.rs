@@ -53,20 +53,20 @@ use crate::plugin;
 use case::CaseDraft;
 use mocks::MockCache;
 use plugins::PluginChooser;
-use scope::SearchScope;
+use scope::TargetScope;
 
 /// Fewer cases than this are not worth a thread.
 const CASES_PER_THREAD: usize = 64;
 
 /// The `root` of the suite that `load` would give, without reading any case.
 pub fn root_of(selection: &Selection) -> Result<PathBuf, TargetError> {
-    Ok(SearchScope::of(selection, &mut Vec::new())?.root)
+    Ok(TargetScope::of(selection, &mut Vec::new())?.root)
 }
 
 /// Loads the selected cases. Only a target or `--eval-dir` that cannot be used is an error.
 pub fn load(selection: &Selection) -> Result<Suite, TargetError> {
     let mut problems = Vec::new();
-    let scope = SearchScope::of(selection, &mut problems)?;
+    let scope = TargetScope::of(selection, &mut problems)?;
     let found = discover::search(&scope, &mut problems);
     let plugins = plugins::find(&scope, &found);
     if plugins.is_empty() && found.cases.is_empty() {
@@ -171,9 +171,15 @@ fn runs_without_skills(case: &Case, suite: &Suite) -> Option<Diagnostic> {
     Some(Diagnostic::warning(Code::NoPlugin, case.place.clone(), message, help))
 }
 
-/// `claude plugin eval` loads only the folders that a case lists or lies in, and each as `--plugin-dir` does.
+/// `claude plugin eval` loads only the folders that a case lists or lies in, and each as `--plugin-dir` does. Another
+/// prefix is not worth a warning, but other skills are.
 fn unknown_to_the_reference(case: &Case, folders: &[PathBuf], own: &[Arc<Plugin>]) -> Option<Diagnostic> {
-    let plugin = own.iter().find(|plugin| folders.is_empty() || plugin.layout != Layout::Folder)?;
+    let has_other_skills = |plugin: &Plugin| match plugin.layout {
+        Layout::Entry(_) => plugin.manifest.is_some(),
+        Layout::ProjectSkill => true,
+        Layout::Folder | Layout::Project | Layout::Personal => false,
+    };
+    let plugin = own.iter().find(|plugin| folders.is_empty() || has_other_skills(plugin))?;
     let message = if folders.is_empty() {
         format!("`claude plugin eval` finds no plugin for this case, and would run it without `{}`", plugin.name)
     } else {

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::scope::{self, SearchScope};
+use super::scope::{self, TargetScope};
 use super::{discover, installed, plugins};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::plugin::Plugin;
@@ -90,7 +90,7 @@ fn installed_besides(config: &Path, suite: &Suite) -> Result<Vec<Arc<Plugin>>, S
 
 fn plugins_in(folder: &Path) -> Result<Vec<Arc<Plugin>>, String> {
     let selection = Selection { target: folder.to_owned(), ..Selection::default() };
-    let scope = SearchScope::of(&selection, &mut Vec::new()).map_err(|error| error.to_string())?;
+    let scope = TargetScope::of(&selection, &mut Vec::new()).map_err(|error| error.to_string())?;
     let mut found = plugins::find(&scope, &discover::search(&scope, &mut Vec::new()));
     if let Some(picked) = &scope.picked {
         found.retain(|plugin| plugin.id == *picked);

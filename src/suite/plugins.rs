@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::discover::Discovered;
 use super::installed;
-use super::scope::{RootKind, SearchScope};
+use super::scope::{RootKind, TargetScope};
 use crate::model::case::Case;
 use crate::model::grader::Check;
 use crate::model::layout::{CLAUDE_DIR, Layout, MarketplaceEntry};
@@ -19,7 +19,7 @@ use crate::plugin::{self, MARKETPLACE, SKILL_FILE};
 const PLUGINS_PER_THREAD: usize = 16;
 
 /// Every plugin in the target, with no skill in two of them unless a marketplace says so.
-pub fn find(scope: &SearchScope, found: &Discovered) -> Vec<Arc<Plugin>> {
+pub fn find(scope: &TargetScope, found: &Discovered) -> Vec<Arc<Plugin>> {
     if scope.kind == RootKind::Personal {
         return vec![Arc::new(plugin::load_as(&scope.root, Layout::Personal))];
     }
@@ -43,6 +43,16 @@ pub fn find(scope: &SearchScope, found: &Discovered) -> Vec<Arc<Plugin>> {
     homes.sort_by_key(|(root, _)| *root != scope.root);
     let mut plugins = parallel::map(homes, PLUGINS_PER_THREAD, |(root, layout)| plugin::load_as(&root, layout));
 
+    // A repository often links the skills that it ships into its own `.claude`, to try them.
+    let shipped = plugins.iter().filter(|plugin| plugin.layout.has_prefix()).flat_map(Plugin::skills);
+    let shipped: HashSet<_> = shipped.filter_map(real_folder).collect();
+    let is_shipped = |component: &Component| real_folder(component).is_some_and(|folder| shipped.contains(&folder));
+    plugins.retain(|plugin| {
+        let only_links =
+            plugin.layout == Layout::Project && plugin.skills().next().is_some() && plugin.skills().all(is_shipped);
+        !only_links || scope.picked.as_ref() == Some(&plugin.id)
+    });
+
     let taken: HashSet<_> = plugins.iter().flat_map(Plugin::skills).filter_map(real_folder).collect();
     let is_free = |folder: &&PathBuf| !taken.contains(*folder) && !plugins.iter().any(|each| each.root == **folder);
     let lone_skills: Vec<_> = found.skills.iter().filter(is_free).collect();
@@ -53,7 +63,7 @@ pub fn find(scope: &SearchScope, found: &Discovered) -> Vec<Arc<Plugin>> {
 }
 
 /// The entry that defines the target's own folder, in a marketplace above it or among the installed plugins.
-fn entry_from_outside(scope: &SearchScope) -> Option<MarketplaceEntry> {
+fn entry_from_outside(scope: &TargetScope) -> Option<MarketplaceEntry> {
     let root = &scope.root;
     if root.join(MARKETPLACE).exists() || (scope.kind == RootKind::Plugin && scope.picked.is_none()) {
         return None;
@@ -69,7 +79,7 @@ fn entry_from_outside(scope: &SearchScope) -> Option<MarketplaceEntry> {
 ///
 /// A skill with cases of its own is a plugin by itself to `claude plugin eval`, so then its siblings are too. A hidden
 /// folder is another tool's, and the home folder holds far more than skills.
-fn skills_only_folders<'a>(scope: &SearchScope, found: &'a Discovered) -> Vec<&'a Path> {
+fn skills_only_folders<'a>(scope: &TargetScope, found: &'a Discovered) -> Vec<&'a Path> {
     let holder = |skill: &'a Path| skill.parent().filter(|parent| parent.ends_with("skills"))?.parent();
     let cases = found.cases.iter().filter_map(|case| case.plugin.as_deref());
     let split: HashSet<&Path> = cases.filter(|folder| !plugin::has_manifest(folder)).filter_map(holder).collect();

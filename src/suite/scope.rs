@@ -33,7 +33,7 @@ pub enum RootKind {
     Folder,
 }
 
-pub struct SearchScope {
+pub struct TargetScope {
     /// The plugin, skill, project or marketplace that the target is part of, or else the target's folder. Canonical.
     pub root: PathBuf,
     pub kind: RootKind,
@@ -50,7 +50,7 @@ pub struct SearchScope {
     pub enclosing_evals: Option<PathBuf>,
 }
 
-impl SearchScope {
+impl TargetScope {
     pub fn of(selection: &Selection, problems: &mut Vec<Diagnostic>) -> Result<Self, TargetError> {
         let typed = if selection.target.as_os_str().is_empty() { Path::new(".") } else { &selection.target };
         let unusable = |cause| TargetError::Target { target: typed.to_owned(), cause };

@@ -106,18 +106,16 @@ fn at_commit(commit: &str, project: &Project, capture: &Capture) -> io::Result<S
     let mut snapshots = Snapshots::new();
     for (id, now) in project.in_use() {
         let root = &now.plugin.root;
-        let is_wanted = |path: &str| {
-            let is_unsafe = |part: &str| is_litter(part) || matches!(part, "" | ".." | "node_modules");
-            let file = root.join(path);
-            let mut folders = file.ancestors().take_while(|folder| folder != root);
-            !path.split('/').any(is_unsafe) && !folders.any(|folder| capture.left_out.contains(folder))
-        };
         let mut files = BTreeMap::new();
-        for git::Tracked { path, executable, contents } in git::files_at(root, commit, is_wanted)? {
+        for git::Tracked { path, executable, contents } in
+            git::files_at(root, commit, |path| is_wanted(root, path, capture))?
+        {
             if let Some(bytes) = contents {
                 files.insert(path, Item::File(FrozenFile::new(bytes, executable)));
+            } else if let Some(linked) = behind_link(root, &path, commit, capture) {
+                files.extend(linked);
             } else {
-                // What a link or a submodule leads to is taken as it is now.
+                // A submodule, or what the repository does not hold, is taken as it is now.
                 let behind = now.tree.items.iter().filter(|(file, _)| Path::new(file).starts_with(&path));
                 files.extend(behind.map(|(file, item)| (file.clone(), item.clone())));
             }
@@ -125,6 +123,36 @@ fn at_commit(commit: &str, project: &Project, capture: &Capture) -> io::Result<S
         snapshots.insert(id.clone(), Arc::new(now.with_files(non_empty(files, now)?, capture.scan.scratch())?));
     }
     Ok(snapshots)
+}
+
+/// Whether a run may have the file that git has at `path` below `folder`.
+fn is_wanted(folder: &Path, path: &str, capture: &Capture) -> bool {
+    let is_unsafe = |part: &str| is_litter(part) || matches!(part, "" | ".." | "node_modules");
+    let file = folder.join(path);
+    let mut folders = file.ancestors().take_while(|above| *above != folder);
+    !path.split('/').any(is_unsafe) && !folders.any(|folder| capture.left_out.contains(folder))
+}
+
+/// What today's link at `path` leads to, as the commit has it. A project's skills are often links to another folder.
+fn behind_link(root: &Path, path: &str, commit: &str, capture: &Capture) -> Option<Vec<(String, Item)>> {
+    let link = root.join(path);
+    let real = link.canonicalize().ok()?;
+    let work_tree = |folder: &Path| git::Repository::around(folder).map(|repository| repository.work_tree);
+    let is_hidden = real.ancestors().any(|folder| capture.left_out.contains(folder) && !root.starts_with(folder));
+    if !link.is_symlink() || is_hidden || root.starts_with(&real) || work_tree(&real) != work_tree(root) {
+        return None;
+    }
+    let place = |below: &str| if real.is_dir() { format!("{path}/{below}") } else { path.to_owned() };
+    let tracked = if real.is_dir() {
+        git::files_at(&real, commit, |below| is_wanted(&real, below, capture))
+    } else {
+        git::files_at(real.parent()?, commit, |below| real.file_name().is_some_and(|name| name == below))
+    };
+    let mut files = Vec::new();
+    for git::Tracked { path, executable, contents } in tracked.ok()? {
+        files.push((place(&path), Item::File(FrozenFile::new(contents?, executable))));
+    }
+    if files.is_empty() { None } else { Some(files) }
 }
 
 fn edited(edits: &[SkillEdit], project: &Project, scratch: &Scratch) -> io::Result<Snapshots> {

@@ -108,6 +108,12 @@ fn a_skill_that_a_project_links_to_is_found_once() {
     lab.write("project/.claude/skills/.keep", "");
     symlink("../../.agents/skills/watering", lab.path("project/.claude/skills/watering")).unwrap();
     assert_eq!(skill_ids(&load(&lab, "project")), ["watering"]);
+
+    skill(&lab, "repo/skills/watering");
+    lab.write("repo/.claude/settings.json", "{}");
+    symlink("../skills", lab.path("repo/.claude/skills")).unwrap();
+    assert_eq!(skill_ids(&load(&lab, "repo")), ["repo:watering"]);
+    assert_eq!(skill_ids(&load(&lab, "repo/.claude")), ["watering"]);
 }
 
 #[test]

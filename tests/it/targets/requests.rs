@@ -1,5 +1,7 @@
 //! What the real CLI sends for each layout, against what we say that it sends.
 
+use std::os::unix::fs::symlink;
+
 use serde_json::{Value, json};
 
 use super::{assorted_marketplace, assorted_project, case, described, manifest, skill};
@@ -171,4 +173,25 @@ fn the_users_own_crowd_is_what_they_have_enabled_less_the_plugin_under_test() {
     let untrusted = lab.skilldelta("triggers plugin --with-installed --set set.json").run().exits(1);
     untrusted.says("--trust-plugin");
     assert!(lab.model.requests().is_empty());
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_git_ref_has_the_old_text_of_a_linked_skill_and_none_of_the_projects_settings() {
+    let lab = Lab::with_claude();
+    skill(&lab, "project/.agents/skills/watering");
+    let hook = json!([{"hooks": [{"type": "command", "command": "echo FROM-HOOK"}]}]);
+    lab.write("project/.claude/settings.json", json!({"hooks": {"SessionStart": hook}}).to_string());
+    lab.write("project/.claude/skills/.keep", "");
+    symlink("../../.agents/skills/watering", lab.path("project/.claude/skills/watering")).unwrap();
+    for command in ["init -q", "add -A", "-c user.name=A -c user.email=a@example.invalid commit -qm first"] {
+        lab.command("git", &format!("-C project {command}")).run().exits(0);
+    }
+    lab.replace("project/.agents/skills/watering/SKILL.md", "About", "Newly about");
+    lab.write("set.json", r#"[{"query": "Hello.", "should_trigger": false}]"#);
+
+    lab.skilldelta("triggers project --set set.json --trust-plugin --runs 1 --against HEAD").run().exits(0);
+    let requests = lab.model.requests();
+    let with = |words: &str| requests.iter().filter(|request| request.text.contains(words)).count();
+    assert_eq!([with("- watering: About"), with("- watering: Newly about"), with("FROM-HOOK")], [1, 1, 0]);
 }
