@@ -35,14 +35,15 @@ static PRIVATE_KEY: LazyLock<Regex> = LazyLock::new(|| {
 pub struct Release {
     pub zip: Vec<u8>,
     pub files: usize,
-    /// The files and whole folders that are not in it, apart from results and clutter.
+    /// The files and whole folders that are not in it, apart from results and litter.
     pub left_out: Vec<String>,
 }
 
 impl Release {
     /// `outputs` are the reports and archives that our own commands wrote.
     pub fn of(suite: &Suite, outputs: &[PathBuf]) -> Result<Self> {
-        let (root, plugin) = (&suite.root, plugin_of(suite)?);
+        let root = &suite.root;
+        let plugin = plugin_of(suite)?;
         let mut candidates = workspace::shippable(root, &suite.eval_dirs)?;
         candidates.sort();
 
@@ -105,8 +106,8 @@ fn left_out(suite: &Suite, reached: &HashSet<&Path>) -> Vec<String> {
     let walk = WalkDir::new(&suite.root).min_depth(1).sort_by_file_name().into_iter();
     let entries = walk.filter_entry(|entry| entry.path().parent().is_some_and(|folder| reached.contains(folder)));
     let entries = entries.flatten().filter(|entry| {
-        let is_clutter = workspace::is_litter(&entry.file_name().to_string_lossy()) || is_results(entry.path());
-        !is_clutter && !reached.contains(entry.path())
+        let is_unremarkable = workspace::is_litter(&entry.file_name().to_string_lossy()) || is_results(entry.path());
+        !is_unremarkable && !reached.contains(entry.path())
     });
     let name = |entry: walkdir::DirEntry| {
         let relative = entry.path().strip_prefix(&suite.root).unwrap_or(entry.path());

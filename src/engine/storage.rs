@@ -45,7 +45,7 @@ impl Storage {
         history: &mut History,
         is_ours: impl Fn(RunId) -> bool,
     ) -> io::Result<()> {
-        let was_replaced = self.journal.was_replaced();
+        let was_replaced = self.journal.rewind_if_replaced();
         let mut entries = Vec::new();
         self.journal.read(|entry| entries.push(entry))?;
         if was_replaced {

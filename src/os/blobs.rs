@@ -25,7 +25,8 @@ impl Blobs {
 
     pub fn put(&self, bytes: &[u8]) -> io::Result<Digest> {
         let digest = Digest::of_bytes(bytes);
-        if self.path(digest).metadata().map_or(true, |present| present.len() != bytes.len() as u64) {
+        let is_whole = self.path(digest).metadata().is_ok_and(|present| present.len() == bytes.len() as u64);
+        if !is_whole {
             files::write(&self.path(digest), bytes)?;
         }
         Ok(digest)

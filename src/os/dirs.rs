@@ -25,6 +25,8 @@ fn ours(variable: &str, default: &str) -> io::Result<PathBuf> {
 }
 
 fn chosen_or_in_home(variable: &str, default: &str) -> io::Result<PathBuf> {
-    let chosen = env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
-    chosen.map_or_else(|| Ok(home()?.join(default)), Ok)
+    match env::var_os(variable).map(PathBuf::from) {
+        Some(chosen) if chosen.is_absolute() => Ok(chosen),
+        _ => Ok(home()?.join(default)),
+    }
 }

@@ -38,8 +38,8 @@ pub struct Journal {
 }
 
 impl Journal {
-    /// Whether the journal was pruned or cleared, which makes the next `read` start over.
-    pub fn was_replaced(&mut self) -> bool {
+    /// Makes the next `read` start over if the journal was pruned or cleared, and returns whether it was.
+    pub fn rewind_if_replaced(&mut self) -> bool {
         let inode = |file: io::Result<std::fs::Metadata>| file.map(|file| file.ino()).ok();
         let replaced = self.file.as_ref().is_some_and(|open| inode(open.metadata()) != inode(self.path.metadata()));
         if replaced {
@@ -55,7 +55,10 @@ impl Journal {
 
     /// Passes on each entry since the last call. A damaged line is skipped; an unfinished one waits.
     pub fn read(&mut self, mut each: impl FnMut(Entry)) -> io::Result<()> {
-        let file = self.file.take().map_or_else(|| open(&self.path), Ok)?;
+        let file = match self.file.take() {
+            Some(file) => file,
+            None => open(&self.path)?,
+        };
         let mut lines = BufReader::new(&*self.file.insert(file));
         lines.seek(SeekFrom::Start(self.offset))?;
         let mut line = Vec::new();

@@ -54,6 +54,9 @@ impl Store {
     pub fn clear(&self) -> io::Result<()> {
         let _alone = lock(&self.dir, File::lock)?;
         files::write(&self.journal_path(), "")?;
+        if self.hashes_file().exists() {
+            fs::remove_file(self.hashes_file())?;
+        }
         FOLDERS.iter().map(|name| self.dir.join(name)).filter(|folder| folder.exists()).try_for_each(fs::remove_dir_all)
     }
 

@@ -61,7 +61,8 @@ impl Store {
     }
 
     pub fn changes(&self, from: Digest, to: Digest) -> io::Result<Vec<FileChange>> {
-        let (before, after) = (self.manifest(from)?, self.manifest(to)?);
+        let before = self.manifest(from)?;
+        let after = self.manifest(to)?;
         let text = |file: Option<&StoredFile>| {
             let shown = |bytes: Vec<u8>| {
                 if bytes.contains(&0) { format!("({} bytes)", bytes.len()) } else { js::decode(&bytes) }

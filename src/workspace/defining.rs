@@ -3,7 +3,11 @@
 //! Only these are kept in the history and restored. Reuse does not depend on the answer: any file can outdate a run.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::ops::Bound;
 use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
 
 use super::names::is_script;
 use crate::model::plugin::{ComponentKind, Plugin};
@@ -70,6 +74,12 @@ pub(super) fn roles(plugin: &Plugin, paths: &[&str], mut read: impl FnMut(&str) 
             text = text.split_whitespace().filter(leaves_folder).collect::<Vec<_>>().join(" ");
         }
         let new_role = if is_wiring { FileRole::NamedByConfiguration } else { FileRole::Named };
+        for held in others.in_folders_named_in(&text) {
+            if !roles.contains_key(held) {
+                roles.insert(held.to_owned(), FileRole::Named);
+                pending.insert(0, (held.to_owned(), FileRole::Named));
+            }
+        }
         for named in others.named_in(&text, &path) {
             match roles.get(named) {
                 None => pending.insert(0, (named.to_owned(), new_role)),
@@ -127,17 +137,36 @@ fn by_place(plugin: &Plugin, paths: &[&str]) -> FileRoles {
 
 /// Files by the word that a text would have to hold to name them.
 struct FilesByWord<'a> {
+    all: BTreeSet<&'a str>,
     by_name: HashMap<&'a str, Vec<&'a str>>,
     by_module: HashMap<&'a str, Vec<&'a str>>,
 }
 
 impl<'a> FilesByWord<'a> {
     fn new(paths: impl Iterator<Item = &'a str>) -> Self {
-        let mut files = Self { by_name: HashMap::new(), by_module: HashMap::new() };
+        let mut files = Self { all: BTreeSet::new(), by_name: HashMap::new(), by_module: HashMap::new() };
         for path in paths {
+            files.all.insert(path);
             files.by_name.entry(words(path).last().unwrap_or(path)).or_default().push(path);
             if is_script(path) {
                 files.by_module.entry(module(path).rsplit('/').next().unwrap_or(path)).or_default().push(path);
+            }
+        }
+        files
+    }
+
+    /// Those in a folder such as `${CLAUDE_PLUGIN_ROOT}/templates/`, unless they are so many as to be a project's source.
+    fn in_folders_named_in(&self, text: &str) -> Vec<&'a str> {
+        const MAX_FILES: usize = 100;
+        static PATH: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"CLAUDE_PLUGIN_ROOT[}\\"']*/([\w./-]+)"#).expect("valid"));
+        let mut files = Vec::new();
+        for found in PATH.captures_iter(text) {
+            let folder = format!("{}/", found[1].trim_end_matches(['/', '.']));
+            let inside = self.all.range::<str, _>((Bound::Included(folder.as_str()), Bound::Unbounded));
+            let inside: Vec<&str> = inside.copied().take_while(|path| path.starts_with(&folder)).collect();
+            if inside.len() <= MAX_FILES {
+                files.extend(inside);
             }
         }
         files
@@ -190,5 +219,7 @@ mod tests {
         ] {
             assert_eq!(Vec::from_iter(files.named_in(text, "hooks/guard.py")), named, "{text}");
         }
+        let text = "Use one of ${CLAUDE_PLUGIN_ROOT}/lib/*.py, and run ${CLAUDE_PLUGIN_ROOT}/src/other.py.";
+        assert_eq!(files.in_folders_named_in(text), ["lib/__init__.py", "lib/rules.py"]);
     }
 }

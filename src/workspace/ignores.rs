@@ -19,7 +19,9 @@ impl Ignores {
             ignores.0.push(GitignoreBuilder::new(work_tree).build_global().0);
             ignores.0.push(rules(work_tree, &common_dir.join("info/exclude")));
             let between: Vec<_> = root.ancestors().skip(1).take_while(|folder| folder.starts_with(work_tree)).collect();
-            between.into_iter().rev().for_each(|folder| ignores.enter(folder));
+            for folder in between.into_iter().rev() {
+                ignores.enter(folder);
+            }
         }
         ignores
     }

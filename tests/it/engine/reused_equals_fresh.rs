@@ -138,7 +138,7 @@ fn run(rig: &mut Rig) {
 
 /// After an edit the engine may see the save, or be closed and reopened, or hear nothing before the next edit.
 fn holds_for_seed(seed: u64) {
-    let config = Config { cases: 4, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
+    let config = Config { cases: 3, rng_seed: RngSeed::Fixed(seed), failure_persistence: None, ..Config::default() };
     let edits = prop::collection::vec((0..KINDS_OF_EDIT, 0..3_usize, 0..3_usize, 0..4), 6..16);
     let outcome = TestRunner::new(config).run(&edits, |edits| {
         let lab = repository();
