@@ -15,7 +15,7 @@ use crate::model::change::Change;
 use crate::model::digest::Digest;
 use crate::model::revision::Revision;
 use crate::model::run::RunId;
-use crate::store::{Entry, Journal, Manifest, Store};
+use crate::store::{Journal, JournalEntry, RevisionFiles, Store};
 use crate::workspace::{RestorePlan, Scratch};
 
 pub struct Storage {
@@ -49,7 +49,7 @@ impl Storage {
         let mut entries = Vec::new();
         self.journal.read(|entry| entries.push(entry))?;
         if was_replaced {
-            index.keep_only_stored(&entries.iter().map(Entry::run).collect());
+            index.keep_only_stored(&entries.iter().map(JournalEntry::run).collect());
             history.replace_stored(self.store.revisions());
         }
         index.add_stored(entries, is_ours);
@@ -104,7 +104,7 @@ impl Storage {
 
     /// How the project's files differ from a revision's.
     fn changed_files(&self, earlier: &Revision, project: &Project) -> Vec<Change> {
-        let digests = |manifest: &Manifest| -> BTreeMap<String, Digest> {
+        let digests = |manifest: &RevisionFiles| -> BTreeMap<String, Digest> {
             manifest.iter().map(|(path, file)| (path.clone(), file.digest)).collect()
         };
         if earlier.id == project.revision {

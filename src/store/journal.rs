@@ -15,12 +15,12 @@ use crate::model::verdict::Verdict;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Entry {
+pub enum JournalEntry {
     Run(Arc<Record>),
     Verdict { run: RunId, check: Digest, verdict: Arc<Verdict> },
 }
 
-impl Entry {
+impl JournalEntry {
     pub fn run(&self) -> RunId {
         match self {
             Self::Run(record) => record.id,
@@ -54,7 +54,7 @@ impl Journal {
     }
 
     /// Passes on each entry since the last call. A damaged line is skipped; an unfinished one waits.
-    pub fn read(&mut self, mut each: impl FnMut(Entry)) -> io::Result<()> {
+    pub fn read(&mut self, mut each: impl FnMut(JournalEntry)) -> io::Result<()> {
         let file = match self.file.take() {
             Some(file) => file,
             None => open(&self.path)?,
@@ -88,11 +88,11 @@ impl Store {
 
     pub fn put_verdict(&self, run: RunId, check: Digest, verdict: Arc<Verdict>) -> io::Result<()> {
         let _writing = self.writing()?;
-        self.append(&Entry::Verdict { run, check, verdict })
+        self.append(&JournalEntry::Verdict { run, check, verdict })
     }
 
     /// One write, so that two processes cannot interleave. The caller holds the lock.
-    pub(super) fn append(&self, entry: &Entry) -> io::Result<()> {
+    pub(super) fn append(&self, entry: &JournalEntry) -> io::Result<()> {
         let mut file = open(&self.journal_path())?;
         let mut last = [b'\n'];
         if let Some(end) = file.metadata()?.len().checked_sub(1) {

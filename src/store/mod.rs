@@ -20,9 +20,9 @@ use anyhow::{Context, bail, ensure};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-pub use journal::{Entry, Journal};
+pub use journal::{Journal, JournalEntry};
 pub use prune::Summary;
-pub use revisions::{Manifest, StoredFile};
+pub use revisions::{RevisionFiles, StoredFile};
 
 use crate::model::digest::Digest;
 use crate::model::evidence::Evidence;

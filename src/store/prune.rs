@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
-use super::{Entry, Store, lock};
+use super::{JournalEntry, Store, lock};
 use crate::model::digest::Digest;
 use crate::model::run::RunId;
 use crate::os::files;
@@ -47,7 +47,7 @@ struct Unit {
 impl Store {
     pub fn summary(&self) -> io::Result<Summary> {
         let mut runs = 0;
-        self.journal().read(|entry| runs += usize::from(matches!(entry, Entry::Run(_))))?;
+        self.journal().read(|entry| runs += usize::from(matches!(entry, JournalEntry::Run(_))))?;
         Ok(Summary { runs, revisions: self.revisions().len(), bytes: self.bytes(), limit: self.limit })
     }
 
@@ -118,10 +118,10 @@ impl Store {
         kept
     }
 
-    fn series_units(&self, entries: &[Entry], in_use: &HashSet<RunId>) -> Vec<Unit> {
+    fn series_units(&self, entries: &[JournalEntry], in_use: &HashSet<RunId>) -> Vec<Unit> {
         let mut units = BTreeMap::new();
         for entry in entries {
-            let Entry::Run(record) = entry else { continue };
+            let JournalEntry::Run(record) = entry else { continue };
             let made = record.series.started;
             let empty = Unit { worth: Worth::Paid, made, runs: Vec::new(), files: Vec::new() };
             let unit = units.entry((made, record.key.base)).or_insert(empty);

@@ -13,7 +13,7 @@ use crate::model::revision::{FileChange, Revision};
 use crate::workspace::FrozenFile;
 
 /// A revision's files by path from the plugin's folder. The hash of this is the revision's id.
-pub type Manifest = BTreeMap<String, StoredFile>;
+pub type RevisionFiles = BTreeMap<String, StoredFile>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StoredFile {
@@ -36,7 +36,7 @@ impl Store {
     }
 
     /// `files` has the contents of those in the manifest that the store may lack.
-    pub fn put_revision(&self, revision: &Revision, manifest: &Manifest, files: &[&FrozenFile]) -> io::Result<()> {
+    pub fn put_revision(&self, revision: &Revision, manifest: &RevisionFiles, files: &[&FrozenFile]) -> io::Result<()> {
         let _writing = self.writing()?;
         for file in files.iter().filter(|file| !self.blobs.has(file.digest)) {
             self.blobs.put(&file.bytes)?;
@@ -45,10 +45,10 @@ impl Store {
         write_json(&self.revision_file(revision.id), revision)
     }
 
-    pub fn manifest(&self, id: Digest) -> io::Result<Manifest> {
+    pub fn manifest(&self, id: Digest) -> io::Result<RevisionFiles> {
         let gone =
             |error: io::Error| io::Error::new(error.kind(), format!("revision {} is not in the store", id.short()));
-        let manifest: Manifest = serde_json::from_slice(&self.blobs.get(id).map_err(gone)?)?;
+        let manifest: RevisionFiles = serde_json::from_slice(&self.blobs.get(id).map_err(gone)?)?;
         // A store can come from a shared cache, and its paths get written to.
         let stays_inside = |path: &String| {
             Path::new(path).components().all(|part| matches!(part, Component::Normal(name) if name != ".git"))

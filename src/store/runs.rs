@@ -7,7 +7,7 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Entry, MAX_FILE_BYTES, Store, read_json, write_json};
+use super::{JournalEntry, MAX_FILE_BYTES, Store, read_json, write_json};
 use crate::model::digest::Digest;
 use crate::model::evidence::{Evidence, File, Files, is_env_file};
 use crate::model::mock::MockCall;
@@ -58,7 +58,7 @@ impl Store {
         };
         files::write(&transcript_file, text)?;
         write_json(&details_file, &details)?;
-        self.append(&Entry::Run(record.clone()))
+        self.append(&JournalEntry::Run(record.clone()))
     }
 
     pub fn transcript(&self, run: RunId) -> io::Result<Transcript> {

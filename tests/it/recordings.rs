@@ -16,7 +16,7 @@ use skilldelta::model::run::{Ending, RunId};
 use skilldelta::model::settings::Selection;
 use skilldelta::model::transcript::{Kind, Line, Transcript};
 use skilldelta::model::verdict::Vote;
-use skilldelta::store::{DEFAULT_LIMIT, Entry, Store};
+use skilldelta::store::{DEFAULT_LIMIT, JournalEntry, Store};
 
 use crate::examples::install;
 use crate::support::{Lab, repository};
@@ -114,8 +114,10 @@ fn record(example: &Example, missed_case: &str) -> Vec<RecordedRun> {
     let store = Store::open(&lab.path("store"), DEFAULT_LIMIT).unwrap();
     let (mut records, mut votes) = (Vec::new(), BTreeMap::<RunId, Vote>::new());
     let read = store.journal().read(|entry| match entry {
-        Entry::Run(record) => records.push(record),
-        Entry::Verdict { run, verdict, .. } => votes.extend(verdict.votes.first().map(|vote| (run, vote.clone()))),
+        JournalEntry::Run(record) => records.push(record),
+        JournalEntry::Verdict { run, verdict, .. } => {
+            votes.extend(verdict.votes.first().map(|vote| (run, vote.clone())))
+        }
     });
     read.unwrap();
 

@@ -24,7 +24,7 @@ use crate::model::plugin::PluginId;
 use crate::model::settings::Settings;
 use crate::model::suite::{Entry, Finding, Suite};
 use crate::os::git::{GitState, Repository};
-use crate::store::{Manifest, Store, StoredFile};
+use crate::store::{RevisionFiles, Store, StoredFile};
 use crate::suite;
 use crate::workspace::{Inputs, Scan, Scanner, Snapshot};
 
@@ -41,7 +41,7 @@ pub struct Project {
     pub findings: Arc<[Finding]>,
     /// `None` before the first load.
     pub identity: Option<Result<Identity, SetupError>>,
-    pub manifest: Manifest,
+    pub manifest: RevisionFiles,
     pub revision: Digest,
     /// What the agent must not read.
     pub hidden: Arc<[PathBuf]>,

@@ -11,7 +11,7 @@ use crate::model::digest::Digest;
 use crate::model::plugin::PluginId;
 use crate::os::git;
 use crate::plugin;
-use crate::store::{Manifest, Store};
+use crate::store::{RevisionFiles, Store};
 use crate::workspace::{FrozenFile, Item, RestorePlan, Scratch, Snapshot, is_litter};
 
 pub struct VersionFiles {
@@ -88,7 +88,12 @@ impl Project {
     }
 
     /// One plugin's part of a revision.
-    fn stored_files(&self, now: &Snapshot, manifest: &Manifest, store: &Store) -> io::Result<BTreeMap<String, Item>> {
+    fn stored_files(
+        &self,
+        now: &Snapshot,
+        manifest: &RevisionFiles,
+        store: &Store,
+    ) -> io::Result<BTreeMap<String, Item>> {
         let prefix = path_from_root(&self.suite, &now.plugin.root, "");
         let mut files = BTreeMap::new();
         for (path, file) in manifest.iter().filter_map(|(path, file)| Some((path.strip_prefix(&prefix)?, *file))) {

@@ -11,7 +11,7 @@ use crate::model::case::CaseId;
 use crate::model::digest::Digest;
 use crate::model::run::{Purpose, Record, RunId, Series};
 use crate::model::verdict::{Outcome, Verdict};
-use crate::store::Entry;
+use crate::store::JournalEntry;
 
 /// A case's older runs stay on disk only, which keeps memory flat over a day of edits.
 const REMEMBERED_RUNS: usize = 120;
@@ -229,14 +229,14 @@ impl RunIndex {
     }
 
     /// Takes in lines of the store's journal. `is_ours` names the runs that have yet to arrive from their own tasks.
-    pub fn add_stored(&mut self, entries: Vec<Entry>, is_ours: impl Fn(RunId) -> bool) {
+    pub fn add_stored(&mut self, entries: Vec<JournalEntry>, is_ours: impl Fn(RunId) -> bool) {
         self.changed.all |= !entries.is_empty();
         for entry in entries {
             match entry {
-                Entry::Run(record) if is_ours(record.id) || self.damaged.contains(&record.id) => {}
-                Entry::Run(record) if record.ending.loss().is_some() => self.note_skill_use(&record),
-                Entry::Run(record) => self.add(record, RunOrigin::Earlier),
-                Entry::Verdict { run, check, verdict } => self.add_verdict(run, check, verdict),
+                JournalEntry::Run(record) if is_ours(record.id) || self.damaged.contains(&record.id) => {}
+                JournalEntry::Run(record) if record.ending.loss().is_some() => self.note_skill_use(&record),
+                JournalEntry::Run(record) => self.add(record, RunOrigin::Earlier),
+                JournalEntry::Verdict { run, check, verdict } => self.add_verdict(run, check, verdict),
             }
         }
     }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde_json::json;
 use skilldelta::engine::Command;
 use skilldelta::model::evidence::File;
-use skilldelta::store::{DEFAULT_LIMIT, Entry, Store};
+use skilldelta::store::{DEFAULT_LIMIT, JournalEntry, Store};
 
 use super::rig::{APPLES, Bill, Rig, orchard};
 use crate::explorer::actor::{calls, turn};
@@ -184,8 +184,8 @@ fn a_store_of_format_1_opens_whole() {
     let (mut runs, mut mock_calls, mut files, mut votes) = (0, 0, 0, 0);
     for entry in &entries {
         match entry {
-            Entry::Verdict { verdict, .. } => votes += verdict.votes.len(),
-            Entry::Run(record) => {
+            JournalEntry::Verdict { verdict, .. } => votes += verdict.votes.len(),
+            JournalEntry::Run(record) => {
                 let evidence = store.evidence(record.id, None).unwrap();
                 assert_eq!(evidence.transcript.init().unwrap().version, record.cli_version);
                 runs += 1;
