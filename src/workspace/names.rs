@@ -65,7 +65,7 @@ pub(super) fn is_log(path: &Path) -> bool {
     let name_of = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let name = name_of(path);
     let folder = path.parent().map(name_of).unwrap_or_default();
-    let says_so = name.split(['.', '-', '_']).any(|word| word == "log")
+    let says_so = name.split('.').any(|part| part.rsplit(['-', '_']).next() == Some("log"))
         || matches!(folder.trim_start_matches('.'), "log" | "logs" | "cache");
     says_so && !is_script(&name) && !has_ending(&name, "md yaml yml toml")
 }
@@ -87,6 +87,16 @@ mod tests {
         }
         for name in ["SKILL.md", ".gitignore", ".mcp.json", "movie.swf", "_server.md", "#1.md", "data.tmp", "Icon"] {
             assert!(!is_litter(name), "{name}");
+        }
+    }
+
+    #[test]
+    fn a_log_is_known_by_its_name_or_its_folder() {
+        for path in ["hook.log", "hook.log.1", "log", "LOG.txt", "audit-log.jsonl", "logs/1.json", ".cache/a"] {
+            assert!(is_log(Path::new(path)), "{path}");
+        }
+        for path in ["log-levels.json", "catalog.txt", "log.sh", "logs/README.md", "logs/rules/a.txt"] {
+            assert!(!is_log(Path::new(path)), "{path}");
         }
     }
 

@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 
 use super::rig::{APPLES, Bill, Rig, orchard, parrot};
 use crate::explorer::actor::{Script, says, turn};
+use crate::faults::fake_claude;
 use crate::support::Lab;
 
 const WITH: &str = "apple pear plain";
@@ -225,4 +226,21 @@ fn a_folder_that_a_skill_speaks_of_is_copied_whole_and_a_refs_source_is_linked()
     let results = rig.results();
     let read = |text: &str| results.values().filter(|runs| runs.concat().contains(text)).count();
     assert_eq!((read("edited"), read("committed")), (3, 3), "{results:?}");
+}
+
+#[test]
+fn claude_codes_login_and_records_are_not_read_for_a_hook_that_lies_beside_them() {
+    let lab = Lab::new();
+    fake_claude(&lab, "init; say Hello; result");
+    let skill = "home/.claude/skills/jot";
+    let hooks = "hooks: {Stop: [{hooks: [{type: command, command: 'ls ${CLAUDE_PLUGIN_ROOT}/.. ${CLAUDE_PLUGIN_ROOT}/../..'}]}]}";
+    lab.write(format!("{skill}/SKILL.md"), format!("---\ndescription: Jots.\n{hooks}\n---\nJot."));
+    lab.write(format!("{skill}/evals/a/prompt.md"), "Hi");
+    lab.write(format!("{skill}/evals/a/graders/any.md"), "---\ntype: regex\npattern: .\n---\n");
+    for file in [".git/HEAD", ".credentials.json", "projects/talk.jsonl", "scripts/helper.sh"] {
+        lab.write(format!("home/.claude/{file}"), "");
+    }
+    lab.skilldelta("run --trust-plugin --runs 1 --store store").arg(skill).run().exits(0);
+    let read = lab.read("store/hashes.json");
+    assert!(read.contains("helper.sh") && !read.contains("credentials") && !read.contains("talk.jsonl"), "{read}");
 }
