@@ -3,13 +3,14 @@
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 
 use super::config::Config;
 use super::flags::{ArmFlags, EngineFlags, FilterFlags, GrantFlags, LogFlags, PromptFlags, TargetFlags};
 use super::store;
 use crate::agent::claude;
 use crate::engine::{Budget, Services};
+use crate::headless::Writing;
 use crate::headless::{Job, Logging};
 use crate::model::arm::{Arm, Version};
 use crate::model::settings::{DEFAULT_BUDGET_USD, Selection, Servers, Settings};
@@ -69,6 +70,16 @@ impl Choices {
             data_dir: dirs::data()?,
             store_dir: flags.store.map(path::absolute).transpose()?,
             store_limit: config.store_limit(),
+        })
+    }
+
+    /// What follows from `--write`.
+    pub fn writing(&self, write: bool) -> Result<Writing> {
+        ensure!(!(write && self.is_installed), "--write would change an installed plugin; use its source folder");
+        Ok(match (write, self.is_installed) {
+            (true, _) => Writing::Always,
+            (false, true) => Writing::Never,
+            (false, false) => Writing::Ask,
         })
     }
 

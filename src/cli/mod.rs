@@ -6,6 +6,7 @@ mod ci;
 mod config;
 mod conversations;
 mod doctor;
+mod explain;
 mod explore;
 mod flags;
 mod init;
@@ -49,6 +50,7 @@ enum Command {
     Demo(explore::Demo),
     Run(Box<run::Run>),
     Triggers(Box<triggers::Triggers>),
+    Explain(Box<explain::Explain>),
     Tune(Box<tune::Tune>),
     Check(check::Check),
     Conversations(conversations::Conversations),
@@ -90,6 +92,7 @@ impl Cli {
             Command::Demo(demo) => demo.execute(),
             Command::Run(run) => run.execute(),
             Command::Triggers(triggers) => triggers.execute(),
+            Command::Explain(explain) => explain.execute(),
             Command::Tune(tune) => tune.execute(),
             Command::Check(check) => check.execute(),
             Command::Conversations(conversations) => conversations.execute(),

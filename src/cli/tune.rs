@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::Args;
 use clap::builder::{NonEmptyStringValueParser, RangedU64ValueParser};
 
@@ -12,7 +12,7 @@ use super::flags::{EngineFlags, FilterFlags, GrantFlags, JsonFlag, LogFlags, Pro
 use crate::experiments::propose_prompts;
 use crate::experiments::tune::{DEFAULT_CANDIDATES, MAX_CANDIDATES, TuneRequest};
 use crate::headless::console::Json;
-use crate::headless::{self, Exit, TuneOptions, Writing};
+use crate::headless::{self, Exit, TuneOptions};
 use crate::model::case::Case;
 use crate::suite;
 
@@ -72,15 +72,7 @@ impl Tune {
     pub fn execute(self) -> Result<Exit> {
         let json = Json::from(self.json);
         let mut choices = Choices::new(&self.target, self.filter, self.grants)?;
-        ensure!(
-            !(self.write && choices.is_installed),
-            "--write would change an installed plugin; tune its source folder"
-        );
-        let writing = match (self.write, choices.is_installed) {
-            (true, _) => Writing::Always,
-            (false, true) => Writing::Never,
-            (false, false) => Writing::Ask,
-        };
+        let writing = choices.writing(self.write)?;
         let suite = suite::load(&choices.settings.selection)?;
         let services = choices.services(self.engine, true)?;
         choices.settings.reuse = self.reuse;
@@ -94,7 +86,7 @@ impl Tune {
         let skill = skill_or_only(self.skill, &suite)?;
         choices.probe(PromptFlags { set: self.set, skill: Some(skill.clone()) })?;
         let runs = choices.settings.runs.unwrap_or(Case::DEFAULT_RUNS);
-        let request = TuneRequest { skill, candidates: self.candidates, runs, proposer };
+        let request = TuneRequest { skill, candidates: self.candidates, runs, proposer, holds_out: true };
         block_on(headless::tune(choices.job(services, self.log), request, options))
     }
 }

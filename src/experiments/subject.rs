@@ -37,6 +37,10 @@ impl Subject {
         self.skill.description.as_deref().unwrap_or_default()
     }
 
+    pub fn body(&self) -> &str {
+        plugin::split_component(&self.file_text).1
+    }
+
     /// For `plugin::write_description`, which refuses a file that has changed since.
     pub fn opened_as(&self) -> Digest {
         Digest::of_bytes(&self.file_text)
@@ -50,8 +54,7 @@ impl Subject {
     }
 
     pub fn as_json(&self) -> Value {
-        let (_, body) = plugin::split_component(&self.file_text);
-        let body = body.trim();
+        let body = self.body().trim();
         json!({
             "name": self.skill.id,
             "description": self.description(),

@@ -11,7 +11,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use tokio_util::sync::CancellationToken;
 
 use super::Exit;
-use super::console::{self, Stream};
+use super::console::{self, Json, Stream};
 use super::notices::Notices;
 use super::progress::ProgressMeter;
 use crate::engine::{self, Batch, Board, Command, Event, Policy, Question, Services, Session, Subset};
@@ -36,6 +36,15 @@ pub struct Logging {
     pub verbose: bool,
     /// Write every line from the CLI here.
     pub file: Option<PathBuf>,
+}
+
+/// Whether a command writes what it has found to the user's files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Writing {
+    Never,
+    /// On a terminal.
+    Ask,
+    Always,
 }
 
 pub struct Driver {
@@ -131,6 +140,25 @@ impl Driver {
                            }
                        }
         }
+    }
+
+    /// The answer to a question about writing a file. With `--write` it is `everything`.
+    pub async fn ask_about_writing(
+        &mut self,
+        writing: Writing,
+        question: &str,
+        everything: &str,
+    ) -> Result<Option<String>> {
+        match writing {
+            Writing::Always if !self.was_signalled() => Ok(Some(everything.to_owned())),
+            Writing::Ask => self.inquire(question).await,
+            Writing::Always | Writing::Never => Ok(None),
+        }
+    }
+
+    pub fn tell_of_spending(&self, json: &Json) {
+        let spent = self.session.client.budget().spent().shown(self.board().is_behind_gateway());
+        json.other_stream().line(Styled::new(Tone::Dim, format!("Spent {spent}.")));
     }
 
     /// Fails unless the user agrees to spend what was just shown, or has with `--yes`.

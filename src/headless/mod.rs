@@ -4,6 +4,7 @@ mod causes;
 pub mod console;
 mod conversations;
 mod driver;
+mod explain;
 mod notices;
 mod progress;
 mod propose_prompts;
@@ -17,13 +18,15 @@ mod tune_report;
 use std::process::ExitCode;
 
 pub use conversations::conversations;
-pub use driver::{Driver, Job, Logging};
+pub use driver::{Driver, Job, Logging, Writing};
+pub use explain::{ExplainOptions, explain};
 pub use propose_prompts::propose_prompts;
 pub use run::{RunOptions, conclude, run};
 pub use table::Table;
 pub use triggers::{TriggerOptions, triggers};
-pub use tune::{TuneOptions, Writing, tune};
+pub use tune::{TuneOptions, tune};
 
+use crate::engine::StopReason;
 use crate::report::{FailureReason, PartialReason};
 
 /// How a command ends. Scripts rely on the codes, which are those of `claude plugin eval`.
@@ -37,6 +40,11 @@ pub enum Exit {
 }
 
 impl Exit {
+    /// Of an experiment that was stopped.
+    fn after(reason: &StopReason) -> Self {
+        if PartialReason::from(reason) == PartialReason::CannotRun { Self::Failure } else { Self::Partial }
+    }
+
     fn of(failures: &[FailureReason]) -> Self {
         let exit = |failure: &FailureReason| match failure {
             FailureReason::Partial { reason, .. } if *reason != PartialReason::CannotRun => Self::Partial,

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::Exit;
 use super::console::{self, Stream};
 use super::driver::{Driver, Job};
-use super::tune::{TuneOptions, exit_for, tell_of_spending};
+use super::tune::TuneOptions;
 use crate::engine::StopReason;
 use crate::experiments::propose_prompts::{self, ProposedPrompts};
 use crate::model::case::TriggerPrompt;
@@ -21,7 +21,7 @@ pub async fn propose_prompts(job: Job, skills: &[String], model: Option<String>,
         Ok(proposed) => pick_and_save(&mut driver, &proposed, skills.len() > 1, &options).await,
         Err(error) => error.downcast().map(|reason: StopReason| {
             console::error(&reason);
-            exit_for(&reason)
+            Exit::after(&reason)
         }),
     };
     driver.close(exit).await
@@ -47,10 +47,10 @@ async fn pick_and_save(
     if let Some(shortfall) = proposed.shortfall() {
         console::warning(shortfall);
     }
-    tell_of_spending(driver, &options.json);
+    driver.tell_of_spending(&options.json);
     let picked = loop {
         let question = "Keep which as cases? [all, numbers such as 1 4-7, or none] ";
-        let answer = options.writing.answer(driver, question, "all").await?;
+        let answer = driver.ask_about_writing(options.writing, question, "all").await?;
         match picks(&answer.unwrap_or_default(), prompts) {
             Some(picked) => break picked,
             None => console::note(format!("the numbers go from 1 to {}", prompts.len())),
@@ -66,7 +66,7 @@ async fn pick_and_save(
     });
     options.json.deliver(&as_set(prompts, names_skills))?;
     Ok(match &proposed.stop_reason {
-        Some(reason) => exit_for(reason),
+        Some(reason) => Exit::after(reason),
         None if driver.session.client.budget().is_spent() => Exit::Partial,
         None if proposed.failures.is_empty() => Exit::Success,
         None => Exit::Failure,

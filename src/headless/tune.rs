@@ -4,39 +4,18 @@ use anyhow::{Result, anyhow, bail};
 
 use super::Exit;
 use super::console::{self, Json, Stream};
-use super::driver::{Driver, Job};
+use super::driver::{Driver, Job, Writing};
 use super::tune_report::TuneReport;
-use crate::engine::StopReason;
 use crate::experiments::tune::{self, Outcome, TooFew, TuneRequest, Tuning};
 use crate::model::run::Purpose;
 use crate::plugin;
-use crate::report::PartialReason;
-use crate::view::{Styled, Tone};
+use crate::view::Styled;
 
 pub struct TuneOptions {
     /// Spend without asking.
     pub yes: bool,
     pub writing: Writing,
     pub json: Json,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Writing {
-    Never,
-    /// On a terminal.
-    Ask,
-    Always,
-}
-
-impl Writing {
-    /// The answer to a question about writing; with `--write` it is `everything`.
-    pub(super) async fn answer(self, driver: &mut Driver, question: &str, everything: &str) -> Result<Option<String>> {
-        match self {
-            Self::Always if !driver.was_signalled() => Ok(Some(everything.to_owned())),
-            Self::Ask => driver.inquire(question).await,
-            Self::Always | Self::Never => Ok(None),
-        }
-    }
 }
 
 pub async fn tune(job: Job, request: TuneRequest, options: TuneOptions) -> Result<Exit> {
@@ -65,7 +44,7 @@ impl TuneCommand {
         let tuning = self.driver.during(Purpose::Probe, prepared.run(&client, &cancel, show)).await?;
         let spent = client.budget().spent();
         self.options.json.other_stream().print(&Styled::lines(results(&tuning)));
-        tell_of_spending(&self.driver, &self.options.json);
+        self.driver.tell_of_spending(&self.options.json);
         let written = self.write(&tuning).await;
         self.options.json.deliver(&TuneReport::new(&tuning, matches!(written, Ok(true)), spent))?;
         written?;
@@ -73,8 +52,8 @@ impl TuneCommand {
             return Ok(Exit::Partial);
         }
         Ok(match tuning.outcome() {
-            Some(Outcome::Stopped(reason)) => exit_for(reason),
-            Some(Outcome::Inconclusive(_)) | None => Exit::Failure,
+            Some(Outcome::Stopped(reason)) => Exit::after(reason),
+            Some(Outcome::Inconclusive(_) | Outcome::NotHeldOut) | None => Exit::Failure,
             Some(Outcome::Better | Outcome::NoBetter | Outcome::NothingToMend) => Exit::Success,
         })
     }
@@ -84,13 +63,8 @@ impl TuneCommand {
         let file = &tuning.subject.skill.place.file;
         let shown = console::near(file);
         let question = format!("Write it to {shown}? [y/N] ");
-        if !self
-            .options
-            .writing
-            .answer(&mut self.driver, &question, "yes")
-            .await?
-            .is_some_and(|answer| console::is_yes(&answer))
-        {
+        let answer = self.driver.ask_about_writing(self.options.writing, &question, "yes").await?;
+        if !answer.is_some_and(|answer| console::is_yes(&answer)) {
             console::note(format!("nothing was written. The description is:\n{description}"));
             return Ok(false);
         }
@@ -99,15 +73,6 @@ impl TuneCommand {
         Stream::Err.line(format!("Wrote {shown}."));
         Ok(true)
     }
-}
-
-pub(super) fn tell_of_spending(driver: &Driver, json: &Json) {
-    let spent = driver.session.client.budget().spent().shown(driver.board().is_behind_gateway());
-    json.other_stream().line(Styled::new(Tone::Dim, format!("Spent {spent}.")));
-}
-
-pub(super) fn exit_for(reason: &StopReason) -> Exit {
-    if PartialReason::from(reason) == PartialReason::CannotRun { Exit::Failure } else { Exit::Partial }
 }
 
 /// The answer comes last, where the eye ends.

@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use crate::experiments::tune::{Comparison, DescriptionResults, Kind, Outcome, Tuning};
+use crate::experiments::prompt::PromptKind;
+use crate::experiments::tune::{Comparison, DescriptionResults, Outcome, Tuning};
 use crate::model::stats::Delta;
 use crate::model::usage::Usage;
 use crate::report::{DeltaReport, FiringRate, PartialReason};
@@ -52,7 +53,7 @@ struct DescriptionReport<'a> {
 struct TunedPromptReport<'a> {
     case: &'a str,
     prompt: &'a str,
-    kind: Kind,
+    kind: PromptKind,
     runs: usize,
     errors: usize,
     fired: usize,
@@ -73,7 +74,7 @@ impl<'a> TuneReport<'a> {
             Some(Outcome::NoBetter) => ("no_better", None),
             Some(Outcome::NothingToMend) => ("nothing_to_mend", None),
             Some(Outcome::Stopped(reason)) => ("partial", Some(reason.into())),
-            Some(Outcome::Inconclusive(_)) | None => ("inconclusive", None),
+            Some(Outcome::Inconclusive(_) | Outcome::NotHeldOut) | None => ("inconclusive", None),
         };
         let candidates = tuning.candidates.iter();
         Self {

@@ -47,6 +47,11 @@ pub struct SkillEdit {
 #[serde(rename_all = "snake_case")]
 pub enum TextEdit {
     Description(String),
+    /// An empty one removes the key.
+    WhenToUse(String),
+    Body(String),
+    /// The model is no longer shown it.
+    Hidden,
 }
 
 impl Arm {

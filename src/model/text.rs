@@ -53,6 +53,12 @@ pub fn ticked(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     words.into_iter().map(|word| format!("`{}`", word.as_ref())).collect::<Vec<_>>().join(", ")
 }
 
+/// A message as the start of a sentence.
+pub fn sentence(message: &str) -> String {
+    let first = message.chars().next().map_or(0, char::len_utf8);
+    message[..first].to_uppercase() + &message[first..]
+}
+
 /// `a`, `a and b`, or `a, b and 3 more`.
 pub fn some_of(items: &[impl std::fmt::Display]) -> String {
     match items {

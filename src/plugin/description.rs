@@ -1,4 +1,4 @@
-//! Writes a skill's description back, and keeps every other byte of its file.
+//! Edits a skill's description or body, and keeps every other byte of its file.
 
 use std::io;
 use std::path::Path;
@@ -37,7 +37,15 @@ pub enum DescriptionError {
 /// A component's text after an edit.
 pub fn with_edit(text: &str, edit: &TextEdit) -> Result<String, DescriptionError> {
     match edit {
-        TextEdit::Description(description) => with_description(text, description),
+        TextEdit::Description(description) => with_entry(text, KEY, description),
+        TextEdit::WhenToUse(when) if when.is_empty() => {
+            let emptied = with_entry(text, "when_to_use", "")?;
+            let entry = format!("when_to_use: {}", yaml::quote(""));
+            Ok(emptied.split_inclusive('\n').filter(|line| line.trim_end() != entry).collect())
+        }
+        TextEdit::WhenToUse(when) => with_entry(text, "when_to_use", when),
+        TextEdit::Body(body) => Ok([frontmatter::split_component(text).0, body].concat()),
+        TextEdit::Hidden => edit_entry(text, "disable-model-invocation", "true").ok_or(DescriptionError::Uneditable),
     }
 }
 
@@ -50,19 +58,23 @@ pub fn with_description(text: &str, description: &str) -> Result<String, Descrip
         _ if description.contains(char::is_control) => return Err(DescriptionError::ControlCharacter),
         _ => {}
     }
+    with_entry(text, KEY, description)
+}
+
+fn with_entry(text: &str, key: &str, value: &str) -> Result<String, DescriptionError> {
     let reads_back = |text: &str| {
         let fields = frontmatter::fields(text);
-        fields.as_ref().and_then(|fields| fields.get(KEY)).and_then(Node::scalar).as_deref() == Some(description)
+        fields.as_ref().and_then(|fields| fields.get(key)).and_then(Node::scalar).as_deref() == Some(value)
     };
-    let edited = edit(text, &yaml::quote(description)).filter(|edited| reads_back(edited));
+    let edited = edit_entry(text, key, &yaml::quote(value)).filter(|edited| reads_back(edited));
     edited.ok_or(DescriptionError::Uneditable)
 }
 
-fn edit(text: &str, value: &str) -> Option<String> {
+fn edit_entry(text: &str, key: &str, value: &str) -> Option<String> {
     let content = frontmatter::without_bom(text);
     let bom = &text[..text.len() - content.len()];
     let newline = if content.split('\n').next().is_some_and(|line| line.ends_with('\r')) { "\r\n" } else { "\n" };
-    let entry = format!("{KEY}: {value}{newline}");
+    let entry = format!("{key}: {value}{newline}");
     let Some(fences) = Fences::find(content) else {
         return Some(format!("{bom}---{newline}{entry}---{newline}{content}"));
     };
@@ -70,7 +82,7 @@ fn edit(text: &str, value: &str) -> Option<String> {
     let yaml = &content[range.clone()];
     // Where the closing dashes are in mid-line, a new entry would continue that line.
     let can_append = yaml.is_empty() || yaml.ends_with('\n');
-    let edited = match frontmatter::replace_entry(yaml, KEY, value) {
+    let edited = match frontmatter::replace_entry(yaml, key, value) {
         Some(edited) => edited,
         None if can_append => format!("{yaml}{entry}"),
         None => return None,
@@ -80,6 +92,19 @@ fn edit(text: &str, value: &str) -> Option<String> {
 
 /// `opened_as` is `Digest::of_bytes` of the file when the edit began, so that a save made meanwhile is not lost.
 pub fn write_description(file: &Path, opened_as: Digest, description: &str) -> Result<(), DescriptionError> {
+    rewrite(file, opened_as, |text| with_description(text, description))
+}
+
+/// As `write_description`.
+pub fn write_edits(file: &Path, opened_as: Digest, edits: &[TextEdit]) -> Result<(), DescriptionError> {
+    rewrite(file, opened_as, |text| edits.iter().try_fold(text.to_owned(), |text, edit| with_edit(&text, edit)))
+}
+
+fn rewrite(
+    file: &Path,
+    opened_as: Digest,
+    edit: impl FnOnce(&str) -> Result<String, DescriptionError>,
+) -> Result<(), DescriptionError> {
     let bytes = files::read(file, MAX_FILE_BYTES)?;
     if Digest::of_bytes(&bytes) != opened_as {
         return Err(DescriptionError::Changed);
@@ -89,7 +114,7 @@ pub fn write_description(file: &Path, opened_as: Digest, description: &str) -> R
         return Err(DescriptionError::Uneditable);
     }
     let text = str::from_utf8(&bytes).map_err(|_| DescriptionError::Uneditable)?;
-    Ok(files::write(file, with_description(text, description)?)?)
+    Ok(files::write(file, edit(text)?)?)
 }
 
 #[cfg(test)]
@@ -111,6 +136,19 @@ mod tests {
             ("# Title\n", "---\ndescription: new\n---\n# Title\n"),
         ] {
             assert_eq!(with_description(before, " new\n").unwrap(), after);
+        }
+    }
+
+    #[test]
+    fn other_edits_leave_the_rest_alone() {
+        let text = "---\r\ndescription: d\r\nwhen_to_use: >\r\n  w\r\n---\r\nbody";
+        for (edit, after) in [
+            (TextEdit::WhenToUse("new".into()), "---\r\ndescription: d\r\nwhen_to_use: new\r\n---\r\nbody"),
+            (TextEdit::WhenToUse(String::new()), "---\r\ndescription: d\r\n---\r\nbody"),
+            (TextEdit::Body("less".into()), &text.replace("body", "less")),
+            (TextEdit::Hidden, &text.replace("---\r\nbody", "disable-model-invocation: true\r\n---\r\nbody")),
+        ] {
+            assert_eq!(with_edit(text, &edit).unwrap(), after);
         }
     }
 

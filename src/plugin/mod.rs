@@ -19,7 +19,9 @@ use std::path::Path;
 pub use allowed_tools::{
     manifest_without_allowed_tools, with_original_allowed_tools, without_agent_permissions, without_allowed_tools,
 };
-pub use description::{DescriptionError, PORTABLE_DESCRIPTION_LIMIT, with_description, with_edit, write_description};
+pub use description::{
+    DescriptionError, PORTABLE_DESCRIPTION_LIMIT, with_description, with_edit, write_description, write_edits,
+};
 pub use frontmatter::{Frontmatter, fields as frontmatter_fields, split_component};
 pub use hooks::{HOOKS_FILE, event_meant_by, settings_hooks};
 pub use manifest::{MANIFEST, ROOT_MANIFEST, declared_eval_dir};

@@ -14,6 +14,7 @@ mod conversations;
 mod doctor;
 mod engine;
 mod examples;
+mod explain;
 mod explorer;
 mod faults;
 mod figures;

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::split::{Kind, Prompt};
 use crate::engine::{Firing, Row, SkillFiring};
+use crate::experiments::prompt::{Prompt, PromptKind};
 use crate::model::arm::Arm;
 use crate::model::revision::Flips;
 use crate::model::stats::{Delta, Reading};
@@ -72,7 +72,7 @@ impl DescriptionResults {
 
     /// The other skills' prompts on which this description fires more often than the current one.
     pub fn steals<'a>(&'a self, current: &'a Self) -> impl Iterator<Item = &'a PromptResult> {
-        let pairs = self.0.iter().zip(&current.0).filter(|(new, _)| new.prompt.kind == Kind::Sibling);
+        let pairs = self.0.iter().zip(&current.0).filter(|(new, _)| new.prompt.kind == PromptKind::Sibling);
         pairs.filter(|(new, old)| new.fired() * old.firing.runs > old.fired() * new.firing.runs).map(|(new, _)| new)
     }
 
@@ -114,13 +114,13 @@ pub mod tests {
     /// A word for each of two wanted prompts, a sibling's and a near miss, and in it a letter for each run: `f` if
     /// the skill fired, `.` if it did not, `!` for an error.
     pub fn results(runs: &str) -> DescriptionResults {
-        let kinds = [Kind::Wanted, Kind::Wanted, Kind::Sibling, Kind::NearMiss];
-        let result = |((kind, name), runs): ((Kind, &str), &str)| {
+        let kinds = [PromptKind::Wanted, PromptKind::Wanted, PromptKind::Sibling, PromptKind::NearMiss];
+        let result = |((kind, name), runs): ((PromptKind, &str), &str)| {
             let [fired, quiet, errors] = ['f', '.', '!'].map(|letter| runs.matches(letter).count());
-            let correct = if kind == Kind::Wanted { fired } else { quiet };
+            let correct = if kind == PromptKind::Wanted { fired } else { quiet };
             let firing = Firing { runs: fired + quiet, errors, correct, ..Firing::default() };
             let mut skill = SkillFiring::default();
-            let rate = if kind == Kind::Wanted { &mut skill.recall } else { &mut skill.false_fires };
+            let rate = if kind == PromptKind::Wanted { &mut skill.recall } else { &mut skill.false_fires };
             *rate = FiringCount { fired, runs: firing.runs };
             PromptResult { prompt: prompt(kind, name), firing, skill }
         };

@@ -14,5 +14,5 @@ mod tuning;
 pub use compare::DescriptionResults;
 pub use plan::{DEFAULT_CANDIDATES, MAX_CANDIDATES};
 pub use procedure::{PreparedTuning, TuneRequest, prepare};
-pub use split::{Kind, TooFew};
+pub use split::TooFew;
 pub use tuning::{Comparison, Outcome, Stage, Tuning};

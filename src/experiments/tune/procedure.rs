@@ -6,9 +6,10 @@ use tokio_util::sync::CancellationToken;
 use super::compare::{self, Candidate, DescriptionResults};
 use super::plan::Plan;
 use super::proposal;
-use super::split::{Kind, Prompt, Split};
+use super::split::Split;
 use super::tuning::{Comparison, Outcome, Stage, Tuning};
 use crate::engine::{Batch, BatchResult, Client, Mode, StopReason, Subset};
+use crate::experiments::prompt::{Prompt, PromptKind};
 use crate::experiments::proposer::{self, ProposerError};
 use crate::experiments::subject::Subject;
 use crate::model::arm::{Arm, TextEdit};
@@ -23,6 +24,8 @@ pub struct TuneRequest {
     pub runs: u32,
     /// `None` for the CLI's default.
     pub proposer: Option<String>,
+    /// Without held-out prompts any number will do, but the winner's lead is then no evidence.
+    pub holds_out: bool,
 }
 
 /// A tuning whose cost is known, and on which nothing has been spent.
@@ -46,10 +49,14 @@ pub async fn prepare(client: &Client, request: TuneRequest) -> Result<PreparedTu
     let file = subject.skill.place.file.display();
     plugin::with_description(&subject.file_text, "any").with_context(|| format!("cannot tune {file}"))?;
     let prompts = stored.rows.iter().filter_map(|row| Prompt::of(row, &subject.skill.id));
-    let split = Split::of(prompts.collect(), &subject.shown())?;
+    let split = if request.holds_out {
+        Split::of(prompts.collect(), &subject.shown())?
+    } else {
+        Split { working: prompts.collect(), held_out: Vec::new() }
+    };
 
     let mut notes = Vec::new();
-    if !subject.siblings.is_empty() && split.working.iter().all(|prompt| prompt.kind != Kind::Sibling) {
+    if !subject.siblings.is_empty() && split.working.iter().all(|prompt| prompt.kind != PromptKind::Sibling) {
         notes.push("No prompt is meant for another skill, so a candidate could take theirs unnoticed.".to_owned());
     }
     let tuning = Tuning {
@@ -123,6 +130,7 @@ impl<F: FnMut(&Tuning)> Steps<'_, F> {
         }
         self.propose().await?;
         match self.search().await? {
+            Some(_) if self.split.held_out.is_empty() => Ok(Outcome::NotHeldOut),
             Some(winner) => self.compare(winner).await,
             None => Ok(Outcome::NoBetter),
         }

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::compare::{DescriptionResults, PromptResult};
-use super::split::Kind;
 use crate::agent::ModelRequest;
+use crate::experiments::prompt::PromptKind;
 use crate::experiments::subject::Subject;
 use crate::model::js;
 use crate::model::listing::{DESCRIPTION_LIMIT, ListingLine};
@@ -42,9 +42,9 @@ fn evidence(result: &PromptResult) -> Value {
     json!({
         "prompt": one_line(&result.prompt.text, MAX_PROMPT_CHARS),
         "theSkill": match result.prompt.kind {
-            Kind::Wanted => "should fire",
-            Kind::Sibling => "must not fire: the prompt is for another skill",
-            Kind::NearMiss => "must not fire",
+            PromptKind::Wanted => "should fire",
+            PromptKind::Sibling => "must not fire: the prompt is for another skill",
+            PromptKind::NearMiss => "must not fire",
         },
         "fired": format!("in {} of {} runs", result.fired(), result.firing.runs),
         "whenWrongClaude": result.firing.instead.keys().map(ToString::to_string).collect::<Vec<_>>(),

@@ -5,9 +5,9 @@ use std::fmt::Display;
 use similar::ChangeTag;
 
 use super::compare::{DescriptionResults, PromptResult};
-use super::split::Kind;
 use super::tuning::{Comparison, Outcome, Stage, Tuning};
 use crate::engine::{FiringCount, SkillFiring, StopReason};
+use crate::experiments::prompt::PromptKind;
 use crate::model::diff;
 use crate::model::stats::{Delta, Reading};
 use crate::model::text::{counted, one_line};
@@ -24,11 +24,14 @@ impl Tuning {
         let steps = [
             format!("Probe the current description on {}, {runs} each.", counted(plan.working, "working prompt")),
             format!("Have a model propose {candidates} from the misses, and probe each."),
-            format!(
-                "Compare best and current on {}, {} fresh runs each.",
-                counted(plan.held_out, "held-out prompt"),
-                plan.held_out_runs()
-            ),
+            match plan.held_out {
+                0 => "No prompt is held out, so the winner's figures will flatter it.".to_owned(),
+                count => format!(
+                    "Compare best and current on {}, {} fresh runs each.",
+                    counted(count, "held-out prompt"),
+                    plan.held_out_runs()
+                ),
+            },
         ];
         let cost = plan.usd().map_or("cost not known yet".to_owned(), |usd| format!("about {}", dollars(usd)));
         let cost =
@@ -58,6 +61,15 @@ impl Tuning {
             }
             Stage::Ended(Outcome::NoBetter) => {
                 (Tone::Bold, format!("No better than what you have: {}.", self.why_no_better()))
+            }
+            Stage::Ended(Outcome::NotHeldOut) => (
+                Tone::Bold,
+                format!(
+                    "Candidate {winner} does best on all of the skill's prompts. None was held out, so that flatters it."
+                ),
+            ),
+            Stage::Ended(Outcome::NothingToMend) if self.plan.held_out == 0 => {
+                (Tone::Bold, "Nothing to mend: every prompt went right.".to_owned())
             }
             Stage::Ended(Outcome::NothingToMend) => (
                 Tone::Bold,
@@ -112,9 +124,9 @@ impl Tuning {
         let title = Styled::new(Tone::Bold, "Current").and(Tone::Plain, working_score(&self.current));
         let wrong = self.current.0.iter().filter(|result| result.is_wrong()).map(|result| {
             let what = match result.prompt.kind {
-                Kind::Wanted => "missed",
-                Kind::Sibling | Kind::NearMiss if result.fired() > 0 => "fired on",
-                Kind::Sibling | Kind::NearMiss => "another skill went wrong on",
+                PromptKind::Wanted => "missed",
+                PromptKind::Sibling | PromptKind::NearMiss if result.fired() > 0 => "fired on",
+                PromptKind::Sibling | PromptKind::NearMiss => "another skill went wrong on",
             };
             let times =
                 format!(" in {} of {}", result.firing.runs - result.firing.correct, counted(result.firing.runs, "run"));

@@ -2,46 +2,12 @@
 
 use std::collections::HashSet;
 
-use serde::Serialize;
-
-use crate::engine::Row;
-use crate::model::case::CaseId;
+use crate::experiments::prompt::{Prompt, PromptKind};
 use crate::model::digest::Digest;
 
 const HELD_OUT_SHARE: f64 = 0.4;
 /// Each side needs this many prompts that should fire the skill, and one that should not.
 const MIN_WANTED: usize = 2;
-
-/// What a prompt is to the skill that is being tuned.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Kind {
-    Wanted,
-    /// It belongs to another skill.
-    Sibling,
-    NearMiss,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Prompt {
-    pub case: CaseId,
-    pub name: String,
-    pub text: String,
-    pub kind: Kind,
-}
-
-impl Prompt {
-    /// `None` if the case says nothing about this skill, or cannot run.
-    pub fn of(row: &Row, skill: &str) -> Option<Self> {
-        let case = row.case().filter(|case| case.setup_fault.is_none())?;
-        let kind = match row.should_fire.as_slice() {
-            wanted if wanted.iter().any(|id| id == skill) => Kind::Wanted,
-            [_, ..] => Kind::Sibling,
-            [] => row.must_not_fire.iter().any(|id| id == skill).then_some(Kind::NearMiss)?,
-        };
-        Some(Self { case: case.id.clone(), name: case.name.clone(), text: case.task.prompt.clone(), kind })
-    }
-}
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Split {
@@ -71,13 +37,13 @@ impl Split {
         prompts.retain(|prompt| seen.insert(words(&prompt.text)));
 
         let share = |count: usize| (count as f64 * HELD_OUT_SHARE).round() as usize;
-        let siblings = count(&prompts, Kind::Sibling);
+        let siblings = count(&prompts, PromptKind::Sibling);
         let mut split = Self::default();
         for alike in prompts.chunk_by(|a, b| a.kind == b.kind) {
             let held = match alike[0].kind {
                 // Rounded together, so that a lone sibling's prompt and a lone near miss land on different sides.
-                Kind::NearMiss => share(siblings + alike.len()) - share(siblings),
-                Kind::Wanted | Kind::Sibling => share(alike.len()),
+                PromptKind::NearMiss => share(siblings + alike.len()) - share(siblings),
+                PromptKind::Wanted | PromptKind::Sibling => share(alike.len()),
             };
             split.held_out.extend_from_slice(&alike[..held]);
             split.working.extend_from_slice(&alike[held..]);
@@ -86,15 +52,15 @@ impl Split {
         let readable: Vec<_> = split.working.iter().map(|prompt| &*prompt.text).chain([shown]).map(words).collect();
         let is_quoted = |prompt: &mut Prompt| readable.iter().any(|text| text.contains(&words(&prompt.text)));
         let quoted: Vec<_> = split.held_out.extract_if(.., is_quoted).collect();
-        let wanted = count(&prompts, Kind::Wanted);
+        let wanted = count(&prompts, PromptKind::Wanted);
         let too_few = TooFew { wanted, others: prompts.len() - wanted, quoted: quoted.len() };
         split.working.extend(quoted);
-        let is_enough = |side: &&Vec<Prompt>| (MIN_WANTED..side.len()).contains(&count(side, Kind::Wanted));
+        let is_enough = |side: &&Vec<Prompt>| (MIN_WANTED..side.len()).contains(&count(side, PromptKind::Wanted));
         if [&split.working, &split.held_out].iter().all(is_enough) { Ok(split) } else { Err(too_few) }
     }
 }
 
-fn count(prompts: &[Prompt], kind: Kind) -> usize {
+fn count(prompts: &[Prompt], kind: PromptKind) -> usize {
     prompts.iter().filter(|prompt| prompt.kind == kind).count()
 }
 
@@ -108,12 +74,13 @@ pub fn words(text: &str) -> String {
 #[cfg(test)]
 pub mod tests {
     use super::*;
+    use crate::model::case::CaseId;
 
-    pub fn prompt(kind: Kind, text: &str) -> Prompt {
+    pub fn prompt(kind: PromptKind, text: &str) -> Prompt {
         Prompt { case: CaseId::new(text), name: text.to_owned(), text: text.to_owned(), kind }
     }
 
-    const KINDS: [Kind; 3] = [Kind::Wanted, Kind::Sibling, Kind::NearMiss];
+    const KINDS: [PromptKind; 3] = [PromptKind::Wanted, PromptKind::Sibling, PromptKind::NearMiss];
 
     fn prompts(counts: [usize; 3]) -> Vec<Prompt> {
         let numbered = |(kind, count)| (0..count).map(move |number| prompt(kind, &format!("{kind:?} {number}")));

@@ -43,6 +43,8 @@ pub enum Outcome {
     /// The winner is likely better on the held-out prompts.
     Better,
     NoBetter,
+    /// The winner leads on the prompts that it was written for, and there were no others to try it on.
+    NotHeldOut,
     /// The current description gets every working prompt right, so there is nothing to propose from.
     NothingToMend,
     /// Errors left a step without the answers that it needs.

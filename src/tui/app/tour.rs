@@ -57,7 +57,9 @@ pub fn hint(state: &State, width: u16) -> Vec<Line> {
         _ if !board.rows().any(has_run) => offer(Action::Run, "runs the cases, with the plugin and without."),
         Some(miss) => {
             let next = match in_focus {
-                Some(_) => offer(Action::Describe, "edits the skill's description."),
+                Some(_) => {
+                    join([offer(Action::Explain, "explains why, "), offer(Action::Describe, "edits the description.")])
+                }
                 None => says("Move to it with ↑ and ↓."),
             };
             join([bold(&miss.entry.name).into(), says(" misses its skill. "), next])

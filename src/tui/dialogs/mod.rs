@@ -9,6 +9,7 @@ pub mod ask;
 mod case_picker;
 mod causes;
 mod describe;
+mod explain;
 pub mod files;
 mod form;
 mod glossary;
@@ -41,6 +42,7 @@ pub static OPENING_KEYS: Scope = Scope {
         bind(Action::Describe, "edit description", "Edit the skill's description"),
         bind(Action::New, "new case", "Add a new case: a prompt, and the skill that it should fire"),
         bind(Action::Causes, "", "Diagnose: list the known causes of this result, each with its fix and line"),
+        bind(Action::Explain, "", "Explain why a prompt misses, or what each clause or section of the skill does"),
         bind(Action::Tune, "", "Tune: have a model propose better descriptions, and test them"),
         bind(Action::ProposePrompts, "", "Have a model propose prompts and near misses, for one skill or for all"),
         bind(Action::AddGrader, "", "Add a grader on the outcome to the case"),
@@ -58,6 +60,7 @@ pub fn open(action: Action, in_focus: &InFocus, state: &mut State) {
         Action::Describe => describe::open(in_focus, state),
         Action::Causes => causes::open(in_focus, state),
         Action::New => new_case::open(in_focus, state),
+        Action::Explain => explain::open(in_focus, state),
         Action::Tune => tune::open(in_focus, state),
         Action::ProposePrompts => propose_prompts::open(in_focus, state),
         Action::AddGrader => add_grader::open(in_focus, state),

@@ -5,6 +5,7 @@ mod causes;
 mod conversations;
 mod demo;
 mod desk;
+mod explaining;
 mod labels;
 mod picture;
 mod plugins;

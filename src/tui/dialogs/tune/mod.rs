@@ -10,6 +10,7 @@ use crate::engine::{Progress, StopReason};
 use crate::experiments::tune::{self, DEFAULT_CANDIDATES, Outcome, PreparedTuning, TooFew, TuneRequest, Tuning};
 use crate::model::case::Case;
 use crate::model::plugin::Component;
+use crate::model::text::sentence;
 use crate::tui::action::{Action, Landmark};
 use crate::tui::captions;
 use crate::tui::focus::InFocus;
@@ -53,7 +54,13 @@ pub fn open(in_focus: &InFocus, state: &mut State) {
     let Some(skill) = in_focus.skill_or_first(&state.board.suite).cloned() else {
         return state.hint("The plugin has no skill.");
     };
-    let dialog = TuneDialog::start(skill, state);
+    let dialog = TuneDialog::start(skill, true, state);
+    state.open(dialog);
+}
+
+/// Drafts descriptions from all of the skill's prompts, however few, and so holds none out.
+pub fn open_for_a_fix(skill: Component, state: &mut State) {
+    let dialog = TuneDialog::start(skill, false, state);
     state.open(dialog);
 }
 
@@ -64,9 +71,10 @@ enum TuneEvent {
     Failed(anyhow::Error),
 }
 
-fn prepare(skill: String, state: &mut State) -> JobHandle<TuneEvent> {
+fn prepare(skill: String, holds_out: bool, state: &mut State) -> JobHandle<TuneEvent> {
     let runs = state.settings.runs.unwrap_or(Case::DEFAULT_RUNS);
-    let request = TuneRequest { skill, candidates: DEFAULT_CANDIDATES, runs, proposer: state.settings.model.clone() };
+    let request =
+        TuneRequest { skill, candidates: DEFAULT_CANDIDATES, runs, proposer: state.settings.model.clone(), holds_out };
     state.spawn(move |context, owner: JobSender<TuneEvent>| async move {
         let prepared = tune::prepare(&context.client, request).await;
         owner.send(prepared.map(Box::new).map_or_else(TuneEvent::Failed, TuneEvent::Prepared));
@@ -95,9 +103,9 @@ enum TunePhase {
 }
 
 impl TuneDialog {
-    fn start(skill: Component, state: &mut State) -> Self {
+    fn start(skill: Component, holds_out: bool, state: &mut State) -> Self {
         Self {
-            job: prepare(skill.id.clone(), state),
+            job: prepare(skill.id.clone(), holds_out, state),
             skill,
             phase: TunePhase::Preparing,
             tuning: None,
@@ -133,9 +141,7 @@ impl TuneDialog {
             }
             TuneEvent::Failed(error) => {
                 let remedy = if error.is::<TooFew>() { ". Press P to have a model propose some." } else { "" };
-                let why = format!("{error:#}{remedy}");
-                let first = why.chars().next().map_or(0, char::len_utf8);
-                self.phase = TunePhase::Failed(why[..first].to_uppercase() + &why[first..]);
+                self.phase = TunePhase::Failed(sentence(&format!("{error:#}{remedy}")));
             }
         }
     }
@@ -210,7 +216,7 @@ impl Dialog for TuneDialog {
             (Action::Answer(true), _) => self.spend(state),
             (Action::Answer(false) | Action::Back, _) => return Flow::Close,
             (Action::Stop, _) => self.job.stop(),
-            (Action::Tune, _) => *self = Self::start(self.skill.clone(), state),
+            (Action::Tune, _) => *self = Self::start(self.skill.clone(), true, state),
             (Action::ProposePrompts, _) => {
                 propose_prompts::open(&InFocus { skill: Some(self.skill.id.clone()), ..InFocus::default() }, state);
                 return Flow::Close;
