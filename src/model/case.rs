@@ -54,8 +54,10 @@ pub struct Case {
     pub place: Place,
     pub tags: Vec<String>,
     pub runs: u32,
-    /// The plugins under test; empty when none resolved.
+    /// The plugins that its runs load; empty when none resolved.
     pub plugins: Vec<PluginId>,
+    /// Those of them that it is about. The others are there because all are loaded together.
+    pub own_plugins: Vec<PluginId>,
     pub task: Task,
     pub graders: Vec<Grader>,
     pub mocks: Arc<Mocks>,

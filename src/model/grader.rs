@@ -116,11 +116,6 @@ impl Grader {
         self.is_trigger() && matches!(self.check, Check::ToolUsed { min: None | Some(1..), max: None | Some(1..), .. })
     }
 
-    /// One that requires firing and has no `input_match`.
-    pub fn accepts_any_skill(&self) -> bool {
-        self.requires_firing() && matches!(&self.check, Check::ToolUsed { call, .. } if call.input_match.is_none())
-    }
-
     /// A trigger grader that passes only if its skill stays quiet.
     pub fn forbids_firing(&self) -> bool {
         self.is_trigger() && matches!(self.check, Check::ToolUsed { max: Some(0), .. })

@@ -214,6 +214,11 @@ impl LoadedPlugins {
         self.0.iter().flat_map(|plugin| plugin.skills())
     }
 
+    /// The skills, commands and agents of some of them.
+    pub fn components_of<'a>(&'a self, ids: &'a [PluginId]) -> impl Iterator<Item = &'a Component> {
+        self.0.iter().filter(|plugin| ids.contains(&plugin.id)).flat_map(|plugin| &plugin.components)
+    }
+
     pub fn skill(&self, id: &str) -> Option<&Component> {
         self.skills().find(|skill| skill.id == id)
     }

@@ -63,6 +63,7 @@ impl ShardStamp {
             ("cases", Digest::of(&cases)),
             ("plugin files", board.status.revision),
             ("arms", Digest::of(&(arms, settings.selection.ablation))),
+            ("choices of --together and --claude-md", Digest::of(&(board.suite.together, &board.suite.claude_md))),
             ("commits to compare with", Digest::of(&board.status.commits)),
             ("skills beside the plugin", Digest::of(&neighbouring_skills(board))),
             ("numbers of runs", Digest::of(&settings.runs)),

@@ -92,6 +92,7 @@ fn validate(files: &CaseFiles, folder: &CaseFolder, root: &Path, draft: &mut Cas
         tags,
         runs,
         plugins: Vec::new(),
+        own_plugins: Vec::new(),
         task,
         graders,
         mocks: Default::default(),

@@ -139,6 +139,7 @@ fn complete(
 ) {
     let CaseDraft { case: Some(case), problems, .. } = draft else { return };
     case.plugins = suite.loaded_with(own);
+    case.own_plugins = own.iter().map(|plugin| plugin.id.clone()).collect();
     if case.plugins.is_empty() && ablation == Some(Ablation::WithWithout) {
         let message = "there is no plugin to compare with its absence";
         let help = format!("add {}, list `plugins` in the case, or drop `--ablation with-without`", plugin::MANIFEST);

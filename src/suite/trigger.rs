@@ -116,6 +116,7 @@ pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, Stri
         tags: Vec::new(),
         runs: Case::DEFAULT_RUNS,
         plugins: suite.loaded_with(&plugins),
+        own_plugins: plugins.iter().map(|plugin| plugin.id.clone()).collect(),
         task: Task {
             allowed_tools: READ_ONLY_TOOLS.map(String::from).into(),
             claude_md: Arc::clone(&suite.claude_md),

@@ -99,3 +99,22 @@ fn thefts_are_ranked_and_follow_each_edit() {
     assert_eq!(totals.thefts().len(), 1);
     assert_eq!(totals.skill("orchard:apples", &Arm::WITH).false_fires.to_string(), "1/3");
 }
+
+#[test]
+fn a_loose_grader_hides_no_theft_among_plugins_loaded_together() {
+    for grader in [ANY_SKILL.to_owned(), fired("apples")] {
+        let lab = marketplace();
+        lab.replace("plugin/b/skills/apples/SKILL.md", "Knows apples", "Knows fruit");
+        lab.write("plugin/b/evals/b/graders/fired.md", format!("---\n{grader}\n---\n"));
+        let mut rig = Rig::with(&lab, |setup| setup.settings.selection.together = true);
+
+        let report = probe(&mut rig);
+
+        assert_eq!([0, 1].map(|prompt| &report["prompts"][prompt]["correct"]), [1, 0], "{grader}");
+        assert_eq!(
+            (&report["thefts"][0]["thief"], &report["thefts"][0]["victim"]),
+            (&json!("a:apples"), &json!("b:apples"))
+        );
+        assert_eq!(["a:apples", "b:apples"].map(|skill| rates(&rig, skill, &Arm::WITH)), ["1/1 1/1", "0/1 0/1"]);
+    }
+}

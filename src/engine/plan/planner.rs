@@ -155,7 +155,11 @@ impl<'a> Planner<'a> {
                 (_, true) => &mut plan.must_not_fire,
                 _ => continue,
             };
-            for skill in certain {
+            // A loose pattern may also match other plugins' skills, which the case does not want for that.
+            let own = skills.loaded.components_of(&case.own_plugins).map(|own| &own.id);
+            let own: Vec<&String> = own.filter(|id| certain.contains(id)).collect();
+            let meant = if grader.requires_firing() && !own.is_empty() { own } else { certain.iter().collect() };
+            for skill in meant {
                 if !list.contains(skill) {
                     list.push(skill.clone());
                 }

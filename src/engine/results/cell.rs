@@ -219,7 +219,12 @@ impl<'a> CellInputs<'a> {
             grades,
             grading,
             reused: record.started < self.facts.index.reused_before(),
-            chose_rival: firing::chose_rival(&self.plan.spec.case, &self.case.should_fire, record),
+            chose_rival: firing::chose_rival(
+                &self.plan.spec.case,
+                &self.case.should_fire,
+                &self.plan.spec.skills.loaded,
+                record,
+            ),
             call_failed: firing::failed_call(&self.case.should_fire, record).is_some(),
         }
     }

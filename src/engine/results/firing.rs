@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::row::{Cell, Row, Run};
 use crate::model::arm::Arm;
 use crate::model::case::Case;
+use crate::model::plugin::LoadedPlugins;
 use crate::model::run::{Purpose, Record};
 use crate::model::stats::Rate;
 
@@ -59,14 +60,14 @@ impl fmt::Display for Instead {
     }
 }
 
-/// Whether only other skills than the wanted ones fired, in a case whose grader has no `input_match` and so cannot
-/// tell. Such a grader passes, but its author meant a skill of the plugin.
-pub fn chose_rival(case: &Case, should_fire: &[String], record: &Record) -> bool {
+/// Whether only skills from outside the case's own plugins fired, none of which it wants. A grader passes then if it
+/// has no `input_match`, or a loose one, but its author meant a skill of the plugin.
+pub fn chose_rival(case: &Case, should_fire: &[String], loaded: &LoadedPlugins, record: &Record) -> bool {
     let fired = &record.activity.fired;
-    case.graders.iter().any(|grader| grader.accepts_any_skill())
-        && !should_fire.is_empty()
-        && !fired.is_empty()
-        && !fired.iter().any(|(skill, _)| should_fire.contains(skill))
+    if should_fire.is_empty() || fired.is_empty() || fired.iter().any(|(skill, _)| should_fire.contains(skill)) {
+        return false;
+    }
+    !loaded.components_of(&case.own_plugins).any(|own| fired.iter().any(|(skill, _)| own.answers_to(skill)))
 }
 
 /// A wanted skill whose call failed. A grader counts that call, but the model never got the body.

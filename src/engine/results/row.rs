@@ -62,7 +62,7 @@ pub struct Run {
     pub grading: bool,
     /// It was made before the last save or batch, and kept.
     pub reused: bool,
-    /// A trigger grader that names no skill was satisfied by a skill that is not the plugin's.
+    /// Only skills of other plugins fired, so it is no correct probe even if a loose trigger grader passes.
     pub chose_rival: bool,
     /// A skill that the case wants was called, and did not load.
     pub call_failed: bool,

@@ -108,9 +108,6 @@ pub fn add(prompts: Vec<TriggerPrompt>, state: &mut State) {
     let prompts: Vec<_> = prompts.into_iter().filter(|prompt| seen.insert(prompt.clone())).collect();
     let Some(first) = prompts.first() else { return };
     turn_to(first, state);
-    if prompts.len() > 1 {
-        state.say(format!("Added {}. Press r to test them, and S to save them.", counted(prompts.len(), "prompt")));
-    }
     let texts: HashSet<&str> = seen.iter().map(|prompt| prompt.prompt.as_str()).collect();
     state.configure(|settings| {
         settings.prompts.retain(|earlier| !texts.contains(earlier.prompt.as_str()));

@@ -81,7 +81,8 @@ impl RunPane {
     /// Shows this arm's run, unless the pane is pinned.
     pub fn turn_to(&mut self, arm: Arm, index: usize) {
         if !self.pinned {
-            (self.arm, self.index) = (arm, index);
+            self.arm = arm;
+            self.index = index;
         }
     }
 

@@ -14,7 +14,7 @@ use crate::view::steps::HookRun;
 
 const SUMMARY_CHARACTERS: usize = 240;
 /// The input that says most about a call, for the tools that have one.
-const TELLING_INPUTS: [&str; 8] =
+const MAIN_INPUTS: [&str; 8] =
     ["file_path", "notebook_path", "command", "pattern", "url", "query", "description", "path"];
 
 /// `Write report.md`. Paths are given from `cwd`, the run's workspace.
@@ -24,10 +24,11 @@ pub fn headline(call: &ToolCall, case: &Case, cwd: &str) -> Line {
         return line([span(format!("★ Skill {} ", short_id(skill)), theme::SKILL), plain(arguments)]);
     }
     let server_tool = server_tool(&call.tool);
-    let telling = TELLING_INPUTS.iter().find_map(|key| call.input[key].as_str()).filter(|_| server_tool.is_none());
-    let subject = match telling {
-        Some(text) => one_line(text.strip_prefix(&format!("{cwd}/")).unwrap_or(text), SUMMARY_CHARACTERS),
-        None => one_line(&call.input.to_string(), SUMMARY_CHARACTERS),
+    let subject = match MAIN_INPUTS.iter().find_map(|key| call.input[key].as_str()) {
+        Some(text) if server_tool.is_none() => {
+            one_line(text.strip_prefix(&format!("{cwd}/")).unwrap_or(text), SUMMARY_CHARACTERS)
+        }
+        _ => one_line(&call.input.to_string(), SUMMARY_CHARACTERS),
     };
     let name = call.input["subagent_type"].as_str().map(short_id).or(server_tool).unwrap_or(&call.tool);
     let source = server_tool.map(|_| dim(if is_mocked(&call.tool, case) { " (mock)" } else { " (MCP)" }));

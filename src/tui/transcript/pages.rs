@@ -152,3 +152,21 @@ fn ending_blocks(record: &Record) -> Vec<Block> {
     blocks.push(Block::line(dim(totals.join(" · "))));
     blocks
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::transcript::Line;
+
+    #[test]
+    fn a_live_transcript_that_lost_its_start_is_completed_from_the_store() {
+        let lines = ["first", "second"].map(|json| Line { at_ms: 0, json: json.to_owned() });
+        let mut live = TranscriptPages::default();
+        live.push(Output::Line(lines[1].clone()));
+
+        let evidence = Evidence { transcript: lines.iter().cloned().collect(), ..Evidence::default() };
+        live.complete(TranscriptPages::stored(None, Ok(evidence)));
+
+        assert!(live.is_complete() && live.transcript.lines() == lines);
+    }
+}

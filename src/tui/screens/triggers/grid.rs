@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use ratatui::layout::{Constraint, Layout, Margin, Rect};
 use ratatui::style::Style;
 
-use super::Triggers;
+use super::TriggersScreen;
 use super::list::is_unsaved;
 use crate::engine::{CauseKind, Diagnosis, Firing, Instead, Row};
 use crate::model::arm::Arm;
@@ -59,7 +59,7 @@ fn column(text: impl Into<Line>, width: usize) -> Line {
     left(join([blank(1).into(), text.into()]), width)
 }
 
-impl Triggers {
+impl TriggersScreen {
     /// With its frame, its heading and the lines about the prompt in focus.
     pub(super) fn grid_height(&self) -> u16 {
         cells(self.prompts.len().max(2) + 5)

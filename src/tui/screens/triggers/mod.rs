@@ -66,7 +66,7 @@ static THEFT_KEYS: Scope = Scope {
     bindings: &[bind(Action::Open, "compare", "Show the theft's prompts and the two descriptions")],
 };
 
-pub struct Triggers {
+pub struct TriggersScreen {
     prompts: PromptList,
     /// The prompt that the other panes have turned to.
     followed: Option<CaseId>,
@@ -80,7 +80,7 @@ pub struct Triggers {
     probe: RunPane,
 }
 
-impl Default for Triggers {
+impl Default for TriggersScreen {
     fn default() -> Self {
         Self {
             prompts: PromptList::default(),
@@ -95,7 +95,7 @@ impl Default for Triggers {
     }
 }
 
-impl Triggers {
+impl TriggersScreen {
     fn skill<'a>(&self, state: &'a State) -> Option<&'a Component> {
         state.board.suite.skills().nth(self.skill)
     }
@@ -211,7 +211,7 @@ fn toggle_together(state: &mut State) {
     }
 }
 
-impl Screen for Triggers {
+impl Screen for TriggersScreen {
     fn keys(&self, pane: Pane) -> Vec<&'static Scope> {
         let mut scopes = match pane {
             Pane::Prompts if self.prompts.in_focus().is_some_and(|row| is_unsaved(row)) => {

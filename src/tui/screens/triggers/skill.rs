@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use super::Triggers;
+use super::TriggersScreen;
 use crate::engine::{FiringCount, SkillFiring};
 use crate::model::listing::Listing;
 use crate::model::plugin::Component;
@@ -18,7 +18,7 @@ use crate::tui::widgets::theme;
 
 const RATE_LABEL_WIDTH: usize = 23;
 
-impl Triggers {
+impl TriggersScreen {
     pub(super) fn draw_skill(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         let Some(skill) = self.skill(state) else {
             let inner = canvas.pane(Pane::Listing, area, plain("Skill"), Line::default());

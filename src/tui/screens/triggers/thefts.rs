@@ -2,7 +2,7 @@
 
 use ratatui::layout::Rect;
 
-use super::Triggers;
+use super::TriggersScreen;
 use crate::model::arm::Arm;
 use crate::model::text::counted;
 use crate::tui::action::{Action, Pane};
@@ -11,7 +11,7 @@ use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::text::{dim, line, plain, span, spread, titled};
 use crate::view::triggers::RankedTheft;
 
-impl Triggers {
+impl TriggersScreen {
     pub(super) fn theft(&self) -> Option<&RankedTheft> {
         self.prompts.thefts.get(self.theft_cursor.index)
     }
