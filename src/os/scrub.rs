@@ -26,11 +26,14 @@ static KEY: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// In each form the first group stays, and the rest is the secret.
-static AFTER_A_LEAD_IN: LazyLock<[Regex; 4]> = LazyLock::new(|| {
+static AFTER_A_LEAD_IN: LazyLock<[Regex; 7]> = LazyLock::new(|| {
     [
         r"(?i)((?-u:\b)bearer +|authorization: *(?:basic|token) +)[A-Za-z0-9_.~+/=-]{8,}",
         r"(hooks\.slack\.com/services/|discord\.com/api/webhooks/)[A-Za-z0-9_/-]+",
         r"(?i)((?-u:\b)pass(?:word|phrase) is:? +)\S*[^\s\p{L}.,]\S*",
+        r"(?i)((?:key|token|secret)(?: is)? +)[A-Za-z0-9_/+=-]{8,}[0-9][A-Za-z0-9_/+=-]{8,}",
+        r"(?i)((?-u:\b)cookie: *)[^\s=]+=[^\n'\x22]+",
+        r"(curl .*(?:-u|--user) +\S*?:)\S+",
         r"(?i)(--(?:password|token|secret|api-key) +)[^\s-]\S+",
     ]
     .map(|form| pattern(&[form]))
@@ -163,6 +166,8 @@ mod tests {
             (r#"{"apiKey": "two words"}"#, r#"{"apiKey": "[masked]"}"#),
             ("https://a.example/?q=1&token=abc123&b", "https://a.example/?q=1&token=[masked]&b"),
             ("postgres://me:p@ss@db.example/x", "postgres://me:[masked]@db.example/x"),
+            ("the key is 0123456789abcdef0123456789abcdef", "the key is [masked]"),
+            ("curl -H 'Cookie: a=b; c=d' -u me:pw x", "curl -H 'Cookie: [masked]' -u me:[masked] x"),
             ("my password is hunter2", "my password is [masked]"),
             ("Write to zoë.b+x@mail.example.org.", "Write to [email]."),
             ("/Users/bo.b/a and file:///home/cy/b.", "~/a and file://~/b."),

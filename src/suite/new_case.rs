@@ -99,6 +99,8 @@ impl NewCase {
         if let Some(history) = &self.history {
             let name = yaml::quote(name);
             let text = format!("schema_version: \"1.1\"\nname: {name}\ncontext:\n  history_file: {HISTORY_FILE}\n");
+            let ignored = format!("# `claude plugin eval` records its runs here.\n*.jsonl\n!{HISTORY_FILE}\n");
+            files.push(NewFile { path: ".gitignore".to_owned(), text: ignored });
             files.push(NewFile { path: HISTORY_FILE.to_owned(), text: history.clone() });
             files.push(NewFile { path: CASE_FILE.to_owned(), text });
         }

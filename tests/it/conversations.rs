@@ -131,7 +131,7 @@ fn a_case_keeps_the_chosen_turns_scrubbed_and_is_exactly_what_was_shown() {
     let shown = import("--earlier-turns 1 --skill release-notes").stdout;
 
     let files = lab.files("plugin/evals");
-    assert_eq!(files.len(), 4);
+    assert_eq!(files.len(), 5);
     for file in &files {
         assert!(shown.contains(&format!("{}\n{}", file.display(), lab.read(file))), "{shown}");
     }

@@ -57,7 +57,10 @@ const MANY_SKILLS: [(&str, &str); 9] = [
     ),
     ("typed.csv", "expected_skill, prompt,\nwatering, \"Water, café?\"\n, A water table?,\npruning, Cut it"),
     ("e.tsv", "prompt\texpected_skill\nWater, café?\twatering\nA water table?\nCut it\tpruning\n"),
-    ("table.txt", "prompt\texpected_skill\nWater, café?\twatering\nA water table?\t\nCut it\tpruning\n"),
+    (
+        "table.txt",
+        "prompt\texpected_skill\twhy it is here\nWater, café?\twatering\nA water table?\t\nCut it\tpruning\n",
+    ),
     ("no-extension", "prompt;expected_skill\nWater, café?;watering\nA water table?;\nCut it;pruning\n"),
 ];
 
@@ -146,6 +149,7 @@ fn what_cannot_be_read_gets_its_line_and_the_expected_shape() {
         ("a.csv", "prompt,expected_skill\nWater, please,watering".into(), ":2:", "double quotes"),
         ("a.csv", "prompt,expected_skill\na;watering".into(), ":2:", "a cell for each column"),
         ("a.tsv", "expected_skill\tprompt\n\t\"a\n\tb\n".into(), ":2:", "never closed"),
+        ("a.txt", "Wet it\tTRUE\nDry it\tFALSE".into(), ":1:", "name the columns"),
         ("a.md", "Water it".into(), ":1:", "frontmatter that has"),
         ("a.txt", "a\0b\0".into(), ":1:", "UTF-8"),
     ] {

@@ -44,6 +44,11 @@ pub fn is_key(written: &str, keys: &[&str]) -> bool {
     keys.iter().any(|key| letters(key).eq(letters(written)))
 }
 
+/// Whether a key says which skill should fire, or whether one should.
+pub fn is_label_key(written: &str) -> bool {
+    is_key(written, &SHOULD_FIRE_KEYS) || is_key(written, &EXPECTED_SKILL_KEYS)
+}
+
 /// The field under the first of these keys that the mapping has.
 fn lookup<'a>(mapping: Field<'a>, keys: &[&str]) -> Option<Field<'a>> {
     let fields = mapping.fields();
@@ -144,7 +149,7 @@ impl<'a> SetEntry<'a> {
     }
 
     fn is_labelled(&self) -> bool {
-        lookup(self.field, &SHOULD_FIRE_KEYS).or(lookup(self.field, &EXPECTED_SKILL_KEYS)).is_some()
+        self.field.fields().iter().any(|field| is_label_key(field.key))
     }
 
     /// Whether it is written as skill-creator's evals are, with what the answer should be.

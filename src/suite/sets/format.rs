@@ -45,7 +45,7 @@ impl SetFormat {
             Self::Json
         } else if YAML_ENTRY.is_match(text) {
             Self::Yaml
-        } else if table::has_header(text) {
+        } else if table::is_table(text) {
             Self::Table
         } else if text.starts_with("---\n") {
             Self::Markdown

@@ -1,11 +1,12 @@
 //! CSV and TSV. The header is the first row that names the prompts' column, so titles above it do no harm.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
 use csv::{ReaderBuilder, StringRecord, Trim};
 use regex::Regex;
 
-use super::entry::{PROMPT_KEYS, is_key};
+use super::entry::{PROMPT_KEYS, is_key, is_label_key};
 use super::format::SetFormat;
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::text::counted;
@@ -14,6 +15,9 @@ use crate::plugin::document::{Checked, Document, Keep};
 
 const SEPARATORS: [u8; 3] = [b',', b';', b'\t'];
 const MAX_ROWS_ABOVE_HEADER: usize = 30;
+
+/// A row whose last cell says whether the skill should fire.
+static ENDS_IN_A_LABEL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?im)[\t,;](true|false)$").expect("valid"));
 
 struct Header {
     separator: u8,
@@ -42,10 +46,13 @@ impl Header {
     }
 }
 
-/// Whether text of no known format is a table. A prompt in plain text may well start with "query,".
-pub fn has_header(text: &str) -> bool {
-    let is_label = |name: &str| name.split(' ').count() <= 2;
-    Header::find(text).is_some_and(|header| header.names.iter().all(is_label))
+/// Whether text of no known format is a table, which must not be taken for a prompt a line.
+pub fn is_table(text: &str) -> bool {
+    let Some(Header { names, .. }) = Header::find(text) else {
+        return ENDS_IN_A_LABEL.is_match(text);
+    };
+    // A prompt in plain text may well start with "Query,".
+    names.iter().any(is_label_key) || names.iter().all(|name| name.split(' ').count() <= 2)
 }
 
 /// Each row as a mapping from its columns' names.

@@ -52,7 +52,7 @@ fn report(saved: &[SavedCase], created: &[CaseId], is_listed: bool, state: &mut 
     match created.first() {
         None => state.say(text),
         Some(first) if is_listed => {
-            state.say(format!("{text} Press r to run {them}, or e to edit."));
+            state.say(format!("{text} Press r to run {them}."));
             state.awaited = Some(first.clone());
         }
         Some(_) => {
