@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::flags::{JsonFlag, TargetFlags};
-use crate::conversations::{ConversationSearch, SearchScope, UserConversations};
+use crate::conversations::{ConversationScope, ConversationSearch, UserConversations};
 use crate::headless::{self, Exit};
 use crate::suite;
 
@@ -35,7 +35,7 @@ impl Conversations {
     pub fn execute(self) -> Result<Exit> {
         let suite = suite::load(&self.target.locate()?.0)?;
         ensure!(suite.skills().next().is_some(), suite::skill_choices(&suite));
-        let scope = if self.all { SearchScope::All } else { SearchScope::default_for(&suite) };
+        let scope = if self.all { ConversationScope::All } else { ConversationScope::default_for(&suite) };
         let only =
             self.skill.map(|called| suite::find_skill(&suite, &called)).transpose().map_err(anyhow::Error::msg)?;
         let only = only.map(|(_, skill)| skill.id.as_str());

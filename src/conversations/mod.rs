@@ -16,7 +16,7 @@ use std::path::PathBuf;
 
 pub use read::{PastConversation, PastTurn, ReplyPart, SkippedLines, find_listing};
 pub use reviewed::ReviewedTurns;
-pub use search::{ConversationSearch, FoundTurn, SearchResults, SearchScope, SkillUse};
+pub use search::{ConversationScope, ConversationSearch, FoundTurn, SearchResults, SkillCounts};
 pub use signals::TurnSignal;
 pub use to_case::{KeptContext, said_in};
 

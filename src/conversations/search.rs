@@ -25,7 +25,7 @@ const FILES_PER_THREAD: usize = 8;
 const COMPARED_NAME_CHARS: usize = 80;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum SearchScope {
+pub enum ConversationScope {
     /// The conversations that were started in this folder or below it.
     Project(PathBuf),
     /// Those that listed or called one of the target's skills.
@@ -33,7 +33,7 @@ pub enum SearchScope {
     All,
 }
 
-impl SearchScope {
+impl ConversationScope {
     pub fn default_for(suite: &Suite) -> Self {
         match suite.only_plugin() {
             Some(plugin) if plugin.layout == Layout::Project => Self::Project(plugin.home().to_owned()),
@@ -69,7 +69,7 @@ pub struct FoundTurn {
 /// In how many turns each thing happened to a skill.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct SkillUse {
+pub struct SkillCounts {
     pub skill: String,
     pub listed: usize,
     pub fired: usize,
@@ -80,7 +80,7 @@ pub struct SkillUse {
 #[serde(rename_all = "camelCase")]
 pub struct SearchResults {
     pub turns: Vec<Arc<FoundTurn>>,
-    pub skills: Vec<SkillUse>,
+    pub skills: Vec<SkillCounts>,
     /// How many were in scope.
     pub conversations: usize,
     /// How many turns are left out because they were dismissed or imported.
@@ -108,7 +108,7 @@ impl SearchResults {
 
 #[derive(Debug)]
 pub struct ConversationSearch {
-    scope: SearchScope,
+    scope: ConversationScope,
     skills: TargetSkills,
     scrubber: Scrubber,
     reviewed: HashSet<String>,
@@ -124,10 +124,11 @@ pub struct ConversationSearch {
 
 impl ConversationSearch {
     /// Lists the files, and opens none. It is about the skill with the id `only`, or else all of the target's.
-    pub fn new(user: &UserConversations, suite: &Suite, only: Option<&str>, scope: SearchScope) -> Self {
+    pub fn new(user: &UserConversations, suite: &Suite, only: Option<&str>, scope: ConversationScope) -> Self {
         let skills = TargetSkills::of(suite, only);
         let files = newest_first(&user.projects, &scope);
-        let unused = skills.skills.iter().map(|skill| SkillUse { skill: skill.id.clone(), ..SkillUse::default() });
+        let unused =
+            skills.skills.iter().map(|skill| SkillCounts { skill: skill.id.clone(), ..SkillCounts::default() });
         Self {
             results: SearchResults { skills: unused.collect(), files: files.len(), ..SearchResults::default() },
             scope,
@@ -141,7 +142,7 @@ impl ConversationSearch {
         }
     }
 
-    pub fn scope(&self) -> &SearchScope {
+    pub fn scope(&self) -> &ConversationScope {
         &self.scope
     }
 
@@ -177,11 +178,13 @@ impl ConversationSearch {
         let in_turn = |turn| self.skills.in_turn(turn, conversation.listing(turn));
         let uses: Vec<_> = conversation.turns.iter().map(in_turn).collect();
         let is_in_scope = match &self.scope {
-            SearchScope::Project(root) => conversation.folder.as_ref().is_some_and(|folder| folder.starts_with(root)),
-            SearchScope::WhereListed => {
+            ConversationScope::Project(root) => {
+                conversation.folder.as_ref().is_some_and(|folder| folder.starts_with(root))
+            }
+            ConversationScope::WhereListed => {
                 listings.iter().any(|listed| !listed.is_empty()) || conversation.turns.iter().zip(&uses).any(has_call)
             }
-            SearchScope::All => true,
+            ConversationScope::All => true,
         };
         if !is_in_scope {
             return;
@@ -192,7 +195,8 @@ impl ConversationSearch {
         }
 
         let may_be_lead = |turn: &PastTurn, skill: usize| {
-            self.scope != SearchScope::WhereListed || turn.listing.is_some_and(|index| listings[index].contains(&skill))
+            self.scope != ConversationScope::WhereListed
+                || turn.listing.is_some_and(|index| listings[index].contains(&skill))
         };
         for (index, skill, signal) in self.skills.signals(conversation, &uses, may_be_lead) {
             let turn = &conversation.turns[index];
@@ -251,11 +255,11 @@ fn has_call((turn, used): (&PastTurn, &SkillsInTurn)) -> bool {
     !used.fired.is_empty() || (turn.command.is_some() && !used.by_hand.is_empty())
 }
 
-fn newest_first(projects: &Path, scope: &SearchScope) -> Vec<PathBuf> {
+fn newest_first(projects: &Path, scope: &ConversationScope) -> Vec<PathBuf> {
     let children = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     let folders = children(projects).filter(|folder| match scope {
-        SearchScope::Project(root) => may_hold(folder, root),
-        SearchScope::WhereListed | SearchScope::All => true,
+        ConversationScope::Project(root) => may_hold(folder, root),
+        ConversationScope::WhereListed | ConversationScope::All => true,
     });
     let mut files: Vec<_> = folders.flat_map(|folder| children(&folder)).filter(|file| is_jsonl(file)).collect();
     files.sort_by_cached_key(|file| (file.metadata().and_then(|metadata| metadata.modified()).ok(), file.clone()));

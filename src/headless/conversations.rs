@@ -7,7 +7,7 @@ use jiff::tz::TimeZone;
 
 use super::console::{self, Json, Stream};
 use super::{Exit, Table};
-use crate::conversations::{ConversationSearch, FoundTurn, SearchResults, SearchScope};
+use crate::conversations::{ConversationScope, ConversationSearch, FoundTurn, SearchResults};
 use crate::model::plugin::short_id;
 use crate::model::text::{counted, one_line};
 use crate::view::{Styled, Tone};
@@ -49,7 +49,7 @@ fn print_file(turns: &[Arc<FoundTurn>]) {
     Stream::Out.line(table.render());
 }
 
-fn print_counts(results: &SearchResults, scope: &SearchScope) {
+fn print_counts(results: &SearchResults, scope: &ConversationScope) {
     if results.conversations > 0 {
         let mut table = Table::new(["  skill", "turns listed", "fired", "called by hand"]);
         for skill in &results.skills {
@@ -67,7 +67,7 @@ fn print_counts(results: &SearchResults, scope: &SearchScope) {
     if !results.turns.is_empty() {
         let advice = "`skilldelta init TARGET --from FILE --turn N --skill NAME` makes a case of a turn";
         Stream::Out.line(Styled::new(Tone::Dim, advice));
-    } else if *scope != SearchScope::All {
+    } else if *scope != ConversationScope::All {
         Stream::Out.line(Styled::new(Tone::Dim, "--all searches every conversation"));
     }
 }

@@ -229,7 +229,7 @@ pub enum Pane {
     Findings,
     Turns,
     TurnContext,
-    SkillUse,
+    SkillCounts,
 }
 
 /// Ways to read a run.
@@ -278,7 +278,7 @@ impl Tab {
             Self::Triggers => &[Pane::Prompts, Pane::Listing, Pane::Probe, Pane::Thefts],
             Self::History => &[Pane::Revisions, Pane::Changes],
             Self::Plugin => &[Pane::Parts, Pane::Findings],
-            Self::Conversations => &[Pane::Turns, Pane::TurnContext, Pane::SkillUse],
+            Self::Conversations => &[Pane::Turns, Pane::TurnContext, Pane::SkillCounts],
         }
     }
 }

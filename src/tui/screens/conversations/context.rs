@@ -62,7 +62,7 @@ fn turn_blocks(turn: &PastTurn, scrubber: &Scrubber) -> Vec<Block> {
     blocks.extend(turn.fired.iter().map(|skill| Block::line(span(format!("Skill {skill}"), theme::SKILL))));
     for part in &turn.reply {
         match part {
-            ReplyPart::Text(text) => blocks.extend(Block::text(&scrubber.text(text), theme::PLAIN)),
+            ReplyPart::Text(text) => blocks.extend(Block::markdown(&scrubber.text(text))),
             ReplyPart::ToolCall { name, input, .. } => {
                 blocks.push(Block::line(dim(one_line(&format!("{name} {}", scrubber.json(input)), TOOL_CALL_CHARS))));
             }

@@ -13,7 +13,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use self::context::TurnContext;
 use super::screen::{Screen, is_solo, is_wide};
 use super::stored_page::StoredPage;
-use crate::conversations::{ConversationSearch, FoundTurn, SearchResults, SearchScope, SkillUse, TurnSignal};
+use crate::conversations::{ConversationScope, ConversationSearch, FoundTurn, SearchResults, SkillCounts, TurnSignal};
 use crate::engine::Archive;
 use crate::model::digest::Digest;
 use crate::model::plugin::{PluginId, short_id};
@@ -54,7 +54,7 @@ static KEYS: Scope = Scope {
 
 pub struct ConversationsScreen {
     /// `None` until the user has asked for a search.
-    scope: Option<SearchScope>,
+    scope: Option<ConversationScope>,
     /// The plugin that was picked then.
     plugin: Option<PluginId>,
     /// Reads the next few files, and hands the search back.
@@ -98,7 +98,7 @@ impl ConversationsScreen {
         self.rows.get(self.cursor.index)
     }
 
-    fn search(&mut self, scope: SearchScope, state: &mut State) {
+    fn search(&mut self, scope: ConversationScope, state: &mut State) {
         let Some(user) = state.conversations.clone() else {
             return state.hint("The demo reads none of your conversations.");
         };
@@ -161,7 +161,7 @@ impl ConversationsScreen {
         state.start_then(write, |(), _| {});
     }
 
-    fn draw_turns(&mut self, scope: &SearchScope, state: &State, canvas: &mut Canvas, area: Rect) {
+    fn draw_turns(&mut self, scope: &ConversationScope, state: &State, canvas: &mut Canvas, area: Rect) {
         let results = &self.results;
         let progress = match self.step {
             Some(_) => format!("reading {} of {}", results.files_read, counted(results.files, "file")),
@@ -172,7 +172,8 @@ impl ConversationsScreen {
             canvas.footnote(area, dim(format!("/{}", self.filter)));
         }
         if self.rows.is_empty() && self.step.is_none() {
-            let other = if *scope == SearchScope::All { "searches only this target's" } else { "searches all of them" };
+            let other =
+                if *scope == ConversationScope::All { "searches only this target's" } else { "searches all of them" };
             let none = dim("No turn is left to look at in these conversations.").into();
             return canvas.paragraphs(inner, [none, offer(Action::PickAll, other)]);
         }
@@ -204,11 +205,11 @@ impl ConversationsScreen {
 
     fn draw_skills(&mut self, canvas: &mut Canvas, area: Rect) {
         let heading = ["listed", "fired", "by hand"].map(|title| right(dim(title), COUNT_WIDTH));
-        let inner = canvas.pane(Pane::SkillUse, area, plain("Turns by skill"), Line::default());
+        let inner = canvas.pane(Pane::SkillCounts, area, plain("Turns by skill"), Line::default());
         let width = usize::from(inner.width).saturating_sub(2);
         let mut skills: Vec<_> = self.results.skills.iter().collect();
         skills.sort_by_key(|each| std::cmp::Reverse(each.fired + each.called_by_hand));
-        let row = |each: &SkillUse| {
+        let row = |each: &SkillCounts| {
             let counts = [each.listed, each.fired, each.called_by_hand]
                 .map(|count| right(plain(count.to_string()), COUNT_WIDTH));
             spread(plain(short_id(&each.skill)), join(counts), width)
@@ -221,7 +222,7 @@ impl ConversationsScreen {
 
 fn draw_offer(state: &State, canvas: &mut Canvas, area: Rect) {
     let inner = canvas.pane(Pane::Turns, area, plain("Conversations"), Line::default());
-    let scope = SearchScope::default_for(&state.board.suite);
+    let scope = ConversationScope::default_for(&state.board.suite);
     let paragraphs = [
         plain("Your own Claude Code conversations show where these skills fired, and where you had to ask for one. Any of those turns can become a case.").into(),
         Line::default(),
@@ -261,15 +262,15 @@ impl Screen for ConversationsScreen {
     }
 
     fn act(&mut self, _: Pane, action: Action, state: &mut State) {
-        let usual_scope = SearchScope::default_for(&state.board.suite);
+        let usual_scope = ConversationScope::default_for(&state.board.suite);
         match action {
             Action::Move(motion) => self.cursor.go(motion, self.rows.len()),
             Action::Open if self.scope.is_none() => self.search(usual_scope, state),
             Action::Open => state.focus = Pane::TurnContext,
             Action::Back => self.set_filter(String::new()),
             Action::RunAfresh => self.search(self.scope.clone().unwrap_or(usual_scope), state),
-            Action::PickAll if self.scope == Some(SearchScope::All) => self.search(usual_scope, state),
-            Action::PickAll => self.search(SearchScope::All, state),
+            Action::PickAll if self.scope == Some(ConversationScope::All) => self.search(usual_scope, state),
+            Action::PickAll => self.search(ConversationScope::All, state),
             Action::Answer(should_fire) => {
                 if let Some(found) = self.focused() {
                     preview::open(found.clone(), should_fire, self.imported.0.clone(), state);
@@ -290,7 +291,7 @@ impl Screen for ConversationsScreen {
     fn pager<'a>(&'a mut self, pane: Pane, _: &'a mut State) -> Option<&'a mut Pager> {
         match pane {
             Pane::TurnContext => Some(&mut self.context.pager),
-            Pane::SkillUse => Some(&mut self.skills),
+            Pane::SkillCounts => Some(&mut self.skills),
             _ => None,
         }
     }
@@ -309,7 +310,7 @@ impl Screen for ConversationsScreen {
         if is_solo(state, area) {
             return match state.focus {
                 Pane::TurnContext => self.draw_context(canvas, area),
-                Pane::SkillUse => self.draw_skills(canvas, area),
+                Pane::SkillCounts => self.draw_skills(canvas, area),
                 _ => self.draw_turns(&scope, state, canvas, area),
             };
         }
