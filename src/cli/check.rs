@@ -27,7 +27,7 @@ Examples:
 /// Find faults in the plugin and its suite, without a model call
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Check {
+pub struct CheckCommand {
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
@@ -44,7 +44,7 @@ pub struct Check {
     json: JsonFlag,
 }
 
-impl Check {
+impl CheckCommand {
     pub fn execute(self) -> Result<Exit> {
         let Choices { mut settings, config, .. } = Choices::new(&self.target, self.filter, self.grants)?;
         settings.model = self.model.or(config.model);

@@ -18,7 +18,7 @@ Examples:
 /// Find where the skills fired, or were missed, in your own Claude Code conversations
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Conversations {
+pub struct ConversationsCommand {
     #[command(flatten)]
     target: TargetFlags,
     /// Search every conversation [default: a project's own, or those that listed the plugin]
@@ -31,7 +31,7 @@ pub struct Conversations {
     json: JsonFlag,
 }
 
-impl Conversations {
+impl ConversationsCommand {
     pub fn execute(self) -> Result<Exit> {
         let suite = suite::load(&self.target.locate()?.0)?;
         ensure!(suite.skills().next().is_some(), suite::skill_choices(&suite));

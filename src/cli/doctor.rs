@@ -31,7 +31,7 @@ Examples:
 /// Check that this machine can run evals, without a model call
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Doctor {
+pub struct DoctorCommand {
     /// The folder whose saves would be watched
     #[arg(default_value = ".")]
     target: PathBuf,
@@ -57,7 +57,7 @@ pub struct Doctor {
     json: JsonFlag,
 }
 
-impl Doctor {
+impl DoctorCommand {
     pub fn execute(self) -> Result<Exit> {
         let target = self.target.canonicalize().with_context(|| format!("cannot open {}", self.target.display()))?;
         let mut checks = Vec::new();

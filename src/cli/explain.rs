@@ -24,7 +24,7 @@ Examples:
 /// Measure what each clause of a description, or each section of a body, does
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Explain {
+pub struct ExplainCommand {
     #[command(flatten)]
     target: TargetFlags,
     /// The skill to explain [default: the only one]
@@ -57,7 +57,7 @@ pub struct Explain {
     log: LogFlags,
 }
 
-impl Explain {
+impl ExplainCommand {
     pub fn execute(self) -> Result<Exit> {
         let json = Json::from(self.json);
         let mut choices = Choices::new(&self.target, self.filter, self.grants)?;

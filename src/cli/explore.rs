@@ -21,7 +21,7 @@ use crate::os::Helper;
 use crate::tui::{self, Options, Tour};
 
 #[derive(Args)]
-pub struct Explore {
+pub struct ExploreCommand {
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
@@ -39,7 +39,7 @@ pub struct Explore {
     arms: ArmFlags,
 }
 
-impl Explore {
+impl ExploreCommand {
     pub fn execute(self) -> Result<Exit> {
         let mut choices = Choices::new(&self.target, self.filter, self.grants)?;
         need_terminal()?;
@@ -59,12 +59,12 @@ impl Explore {
 /// Open the explorer on a scratch copy of a bundled example; needs no CLI, account or network
 #[derive(Args)]
 #[command(after_help = "Examples:\n  skilldelta demo\n  skilldelta demo support-desk")]
-pub struct Demo {
+pub struct DemoCommand {
     #[arg(default_value = EXAMPLES[0].name, value_parser = PossibleValuesParser::new(EXAMPLES.iter().map(|each| each.name)))]
     example: String,
 }
 
-impl Demo {
+impl DemoCommand {
     pub fn execute(self) -> Result<Exit> {
         need_terminal()?;
         let example = Example::named(&self.example).context("there is no such example")?;

@@ -28,7 +28,7 @@ Examples:
 /// Start a blank case, or make cases of a set of prompts or of a turn in a conversation
 #[derive(Args)]
 #[command(after_help = EXAMPLES, group = ArgGroup::new("source").required(true))]
-pub struct Init {
+pub struct InitCommand {
     /// With --bare, the new case's name. Otherwise the plugin's folder [default: this one]
     #[arg(value_name = "NAME|TARGET")]
     subject: Option<String>,
@@ -77,7 +77,7 @@ struct TurnFlags {
     yes: bool,
 }
 
-impl Init {
+impl InitCommand {
     pub fn execute(self) -> Result<Exit> {
         let target = if self.bare { None } else { self.subject.as_deref() };
         let selection =

@@ -20,7 +20,7 @@ Example:
 /// Join the results of `run --shard` into those of one run
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Merge {
+pub struct MergeCommand {
     /// Each shard's results folder, or its JSON file
     #[arg(required = true)]
     shards: Vec<PathBuf>,
@@ -30,7 +30,7 @@ pub struct Merge {
     reports: ReportFlags,
 }
 
-impl Merge {
+impl MergeCommand {
     pub fn execute(self) -> Result<Exit> {
         let (report, saved) = report::merge(&self.shards, &self.reports.into())?;
         headless::conclude(&report, &saved, &self.json.into())

@@ -40,24 +40,24 @@ Examples:
 #[command(args_conflicts_with_subcommands = true, args_override_self = true)]
 struct Cli {
     #[command(subcommand)]
-    command: Option<Command>,
+    command: Option<CliCommand>,
     #[command(flatten)]
-    explore: explore::Explore,
+    explore: explore::ExploreCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
-    Demo(explore::Demo),
-    Run(Box<run::Run>),
-    Triggers(Box<triggers::Triggers>),
-    Explain(Box<explain::Explain>),
-    Tune(Box<tune::Tune>),
-    Check(check::Check),
-    Conversations(conversations::Conversations),
-    Doctor(doctor::Doctor),
-    Init(init::Init),
-    Merge(merge::Merge),
-    Pack(pack::Pack),
+enum CliCommand {
+    Demo(explore::DemoCommand),
+    Run(Box<run::RunCommand>),
+    Triggers(Box<triggers::TriggersCommand>),
+    Explain(Box<explain::ExplainCommand>),
+    Tune(Box<tune::TuneCommand>),
+    Check(check::CheckCommand),
+    Conversations(conversations::ConversationsCommand),
+    Doctor(doctor::DoctorCommand),
+    Init(init::InitCommand),
+    Merge(merge::MergeCommand),
+    Pack(pack::PackCommand),
     Store(store::StoreCommand),
     /// Print a shell's completion script
     #[command(after_help = "Example:\n  skilldelta completions fish > ~/.config/fish/completions/skilldelta.fish")]
@@ -89,19 +89,19 @@ impl Cli {
     fn execute(self) -> Result<Exit> {
         let Some(command) = self.command else { return self.explore.execute() };
         match command {
-            Command::Demo(demo) => demo.execute(),
-            Command::Run(run) => run.execute(),
-            Command::Triggers(triggers) => triggers.execute(),
-            Command::Explain(explain) => explain.execute(),
-            Command::Tune(tune) => tune.execute(),
-            Command::Check(check) => check.execute(),
-            Command::Conversations(conversations) => conversations.execute(),
-            Command::Doctor(doctor) => doctor.execute(),
-            Command::Init(init) => init.execute(),
-            Command::Merge(merge) => merge.execute(),
-            Command::Pack(pack) => pack.execute(),
-            Command::Store(store) => store.execute(),
-            Command::Completions { shell } => {
+            CliCommand::Demo(demo) => demo.execute(),
+            CliCommand::Run(run) => run.execute(),
+            CliCommand::Triggers(triggers) => triggers.execute(),
+            CliCommand::Explain(explain) => explain.execute(),
+            CliCommand::Tune(tune) => tune.execute(),
+            CliCommand::Check(check) => check.execute(),
+            CliCommand::Conversations(conversations) => conversations.execute(),
+            CliCommand::Doctor(doctor) => doctor.execute(),
+            CliCommand::Init(init) => init.execute(),
+            CliCommand::Merge(merge) => merge.execute(),
+            CliCommand::Pack(pack) => pack.execute(),
+            CliCommand::Store(store) => store.execute(),
+            CliCommand::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Self::command(), env!("CARGO_PKG_NAME"), &mut script);
                 console::data(&script).map(|()| Exit::Success)

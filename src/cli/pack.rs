@@ -25,7 +25,7 @@ Example:
 /// Check the plugin, require its suite to pass, and write NAME-VERSION.zip
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Pack {
+pub struct PackCommand {
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
@@ -44,7 +44,7 @@ pub struct Pack {
     log: LogFlags,
 }
 
-impl Pack {
+impl PackCommand {
     pub fn execute(self) -> Result<Exit> {
         let mut choices = Choices::new(&self.target, FilterFlags::default(), self.grants)?;
         let services = choices.services(self.engine, false)?;

@@ -7,7 +7,7 @@ use super::choices::Choices;
 use super::flags::{
     ArmFlags, EngineFlags, FilterFlags, GrantFlags, JsonFlag, LogFlags, ReportFlags, TargetFlags, ThresholdFlag,
 };
-use super::init::Init;
+use super::init::InitCommand;
 use super::{block_on, values};
 use crate::headless::console::{self, Json};
 use crate::headless::{self, Exit, RunOptions};
@@ -31,7 +31,7 @@ Exit codes:
 /// Run the suite without a screen, in place of `claude plugin eval`
 #[derive(Args)]
 #[command(after_help = EXAMPLES, args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
-pub struct Run {
+pub struct RunCommand {
     #[command(subcommand)]
     alias: Option<Alias>,
     #[command(flatten)]
@@ -79,10 +79,10 @@ pub struct Run {
 #[derive(Subcommand)]
 enum Alias {
     /// The same as `skilldelta init`
-    Init(Init),
+    Init(InitCommand),
 }
 
-impl Run {
+impl RunCommand {
     pub fn execute(self) -> Result<Exit> {
         if let Some(Alias::Init(init)) = self.alias {
             return init.execute();

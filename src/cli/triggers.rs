@@ -28,7 +28,7 @@ Examples:
 /// Show which skill fires on which prompt, stopping each run as soon as that is known
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Triggers {
+pub struct TriggersCommand {
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
@@ -63,7 +63,7 @@ pub struct Triggers {
     log: LogFlags,
 }
 
-impl Triggers {
+impl TriggersCommand {
     pub fn execute(self) -> Result<Exit> {
         let options = TriggerOptions {
             report: ReportOptions { threshold: self.threshold.value(), ..ReportOptions::strict() },

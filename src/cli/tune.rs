@@ -28,7 +28,7 @@ Examples:
 /// Have a model propose descriptions for a skill, and test whether one is better
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub struct Tune {
+pub struct TuneCommand {
     #[command(flatten)]
     target: TargetFlags,
     /// The skill to tune [default: the only one; with --propose-prompts, all]
@@ -68,7 +68,7 @@ pub struct Tune {
     log: LogFlags,
 }
 
-impl Tune {
+impl TuneCommand {
     pub fn execute(self) -> Result<Exit> {
         let json = Json::from(self.json);
         let mut choices = Choices::new(&self.target, self.filter, self.grants)?;
