@@ -5,8 +5,8 @@ use crate::model::run::Purpose;
 use crate::model::text::counted;
 use crate::model::usage::{Usage, dollars};
 
-/// At list prices for a mid-priced model: one request of about 9,000 tokens, and a run of a few turns.
-const TYPICAL_PROBE_USD: f64 = 0.03;
+/// At list prices for a mid-priced model: one request of about 9,000 tokens, most of them read from the cache, and a run of a few turns.
+const TYPICAL_PROBE_USD: f64 = 0.015;
 const TYPICAL_RUN_USD: f64 = 0.10;
 /// One call that reads a skill and writes a page.
 const TYPICAL_PROPOSAL_USD: f64 = 0.04;

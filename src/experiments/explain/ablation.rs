@@ -1,6 +1,8 @@
 //! Finds the variants of a skill that change an outcome. It screens every variant on every case with few runs, and
 //! marks only what a fresh batch of fixed size then confirms, so the screen's many chances to be fooled do not count.
 
+use std::collections::{BTreeSet, HashMap};
+
 use serde::Serialize;
 
 use crate::engine::{CONFIRMATION_RUNS, Mode, StopReason};
@@ -15,7 +17,7 @@ pub const SCREEN_RUNS: u32 = 2;
 /// usual rate to go on.
 const SCREENS: [(u32, f64); 2] = [(SCREEN_RUNS, 0.3), (5, 0.42)];
 
-/// A confirmed difference is at least this, besides having an interval that leaves out 0.
+/// A confirmed difference is at least this, points the way that the screen did, and has an interval that leaves out 0.
 const LEAST_EFFECT: f64 = 0.5;
 
 /// How often one outcome of a case, such as a grader's verdict, was as it should be.
@@ -32,6 +34,13 @@ pub type Trial = (Arm, usize);
 pub trait Trials {
     /// For each trial, each of its case's outcomes.
     async fn run(&self, trials: &[Trial], runs: u32, mode: Mode) -> Result<Vec<Vec<Successes>>, StopReason>;
+}
+
+/// Only what is sought is paid to be confirmed.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Sought {
+    AnyChange,
+    ChangeForTheWorse,
 }
 
 /// A confirmed difference between the skill as it is and a variant.
@@ -65,14 +74,20 @@ impl Successes {
     }
 
     /// 0 unless both have runs.
-    fn distance(self, other: Self) -> f64 {
-        Delta::between(self.rate(), other.rate()).map_or(0.0, |delta| delta.value().abs())
+    fn lead_over(self, other: Self) -> f64 {
+        Delta::between(self.rate(), other.rate()).map_or(0.0, Delta::value)
+    }
+}
+
+impl Sought {
+    fn size_of(self, deviation: f64) -> f64 {
+        if self == Self::AnyChange { deviation.abs() } else { -deviation }
     }
 }
 
 impl Shift {
     pub fn is_worse(&self) -> bool {
-        self.variant.good * self.unchanged.runs < self.unchanged.good * self.variant.runs
+        self.variant.lead_over(self.unchanged) < 0.0
     }
 }
 
@@ -88,48 +103,60 @@ impl Ablation {
         self.unchanged.iter().flatten().any(|outcome| outcome.runs > 0)
     }
 
-    pub async fn test(&mut self, source: &impl Trials, variants: &[Arm]) -> Result<Vec<VariantResult>, StopReason> {
+    pub async fn test(
+        &mut self,
+        source: &impl Trials,
+        variants: &[Arm],
+        sought: Sought,
+    ) -> Result<Vec<VariantResult>, StopReason> {
         let cases = 0..self.unchanged.len();
         let mut open: Vec<Trial> =
             variants.iter().flat_map(|arm| cases.clone().map(|case| (arm.clone(), case))).collect();
-        for (step, (runs, least_distance)) in SCREENS.into_iter().enumerate() {
+        let mut apparent = HashMap::new();
+        for (step, (runs, least_deviation)) in SCREENS.into_iter().enumerate() {
             let outcomes = source.run(&open, runs, Mode::Missing).await?;
             if step == 0 {
                 for ((arm, case), outcomes) in open.iter().zip(&outcomes) {
                     self.screened[*case].push((arm.clone(), outcomes.clone()));
                 }
             }
-            let apparent =
-                open.into_iter().zip(outcomes).filter(|(trial, seen)| self.distance(trial, seen) >= least_distance);
-            open = apparent.map(|(trial, _)| trial).collect();
+            apparent =
+                open.iter().zip(outcomes).map(|(trial, seen)| (trial.clone(), self.deviations(trial, &seen))).collect();
+            open.retain(|trial| {
+                apparent[trial].iter().any(|deviation: &f64| sought.size_of(*deviation) >= least_deviation)
+            });
         }
 
-        let mut unchanged: Vec<Trial> = open.iter().map(|(_, case)| (Arm::WITH, *case)).collect();
-        unchanged.sort();
-        unchanged.dedup();
-        let trials = [unchanged, open].concat();
-        let fresh: Vec<_> = trials.iter().zip(source.run(&trials, CONFIRMATION_RUNS, Mode::Afresh).await?).collect();
-        Ok(variants.iter().map(|arm| self.result(arm, &fresh)).collect())
+        let unchanged: BTreeSet<Trial> = open.iter().map(|(_, case)| (Arm::WITH, *case)).collect();
+        let trials: Vec<Trial> = unchanged.into_iter().chain(open).collect();
+        let outcomes = source.run(&trials, CONFIRMATION_RUNS, Mode::Afresh).await?;
+        let fresh = trials.into_iter().zip(outcomes).collect();
+        Ok(variants.iter().map(|arm| self.result(arm, &apparent, &fresh)).collect())
     }
 
-    /// How far a trial's furthest outcome is from what is usual for its case. Most variants change nothing, so those
+    /// How far each of a trial's outcomes is above what is usual for its case. Most variants change nothing, so those
     /// that look unchanged add to what is known of that.
-    fn distance(&self, (arm, case): &Trial, seen: &[Successes]) -> f64 {
-        let distances = self.unchanged[*case].iter().zip(seen).enumerate().map(|(outcome, (unchanged, seen))| {
+    fn deviations(&self, (arm, case): &Trial, seen: &[Successes]) -> Vec<f64> {
+        let deviations = self.unchanged[*case].iter().zip(seen).enumerate().map(|(outcome, (unchanged, seen))| {
             let mut usual = *unchanged;
             let others = self.screened[*case].iter().filter(|(other, _)| other != arm);
             for other in others.filter_map(|(_, outcomes)| outcomes.get(outcome)) {
-                if other.distance(*unchanged) < 0.75 {
+                if other.lead_over(*unchanged).abs() < 0.75 {
                     usual.good += other.good;
                     usual.runs += other.runs;
                 }
             }
-            seen.distance(usual)
+            seen.lead_over(usual)
         });
-        distances.fold(0.0, f64::max)
+        deviations.collect()
     }
 
-    fn result(&self, arm: &Arm, fresh: &[(&Trial, Vec<Successes>)]) -> VariantResult {
+    fn result(
+        &self,
+        arm: &Arm,
+        apparent: &HashMap<Trial, Vec<f64>>,
+        fresh: &HashMap<Trial, Vec<Successes>>,
+    ) -> VariantResult {
         let mut result = VariantResult::default();
         let mut deltas = Vec::new();
         for (case, unchanged) in self.unchanged.iter().enumerate() {
@@ -139,21 +166,23 @@ impl Ablation {
             deltas.extend(
                 screened.iter().zip(unchanged).filter_map(|(one, other)| Delta::between(one.rate(), other.rate())),
             );
+            let mut is_tested = deltas.len() > known;
 
-            let fresh_of =
-                |arm: &Arm| fresh.iter().find(|(trial, _)| trial.0 == *arm && trial.1 == case).map(|(_, seen)| seen);
-            let pairs = fresh_of(&Arm::WITH)
-                .zip(fresh_of(arm))
-                .into_iter()
-                .flat_map(|(with, without)| with.iter().zip(without));
-            let shifts: Vec<Shift> = pairs.map(|(&unchanged, &variant)| Shift { case, unchanged, variant }).collect();
-            let is_incomplete =
-                |shift: &Shift| 2 * shift.unchanged.runs.min(shift.variant.runs) < CONFIRMATION_RUNS as usize;
-            if deltas.len() == known || shifts.iter().any(is_incomplete) {
-                result.untested.push(case);
+            let trial = (arm.clone(), case);
+            if let (Some(with), Some(without)) = (fresh.get(&(Arm::WITH, case)), fresh.get(&trial)) {
+                for ((&unchanged, &variant), deviation) in with.iter().zip(without).zip(&apparent[&trial]) {
+                    is_tested &= 2 * unchanged.runs.min(variant.runs) >= CONFIRMATION_RUNS as usize;
+                    let shift = Shift { case, unchanged, variant };
+                    let is_as_screened = deviation * variant.lead_over(unchanged) > 0.0;
+                    let is_new =
+                        result.shifts.iter().all(|other| (other.case, other.is_worse()) != (case, shift.is_worse()));
+                    if is_as_screened && is_new && is_confirmed(&shift) {
+                        result.shifts.push(shift);
+                    }
+                }
             }
-            for is_worse in [true, false] {
-                result.shifts.extend(shifts.iter().find(|shift| is_confirmed(shift) && shift.is_worse() == is_worse));
+            if !is_tested {
+                result.untested.push(case);
             }
         }
         result.overall = Delta::across(deltas);
@@ -171,7 +200,6 @@ fn is_confirmed(shift: &Shift) -> bool {
 #[cfg(test)]
 mod tests {
     use std::cell::{Cell, RefCell};
-    use std::collections::HashMap;
 
     use futures_util::FutureExt;
 
@@ -180,10 +208,13 @@ mod tests {
     const PROMPTS: usize = 20;
     const CLAUSES: usize = 6;
 
+    /// For each prompt.
+    type Chances = fn(usize) -> f64;
+
     /// Fires at random. Leaving out clause 0 moves prompt 0 from `planted[0]` to `planted[1]`.
     struct Simulation {
         state: Cell<u64>,
-        usual: fn(usize) -> f64,
+        usual: Chances,
         planted: [f64; 2],
         stored: RefCell<HashMap<Trial, Vec<bool>>>,
     }
@@ -223,7 +254,7 @@ mod tests {
     #[test]
     fn few_idle_clauses_are_marked_and_most_large_effects_are_found() {
         const SEEDS: u64 = 400;
-        let noises: [(&str, fn(usize) -> f64); 3] =
+        let noises: [(&str, Chances); 3] =
             [("steady", |_| 0.9), ("mixed", |prompt| [0.95, 0.8, 0.5, 0.2][prompt % 4]), ("coin tosses", |_| 0.5)];
         for ((noise, usual), planted) in noises.into_iter().flat_map(|noise| [(noise, [0.9, 0.1]), (noise, [0.1, 0.9])])
         {
@@ -231,7 +262,9 @@ mod tests {
             for seed in 0..SEEDS {
                 let source = Simulation { state: Cell::new(seed << 32), usual, planted, stored: RefCell::default() };
                 let variants: Vec<Arm> = (0..CLAUSES).map(without).collect();
-                let work = async { Ablation::measure(&source, PROMPTS).await?.test(&source, &variants).await };
+                let work = async {
+                    Ablation::measure(&source, PROMPTS).await?.test(&source, &variants, Sought::AnyChange).await
+                };
                 let results = work.now_or_never().unwrap().unwrap();
                 let is_planted = |shift: &Shift| shift.case == 0 && shift.is_worse() == (planted[1] < planted[0]);
                 found += usize::from(results[0].shifts.iter().any(is_planted));

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
 use tokio_util::sync::CancellationToken;
 
-use super::ablation::{Ablation, SCREEN_RUNS, Shift, Successes, Trial, Trials, UNCHANGED_RUNS, VariantResult};
+use super::ablation::{Ablation, SCREEN_RUNS, Shift, Sought, Successes, Trial, Trials, UNCHANGED_RUNS, VariantResult};
 use super::explanation::{ExplainStage, Explanation, PartEffect, PartResult, TextPart, Topic, Trimmed};
 use super::miss::Miss;
 use super::trials::{EngineTrials, Measure};
@@ -225,7 +225,7 @@ impl<'a, F: FnMut(&Explanation)> ExplainSteps<'a, F> {
     ) -> Result<Vec<TextPart>, StopReason> {
         self.enter(ExplainStage::LeavingOutParts(skill.id.clone()));
         let arms: Vec<Arm> = variants(&parts, skill).iter().map(|variant| variant.arm(skill)).collect();
-        for (part, result) in parts.iter_mut().zip(ablation.test(trials, &arms).await?) {
+        for (part, result) in parts.iter_mut().zip(ablation.test(trials, &arms, Sought::AnyChange).await?) {
             part.tested = Some(PartResult::of(result, prompts));
         }
         Ok(parts)
@@ -252,7 +252,7 @@ impl<'a, F: FnMut(&Explanation)> ExplainSteps<'a, F> {
             }
             self.enter(ExplainStage::Trimming);
             let trimmed = Trimmed::without(&left_out, &parts, &skill);
-            let result = ablation.test(trials, &[trimmed.arm(&skill)]).await?.remove(0);
+            let result = ablation.test(trials, &[trimmed.arm(&skill)], Sought::ChangeForTheWorse).await?.remove(0);
             if is_no_worse(&result) {
                 self.explanation.trimmed = Some(trimmed);
                 break;

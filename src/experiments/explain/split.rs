@@ -46,11 +46,12 @@ pub fn clauses(text: &str) -> Vec<&str> {
         previous = c;
     }
     ends.push(text.len());
-    for comma in commas {
-        let start = ends.iter().copied().filter(|end| *end <= comma).max().unwrap_or(0);
-        let end = ends.iter().copied().filter(|end| *end > comma).min().unwrap_or(comma);
-        if ends.len() < MAX_PARTS && text[start..comma].width().min(text[comma..end].width()) >= MIN_COMMA_WIDTH {
-            ends.push(comma);
+    let mut marks = [&[0], &ends[..], &commas[..]].concat();
+    marks.sort_unstable();
+    for around in marks.windows(3) {
+        let narrower = text[around[0]..around[1]].width().min(text[around[1]..around[2]].width());
+        if commas.contains(&around[1]) && narrower >= MIN_COMMA_WIDTH && ends.len() < MAX_PARTS {
+            ends.push(around[1]);
         }
     }
     cut_at(text, ends)
