@@ -129,6 +129,9 @@ impl Search<'_> {
             Err(_) => return,
         };
         let is_outside = context.plugin.is_none() && context.skill.is_none() && context.eval_dir.is_none();
+        if is_outside && context.depth > 0 && is_generated(&children) {
+            return;
+        }
         inherit(&mut context, dir, real, &children, is_searched);
         if is_outside {
             self.note_plugins(dir, real, &children, &context);
@@ -270,6 +273,11 @@ fn inherit(context: &mut Inherited, dir: &Path, real: &Path, children: &[FolderE
     {
         context.mock_layers = context.mock_layers.iter().cloned().chain([dir.join(MOCKS_DIR)]).collect();
     }
+}
+
+/// A build folder or a Python environment. It can be most of a project, and its packages may ship skills of their own.
+fn is_generated(children: &[Child]) -> bool {
+    children.iter().any(|child| child.name == "CACHEDIR.TAG" || child.name == "pyvenv.cfg")
 }
 
 fn holds_case(children: &[FolderEntry]) -> bool {

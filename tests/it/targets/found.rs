@@ -77,6 +77,7 @@ fn a_project_is_the_same_target_by_any_of_its_folders() {
     assorted_project(&lab);
     case(&lab, "project/evals/ask", "watering");
     case(&lab, "project/.claude/skills/titled/evals/own", "");
+    skill(lab.write("project/.venv/pyvenv.cfg", ""), "project/.venv/lib/package/skills/theirs");
 
     for target in ["project", "project/.claude", "project/.claude/skills"] {
         let suite = load(&lab, target);
@@ -84,7 +85,7 @@ fn a_project_is_the_same_target_by_any_of_its_folders() {
         assert_eq!(plugins_of_cases(&suite), ["own: project", "ask: project"], "{target}");
         assert!(skill_ids(&suite).contains(&"watering"), "{target}");
         assert!(suite.eval_dirs.contains(&lab.path("project/.claude/skills/titled/evals")), "{target}");
-        assert_eq!(suite.plugins[0].problems, [], "{target}");
+        assert_eq!((suite.plugins.len(), &suite.plugins[0].problems[..]), (1, &[][..]), "{target}");
     }
     assert_eq!(plugins_of_cases(&load(&lab, "project/evals/ask/prompt.md")), ["ask: project"]);
 }
