@@ -276,7 +276,7 @@ fn inherit(context: &mut Inherited, dir: &Path, real: &Path, children: &[FolderE
 }
 
 /// A build folder or a Python environment. It can be most of a project, and its packages may ship skills of their own.
-fn is_generated(children: &[Child]) -> bool {
+fn is_generated(children: &[FolderEntry]) -> bool {
     children.iter().any(|child| child.name == "CACHEDIR.TAG" || child.name == "pyvenv.cfg")
 }
 

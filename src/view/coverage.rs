@@ -1,6 +1,7 @@
 //! The plugin's parts, each with whether it loaded, how often it was used and which cases cover it.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::styled::{Styled, Tone};
 use crate::engine::{Board, Row};
@@ -28,9 +29,11 @@ pub struct PluginPart {
     pub cases: Vec<String>,
 }
 
-pub fn parts(board: &Board, init: Option<&Init>) -> Vec<PluginPart> {
+/// `init` is what Claude Code reported in the latest run, which was given the `latest` plugins.
+pub fn parts(board: &Board, init: Option<&Init>, latest: &[Arc<Plugin>]) -> Vec<PluginPart> {
     let mut parts = Vec::new();
-    for plugin in &board.suite.plugins {
+    for plugin in board.suite.plugins_in_view() {
+        let init = if latest.iter().any(|given| given.id == plugin.id) { init } else { None };
         let loads_plugin = |row: &&Row| row.case().is_some_and(|case| case.plugins.contains(&plugin.id));
         let coverage = Coverage { board, plugin, init, rows: board.rows().filter(loads_plugin).collect() };
         parts.push(coverage.manifest());
@@ -56,14 +59,14 @@ impl Coverage<'_> {
         let errors = self.init.map(|init| init.plugin_errors.join("; ")).filter(|errors| !errors.is_empty());
         let fault = plugin.manifest_fault.clone().or(errors);
         PluginPart {
-            kind: "plugin",
+            kind: if plugin.layout.has_prefix() { "plugin" } else { "folder" },
             name: match &plugin.version {
                 Some(version) => format!("{} {version}", plugin.name),
                 None => plugin.name.clone(),
             },
             loaded: match fault {
                 Some(_) => Styled::new(Tone::Bad, "✗ with errors"),
-                None => self.loaded(|init| init.plugins.contains(&plugin.name)),
+                None => self.loaded(|init| !plugin.layout.has_prefix() || init.plugins.contains(&plugin.name)),
             },
             about: fault.unwrap_or_else(|| plugin.root.display().to_string()),
             place: Place::start_of(plugin.manifest.as_ref().unwrap_or(&plugin.root)),
@@ -100,7 +103,7 @@ impl Coverage<'_> {
             name: component.short_id().to_owned(),
             about: component.description.clone().unwrap_or_else(|| "No description.".to_owned()),
             place: component.place.clone(),
-            loaded: self.loaded(|init| known(init).iter().any(|id| id.contains(':') && component.answers_to(id))),
+            loaded: self.loaded(|init| known(init).iter().any(|id| id.starts_with(component.prefix()) && component.answers_to(id))),
             uses,
             cases,
         }
@@ -121,7 +124,7 @@ impl Coverage<'_> {
             loaded: if uses > 0 {
                 Styled::new(Tone::Good, "✓ ran")
             } else {
-                Styled::new(Tone::Dim, if self.init.is_some() { "never ran" } else { "not run yet" })
+                Styled::new(Tone::Dim, if self.has_run() { "never ran" } else { "not run yet" })
             },
             uses,
             cases,
@@ -169,8 +172,14 @@ impl Coverage<'_> {
         match self.init.map(is_listed) {
             Some(true) => Styled::new(Tone::Good, "✓ loaded"),
             Some(false) => Styled::new(Tone::Bad, "✗ not loaded"),
-            None => Styled::new(Tone::Dim, "not run yet"),
+            None if self.has_run() => Styled::new(Tone::Dim, "ran earlier"),
+ None => Styled::new(Tone::Dim, "not run yet"),
         }
+    }
+
+    fn has_run(&self) -> bool {
+        let mut cells = self.rows.iter().flat_map(|row| &row.cells);
+        cells.any(|cell| cell.arm == Arm::WITH && cell.runs().any(|run| run.record.ending.is_graded()))
     }
 
     /// All uses, and the names of the cases that had one or that `names_it`.

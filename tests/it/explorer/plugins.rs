@@ -99,3 +99,14 @@ fn claude_md_is_a_setting_of_a_project_that_outdates_both_arms_and_is_remembered
     assert_eq!(current_runs(&desk), 0);
     assert!(desk.reopen().app.board().suite.claude_md.contains_key("CLAUDE.md"));
 }
+
+#[test]
+fn the_plugin_screen_calls_unloaded_only_what_a_run_was_given() {
+    let lab = Lab::new();
+    skill(&lab, "project/.claude/skills/watering");
+    skill(&lab, "project/other/skills/baking");
+    case(&lab, "project/evals/ask", "watering");
+    let mut desk = open(lab, "project");
+    desk.run("r").press("4").wait_for("✓ loaded").shows("not run yet").lacks("not loaded");
+    open_picker(&mut desk).press("other\n").settle().shows("baking").lacks("watering");
+}

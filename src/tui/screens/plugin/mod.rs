@@ -128,11 +128,16 @@ impl Screen for PluginScreen {
 
     fn refresh(&mut self, state: &mut State) {
         let cells = state.board.rows().flat_map(|row| &row.cells).filter(|cell| cell.arm == Arm::WITH);
-        let records =
-            cells.flat_map(|cell| cell.runs()).map(|run| &run.record).filter(|record| record.ending.is_graded());
-        let latest = records.max_by_key(|record| record.started).map(|record| record.id);
+        let runs = cells.flat_map(|cell| cell.runs().map(move |run| (&run.record, cell)));
+        let newest = runs.filter(|(record, _)| record.ending.is_graded()).max_by_key(|(record, _)| record.started);
+        let latest = newest.map(|(record, _)| record.id);
+        let given = newest.map(|(_, cell)| cell.loaded.clone()).unwrap_or_default();
         if self.latest != latest {
             self.latest = latest;
+            if state.board.suite.plugins.len() > 1 {
+ // The last report may be about other plugins.
+ self.loaded = None;
+ }
             self.loading = latest.map(|run| state.start(move |archive| archive.transcript(run).ok()?.init().cloned()));
         }
         if latest.is_none() {
@@ -140,7 +145,7 @@ impl Screen for PluginScreen {
         } else if let Some(init) = self.loading.as_mut().and_then(JobHandle::receive) {
             self.loaded = init;
         }
-        self.parts = coverage::parts(&state.board, self.loaded.as_ref());
+        self.parts = coverage::parts(&state.board, self.loaded.as_ref(), given.plugins());
         self.findings = state.board.findings.iter().map(|finding| finding.diagnostic.clone()).collect();
         self.findings.sort_by_key(|finding| finding.severity);
     }
