@@ -12,6 +12,7 @@ use super::driver::{Driver, Job};
 use super::summary::{self, NAME_LIMIT};
 use super::table::Table;
 use crate::engine::{Batch, Subset};
+use crate::model::listing::USAGE_NOTE;
 use crate::model::case::{Case, CaseId, TriggerPrompt};
 use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
@@ -200,6 +201,9 @@ fn listing(listing: &ListingReport) -> Styled {
     }
     for (arm, figures) in listing.arms.iter().filter(|(_, figures)| **figures != listing.with) {
         text = text.and(Tone::Dim, format!("  {arm}: {}\n", size(figures))).then(crowded_out(figures));
+    }
+    if listing.arms.values().chain([&listing.with]).any(|figures| figures.depends_on_usage) {
+        text = text.and(Tone::Warning, format!("  {USAGE_NOTE}\n"));
     }
     text
 }

@@ -39,6 +39,9 @@ const BUNDLED_COMMANDS: [(&str, usize); 2] = [("init", 67), ("security-review", 
 /// The line breaks inside the bundled descriptions, which are sent but take no room.
 const UNCOUNTED: usize = 2;
 
+/// What to say where `Listing::depends_on_usage`.
+pub const USAGE_NOTE: &str = "With your login, the skills used most keep their descriptions first, so others may be cut instead.";
+
 /// One skill's or command's line. It displays as the model is shown it.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ListingLine {
@@ -149,6 +152,13 @@ impl Listing {
     /// Those shown by name only.
     pub fn crowded_out(&self) -> impl Iterator<Item = &ListingLine> {
         self.lines.iter().filter(|line| line.crowded_out)
+    }
+
+    /// Whether other skills than `crowded_out` may be the ones cut. Claude Code first gives room to those that were
+    /// used most, and with the user's own login it has their counts, in a file that we do not open.
+    pub fn depends_on_usage(&self) -> bool {
+        let has_own_home = !matches!(self.login, Login::None | Login::ApiKey | Login::Token | Login::SubscriptionToken);
+        has_own_home && self.crowded_out().next().is_some()
     }
 
     /// Every name is listed. Descriptions are then added in order, wherever one still fits.

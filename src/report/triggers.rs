@@ -137,6 +137,8 @@ pub struct ListingFigures {
     pub budget: usize,
     /// The skills and commands that it has by name only.
     pub crowded_out: Vec<String>,
+    /// The user's past use of skills may have had others cut instead.
+    pub depends_on_usage: bool,
 }
 
 #[derive(Debug, Serialize)]
@@ -325,7 +327,7 @@ impl ListingReport {
 impl From<&Listing> for ListingFigures {
     fn from(listing: &Listing) -> Self {
         let crowded_out = listing.crowded_out().map(|line| line.id.clone()).collect();
-        Self { size: listing.size, length: listing.wanted, budget: listing.budget, crowded_out }
+        Self { size: listing.size, length: listing.wanted, budget: listing.budget, crowded_out, depends_on_usage: listing.depends_on_usage() }
     }
 }
 

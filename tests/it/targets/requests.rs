@@ -195,3 +195,19 @@ fn a_git_ref_has_the_old_text_of_a_linked_skill_and_none_of_the_projects_setting
     let with = |words: &str| requests.iter().filter(|request| request.text.contains(words)).count();
     assert_eq!([with("- watering: About"), with("- watering: Newly about"), with("FROM-HOOK")], [1, 1, 0]);
 }
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn with_a_stored_login_use_decides_who_is_cut_and_that_is_said() {
+    let mut lab = Lab::with_claude();
+    lab.plugin("p").skill("first", &"a".repeat(900), "").skill("used", &"b".repeat(900), "");
+    lab.write("set.json", r#"[{"query": "Hello.", "should_trigger": true}]"#);
+    lab.model.play(json!({"rules": [{"steps": [{"tool": "Skill", "input": {"skill": "p:used"}}, {"text": "OK"}]}]}));
+    let second_run = |lab: &Lab| {
+        let command = "triggers plugin --set set.json --skill used --trust-plugin --runs 2 -j 1 --model claude-haiku-4-5";
+        let is_said = lab.skilldelta(command).run().exits(0).stdout.contains("the skills used most");
+        (listing_in(&lab.model.take_requests().pop().unwrap()).contains("- p:used\n"), is_said)
+    };
+    assert_eq!(second_run(&lab), (true, false));
+    assert_eq!(second_run(lab.log_in()), (false, true));
+}

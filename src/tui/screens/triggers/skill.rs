@@ -4,7 +4,7 @@ use ratatui::layout::Rect;
 
 use super::TriggersScreen;
 use crate::engine::{FiringCount, SkillFiring};
-use crate::model::listing::Listing;
+use crate::model::listing::{Listing, USAGE_NOTE};
 use crate::model::plugin::Component;
 use crate::model::text::counted;
 use crate::tui::action::{Action, Pane, Tab};
@@ -64,6 +64,9 @@ fn listing_blocks(listing: &Listing) -> Vec<Block> {
     let lost = listing.crowded_out().count();
     if lost > 0 {
         blocks.push(Block::line(span(format!("{} shown by name only", counted(lost, "skill")), theme::BAD)));
+    }
+    if listing.depends_on_usage() {
+        blocks.push(Block::line(dim(USAGE_NOTE)));
     }
     blocks
 }
