@@ -40,7 +40,8 @@ const BUNDLED_COMMANDS: [(&str, usize); 2] = [("init", 67), ("security-review", 
 const UNCOUNTED: usize = 2;
 
 /// What to say where `Listing::depends_on_usage`.
-pub const USAGE_NOTE: &str = "With your login, the skills used most keep their descriptions first, so others may be cut instead.";
+pub const USAGE_NOTE: &str =
+    "With your login, the skills used most keep their descriptions first, so others may be cut instead.";
 
 /// One skill's or command's line. It displays as the model is shown it.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -327,7 +327,13 @@ impl ListingReport {
 impl From<&Listing> for ListingFigures {
     fn from(listing: &Listing) -> Self {
         let crowded_out = listing.crowded_out().map(|line| line.id.clone()).collect();
-        Self { size: listing.size, length: listing.wanted, budget: listing.budget, crowded_out, depends_on_usage: listing.depends_on_usage() }
+        Self {
+            size: listing.size,
+            length: listing.wanted,
+            budget: listing.budget,
+            crowded_out,
+            depends_on_usage: listing.depends_on_usage(),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::discover::CaseFolder;
 use super::files::{CASE_FILE, CaseFiles, GRADERS_DIR, PROMPT_FILE};
-use super::markdown::Markdown;
+use super::markdown::MarkdownFile;
 use super::{grader, paths};
 use crate::model::case::{Case, CaseId, Task};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
@@ -113,7 +113,7 @@ fn check_version(files: &CaseFiles) -> Checked<()> {
 }
 
 fn prompt(files: &CaseFiles, dir: &Path) -> Checked<(String, Place)> {
-    let written = match (files.prompt.as_ref().and_then(Markdown::placed_body), files.get("prompt")) {
+    let written = match (files.prompt.as_ref().and_then(MarkdownFile::placed_body), files.get("prompt")) {
         (None, Some(field)) => Some((field.text()?, field.place())),
         (body, _) => body,
     };

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::discover::{self, CaseFolder};
-use super::markdown::Markdown;
+use super::markdown::MarkdownFile;
 use super::paths;
 use crate::model::case::{Case, Origin};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
@@ -88,10 +88,10 @@ impl YamlSection {
 
 #[derive(Default)]
 pub struct CaseFiles {
-    pub prompt: Option<Markdown>,
+    pub prompt: Option<MarkdownFile>,
     /// Absent too if the file holds no value.
     yaml: Option<(Document, Node)>,
-    pub graders: Vec<Markdown>,
+    pub graders: Vec<MarkdownFile>,
 }
 
 impl CaseFiles {
@@ -100,7 +100,7 @@ impl CaseFiles {
         let mut files = Self::default();
         for child in &folder.children {
             match (child.name.as_str(), child.is_dir) {
-                (PROMPT_FILE, false) => files.prompt = Markdown::read(child, problems),
+                (PROMPT_FILE, false) => files.prompt = MarkdownFile::read(child, problems),
                 (CASE_FILE, false) => {
                     files.yaml = paths::definition(child, problems).and_then(|file| parse_yaml(file, problems))
                 }
@@ -207,7 +207,7 @@ fn parse_yaml(document: Document, problems: &mut Vec<Diagnostic>) -> Option<(Doc
     Some((document, node))
 }
 
-fn read_graders(folder: &Path, problems: &mut Vec<Diagnostic>) -> Vec<Markdown> {
+fn read_graders(folder: &Path, problems: &mut Vec<Diagnostic>) -> Vec<MarkdownFile> {
     let listed = problems.keep(children(folder).map_err(|error| unreadable(folder, &error))).unwrap_or_default();
     let (files, others): (Vec<_>, Vec<_>) =
         listed.iter().partition(|child| !child.is_dir && child.name.ends_with(".md"));
@@ -226,7 +226,7 @@ fn read_graders(folder: &Path, problems: &mut Vec<Diagnostic>) -> Vec<Markdown> 
     let mut graders = Vec::new();
     // macOS leaves a binary `._name.md` on foreign disks, and Emacs a dangling `.#name.md` while it edits.
     for file in files.into_iter().filter(|file| !file.name.starts_with("._") && !file.name.starts_with(".#")) {
-        match Markdown::read(file, problems) {
+        match MarkdownFile::read(file, problems) {
             Some(grader) if grader.has_frontmatter() => graders.push(grader),
             Some(_) if !file.name.eq_ignore_ascii_case("README.md") => {
                 let help = "start it with the lines `---`, `type: llm` and `---`, or with another type";

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::case::refuse_template;
-use super::markdown::Markdown;
+use super::markdown::MarkdownFile;
 use super::paths;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::grader::{CallPattern, Check, Grader, Matches, Role, Source};
@@ -27,13 +27,13 @@ const TYPES: [(&str, GraderType); 6] = [
 
 struct Definition<'a> {
     fields: Field<'a>,
-    file: Option<&'a Markdown>,
+    file: Option<&'a MarkdownFile>,
     case_dir: &'a Path,
 }
 
 pub fn read(
     fields: Field<'_>,
-    file: Option<&Markdown>,
+    file: Option<&MarkdownFile>,
     case_dir: &Path,
     problems: &mut Vec<Diagnostic>,
 ) -> Option<Grader> {
@@ -95,7 +95,7 @@ impl<'a> Definition<'a> {
 
     /// A key that a file's body stands in for.
     fn text_or_body(&self, key: &'a str) -> Checked<(String, Place)> {
-        let (text, place) = match self.file.and_then(Markdown::placed_body) {
+        let (text, place) = match self.file.and_then(MarkdownFile::placed_body) {
             Some(body) if self.fields.get(key).is_none() => body,
             _ => {
                 let field = self.fields.require(key, "…")?;

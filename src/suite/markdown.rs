@@ -6,14 +6,14 @@ use crate::model::frontmatter::{self, Fences};
 use crate::model::yaml::{Node, Value};
 use crate::plugin::document::{Checked, Document, Field, FolderEntry, Keep};
 
-pub struct Markdown {
+pub struct MarkdownFile {
     pub document: Document,
     /// Always a mapping, and empty without frontmatter.
     fields: Node,
     body_start: usize,
 }
 
-impl Markdown {
+impl MarkdownFile {
     pub fn read(file: &FolderEntry, problems: &mut Vec<Diagnostic>) -> Option<Self> {
         let document = paths::definition(file, problems)?;
         let fences = Fences::find(&document.text);

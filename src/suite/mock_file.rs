@@ -1,6 +1,6 @@
 //! Validates one mock: a `<tool>.md`, or the `_server.md` that answers several tools.
 
-use super::markdown::Markdown;
+use super::markdown::MarkdownFile;
 use crate::model::diagnostic::Code;
 use crate::model::js::Pattern;
 use crate::model::mock::{Expectation, MockTool, Responder};
@@ -16,7 +16,7 @@ pub fn is_name(name: &str) -> bool {
     !name.is_empty() && !name.contains("__") && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c))
 }
 
-pub fn tool(file: &Markdown) -> Checked<MockTool> {
+pub fn tool(file: &MarkdownFile) -> Checked<MockTool> {
     match file.fields().get("tools") {
         Some(tools) => {
             Err(tools.error(Code::InvalidMock, "a tool's own file takes no `tools`", "move it to _server.md"))
@@ -26,7 +26,7 @@ pub fn tool(file: &Markdown) -> Checked<MockTool> {
 }
 
 /// The agent, and the tools that it answers.
-pub fn server(file: &Markdown) -> Checked<(MockTool, Vec<String>)> {
+pub fn server(file: &MarkdownFile) -> Checked<(MockTool, Vec<String>)> {
     let fields = file.fields();
     let agent = responder(file)?;
     if matches!(agent.responder, Responder::Fixed { .. }) {
@@ -47,7 +47,7 @@ pub fn server(file: &Markdown) -> Checked<(MockTool, Vec<String>)> {
     Ok((agent, tools))
 }
 
-fn responder(file: &Markdown) -> Checked<MockTool> {
+fn responder(file: &MarkdownFile) -> Checked<MockTool> {
     let fields = file.fields().only(&KEYS)?;
     let is_agent = fields.get("type").map_or(Ok(false), |kind| kind.one_of(&[("fixed", false), ("agent", true)]))?;
     let responder = match (is_agent, fields.get("error"), fields.get("abort_when")) {

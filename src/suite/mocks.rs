@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use walkdir::WalkDir;
 
-use super::markdown::Markdown;
+use super::markdown::MarkdownFile;
 use super::mock_file::{self, NAME_RULE};
 use super::paths;
 use super::recordings::{self, RecordingFile};
@@ -195,7 +195,7 @@ fn read_server(folder: &FolderEntry, server: &mut ServerFiles, problems: &mut Ve
             server.listed = listed.into_iter().flatten().map(|tool| (tool.name.clone(), tool)).collect();
         } else if let Some(name) = file.name.strip_suffix(".md")
             && problems.keep(check_name(file, name)).is_some()
-            && let Some(mock) = Markdown::read(file, problems)
+            && let Some(mock) = MarkdownFile::read(file, problems)
         {
             server.paths.insert(file.name.clone(), file.path.clone());
             if file.name == SERVER_FILE {

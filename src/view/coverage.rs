@@ -103,7 +103,9 @@ impl Coverage<'_> {
             name: component.short_id().to_owned(),
             about: component.description.clone().unwrap_or_else(|| "No description.".to_owned()),
             place: component.place.clone(),
-            loaded: self.loaded(|init| known(init).iter().any(|id| id.starts_with(component.prefix()) && component.answers_to(id))),
+            loaded: self.loaded(|init| {
+                known(init).iter().any(|id| id.starts_with(component.prefix()) && component.answers_to(id))
+            }),
             uses,
             cases,
         }
@@ -173,7 +175,7 @@ impl Coverage<'_> {
             Some(true) => Styled::new(Tone::Good, "✓ loaded"),
             Some(false) => Styled::new(Tone::Bad, "✗ not loaded"),
             None if self.has_run() => Styled::new(Tone::Dim, "ran earlier"),
- None => Styled::new(Tone::Dim, "not run yet"),
+            None => Styled::new(Tone::Dim, "not run yet"),
         }
     }
 

@@ -204,7 +204,8 @@ fn with_a_stored_login_use_decides_who_is_cut_and_that_is_said() {
     lab.write("set.json", r#"[{"query": "Hello.", "should_trigger": true}]"#);
     lab.model.play(json!({"rules": [{"steps": [{"tool": "Skill", "input": {"skill": "p:used"}}, {"text": "OK"}]}]}));
     let second_run = |lab: &Lab| {
-        let command = "triggers plugin --set set.json --skill used --trust-plugin --runs 2 -j 1 --model claude-haiku-4-5";
+        let command =
+            "triggers plugin --set set.json --skill used --trust-plugin --runs 2 -j 1 --model claude-haiku-4-5";
         let is_said = lab.skilldelta(command).run().exits(0).stdout.contains("the skills used most");
         (listing_in(&lab.model.take_requests().pop().unwrap()).contains("- p:used\n"), is_said)
     };

@@ -135,9 +135,9 @@ impl Screen for PluginScreen {
         if self.latest != latest {
             self.latest = latest;
             if state.board.suite.plugins.len() > 1 {
- // The last report may be about other plugins.
- self.loaded = None;
- }
+                // The last report may be about other plugins.
+                self.loaded = None;
+            }
             self.loading = latest.map(|run| state.start(move |archive| archive.transcript(run).ok()?.init().cloned()));
         }
         if latest.is_none() {
