@@ -113,7 +113,7 @@ fn a_large_set_shows_its_cost_and_offers_a_sample_that_covers_every_skill() {
         let mut desk = Desk::with(crowd(), author, |settings| settings.runs = Some(1));
         let lines: String = (1..=130).map(|number| format!("Prompt {number}\n")).collect();
         paste(desk.press("2"), &lines).press("\n").settle();
-        desk.press("r").shows("a sample of 100 prompts, about $3.00").shows("all 133 prompts, about $3.99");
+        desk.press("r").shows("a sample of 100 prompts, about $1.50").shows("all 133 prompts, about $1.99");
         assert_eq!(spent(&desk), 0.0);
         desk.run(&format!("\t{seed}\n"));
         probed(&desk)
