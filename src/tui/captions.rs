@@ -34,6 +34,8 @@ pub fn progress(progress: Progress, state: &State) -> Line {
         Some(cause) => count.push_span(span(format!(" · {running} at once, limited by {cause}"), theme::WARN)),
     }
     match due.map(|due| due.duration_since(state.now).as_secs()) {
+        // Nobody knows when a rate limit will lift.
+        _ if bottleneck == Some(Bottleneck::RateLimit) => {}
         None | Some(..=0) => {}
         Some(seconds @ ..100) => count.push_span(dim(format!(" · {seconds} s left"))),
         Some(seconds) => count.push_span(dim(format!(" · {} min left", seconds / 60))),

@@ -37,7 +37,6 @@ impl Binding {
 /// Keys that apply together.
 #[derive(PartialEq)]
 pub struct Scope {
-    pub title: &'static str,
     pub bindings: &'static [Binding],
 }
 
@@ -48,7 +47,6 @@ impl Scope {
 }
 
 pub static TAB_KEYS: Scope = Scope {
-    title: "Tabs",
     bindings: &{
         let mut bindings = [bind(Back, "", ""); Tab::ALL.len()];
         let mut index = 0;
@@ -61,7 +59,6 @@ pub static TAB_KEYS: Scope = Scope {
 };
 
 pub static MOVING: Scope = Scope {
-    title: "Moving",
     bindings: &[
         bind(Move(Motion::Rows(-1)), "", "Up"),
         bind(Move(Motion::Rows(1)), "", "Down"),
@@ -77,7 +74,6 @@ pub static MOVING: Scope = Scope {
 };
 
 pub static READING: Scope = Scope {
-    title: "Any long text",
     bindings: &[
         bind(Find, "search", "Search this text"),
         bind(FindNext(1), "", "The next match"),
@@ -86,17 +82,14 @@ pub static READING: Scope = Scope {
     ],
 };
 
-pub static QUESTION: Scope =
-    Scope { title: "Questions", bindings: &[bind(Answer(true), "yes", "Yes"), bind(Answer(false), "no", "No")] };
+pub static QUESTION: Scope = Scope { bindings: &[bind(Answer(true), "yes", "Yes"), bind(Answer(false), "no", "No")] };
 
-pub static DIALOG: Scope = Scope { title: "Dialogs", bindings: &[bind(Back, "close", "Close").or(&["q"])] };
+pub static DIALOG: Scope = Scope { bindings: &[bind(Back, "close", "Close").or(&["q"])] };
 
 /// With this scope, every letter is text, and no question comes on top.
-pub static TYPING: Scope =
-    Scope { title: "While typing", bindings: &[bind(Open, "accept", "Accept"), bind(Back, "cancel", "Cancel")] };
+pub static TYPING: Scope = Scope { bindings: &[bind(Open, "accept", "Accept"), bind(Back, "cancel", "Cancel")] };
 
 pub static ALWAYS: Scope = Scope {
-    title: "At any time",
     bindings: &[
         bind(Redraw, "", "Draw the screen again"),
         bind(Suspend, "", "Suspend"),

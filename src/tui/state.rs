@@ -93,11 +93,11 @@ pub struct State {
     /// Absent where the user's conversations may not be read, as in the demo.
     pub conversations: Option<Arc<UserConversations>>,
     /// Newest first.
-    pub messages: VecDeque<Message>,
+    pub messages: VecDeque<StatusMessage>,
     /// It stays in the status line until the next key.
-    pub news: Option<Message>,
+    pub latest_message: Option<StatusMessage>,
     /// A case that was just made, which takes the focus when it appears.
-    pub awaited: Option<CaseId>,
+    pub new_case: Option<CaseId>,
     /// Chosen by name in a dialog, and carried out once that has closed.
     pub chosen_action: Option<Action>,
     effects: Vec<Effect>,
@@ -109,7 +109,7 @@ pub struct State {
 }
 
 #[derive(Clone)]
-pub struct Message {
+pub struct StatusMessage {
     pub text: String,
     pub style: Style,
     pub at: Timestamp,
@@ -140,8 +140,8 @@ impl State {
             tour,
             conversations: None,
             messages: VecDeque::new(),
-            news: None,
-            awaited: None,
+            latest_message: None,
+            new_case: None,
             chosen_action: None,
             effects: Vec::new(),
             opened: Vec::new(),
@@ -266,12 +266,12 @@ impl State {
 
     /// Says why a key did nothing. It is not kept among the messages.
     pub fn hint(&mut self, text: &str) {
-        self.news = Some(Message { text: text.to_owned(), style: theme::WARN, at: self.now });
+        self.latest_message = Some(StatusMessage { text: text.to_owned(), style: theme::WARN, at: self.now });
     }
 
     fn post(&mut self, text: String, style: Style) {
-        let message = Message { text, style, at: self.now };
-        self.news = Some(message.clone());
+        let message = StatusMessage { text, style, at: self.now };
+        self.latest_message = Some(message.clone());
         self.messages.push_front(message);
         self.messages.truncate(KEPT_MESSAGES);
     }

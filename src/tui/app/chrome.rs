@@ -170,7 +170,7 @@ fn bar(start: Vec<BarPart>, end: Vec<BarPart>, canvas: &mut Canvas, area: Rect) 
             row.push_span(blank(std::mem::take(&mut slack)));
         }
         if let Some(action) = part.action {
-            canvas.spot(Rect { x: area.x + row.width() as u16, width: part.text.width() as u16, ..area }, action);
+            canvas.on_click(Rect { x: area.x + row.width() as u16, width: part.text.width() as u16, ..area }, action);
         }
         row.extend(part.text.into_iter().chain([blank(GAP)]));
     }

@@ -16,13 +16,12 @@ use crate::tui::effect::Effect;
 use crate::tui::keymap::{ALWAYS, MOVING, Scope, TAB_KEYS, bind};
 use crate::tui::state::State;
 use crate::tui::widgets::cursor::cycle;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 
 /// Terminals drop a longer OSC 52 sequence without a word.
 const MAX_COPY_BYTES: usize = 74_000;
 
 static RUNNING_KEYS: Scope = Scope {
-    title: "Running",
     bindings: &[
         bind(Action::Run, "run", "Run what the picked cases still lack"),
         bind(Action::RunAfresh, "", "Run the picked cases again, reusing nothing"),
@@ -35,7 +34,6 @@ static RUNNING_KEYS: Scope = Scope {
 };
 
 static FILE_KEYS: Scope = Scope {
-    title: "Files",
     bindings: &[
         bind(Action::Edit, "open file", "Open the selected prompt, grader or finding in your editor"),
         bind(Action::EditBody, "", "Open the skill's body, its instructions, in your editor"),
@@ -46,7 +44,6 @@ static FILE_KEYS: Scope = Scope {
 };
 
 static SCREEN_KEYS: Scope = Scope {
-    title: "Screens",
     bindings: &[
         bind(Action::NextPane(1), "pane", "The next pane"),
         bind(Action::NextPane(-1), "", "The previous pane"),
@@ -85,7 +82,9 @@ impl App {
             Action::Back if state.zoomed => state.zoomed = false,
             Action::Back if pane != panes[0] => state.focus = panes[0],
             Action::View(view) => state.view = if state.view == view { View::Conversation } else { view },
-            Action::Find => self.query = screen.filter(pane).map(|text| Field::new(text).or("type to filter the list")),
+            Action::Find => {
+                self.query = screen.filter(pane).map(|text| TextField::new(text).or("type to filter the list"))
+            }
             _ if is_screens_own => screen.act(pane, action, state),
             Action::Help => self.list_actions(),
             Action::Quit => state.request(Effect::Quit),

@@ -51,9 +51,10 @@ impl App {
             Event::Identified(Err(error)) => state.warn(error.to_string()),
             Event::Saved(save) => {
                 // The status line has a fuller account of the save. A message that came with it goes first.
-                let news = state.news.take().filter(|news| state.now.duration_since(news.at) < SAME_MOMENT);
+                let message =
+                    state.latest_message.take().filter(|message| state.now.duration_since(message.at) < SAME_MOMENT);
                 state.say(save.to_string());
-                state.news = news;
+                state.latest_message = message;
             }
             Event::Question(Some(asked)) => self.dialogs.question = Some(Box::new(question::dialog(asked))),
             Event::Question(None) => self.dialogs.question = None,

@@ -8,7 +8,7 @@ use super::commands::{COMMON_KEYS, copy};
 use crate::tui::action::{Action, Motion, Pane};
 use crate::tui::effect::Effect;
 use crate::tui::keymap::{self, Scope};
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::pager::Pager;
 
 impl App {
@@ -39,7 +39,7 @@ impl App {
     }
 
     fn on_key(&mut self, key: KeyEvent, event: &Event) {
-        self.state.news = None;
+        self.state.latest_message = None;
         self.is_untouched = false;
         match keymap::action(&self.scopes(), key) {
             Some(action) => self.act(self.state.focus, action),
@@ -132,7 +132,7 @@ impl App {
             }
             Action::Open => return pager.toggle(),
             Action::Back if pager.is_searching() => pager.search(""),
-            Action::Find => self.query = Some(Field::new("").or("text to find; then n and N")),
+            Action::Find => self.query = Some(TextField::new("").or("text to find; then n and N")),
             Action::FindNext(_) if !pager.is_searching() => self.state.hint("Search with / first."),
             Action::FindNext(step) => {
                 if !pager.find(step) {

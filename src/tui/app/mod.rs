@@ -24,7 +24,7 @@ use super::options::Tour;
 use super::screens::{self, Screen};
 use super::state::State;
 use super::widgets::canvas::Canvas;
-use super::widgets::field::Field;
+use super::widgets::field::TextField;
 use super::widgets::text::span;
 use super::widgets::theme;
 use crate::conversations::UserConversations;
@@ -51,7 +51,7 @@ pub struct App {
     /// No key has been pressed yet.
     is_untouched: bool,
     /// The filter or search that is being typed.
-    query: Option<Field>,
+    query: Option<TextField>,
     /// What a click meant in the last frame.
     click_targets: Vec<(Rect, Action)>,
     batch_started: Option<Timestamp>,

@@ -32,7 +32,13 @@ pub fn lines(state: &State, screen: Option<&dyn Screen>, hidden: Option<Backgrou
         }
         // The demo has hints of its own.
         (.., Some(screen)) if state.board.status.progress.is_none() && state.tour.is_none() => {
-            wrap(join([what_was_found(state), what_changed(state), next_step(state, screen)]), room)
+            let change = join([what_was_found(state), what_changed(state)]);
+            let step = next_step(state, screen);
+            if change.width() == 0 || change.width() + step.width() <= room {
+                wrap(join([change, step]), room)
+            } else {
+                [wrap(change, room), wrap(step, room)].concat()
+            }
         }
         _ => vec![what_changed(state)],
     };
@@ -61,8 +67,8 @@ pub fn explain_stop(reason: &StopReason) -> String {
 /// The latest message, or else what keeps runs from starting.
 fn trouble(state: &State) -> Option<Line> {
     let board = &state.board;
-    Some(match (&state.news, &board.identity, &board.stop_reason, &board.status.watching) {
-        (Some(news), ..) => span(&news.text, news.style).into(),
+    Some(match (&state.latest_message, &board.identity, &board.stop_reason, &board.status.watching) {
+        (Some(message), ..) => span(&message.text, message.style).into(),
         (_, Some(Err(why)), ..) => span(format!("✗ {why}"), theme::BAD).into(),
         (_, _, Some(reason), _) if !matches!(reason, StopReason::Stopped | StopReason::Untrusted(_)) => {
             span(explain_stop(reason), theme::WARN).into()

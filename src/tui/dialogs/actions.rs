@@ -9,7 +9,7 @@ use crate::tui::keymap::{self, Binding, Scope, TYPING, bind, key_of};
 use crate::tui::state::{Dialog, Flow, State};
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::Cursor;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::text::{Line, dim, join, left, line, plain, span, spread};
 use crate::tui::widgets::theme;
 
@@ -18,7 +18,6 @@ const HEIGHT: u16 = 28;
 const KEY_WIDTH: usize = 12;
 
 static KEYS: Scope = Scope {
-    title: "The list of actions",
     bindings: &[
         bind(Action::Open, "do it", "Do what is selected"),
         bind(Action::Back, "close", "Close"),
@@ -47,7 +46,7 @@ pub fn open(panes: Vec<(Pane, Vec<&'static Scope>)>, state: &mut State) {
         _ => true,
     });
     items.extend(TERMS.iter().map(|&(term, meaning)| ListItem::Term(term, meaning)));
-    let query = Field::new("").or("type what you want to do, or a word or mark to look up");
+    let query = TextField::new("").or("type what you want to do, or a word or mark to look up");
     state.open(ActionList { query, found: items.clone(), items, cursor: Cursor::default() });
 }
 
@@ -85,7 +84,7 @@ impl ListItem {
 }
 
 struct ActionList {
-    query: Field,
+    query: TextField,
     items: Vec<ListItem>,
     found: Vec<ListItem>,
     cursor: Cursor,

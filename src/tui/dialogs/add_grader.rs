@@ -9,11 +9,11 @@ use crate::model::case::{Case, Origin};
 use crate::suite::{self, OutcomeKind};
 use crate::tui::focus::InFocus;
 use crate::tui::state::State;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 
 struct GraderForm {
     case: Arc<Case>,
-    text: Field,
+    text: TextField,
     kind: Select<OutcomeKind>,
 }
 
@@ -33,7 +33,7 @@ pub fn open(in_focus: &InFocus, state: &mut State) {
         ("the reply lacks this text", OutcomeKind::DoesNotSay),
         ("the run makes this file", OutcomeKind::MakesFile),
     ]);
-    let text = Field::new("").or("a sentence, some words or a path").wrapping();
+    let text = TextField::new("").or("a sentence, some words or a path").wrapping();
     form::open("Grade the outcome", note, GraderForm { case, text, kind }, state);
 }
 

@@ -12,7 +12,7 @@ use crate::tui::keymap::{DIALOG, MOVING, Scope, bind};
 use crate::tui::state::{Dialog, Flow, State};
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::Cursor;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::figures::{self, pick};
 use crate::tui::widgets::text::{dim, join, left, span};
 use crate::tui::widgets::theme;
@@ -22,7 +22,6 @@ const NAME_WIDTH: usize = 26;
 const ADD_TITLE: &str = "Add an arm";
 
 static KEYS: Scope = Scope {
-    title: "The arm picker",
     bindings: &[
         bind(Action::Pick, "pick or add", "Pick the arm or leave it out; add one").or(&["enter"]),
         bind(Action::Remove, "remove", "Remove an added arm"),
@@ -107,7 +106,7 @@ impl Dialog for ArmPicker {
             };
             join([glyph.into(), left(span(name, style), NAME_WIDTH), dim(format!(" {about}")).into()])
         });
-        canvas.spot(Rect { width: inner.width.min(3), ..inner }, Action::Pick);
+        canvas.on_click(Rect { width: inner.width.min(3), ..inner }, Action::Pick);
     }
 }
 
@@ -153,7 +152,7 @@ impl Form for RevisionForm {
 /// Asks for the text that names an arm.
 struct NamedArmForm {
     label: &'static str,
-    field: Field,
+    field: TextField,
     parse: fn(&str) -> Result<Arm, String>,
 }
 
@@ -187,19 +186,19 @@ fn ask_revision(state: &mut State) {
 }
 
 fn ask_git_ref(state: &mut State) {
-    let field = Field::new("").or("such as main or v1.2");
+    let field = TextField::new("").or("such as main or v1.2");
     let form = NamedArmForm { label: "Git ref", field, parse: |name| Ok(Arm::at(Version::GitRef(name.to_owned()))) };
     form::open(ADD_TITLE, "The plugin as it is at that commit, on today's cases.", form, state);
 }
 
 fn ask_model(state: &mut State) {
-    let field = Field::new("").or("such as haiku or opus");
+    let field = TextField::new("").or("such as haiku or opus");
     let form = NamedArmForm { label: "Model", field, parse: |name| Ok(Arm::on_model(name.to_owned())) };
     form::open(ADD_TITLE, "The same plugin on another model. Scores are never pooled.", form, state);
 }
 
 fn ask_neighbours(state: &mut State) {
-    let field = Field::new("").or("such as ../other-plugin");
+    let field = TextField::new("").or("such as ../other-plugin");
     let form = NamedArmForm { label: "Folders", field, parse: neighbours };
     form::open(ADD_TITLE, "Plugins, marketplaces or globs such as ../*, quoted as in a shell.", form, state);
 }

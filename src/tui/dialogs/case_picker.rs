@@ -23,7 +23,6 @@ const MAX_EXPECTATION_WIDTH: usize = 28;
 const DETAIL_ROWS: u16 = 6;
 
 static KEYS: Scope = Scope {
-    title: "New cases",
     bindings: &[
         bind(Action::Pick, "pick", "Pick the prompt, or leave it out"),
         bind(Action::PickAll, "all or none", "Pick all; again, pick none"),
@@ -139,7 +138,7 @@ impl Dialog for CasePicker {
             let prompt = span(one_line(&each.case.trigger.prompt, WIDTH.into()), style);
             join([mark.into(), left(dim(each.expectation()), self.expectation_width), fit(prompt, prompt_width)])
         });
-        canvas.spot(Rect { width: list.width.min(3), ..list }, Action::Pick);
+        canvas.on_click(Rect { width: list.width.min(3), ..list }, Action::Pick);
         canvas.paragraphs(details, self.offered[self.cursor.index].details());
         canvas.paragraphs(last, [offer(Action::Open, &self.summary())]);
     }

@@ -15,8 +15,7 @@ use crate::tui::widgets::theme;
 
 const WIDTH: u16 = 100;
 
-static KEYS: Scope =
-    Scope { title: "Causes", bindings: &[bind(Action::Open, "open the line", "Open the line to change").or(&["e"])] };
+static KEYS: Scope = Scope { bindings: &[bind(Action::Open, "open the line", "Open the line to change").or(&["e"])] };
 
 pub fn open(in_focus: &InFocus, state: &mut State) {
     let [id] = &in_focus.cases[..] else { return state.hint("Move to a case or prompt first.") };

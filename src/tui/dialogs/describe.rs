@@ -18,7 +18,7 @@ use crate::tui::keymap::{Scope, TYPING};
 use crate::tui::meters::{self, ListingCache};
 use crate::tui::state::{Dialog, Flow, State};
 use crate::tui::widgets::canvas::{Canvas, cells};
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::text::{bold, line, plain, span};
 use crate::tui::widgets::theme;
 
@@ -29,7 +29,7 @@ struct Describe {
     skill: Component,
     /// The skill's file when the editing began.
     opened_as: Digest,
-    field: Field,
+    field: TextField,
     listings: ListingCache,
     /// Why the last save was refused. The text stays, so that nothing typed is lost.
     refusal: Option<String>,
@@ -61,7 +61,7 @@ impl Describe {
     /// Reads the file here and not in a job, because the keys that follow must find the editor open.
     fn new(skill: Component, text: &str, refusal: Option<String>) -> Self {
         let opened_as = files::read(&skill.place.file, MAX_FILE_BYTES).map(Digest::of_bytes).unwrap_or_default();
-        Self { skill, opened_as, field: Field::new(text).wrapping(), listings: ListingCache::default(), refusal }
+        Self { skill, opened_as, field: TextField::new(text).wrapping(), listings: ListingCache::default(), refusal }
     }
 }
 

@@ -25,19 +25,14 @@ use crate::view::Styled;
 
 const WIDTH: u16 = 110;
 
-static TOPIC_KEYS: Scope = Scope {
-    title: "Explaining",
-    bindings: &[bind(Action::Sideways(1), "something else", "Explain the miss, the description or the body")],
-};
+static TOPIC_KEYS: Scope =
+    Scope { bindings: &[bind(Action::Sideways(1), "something else", "Explain the miss, the description or the body")] };
 
-static RUNNING_KEYS: Scope =
-    Scope { title: "While explaining", bindings: &[bind(Action::Stop, "stop", "Stop; Esc only hides the dialog")] };
+static RUNNING_KEYS: Scope = Scope { bindings: &[bind(Action::Stop, "stop", "Stop; Esc only hides the dialog")] };
 
-static TRIMMED_KEYS: Scope =
-    Scope { title: "After explaining", bindings: &[bind(Action::Open, "write it", "Write the shorter text")] };
+static TRIMMED_KEYS: Scope = Scope { bindings: &[bind(Action::Open, "write it", "Write the shorter text")] };
 
 static MISS_KEYS: Scope = Scope {
-    title: "After a miss",
     bindings: &[
         bind(Action::Tune, "draft a fix", "Have a model draft a fix, and test it on all of the skill's prompts"),
         bind(Action::Explain, "ask the model why", "Ask the model that missed for its own account"),

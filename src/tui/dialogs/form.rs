@@ -8,7 +8,7 @@ use crate::tui::keymap::{Scope, TYPING, bind};
 use crate::tui::state::{Dialog, Flow, State};
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::cycle;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::text::{dim, line, span};
 use crate::tui::widgets::theme;
 
@@ -19,7 +19,6 @@ const PARAGRAPH_ROWS: u16 = 4;
 const FEW_OPTIONS: usize = 5;
 
 static KEYS: Scope = Scope {
-    title: "Forms",
     bindings: &[
         bind(Action::NextPane(1), "next", "The next field; ← and → change a choice").or(&["↓"]),
         bind(Action::NextPane(-1), "", "The previous field").or(&["↑"]),
@@ -49,13 +48,13 @@ pub trait FormField {
     }
 }
 
-impl FormField for Field {
+impl FormField for TextField {
     fn input(&mut self, event: &Event) {
-        Field::input(self, event);
+        TextField::input(self, event);
     }
 
     fn draw(&mut self, canvas: &mut Canvas, area: Rect, focused: bool) {
-        Field::draw(self, canvas, area, focused);
+        TextField::draw(self, canvas, area, focused);
     }
 
     fn rows(&self) -> u16 {
@@ -172,7 +171,7 @@ impl<F: Form> Dialog for FormDialog<F> {
             let focused = index == self.focus;
             let columns = Layout::horizontal([Constraint::Length(LABEL_WIDTH), Constraint::Fill(1)]);
             let [label, value] = row.inner(Margin::new(1, 0)).layout(&columns);
-            canvas.spot(row, Action::Move(Motion::Click(index)));
+            canvas.on_click(row, Action::Move(Motion::Click(index)));
             canvas.lines(label, [span(name, if focused { theme::KEY } else { theme::PLAIN }).into()]);
             field.draw(canvas, value, focused);
         }

@@ -13,7 +13,7 @@ use crate::os::dirs;
 use crate::suite::{self, PromptSet};
 use crate::tui::focus::InFocus;
 use crate::tui::state::State;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 
 const FORMATS: &str =
     "JSON, JSON Lines, YAML, CSV, TSV, Markdown or a prompt a line. The skill is for prompts that name none.";
@@ -23,7 +23,7 @@ type UseSet = fn(PromptSet, &mut State);
 struct SetForm {
     /// The sets that lie in the target, if there are any.
     found: Option<Select<PathBuf>>,
-    path: Field,
+    path: TextField,
     /// By id.
     skill: Select<Option<String>>,
     then: UseSet,
@@ -46,7 +46,7 @@ fn open_form(title: &'static str, next: &str, then: UseSet, in_focus: &InFocus, 
     if found.is_none() {
         skill = skill.starting_at(&in_focus.skill);
     }
-    let form = SetForm { found, path: Field::new("").or("a file, or a folder of Markdown files"), skill, then };
+    let form = SetForm { found, path: TextField::new("").or("a file, or a folder of Markdown files"), skill, then };
     form::open(title, format!("{FORMATS} {next}"), form, state);
 }
 

@@ -3,12 +3,12 @@
 use super::form::{self, Form, FormField};
 use crate::experiments::labels::{self, Opinion};
 use crate::tui::state::State;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 
 struct LabelForm {
     opinion: Opinion,
     file: String,
-    note: Field,
+    note: TextField,
 }
 
 /// `file` is where the label will go, as the author knows it.
@@ -20,7 +20,7 @@ pub fn open(opinion: Opinion, file: String, state: &mut State) {
         (false, false) => "I disagree: it should pass",
     };
     let remark = format!("Kept with the scrubbed evidence in {file}, to test the judge. No score changes.");
-    let note = Field::new(&opinion.note).or("optional");
+    let note = TextField::new(&opinion.note).or("optional");
     form::open(title, remark, LabelForm { opinion, file, note }, state);
 }
 

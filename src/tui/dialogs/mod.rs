@@ -37,7 +37,6 @@ use super::keymap::{Scope, bind};
 use super::state::State;
 
 pub static OPENING_KEYS: Scope = Scope {
-    title: "Changing things",
     bindings: &[
         bind(Action::Describe, "edit description", "Edit the skill's description"),
         bind(Action::New, "new case", "Add a new case: a prompt, and the skill that it should fire"),

@@ -6,15 +6,15 @@ use crate::model::diff::flat;
 use crate::model::digest::Digest;
 use crate::model::revision::Revision;
 use crate::tui::state::State;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 
 struct NameForm {
     revision: Digest,
-    name: Field,
+    name: TextField,
 }
 
 pub fn open(revision: &Revision, state: &mut State) {
-    let name = Field::new(revision.name.as_deref().unwrap_or_default()).or("such as before the rewrite");
+    let name = TextField::new(revision.name.as_deref().unwrap_or_default()).or("such as before the rewrite");
     form::open("Name this revision", "An empty name removes it.", NameForm { revision: revision.id, name }, state);
 }
 

@@ -5,10 +5,10 @@ use super::{notice, save_cases};
 use crate::model::case::TriggerPrompt;
 use crate::tui::focus::InFocus;
 use crate::tui::state::State;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 
 struct PromptForm {
-    prompt: Field,
+    prompt: TextField,
     /// By id.
     skill: Select<String>,
     should_fire: Select<bool>,
@@ -36,7 +36,7 @@ pub fn open(in_focus: &InFocus, state: &mut State) {
         return notice::open("There is no skill here for a prompt to fire.", state);
     };
     let form = PromptForm {
-        prompt: Field::new("").or("what a user would type").wrapping(),
+        prompt: TextField::new("").or("what a user would type").wrapping(),
         skill: skills.starting_at(&in_focus.skill.clone().unwrap_or_default()),
         should_fire: Select::fixed([("should fire", true), ("must not fire", false)]),
     };

@@ -12,7 +12,7 @@ use crate::tui::keymap::{Scope, TYPING, bind};
 use crate::tui::state::{Dialog, Flow, State};
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::Cursor;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::tui::widgets::text::{dim, fit, join, left, span};
 
 const WIDTH: u16 = 88;
@@ -20,7 +20,6 @@ const NAME_WIDTH: usize = 28;
 const MAX_ROWS: usize = 24;
 
 static KEYS: Scope = Scope {
-    title: "The plugin picker",
     bindings: &[
         bind(Action::Open, "open", "Open the selected plugin"),
         bind(Action::Back, "close", "Close"),
@@ -45,7 +44,7 @@ pub fn open(state: &mut State) {
     let is_picked = |row: &PluginRow| row.plugin.as_ref().map(|plugin| &plugin.id) == suite.picked.as_ref();
     let mut cursor = Cursor::default();
     cursor.index = rows.iter().position(is_picked).unwrap_or_default();
-    let query = Field::new("").or("type part of a plugin's or a skill's name");
+    let query = TextField::new("").or("type part of a plugin's or a skill's name");
     state.open(PluginPicker { query, found: (0..rows.len()).collect(), rows, cursor });
 }
 
@@ -66,7 +65,7 @@ impl PluginRow {
 }
 
 struct PluginPicker {
-    query: Field,
+    query: TextField,
     rows: Vec<PluginRow>,
     /// Indices into `rows`, the best match first.
     found: Vec<usize>,

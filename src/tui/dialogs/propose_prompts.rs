@@ -22,17 +22,14 @@ use crate::tui::widgets::{figures, theme};
 const WIDTH: u16 = 76;
 
 static CHOOSING_KEYS: Scope = Scope {
-    title: "Proposing prompts",
     bindings: &[
         bind(Action::Sideways(1), "more skills", "Propose prompts for more skills at once").or(&["tab"]),
         bind(Action::Sideways(-1), "", "Propose prompts for fewer skills"),
     ],
 };
 
-static RUNNING_KEYS: Scope = Scope {
-    title: "While a model writes prompts",
-    bindings: &[bind(Action::Stop, "stop", "Stop, and keep the prompts so far; Esc only hides the dialog")],
-};
+static RUNNING_KEYS: Scope =
+    Scope { bindings: &[bind(Action::Stop, "stop", "Stop, and keep the prompts so far; Esc only hides the dialog")] };
 
 /// Some skills that prompts could be written for.
 struct SkillChoice {

@@ -7,7 +7,7 @@ use crate::engine::Mode;
 use crate::model::case::{Case, CaseId};
 use crate::model::run::Purpose;
 use crate::tui::state::State;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 use crate::view::cost;
 use crate::view::sample::{self, USUAL_SEED, USUAL_SIZE};
 
@@ -15,7 +15,7 @@ const NOTE: &str = "A sample draws on each skill in turn, and is the same for th
 
 struct SampleForm {
     is_sample: Select<bool>,
-    seed: Field,
+    seed: TextField,
 }
 
 fn picked(state: &State) -> impl Iterator<Item = &Case> {
@@ -35,7 +35,7 @@ pub fn open(state: &mut State) {
     let all = format!("all {prompts} prompts, {}", cost(1.0));
     let form = SampleForm {
         is_sample: Select::fixed([(sample.as_str(), true), (all.as_str(), false)]),
-        seed: Field::new(&USUAL_SEED.to_string()),
+        seed: TextField::new(&USUAL_SEED.to_string()),
     };
     form::open("This is a large set", format!("→ chooses {all}. {NOTE}"), form, state);
 }

@@ -53,7 +53,7 @@ fn report(saved: &[SavedCase], created: &[CaseId], is_listed: bool, state: &mut 
         None => state.say(text),
         Some(first) if is_listed => {
             state.say(format!("{text} Press r to run {them}."));
-            state.awaited = Some(first.clone());
+            state.new_case = Some(first.clone());
         }
         Some(_) => {
             state.warn(format!("{text} {they_are} not listed, because the target, --case or --tag leaves {them} out."))

@@ -7,15 +7,15 @@ use crate::model::settings::{DEFAULT_JUDGE, Grants, Servers};
 use crate::model::values;
 use crate::tui::captions;
 use crate::tui::state::State;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 
 struct SettingsForm {
-    runs: Field,
-    model: Field,
-    judge: Field,
-    jobs: Field,
-    budget: Field,
-    tools: Field,
+    runs: TextField,
+    model: TextField,
+    judge: TextField,
+    jobs: TextField,
+    budget: TextField,
+    tools: TextField,
     scaffold: Select<bool>,
     servers: Select<Servers>,
     /// Only for a project.
@@ -39,19 +39,19 @@ pub fn open(state: &mut State) {
         judge: field(settings.judge_model.as_ref()).or(DEFAULT_JUDGE),
         jobs: field(settings.jobs).or("as many as the machine and the provider allow"),
         budget: field(status.budget_usd).or("unchanged"),
-        tools: Field::new(&status.grants.tools.join(", ")).or("such as Write, Bash(npm test *)"),
+        tools: TextField::new(&status.grants.tools.join(", ")).or("such as Write, Bash(npm test *)"),
         scaffold: Select::fixed([("do not run", false), ("run as you", true)]).starting_at(&status.grants.scaffold),
         servers: Select::fixed(servers).starting_at(&status.grants.servers),
     };
     form::open("Settings", format!("In use: {}", captions::identity(state)), form, state);
 }
 
-fn field(value: Option<impl ToString>) -> Field {
-    Field::new(&value.map(|value| value.to_string()).unwrap_or_default())
+fn field(value: Option<impl ToString>) -> TextField {
+    TextField::new(&value.map(|value| value.to_string()).unwrap_or_default())
 }
 
 /// `None` for an empty field.
-fn parse<T>(label: &str, field: &Field, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+fn parse<T>(label: &str, field: &TextField, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
     values::unless_empty(parse)(&field.text()).map_err(|why| format!("{label}: {why}"))
 }
 

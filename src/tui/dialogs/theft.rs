@@ -27,7 +27,6 @@ const SCROLL_ROWS: isize = 5;
 const MIN_SHARED_CHARS: usize = 4;
 
 static KEYS: Scope = Scope {
-    title: "A theft",
     bindings: &[
         bind(Action::Open, "see its runs", "Go to the prompt and its runs"),
         bind(Action::Describe, "edit description", "Edit the chosen skill's description"),
@@ -110,7 +109,7 @@ impl Dialog for TheftDialog {
             Action::Move(motion) => self.cursor.go(motion, self.prompts.len()),
             Action::Sideways(_) => self.chosen = 1 - self.chosen,
             Action::Open => {
-                state.awaited = self.prompts.get(self.cursor.index).map(|prompt| prompt.case.clone());
+                state.new_case = self.prompts.get(self.cursor.index).map(|prompt| prompt.case.clone());
                 state.focus = Pane::Prompts;
                 return Flow::Close;
             }

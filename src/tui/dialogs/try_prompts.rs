@@ -12,10 +12,10 @@ use crate::model::text::counted;
 use crate::suite;
 use crate::tui::focus::InFocus;
 use crate::tui::state::State;
-use crate::tui::widgets::field::Field;
+use crate::tui::widgets::field::TextField;
 
 struct TryForm {
-    text: Field,
+    text: TextField,
     /// By id. `None` is any skill of the target.
     skill: Select<Option<String>>,
     should_fire: Select<bool>,
@@ -50,7 +50,7 @@ impl TryForm {
             |called: &String| suite::find_skill(&suite, called).map_or(called.clone(), |(_, skill)| skill.id.clone());
         let chosen = start.skill.as_ref().map(id_of);
         Some(Self {
-            text: Field::new(&start.prompt).or("what a user would type").wrapping(),
+            text: TextField::new(&start.prompt).or("what a user would type").wrapping(),
             skill: skills.and([("any skill".to_owned(), None)]).starting_at(&chosen),
             should_fire: Select::fixed([("should fire", true), ("must not fire", false)])
                 .starting_at(&start.should_fire),
@@ -143,5 +143,5 @@ pub fn behind(entry: &Entry, state: &State) -> Option<TriggerPrompt> {
 
 /// Gives the prompt the focus once the engine lists it.
 fn turn_to(prompt: &TriggerPrompt, state: &mut State) {
-    state.awaited = suite::trigger_case(prompt, &state.board.suite).ok().map(|case| case.id);
+    state.new_case = suite::trigger_case(prompt, &state.board.suite).ok().map(|case| case.id);
 }

@@ -15,9 +15,9 @@ use super::memory::SavedView;
 
 pub fn new(tab: Tab, saved: &SavedView) -> Box<dyn Screen> {
     match tab {
-        Tab::Cases => Box::new(cases::Cases::new(saved.arrangement.clone())),
+        Tab::Cases => Box::new(cases::CasesScreen::new(saved.arrangement.clone())),
         Tab::Triggers => Box::<triggers::TriggersScreen>::default(),
-        Tab::History => Box::<history::History>::default(),
+        Tab::History => Box::<history::HistoryScreen>::default(),
         Tab::Plugin => Box::<plugin::PluginScreen>::default(),
         Tab::Conversations => Box::<conversations::ConversationsScreen>::default(),
     }

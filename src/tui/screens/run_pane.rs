@@ -27,7 +27,6 @@ const ROOM_FOR_TOTAL: u16 = 46;
 
 /// These apply wherever a run is in view, whichever pane has the focus.
 pub static RUN_KEYS: Scope = Scope {
-    title: "The run in view",
     bindings: &[
         bind(Action::NextRun(-1), "", "The previous run"),
         bind(Action::NextRun(1), "", "The next run"),
@@ -43,7 +42,6 @@ pub static RUN_KEYS: Scope = Scope {
 };
 
 pub static TRANSCRIPT_KEYS: Scope = Scope {
-    title: "Transcripts",
     bindings: &[
         bind(Action::Open, "unfold", "Open or close the fold at the cursor; elsewhere, zoom"),
         bind(Action::Sideways(1), "next run", "The next run in this pane"),

@@ -201,7 +201,7 @@ fn within(marks: &[Range<usize>], part: Range<usize>) -> impl Iterator<Item = Ra
 fn markdown(text: &str, width: usize) -> Vec<Line> {
     // Two spaces keep each line break, as Claude Code does.
     let source = printable(text).replace('\n', "  \n");
-    let options = tui_markdown::Options::new(theme::Markdown).table_width(width.try_into().unwrap_or(u16::MAX));
+    let options = tui_markdown::Options::new(theme::MarkdownStyles).table_width(width.try_into().unwrap_or(u16::MAX));
     // Through `span` again, because an entity such as `&#27;` has only now become a character.
     let owned =
         |row: &ratatui::text::Line| line(row.iter().map(|part| span(&part.content, row.style.patch(part.style))));

@@ -34,7 +34,7 @@ impl<'a> Canvas<'a> {
         self.focus == Some(pane)
     }
 
-    pub fn spot(&mut self, area: Rect, action: Action) {
+    pub fn on_click(&mut self, area: Rect, action: Action) {
         self.click_targets.push((area, action));
     }
 
@@ -48,7 +48,7 @@ impl<'a> Canvas<'a> {
     /// Lines that can be clicked.
     pub fn rows(&mut self, area: Rect, lines: Vec<Line>) {
         for (index, row) in area.rows().take(lines.len()).enumerate() {
-            self.spot(row, Action::Move(Motion::Click(index)));
+            self.on_click(row, Action::Move(Motion::Click(index)));
         }
         self.lines(area, lines);
     }
@@ -90,7 +90,7 @@ impl<'a> Canvas<'a> {
                 (false, _) => (plain(" "), theme::PLAIN),
             };
             let area = Rect { y: area.y + cells(place) * height, height, ..area };
-            self.spot(area, Action::Move(Motion::Click(place)));
+            self.on_click(area, Action::Move(Motion::Click(place)));
             let leads = std::iter::once(pointer).chain(std::iter::repeat(plain(" ")));
             self.lines(area, leads.zip(item(index, style)).map(|(lead, row)| line([lead].into_iter().chain(row))));
         }
@@ -107,7 +107,7 @@ impl<'a> Canvas<'a> {
 
     /// A frame that can take the focus. Returns its inside.
     pub fn pane(&mut self, pane: Pane, area: Rect, title: impl Into<Line>, aside: impl Into<Line>) -> Rect {
-        self.spot(area, Action::Focus(pane));
+        self.on_click(area, Action::Focus(pane));
         self.frame(area, self.is_focused(pane), title.into(), aside.into())
     }
 

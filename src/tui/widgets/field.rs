@@ -11,9 +11,9 @@ use super::theme;
 use crate::model::text::printable;
 
 #[derive(Debug)]
-pub struct Field(Box<TextArea<'static>>);
+pub struct TextField(Box<TextArea<'static>>);
 
-impl Field {
+impl TextField {
     pub fn new(text: &str) -> Self {
         let mut area = TextArea::from(printable(text).split('\n'));
         area.set_cursor_line_style(theme::PLAIN);

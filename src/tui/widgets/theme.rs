@@ -18,9 +18,9 @@ pub const ADDED: Style = Style::new().green().underlined();
 pub const REMOVED: Style = Style::new().red().crossed_out();
 
 #[derive(Clone)]
-pub struct Markdown;
+pub struct MarkdownStyles;
 
-impl tui_markdown::StyleSheet for Markdown {
+impl tui_markdown::StyleSheet for MarkdownStyles {
     fn heading(&self, level: u8) -> Style {
         if level == 1 { BOLD.underlined() } else { BOLD }
     }

@@ -66,7 +66,7 @@ fn each_screen_while_runs_stream() {
 fn an_edit_leaves_stale_results_in_view_and_says_what_follows() {
     let mut desk = Desk::open(length_guard());
     desk.run("r").press("w").settle().lab.replace(SKILL, "a draft", "a text");
-    desk.reload().snapshot("cases-stale", NARROW).snapshot("cases-stale-wide", WIDE);
+    desk.reload().snapshot("cases-stale", NARROW).snapshot("cases-stale-wide", (120, 36));
     desk.lab.replace(SKILL, "a text", "a draft");
     desk.reload().lacks("~").shows("reused");
 }
@@ -241,5 +241,22 @@ fn a_long_list_gets_a_column_where_there_is_room() {
         lab.case(&format!("more-{number:02}"), "Please count these words.", &[FIRES, CORRECT]);
     }
     let mut desk = Desk::with(lab, author, |settings| settings.runs = Some(1));
-    desk.press("aGk\nhaiku\n").run("r").snapshot("cases-many", NARROW).snapshot("cases-many-wide", (160, 45));
+    desk.press("a")
+        .click("another model")
+        .press("\nhaiku\n")
+        .run("r")
+        .snapshot("cases-many", NARROW)
+        .snapshot("cases-many-wide", (160, 45));
+}
+
+#[test]
+fn a_rate_limit_is_named_and_no_end_is_promised() {
+    use skilldelta::engine::{Bottleneck, Event, Progress, Status};
+    let mut desk = Desk::open(length_guard());
+    let due = jiff::Timestamp::from_second(30).ok();
+    let progress =
+        Progress { running: 1, queued: 3, due, bottleneck: Some(Bottleneck::RateLimit), ..Progress::default() };
+    let status = Status { progress: Some(progress), ..desk.app.board().status.clone() };
+    desk.feed(skilldelta::tui::Input::Engine(vec![Event::Status(Box::new(status))]));
+    desk.shows("0/4 · 1 at once, limited by the provider's rate limit").lacks("s left");
 }

@@ -222,7 +222,9 @@ fn a_confirmation_shows_its_cost_first_and_the_budget_asks_before_it_is_passed()
 fn another_model_is_an_arm_with_its_own_score_and_cost() {
     let mut desk = Desk::open(length_guard());
     desk.size = WIDE;
-    desk.press("aGk\nhaiku\n")
+    desk.press("a")
+        .click("another model")
+        .press("\nhaiku\n")
         .run("r")
         .shows("without  model haiku")
         .shows("vs model haiku")
@@ -234,7 +236,7 @@ fn another_model_is_an_arm_with_its_own_score_and_cost() {
 #[test]
 fn an_arm_that_cannot_be_staged_says_so_and_holds_up_nothing() {
     let mut desk = Desk::open(length_guard());
-    desk.press("aGkk\nno-such-ref\n").settle().press("a").shows("cannot be prepared");
+    desk.press("a").click("a git ref").press("\nno-such-ref\n").settle().press("a").shows("cannot be prepared");
     desk.press("\x1b,1\n").run("r").shows("$0.21 of $10");
 }
 
@@ -332,7 +334,13 @@ fn what_is_typed_for_a_form_that_cannot_open_runs_no_command() {
 #[test]
 fn typed_prompts_arms_and_run_settings_are_there_on_reopening() {
     let mut desk = Desk::open(length_guard());
-    desk.press(",2\n").run("2nLook at my draft\n").run("nRead my poem\n").press("aGk\nhaiku\n").settle();
+    desk.press(",2\n")
+        .run("2nLook at my draft\n")
+        .run("nRead my poem\n")
+        .press("a")
+        .click("another model")
+        .press("\nhaiku\n")
+        .settle();
     desk.reopen().press("2").shows("Look at my draft").press("G").shows("▸◉ Read my poem").shows("right in");
     desk.press("a").shows("model haiku").press("\x1b,").shows("Runs          2").press("\x1bX").settle();
     desk.reopen().press("2").shows("Look at my draft").lacks("Read my poem");
@@ -369,7 +377,8 @@ fn each_state_names_its_next_step() {
     desk.press("j").shows("2 cases to fix. f list only those").press("w").settle();
     desk.press("d Or a text.\n")
         .settle()
-        .shows("Changed since these results: word-count description. r updates the results");
+        .shows("Changed since these results: word-count description.")
+        .shows("r updates the results");
 }
 
 #[test]
@@ -410,6 +419,6 @@ fn history_shows_names_commits_and_results_that_moved_with_no_edit() {
     desk.size = WIDE;
     desk.run("r").press("3Nthe first try\n").settle().shows("the first try: as first seen").shows("on git commit");
     desk.lab.replace("plugin/evals/count-words/graders/report-correct.md", "FAIL", "PASS");
-    desk.reload().shows("no edit; count-words graders changed").shows("the first try, measured again");
+    desk.reload().wait_for("no edit; count-words graders changed").shows("the first try, measured again");
     desk.shows("0.88 → 0.75").snapshot("history-remeasured", NARROW);
 }

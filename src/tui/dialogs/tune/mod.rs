@@ -26,13 +26,10 @@ use crate::tui::widgets::{figures, theme};
 
 const WIDTH: u16 = 104;
 
-static RUNNING_KEYS: Scope = Scope {
-    title: "While tuning",
-    bindings: &[bind(Action::Stop, "stop", "Stop, and keep what was learned; Esc only hides the dialog")],
-};
+static RUNNING_KEYS: Scope =
+    Scope { bindings: &[bind(Action::Stop, "stop", "Stop, and keep what was learned; Esc only hides the dialog")] };
 
 static CANDIDATE_KEYS: Scope = Scope {
-    title: "Candidates",
     bindings: &[
         bind(Action::Open, "accept", "Write the candidate as the description"),
         bind(Action::Sideways(1), "next candidate", "The next candidate").or(&["tab"]),
@@ -40,7 +37,6 @@ static CANDIDATE_KEYS: Scope = Scope {
 };
 
 static AGAIN_KEYS: Scope = Scope {
-    title: "After tuning",
     bindings: &[
         bind(Action::Tune, "tune again", "Tune again"),
         bind(Action::ProposePrompts, "propose prompts", "Have a model propose more prompts"),

@@ -105,8 +105,9 @@ impl Scale {
     fn lacking(&self, label: &str, against: &Arm, state: &State) -> Line {
         let why = match state.board.score(&Arm::WITH) {
             Some(score) if state.board.rows().all(|row| row.is_foregone(against)) => {
-                let note = dim(format!(" ({}). For a Δ, grade what Claude writes too.", score.interval()));
-                return line([plain("Score "), figures::score(Some(score)), note]);
+                let score =
+                    line([plain("Score "), figures::score(Some(score)), dim(format!(" ({}). ", score.interval()))]);
+                return join([score, offer(Action::AddGrader, "grades the outcome too, for a Δ")]);
             }
             Some(score) => line([
                 plain("scores "),
@@ -114,6 +115,9 @@ impl Scale {
                 dim(format!(" ({}); no Δ until {against} has run too", score.interval())),
             ]),
             None if state.board.status.progress.is_some() => dim("waiting for the first results").into(),
+            None if state.board.rows().flat_map(|row| &row.cells).any(|cell| !cell.stale.is_empty()) => {
+                dim("figures with ~ are stale: from before a change").into()
+            }
             None => dim("no score yet").into(),
         };
         join([left(bold(label), self.label), dim("     –  ").into(), why])

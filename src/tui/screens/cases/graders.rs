@@ -7,7 +7,9 @@ use crate::engine::{Grade, Row, Run};
 use crate::model::arm::Arm;
 use crate::model::diagnostic::Diagnostic;
 use crate::model::grader::Grader;
+use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
+use crate::model::text::some_of;
 use crate::model::verdict::{Outcome, Verdict};
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::{Attempt, tick};
@@ -49,6 +51,18 @@ impl ShownVerdict {
     /// The verdict, if a judge voted on it.
     pub fn judged(&self) -> Option<&Verdict> {
         self.grade.as_ref()?.verdict.as_deref().filter(|verdict| !verdict.votes.is_empty())
+    }
+
+    /// A trigger grader's verdict in plain words. Its own reason quotes a pattern over JSON, which the evidence shows.
+    fn what_fired(&self) -> Option<Line> {
+        if !self.grader.is_trigger() {
+            return None;
+        }
+        let mark = outcome(self.grade.as_ref()?.outcome().filter(|&outcome| outcome != Outcome::Ungraded)?);
+        let fired: Vec<_> =
+            self.attempt.run()?.record.activity.fired.iter().map(|(skill, _)| short_id(skill)).collect();
+        let skills = if fired.is_empty() { "no skill".to_owned() } else { some_of(&fired) };
+        Some(line([mark, plain(format!(" {skills} fired"))]))
     }
 
     pub fn reason(&self) -> Line {
@@ -159,7 +173,7 @@ impl VerdictGrid {
         });
         for place in &places {
             let x = grid.x.saturating_add((1 + name_width + place.offset) as u16);
-            canvas.spot(Rect { x, width: 2, ..grid }.intersection(grid), Action::Column(place.column));
+            canvas.on_click(Rect { x, width: 2, ..grid }.intersection(grid), Action::Column(place.column));
         }
         self.draw_reason(row, judge, state, canvas, below);
     }
@@ -168,7 +182,7 @@ impl VerdictGrid {
     fn draw_reason(&self, row: &Row, judge: &JudgeReview, state: &State, canvas: &mut Canvas, area: Rect) {
         let mut paragraphs = vec![Line::default(); usize::from(area.height > REASON_ROWS)];
         if let Some(verdict) = self.verdict(row) {
-            let mut reason = verdict.reason();
+            let mut reason = verdict.what_fired().unwrap_or_else(|| verdict.reason());
             if let Some(grade) = &verdict.grade {
                 reason.spans.insert(0, dim(format!("{}: ", verdict.whose())));
                 if grade.weight.is_none() {

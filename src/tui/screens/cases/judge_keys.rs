@@ -11,7 +11,6 @@ use crate::tui::keymap::{Scope, bind};
 use crate::tui::state::State;
 
 pub static JUDGE_KEYS: Scope = Scope {
-    title: "A judge's verdict",
     bindings: &[
         bind(Action::Label { agrees: false }, "", "Disagree with the judge, and keep that as a label"),
         bind(Action::Label { agrees: true }, "", "Agree with the judge, and keep that as a label"),

@@ -105,7 +105,7 @@ pub fn draw(
         join([pick(picked, rows.len()).into(), left(name(item, &rows, style), name_width), figures])
     });
     let listed = cells(items.len());
-    canvas.spot(Rect { width: inner.width.min(3), height: inner.height.min(listed), ..inner }, Action::Pick);
+    canvas.on_click(Rect { width: inner.width.min(3), height: inner.height.min(listed), ..inner }, Action::Pick);
 }
 
 fn title(outline: &Outline, state: &State) -> Line {

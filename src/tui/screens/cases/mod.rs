@@ -41,7 +41,6 @@ use crate::tui::widgets::text::{Line, join, plain};
 const ROOM_FOR_EVIDENCE_AND_DELTA: u16 = 30;
 
 static LIST_KEYS: Scope = Scope {
-    title: "Cases",
     bindings: &[
         bind(Action::Pick, "", "Pick the case or group to run, or leave it out"),
         bind(Action::PickAll, "", "Pick all listed cases; again, pick none"),
@@ -52,15 +51,12 @@ static LIST_KEYS: Scope = Scope {
     ],
 };
 
-static GRADER_KEYS: Scope =
-    Scope { title: "Graders", bindings: &[bind(Action::Open, "evidence", "Show what the grader looked at")] };
+static GRADER_KEYS: Scope = Scope { bindings: &[bind(Action::Open, "evidence", "Show what the grader looked at")] };
 
-static VERDICT_KEYS: Scope = Scope {
-    title: "On the Cases screen",
-    bindings: &[bind(Action::Evidence, "", "See why it failed: the evidence for the first failed verdict")],
-};
+static VERDICT_KEYS: Scope =
+    Scope { bindings: &[bind(Action::Evidence, "", "See why it failed: the evidence for the first failed verdict")] };
 
-pub struct Cases {
+pub struct CasesScreen {
     outline: Outline,
     evidence: EvidencePane,
     grid: VerdictGrid,
@@ -98,7 +94,7 @@ impl Overview {
     }
 }
 
-impl Cases {
+impl CasesScreen {
     pub fn new(arrangement: Arrangement) -> Self {
         Self {
             outline: Outline::new(arrangement),
@@ -207,7 +203,7 @@ impl Cases {
     }
 }
 
-impl Screen for Cases {
+impl Screen for CasesScreen {
     fn keys(&self, pane: Pane) -> Vec<&'static Scope> {
         match pane {
             Pane::Cases => vec![&LIST_KEYS, &VERDICT_KEYS, &RUN_KEYS],

@@ -48,7 +48,7 @@ impl Outline {
 
     pub fn arrange(&mut self, against: &Arm, state: &mut State) {
         let board = &state.board;
-        if let Some(id) = state.awaited.take_if(|id| board.suite.entries.iter().any(|entry| entry.id == *id)) {
+        if let Some(id) = state.new_case.take_if(|id| board.suite.entries.iter().any(|entry| entry.id == *id)) {
             self.turn_to(&id);
             self.show_all();
         }

@@ -35,12 +35,10 @@ const MAX_SKILL_WIDTH: usize = 22;
 const COUNT_WIDTH: usize = 9;
 
 static START_KEYS: Scope = Scope {
-    title: "Conversations",
     bindings: &[bind(Action::Open, "read them", "Read your conversations for turns that concern these skills")],
 };
 
 static KEYS: Scope = Scope {
-    title: "Conversations",
     bindings: &[
         bind(Action::Answer(true), "should fire", "Make a case: the skill should have fired on this turn"),
         bind(Action::Answer(false), "should not", "Make a case: the skill should not have fired on this turn"),

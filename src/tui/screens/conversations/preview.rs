@@ -28,7 +28,6 @@ use crate::tui::widgets::theme;
 const WIDTH: u16 = 110;
 
 static KEYS: Scope = Scope {
-    title: "A case from a turn",
     bindings: &[
         bind(Action::Open, "save", "Save these files"),
         bind(Action::Sideways(-1), "fewer turns", "Keep one earlier turn fewer"),

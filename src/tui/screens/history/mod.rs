@@ -31,7 +31,6 @@ use crate::tui::widgets::text::{Line, dim, plain};
 const RIGHT_SKILL: &str = "right skill";
 
 static KEYS: Scope = Scope {
-    title: "History",
     bindings: &[
         bind(Action::Pick, "compare from here", "Compare other revisions with this one, not with the one before each"),
         bind(Action::Restore, "restore", "Restore the revision: undo the edits since"),
@@ -41,7 +40,7 @@ static KEYS: Scope = Scope {
 };
 
 #[derive(Default)]
-pub struct History {
+pub struct HistoryScreen {
     changes: StoredPage<RevisionPair>,
     /// Newest first.
     cursor: Cursor,
@@ -51,7 +50,7 @@ pub struct History {
     base: Option<Digest>,
 }
 
-impl History {
+impl HistoryScreen {
     fn moment<'a>(&self, board: &'a Board) -> Option<Moment<'a>> {
         moments(&board.history).get(self.cursor.index).copied()
     }
@@ -84,7 +83,7 @@ impl History {
     }
 }
 
-impl Screen for History {
+impl Screen for HistoryScreen {
     fn keys(&self, pane: Pane) -> Vec<&'static Scope> {
         vec![if pane == Pane::Revisions { &KEYS } else { &READING }]
     }

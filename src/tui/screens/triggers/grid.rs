@@ -86,8 +86,8 @@ impl TriggersScreen {
         let wants = Rect { x: list.x + cells(MARGIN + widths.prompt), width: cells(widths.wants), ..list };
         let fired =
             Rect { x: list.right().saturating_sub(cells(widths.fired + 1)), width: cells(widths.fired), ..list };
-        canvas.spot(wants, Action::Column(WANTED_COLUMN));
-        canvas.spot(fired, Action::Column(FIRED_COLUMN));
+        canvas.on_click(wants, Action::Column(WANTED_COLUMN));
+        canvas.on_click(fired, Action::Column(FIRED_COLUMN));
 
         if let Some(row) = self.prompts.in_focus() {
             let area = verdict.inner(Margin::new(1, 0));

@@ -86,7 +86,7 @@ impl PromptList {
             self.follow_board(&state.board.rows);
         }
         let has_arrived = |id: &mut CaseId| state.board.rows().any(|row| row.entry.id == *id);
-        let awaited = state.awaited.take_if(has_arrived);
+        let awaited = state.new_case.take_if(has_arrived);
         if awaited.is_some() {
             self.filter = PromptFilter::default();
         }

@@ -31,7 +31,6 @@ use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::{Line, join, plain};
 
 static KEYS: Scope = Scope {
-    title: "Triggers",
     bindings: &[
         bind(Action::New, "try a prompt", "Try a prompt, or paste a list of them"),
         bind(Action::LoadSet, "", "Load a file of prompts, without making cases"),
@@ -48,23 +47,18 @@ static KEYS: Scope = Scope {
 };
 
 /// An unsaved prompt has no file for an editor to open.
-static UNSAVED_KEYS: Scope = Scope {
-    title: "An unsaved prompt",
-    bindings: &[bind(Action::Edit, "", "Edit the unsaved prompt, or give it another skill")],
-};
+static UNSAVED_KEYS: Scope =
+    Scope { bindings: &[bind(Action::Edit, "", "Edit the unsaved prompt, or give it another skill")] };
 
 static SCREEN_KEYS: Scope = Scope {
-    title: "Skills among others",
     bindings: &[
         bind(Action::Thefts, "", "Show the thefts: which skill takes another's prompts"),
         bind(Action::Together, "", "Load all the plugins together in each run, or only the prompt's own"),
     ],
 };
 
-static THEFT_KEYS: Scope = Scope {
-    title: "Thefts",
-    bindings: &[bind(Action::Open, "compare", "Show the theft's prompts and the two descriptions")],
-};
+static THEFT_KEYS: Scope =
+    Scope { bindings: &[bind(Action::Open, "compare", "Show the theft's prompts and the two descriptions")] };
 
 pub struct TriggersScreen {
     prompts: PromptList,
