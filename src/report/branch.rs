@@ -25,7 +25,7 @@ pub struct Branch {
     pub uncommitted: bool,
     /// The skills, commands and agents that differ from `base_commit`.
     pub skill_files: Vec<ChangedFile>,
-    /// The prompts, graders and mocks that do. A better score may be their doing.
+    /// The prompts, graders and mocks that the branch has changed. A better score may be their doing.
     pub suite_files: Vec<ChangedFile>,
 }
 
@@ -65,10 +65,20 @@ impl Branch {
         let now = on_disk(suite);
         let is_compared = |path: &str| now.contains_key(path) || defines_case(suite, path);
         let changes_since = |commit: &str| Some(changes(&committed(root, commit, is_compared)?, &now));
-        let since_base = changes_since(&base_commit)?;
-        let since_head = if base_commit == head_commit { since_base.clone() } else { changes_since(&head_commit)? };
-        let (suite_files, skill_files) = since_base.into_iter().partition(|file| defines_case(suite, &file.path));
-        Some(Self { base_commit, head_commit, uncommitted: !since_head.is_empty(), skill_files, suite_files })
+        // The base may have moved on since the branch left it, and its own edits to the suite are not the branch's.
+        let fork_commit = git::merge_base(root, &head_commit, &base_commit).unwrap_or_else(|_| base_commit.clone());
+        let mut since = BTreeMap::new();
+        for commit in BTreeSet::from([&base_commit, &fork_commit, &head_commit]) {
+            since.insert(commit.clone(), changes_since(commit)?);
+        }
+        let of_suite = |file: &&ChangedFile| defines_case(suite, &file.path);
+        Some(Self {
+            uncommitted: !since[&head_commit].is_empty(),
+            skill_files: since[&base_commit].iter().filter(|file| !of_suite(file)).cloned().collect(),
+            suite_files: since[&fork_commit].iter().filter(of_suite).cloned().collect(),
+            base_commit,
+            head_commit,
+        })
     }
 
     /// Whether the files may differ from the base's.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::arm_name::ArmName;
-use super::branch::{self, Branch};
+use super::branch::{self, Branch, FileEdit};
 use super::figures::DeltaReport;
 use super::gather::ChangeBasis;
 use crate::engine::{Cell, Firing, FiringCount, Row, SkillFiring};
@@ -58,18 +58,20 @@ pub struct SkillChange {
 /// One thing that was measured on both versions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 pub enum Measure {
-    #[strum(to_string = "Fires as expected")]
+    #[strum(to_string = "Right skill")]
     Triggers,
     #[strum(to_string = "Score")]
     Score,
 }
 
+const MEASURES: [Measure; 2] = [Measure::Triggers, Measure::Score];
+
 /// A case that now always passes and did not, or the other way round.
 pub struct FlippedCase<'a> {
     pub flip: Flip,
     pub case: &'a CaseChange,
-    pub measure: Measure,
-    pub delta: Delta,
+    /// The measures on which it flipped that way.
+    pub deltas: Vec<(Measure, Delta)>,
 }
 
 /// An earlier version of the skills, and the runs that are known of it.
@@ -178,7 +180,8 @@ impl ChangeReport {
 
     /// Whether the skills differ from the base's, and nothing says what that did.
     pub fn is_unmeasured(&self) -> bool {
-        let skills_changed = self.branch.as_ref().is_some_and(|branch| !branch.skill_files.is_empty());
+        let skills_changed =
+            self.branch.iter().flat_map(|branch| &branch.skill_files).any(|file| file.change != FileEdit::Added);
         self.cases.is_empty() && (skills_changed || !self.descriptions.is_empty())
     }
 
@@ -188,19 +191,21 @@ impl ChangeReport {
             let deltas: Vec<_> = self.cases.iter().filter_map(|case| case.delta(measure)).collect();
             Some((measure, deltas.len(), Delta::across(deltas)?.into()))
         };
-        [Measure::Triggers, Measure::Score].into_iter().filter_map(total).collect()
+        MEASURES.into_iter().filter_map(total).collect()
     }
 
     /// The broken ones first.
     pub fn flips(&self) -> Vec<FlippedCase<'_>> {
         let mut flips = Vec::new();
-        for case in &self.cases {
-            for measure in [Measure::Triggers, Measure::Score] {
-                let Some(delta) = case.delta(measure) else { continue };
-                flips.extend(delta.flip().map(|flip| FlippedCase { flip, case, measure, delta }));
+        for flip in [Flip::Broken, Flip::Fixed] {
+            for case in &self.cases {
+                let measured = MEASURES.into_iter().filter_map(|measure| Some((measure, case.delta(measure)?)));
+                let deltas: Vec<_> = measured.filter(|(_, delta)| delta.flip() == Some(flip)).collect();
+                if !deltas.is_empty() {
+                    flips.push(FlippedCase { flip, case, deltas });
+                }
             }
         }
-        flips.sort_by_key(|flipped| flipped.flip == Flip::Fixed);
         flips
     }
 }
@@ -215,13 +220,16 @@ impl CaseChange {
 }
 
 impl FlippedCase<'_> {
-    /// `0/3 → 3/3` for a share of runs, `0.50 → 1.00` for a score.
-    pub fn movement(&self) -> String {
-        let [before, after] = [self.delta.against, self.delta.of].map(|rate| match self.measure {
-            Measure::Triggers => format!("{}/{}", (rate.mean * rate.n).round(), rate.n),
-            Measure::Score => format!("{:.2}", rate.mean),
-        });
-        format!("{before} → {after}")
+    /// For each measure a line such as `Right skill 0/3 → 3/3, likely better`.
+    pub fn movements(&self) -> Vec<String> {
+        let movement = |&(measure, delta): &(Measure, Delta)| {
+            let [before, after] = [delta.against, delta.of].map(|rate| match measure {
+                Measure::Triggers => format!("{}/{}", (rate.mean * rate.n).round(), rate.n),
+                Measure::Score => format!("{:.2}", rate.mean),
+            });
+            format!("{measure} {before} → {after}, {}", delta.reading())
+        };
+        self.deltas.iter().map(movement).collect()
     }
 }
 

@@ -8,6 +8,7 @@ use askama::Template;
 use askama::filters::{Escaper, Html};
 use similar::ChangeTag;
 
+use super::arm_name::ArmName;
 use super::change::DescriptionChange;
 use super::document::{CaseReport, GraderReport, Report, RunReport, VerdictReport};
 use super::figures::DeltaReport;
@@ -51,6 +52,18 @@ pub(super) struct AsText;
 impl Escaper for AsText {
     fn write_escaped_str<W: fmt::Write>(&self, page: W, text: &str) -> fmt::Result {
         Html.write_escaped_str(page, &printable(text))
+    }
+}
+
+impl HtmlPage<'_> {
+    /// Says so if the suite's Δ against this arm leaves some cases out.
+    fn scope_of_delta(&self, arm: &ArmName) -> String {
+        let cases = self.report.pairing(arm).cases;
+        if cases < self.report.cases.len() {
+            format!(", on the {} with a Δ", counted(cases, "case"))
+        } else {
+            String::new()
+        }
     }
 }
 

@@ -61,6 +61,11 @@ fn runs_from_before_the_edit_show_what_it_fixed_and_broke() {
 #[test]
 fn probes_alone_give_evidence_against_the_arm_that_was_picked() {
     let lab = on_a_branch();
+    git(&lab, "checkout -q main");
+    lab.case("later", "Not on the branch", &[("fired", &fired("apples"))]);
+    for command in ["add .", "commit -qm Later", "checkout -q cider"] {
+        git(&lab, command);
+    }
     widen_the_description(&lab);
     let main = Arm::at(Version::GitRef("main".into()));
     let mut rig = Rig::with(&lab, |setup| setup.settings.comparisons = vec![main]);

@@ -59,20 +59,20 @@ impl Pool {
     pub async fn ask(
         self: &Arc<Self>,
         ready: &Arc<CheckedCli>,
-        ask: &ModelRequest,
+        request: &ModelRequest,
         cancel: &CancellationToken,
     ) -> ModelReply {
-        let mut child = match self.take(ready, ask).await.map_or_else(|| PooledChild::start(ready, ask), Ok) {
+        let mut child = match self.take(ready, request).await.map_or_else(|| PooledChild::start(ready, request), Ok) {
             Ok(child) => child,
             Err(error) => return Loss::Blocked(format!("claude could not be started: {error}")).into(),
         };
-        let image = ask.image.iter().map(|image| {
+        let image = request.image.iter().map(|image| {
             let source =
                 json!({"type": "base64", "media_type": image.media_type, "data": BASE64_STANDARD.encode(&image.bytes)});
             json!({"type": "image", "source": source})
         });
-        let mask = |text: &str| if ask.unmasked { text.to_owned() } else { ready.secrets.masked_text(text) };
-        child.process.say(image.chain([json!({"type": "text", "text": mask(&ask.text)})]).collect());
+        let mask = |text: &str| if request.unmasked { text.to_owned() } else { ready.secrets.masked_text(text) };
+        child.process.say(image.chain([json!({"type": "text", "text": mask(&request.text)})]).collect());
 
         let mut transcript = Transcript::default();
         let loss = match cancel.run_until_cancelled(timeout(TIME_LIMIT, child.result(&mut transcript))).await {
@@ -102,10 +102,10 @@ impl Pool {
     }
 
     /// Starts one more child if fewer than `calls` are waiting.
-    pub fn prepare(self: &Arc<Self>, ready: &Arc<CheckedCli>, ask: &ModelRequest, calls: usize) {
-        let waiting = lock(&self.idle).iter().filter(|idle| idle.child.suits(ready, ask)).count();
+    pub fn prepare(self: &Arc<Self>, ready: &Arc<CheckedCli>, request: &ModelRequest, calls: usize) {
+        let waiting = lock(&self.idle).iter().filter(|idle| idle.child.suits(ready, request)).count();
         if waiting < calls.min(MAX_IDLE)
-            && let Ok(child) = PooledChild::start(ready, ask)
+            && let Ok(child) = PooledChild::start(ready, request)
         {
             self.keep(child);
         }
@@ -117,9 +117,9 @@ impl Pool {
     }
 
     /// A waiting child that remembers nothing of its last call.
-    async fn take(&self, ready: &Arc<CheckedCli>, ask: &ModelRequest) -> Option<PooledChild> {
+    async fn take(&self, ready: &Arc<CheckedCli>, request: &ModelRequest) -> Option<PooledChild> {
         loop {
-            let mut child = lock(&self.idle).extract_if(.., |idle| idle.child.suits(ready, ask)).next()?.child;
+            let mut child = lock(&self.idle).extract_if(.., |idle| idle.child.suits(ready, request)).next()?.child;
             if !std::mem::take(&mut child.clearing) {
                 return Some(child);
             }
@@ -149,30 +149,30 @@ impl Pool {
 }
 
 impl PooledChild {
-    fn start(ready: &Arc<CheckedCli>, ask: &ModelRequest) -> io::Result<Self> {
+    fn start(ready: &Arc<CheckedCli>, request: &ModelRequest) -> io::Result<Self> {
         let folder = RunFolder::bare(&ready.scratch)?;
         let system = folder.root.join("system.txt");
-        fs::write(&system, &ask.system)?;
+        fs::write(&system, &request.system)?;
         let mut command = ready.command(&folder, serde_json::Map::new())?;
         command.envs(VARIABLES).args(["--tools", "", "--max-turns", "1", "--system-prompt-file"]).arg(system);
         // It spares each call some 280 tokens about the machine, and takes no other kind of login.
         if ready.identity.login == Login::ApiKey {
             command.arg("--bare");
         }
-        command.args(ask.model.iter().map(|model| format!("--model={model}")));
+        command.args(request.model.iter().map(|model| format!("--model={model}")));
         let process = Process::spawn(command, ready.secrets.clone())?;
         Ok(Self {
             process,
             ready: ready.clone(),
-            model: ask.model.clone(),
-            system: ask.system.clone(),
+            model: request.model.clone(),
+            system: request.system.clone(),
             clearing: false,
             folder,
         })
     }
 
-    fn suits(&self, ready: &Arc<CheckedCli>, ask: &ModelRequest) -> bool {
-        Arc::ptr_eq(&self.ready, ready) && self.model == ask.model && self.system == ask.system
+    fn suits(&self, ready: &Arc<CheckedCli>, request: &ModelRequest) -> bool {
+        Arc::ptr_eq(&self.ready, ready) && self.model == request.model && self.system == request.system
     }
 
     /// Reads up to the next result; `None` if the child exits first.

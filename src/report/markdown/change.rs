@@ -16,6 +16,7 @@ use crate::report::provenance::Provenance;
 const LIST_BYTES: usize = 4_500;
 const DESCRIPTION_LIMIT: usize = 1_600;
 const PROMPT_LIMIT: usize = 100;
+const NAMED_CASES: usize = 15;
 
 pub fn change(change: &ChangeReport) -> String {
     let Some(base) = change.base_name() else { return section("Triggers", skills(change)) };
@@ -38,7 +39,7 @@ pub fn change(change: &ChangeReport) -> String {
         parts.push(match &branch.suite_files[..] {
             [] => "No prompt, grader or mock changed.".to_owned(),
             changed => {
-                format!("**The suite changed too.** Both versions are measured with today's:\n\n{}", files(changed))
+                format!("**The suite changed too.** Every result here is on today's:\n\n{}", files(changed))
             }
         });
     }
@@ -75,7 +76,7 @@ fn flips(change: &ChangeReport) -> String {
     let rows = change.flips().into_iter().map(|flipped| {
         let what = if flipped.flip == Flip::Fixed { "✓ fixed" } else { "✗ broken" };
         let prompt = cell(&one_line(&flipped.case.prompt, PROMPT_LIMIT));
-        vec![what.to_owned(), cell(&flipped.case.case), prompt, format!("{}: {}", flipped.measure, flipped.movement())]
+        vec![what.to_owned(), cell(&flipped.case.case), prompt, flipped.movements().join(". ")]
     });
     table(&["", "Case", "Prompt", "Before → after"], rows, LIST_BYTES)
 }
@@ -101,11 +102,18 @@ pub fn provenance(provenance: &Provenance, change: &ChangeReport, claude_version
 
     let mut reused: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for runs in &provenance.reused {
-        reused.entry(&runs.case).or_default().push(format!("{} {}", runs.runs, code(runs.arm.as_str())));
+        reused.entry(&runs.arm).or_default().push(runs);
     }
     if reused.is_empty() {
         facts.push("No run was reused".to_owned());
     }
-    facts.extend(reused.iter().map(|(case, arms)| format!("Reused for {}: {}", code(case), arms.join(", "))));
+    for (arm, cells) in reused {
+        let mut cases: Vec<_> = cells.iter().take(NAMED_CASES).map(|cell| code(&cell.case)).collect();
+        if cells.len() > NAMED_CASES {
+            cases.push(format!("and {} more", cells.len() - NAMED_CASES));
+        }
+        let runs = counted(cells.iter().map(|cell| cell.runs).sum(), "run");
+        facts.push(format!("Reused in {}: {runs}, of {}", code(arm.as_str()), cases.join(", ")));
+    }
     section("Runs", bullets(facts, LIST_BYTES))
 }

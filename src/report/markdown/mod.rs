@@ -48,7 +48,7 @@ pub(super) fn render_triggers(report: &TriggerReport) -> String {
         .iter()
         .flat_map(|prompt| remarks(&prompt.case, prompt.mark(), prompt.why_not_passing(), &prompt.causes));
     let results = [
-        table(&["", "Prompt", "Wants", "Fires as expected"], rows, TABLE_BYTES),
+        table(&["", "Prompt", "Wants", "Right skill"], rows, TABLE_BYTES),
         trouble_list(&report.load_errors, troubles),
     ];
     let parts = [
