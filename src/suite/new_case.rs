@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 
 use super::files::{CASE_FILE, GRADERS_DIR, PROMPT_FILE};
-use super::trigger::{READ_ONLY_TOOLS, WatchedSkills, grader_name};
+use super::trigger::{READ_ONLY_TOOLS, WatchedSkills};
 use crate::model::case::TriggerPrompt;
 use crate::model::suite::Suite;
 use crate::model::yaml;
@@ -89,7 +89,7 @@ impl NewCase {
         let mut files = Vec::new();
         // A slash command makes no Skill call.
         if !prompt.starts_with('/') || self.criteria.is_empty() {
-            files.push(trigger_grader(&watched, self.trigger.should_fire));
+            files.extend(trigger_graders(&watched, self.trigger.should_fire));
         }
         // skill-creator's judge reads the whole transcript too.
         for (criterion, number) in self.criteria.iter().zip(1..) {
@@ -126,10 +126,13 @@ impl NewCase {
     }
 }
 
-fn trigger_grader(watched: &WatchedSkills<'_>, should_fire: bool) -> NewFile {
+fn trigger_graders(watched: &WatchedSkills<'_>, should_fire: bool) -> Vec<NewFile> {
     let bounds = if should_fire { "" } else { "\nmin: 0\nmax: 0\narm: both" };
-    let settings = format!("type: tool_used\ntool: Skill\ninput_match: {}{bounds}", yaml::quote(&watched.pattern()));
-    NewFile::grader(grader_name(should_fire), &settings, "")
+    let file = |(name, pattern): (String, String)| {
+        let settings = format!("type: tool_used\ntool: Skill\ninput_match: {}{bounds}", yaml::quote(&pattern));
+        NewFile::grader(&name, &settings, "")
+    };
+    watched.graders(should_fire).into_iter().map(file).collect()
 }
 
 /// The skills' plugins as seen from a new case's folder. Empty if a case there gets that plugin anyway.

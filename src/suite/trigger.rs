@@ -8,6 +8,7 @@ use crate::model::case::{Case, CaseId, Origin, Task, TriggerPrompt};
 use crate::model::diagnostic::{Code, Diagnostic, Place};
 use crate::model::digest::Digest;
 use crate::model::grader::{CallPattern, Check, Grader, Role, SKILL_TOOL};
+use crate::model::js::MAX_PATTERN_CHARS;
 use crate::model::plugin::{Component, Plugin};
 use crate::model::suite::{Entry, Suite};
 use crate::model::text::{closest, one_line, ticked};
@@ -25,7 +26,10 @@ impl<'a> WatchedSkills<'a> {
         let skills = match &trigger.skill {
             Some(called) => vec![find_skill(suite, called)?],
             None => {
-                suite.plugins_in_view().flat_map(|plugin| plugin.skills().map(move |skill| (plugin, skill))).collect()
+                // Among several, a plugin that Claude Code refuses has no skill that could fire.
+                let loads = |plugin: &&Arc<Plugin>| plugin.manifest_fault.is_none() || suite.only_plugin().is_some();
+                let plugins = suite.plugins_in_view().filter(loads);
+                plugins.flat_map(|plugin| plugin.skills().map(move |skill| (plugin, skill))).collect()
             }
         };
         if skills.is_empty() {
@@ -44,10 +48,21 @@ impl<'a> WatchedSkills<'a> {
         plugins
     }
 
-    /// The `input_match` for a call of any of them.
-    pub fn pattern(&self) -> String {
-        let patterns: Vec<_> = self.0.iter().map(|(plugin, skill)| call_pattern(plugin, skill)).collect();
-        patterns.join("|")
+    /// The name and `input_match` of each grader. Forbidding more skills than fit in one pattern takes several.
+    pub fn graders(&self, should_fire: bool) -> Vec<(String, String)> {
+        let stem = if should_fire { "skill-fired" } else { "skill-quiet" };
+        let mut graders: Vec<(String, String)> = Vec::new();
+        for (plugin, skill) in &self.0 {
+            let call = call_pattern(plugin, skill);
+            match graders.last_mut() {
+                None => graders.push((stem.to_owned(), call)),
+                Some((_, pattern)) if should_fire || pattern.len() + call.len() < MAX_PATTERN_CHARS => {
+                    *pattern += &format!("|{call}");
+                }
+                Some(_) => graders.push((format!("{stem}-{}", graders.len() + 1), call)),
+            }
+        }
+        graders
     }
 }
 
@@ -92,14 +107,16 @@ pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, Stri
     let (_, first) = watched.0[0];
     let skill_id = if trigger.skill.is_some() { Some(&first.id) } else { None };
     let id = trigger_id(trigger, skill_id);
-    let call = CallPattern { tool: SKILL_TOOL.to_owned(), input_match: Some(watched.pattern()) };
     let (role, bound) = if trigger.should_fire { (None, None) } else { (Some(Role::Both), Some(0)) };
-    let grader = Grader {
-        name: grader_name(trigger.should_fire).to_owned(),
-        weight: 1.0,
-        role,
-        check: Check::ToolUsed { call, min: bound, max: bound },
-        place: first.place.clone(),
+    let grader = |(name, pattern)| {
+        let call = CallPattern { tool: SKILL_TOOL.to_owned(), input_match: Some(pattern) };
+        Grader {
+            name,
+            weight: 1.0,
+            role,
+            check: Check::ToolUsed { call, min: bound, max: bound },
+            place: first.place.clone(),
+        }
     };
     // The suite's own mocks, as the case would get if it were saved: the model's choice depends on its tools.
     let mocks_dir = suite.eval_dir.join(MOCKS_DIR);
@@ -122,7 +139,7 @@ pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, Stri
             claude_md: Arc::clone(&suite.claude_md),
             ..Task::new(prompt)
         },
-        graders: vec![grader],
+        graders: watched.graders(trigger.should_fire).into_iter().map(grader).collect(),
         mocks,
         setup_fault: manifest_fault.or_else(|| faults.first().map(ToString::to_string)),
     })
@@ -167,10 +184,6 @@ fn no_skills(suite: &Suite) -> String {
 
 fn skills_with_plugins(suite: &Suite) -> impl Iterator<Item = (&Arc<Plugin>, &Component)> {
     suite.plugins.iter().flat_map(|plugin| plugin.skills().map(move |skill| (plugin, skill)))
-}
-
-pub fn grader_name(should_fire: bool) -> &'static str {
-    if should_fire { "skill-fired" } else { "skill-quiet" }
 }
 
 /// Matches a call of this skill under any name that it answers to, and of no skill whose name merely contains it.

@@ -209,6 +209,22 @@ fn an_import_names_what_it_leaves_out_and_adds_nothing_the_second_time() {
 }
 
 #[test]
+fn a_prompt_can_forbid_more_skills_than_one_pattern_holds() {
+    let lab = Lab::new();
+    lab.plugin("a-plugin-with-a-long-name").write("set.csv", "prompt,expected_skill\nHello,");
+    for number in 0..200 {
+        lab.skill(&format!("a-skill-with-a-long-name-{number}"), "d", "");
+    }
+    let import = || lab.skilldelta("init plugin --from set.csv").run().exits(0);
+
+    import().says("1 new case");
+
+    assert_eq!(load(&lab, "plugin").cases().next().unwrap().graders.len(), 2);
+    lab.skilldelta("check plugin").run().exits(0);
+    import().says("0 new cases");
+}
+
+#[test]
 fn skill_creator_evals_become_judged_cases_of_a_skill_that_has_no_plugin() {
     let lab = Lab::new();
     let assertions = json!([{"id": "a", "text": "Names the total"}, {"name": "Saves it", "path": "a.md"}, {"name": "Builds", "command": "make"}]);

@@ -8,7 +8,7 @@ use std::cmp::Ordering;
 
 pub use glob::{name_filter, path_matches};
 pub use json::{parse_json, stringify};
-pub use pattern::{MatchList, Pattern};
+pub use pattern::{MAX_PATTERN_CHARS, MatchList, Pattern};
 
 /// JavaScript's default string order, by UTF-16 units.
 pub fn compare(a: &str, b: &str) -> Ordering {

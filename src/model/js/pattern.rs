@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 const KEPT_MATCHES: usize = 100;
 
 /// The compiler recurses once for each alternative, so a far longer pattern would overflow the stack.
-const MAX_PATTERN_CHARS: usize = 10_000;
+pub const MAX_PATTERN_CHARS: usize = 10_000;
 
 /// Compiling is safe anywhere. Matching has no step limit, so it belongs in `os::matcher`'s worker process.
 pub struct Pattern {
