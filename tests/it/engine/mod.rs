@@ -1,6 +1,7 @@
 //! The engine and the store in process, with an actor for an agent.
 
 mod batches;
+mod endings;
 mod files;
 mod money;
 mod random;

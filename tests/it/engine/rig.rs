@@ -1,6 +1,7 @@
 //! An engine with a reader that waits for it, and a record of all that it paid for.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
@@ -21,13 +22,16 @@ use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 use tokio_util::sync::CancellationToken;
 
-use crate::explorer::actor::{Actor, Script, calls, returns, says, turn};
+use crate::explorer::actor::{Actor, Script, Step, calls, returns, says, turn};
 use crate::support::Lab;
 
 /// Only a failing test waits this long.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 pub const APPLES: &str = "plugin/skills/apples/SKILL.md";
+
+/// A rubric on which the judge panics.
+pub const JUDGE_PANICS: &str = "The judge panics.";
 
 /// `plugin/` as a folder of two plugins, `a` and `b`, with a case of the same name each.
 pub fn marketplace() -> Lab {
@@ -85,6 +89,11 @@ pub fn parrot_after(job: &Job, mut seen: Vec<String>) -> Script {
     Box::new(steps.into_iter())
 }
 
+/// Keeps a run going until the flag is set.
+pub fn waits_for(flag: &'static AtomicBool) -> impl Iterator<Item = Step> {
+    std::iter::repeat_with(|| Step::Wait(Duration::from_millis(5))).take_while(|_| !flag.load(Ordering::Relaxed))
+}
+
 /// What was paid for.
 #[derive(Debug, Default, PartialEq)]
 pub struct Bill {
@@ -135,6 +144,7 @@ impl Agent for Billed {
 /// A judge whose vote turns on every byte that it is shown.
 impl ModelClient for Billed {
     fn ask<'a>(&'a self, ask: &'a ModelRequest, _: &'a CancellationToken) -> BoxFuture<'a, ModelReply> {
+        assert!(!ask.text.contains(JUDGE_PANICS));
         lock(&self.bill).votes += 1;
         let seen = Digest::of(&(&ask.model, &ask.text)).short();
         let vote = if seen.as_str() < "8" { "PASS" } else { "FAIL" };
@@ -252,6 +262,11 @@ impl Rig {
         let idle =
             |board: &Board| board.status.progress.is_none() && board.rows().flat_map(|row| &row.cells).all(graded);
         self.sync().until(|rig| rig.board().question.is_some() || idle(rig.board())).sync()
+    }
+
+    #[track_caller]
+    pub fn until_paid_for_a_run(&mut self) -> &mut Self {
+        self.until(|rig| !lock(&rig.agent.bill).runs.is_empty())
     }
 
     /// What was paid for since the last call.

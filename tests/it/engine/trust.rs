@@ -1,10 +1,14 @@
 //! Who is asked what before a plugin's code may run.
 
-use skilldelta::engine::{Grant, Policy, Question, StopReason, Watching};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use skilldelta::agent::Job;
+use skilldelta::engine::{Batch, Command, Grant, Policy, Question, StopReason, Watching};
 use skilldelta::model::arm::{Arm, Version};
 
-use super::rig::{APPLES, Bill, Rig, marketplace, orchard};
+use super::rig::{APPLES, Bill, Rig, marketplace, orchard, parrot, waits_for};
 use crate::commands::git;
+use crate::explorer::actor::Script;
 use crate::support::Lab;
 
 fn hook(lab: &Lab, command: &str) {
@@ -15,6 +19,21 @@ fn hook(lab: &Lab, command: &str) {
 fn commit(lab: &Lab) {
     git(lab, "add .");
     git(lab, "commit -qm change");
+}
+
+/// Runs git commands in a folder of the lab.
+fn git_in(lab: &Lab, folder: &str, commands: &[&str]) {
+    for command in commands {
+        git(lab, &format!("-c protocol.file.allow=always -C ../{folder} {command}"));
+    }
+}
+
+/// Makes `folder` a repository that is on `main`, and whose branch `theirs` has other contents in `file`.
+fn with_their_branch(lab: &Lab, folder: &str, file: &str) {
+    lab.write(format!("{folder}/{file}"), "echo ours");
+    git_in(lab, folder, &["init -qb main", "add .", "commit -qm ours", "switch -qc theirs"]);
+    lab.write(format!("{folder}/{file}"), "echo theirs");
+    git_in(lab, folder, &["commit -qam theirs", "switch -q main"]);
 }
 
 fn untrusted(lab: &Lab) -> Rig {
@@ -215,4 +234,103 @@ fn a_folder_with_nothing_that_can_run_needs_trust_only_in_a_command() {
     lab.replace(APPLES, "Knows", "Loves");
     let mut rig = Rig::with(&lab, |setup| (setup.settings.trusted, setup.policy) = (false, Policy::COMMAND));
     assert_eq!(rig.run(), Bill::default());
+}
+
+#[test]
+fn code_from_any_repository_among_the_files_is_asked_about() {
+    type Arrange = fn(&Lab);
+    let layouts: [(&str, &str, Arrange); 5] = [
+        ("a script beside the plugin", ".", |lab| {
+            lab.write(".gitignore", "/*\n!/plugin\n!/run.sh\n");
+            with_their_branch(lab, ".", "run.sh");
+        }),
+        ("a clone in a folder that is no repository", "plugin/skills/apples", |lab| {
+            with_their_branch(lab, "plugin/skills/apples", "run.sh");
+        }),
+        ("a submodule", "plugin/skills/apples/tools", |lab| {
+            with_their_branch(lab, "tools", "run.sh");
+            git_in(lab, "plugin", &["init -qb main", "submodule -q add ../tools skills/apples/tools"]);
+            git_in(lab, "plugin/skills/apples/tools", &["branch -q theirs origin/theirs"]);
+            commit(lab);
+        }),
+        ("a linked work tree", "plugin", |lab| {
+            with_their_branch(lab, "plugin", "run.sh");
+            std::fs::rename(lab.path("plugin"), lab.path("first")).unwrap();
+            lab.command("git", "-C first worktree add -q ../plugin -b second").run().exits(0);
+        }),
+        ("a script that a hook names by its full path", "tools", |lab| {
+            with_their_branch(lab, "tools", "run.sh");
+            hook(lab, &format!("sh {}", lab.path("tools/run.sh").display()));
+        }),
+    ];
+    for (layout, folder, arrange) in layouts {
+        for command in ["merge -q theirs", "restore --source theirs run.sh"] {
+            let lab = orchard();
+            hook(&lab, "true");
+            arrange(&lab);
+            let mut rig = untrusted(&lab);
+            rig.run();
+            rig.answer(true);
+
+            lab.write(format!("{folder}/run.sh"), "echo mine");
+            rig.send(Command::Watch(false)).save();
+            assert_eq!(rig.run().runs.len(), 3, "{layout}: the user's own edit");
+
+            git_in(&lab, folder, &["restore run.sh", command]);
+            assert_eq!((rig.send(Command::Watch(true)).save(), rig.run()), Default::default(), "{layout}: {command}");
+            assert!(matches!(rig.board().question, Some(Question::Trust { again: true, .. })), "{layout}: {command}");
+        }
+    }
+}
+
+#[test]
+fn a_pull_or_a_clone_below_the_target_starts_no_rerun() {
+    for (folder, command) in [("plugin/skills/apples", "merge -q theirs"), ("plugin/skills", "clone -q ../../plums")] {
+        let lab = orchard();
+        with_their_branch(&lab, "plugin/skills/apples", "notes.md");
+        with_their_branch(lab.write("plums/SKILL.md", "---\ndescription: Knows plums.\n---\n"), "plums", "notes.md");
+        let mut rig = Rig::open(&lab);
+        rig.run();
+        git_in(&lab, folder, &[command]);
+        assert_eq!(rig.save(), Bill::default(), "{command}");
+        assert!(matches!(rig.board().status.watching, Watching::Paused(_)), "{command}");
+    }
+}
+
+#[test]
+fn a_scaffold_that_git_replaces_in_mid_batch_does_not_run() {
+    static MAY_END: AtomicBool = AtomicBool::new(false);
+    fn waits(job: &Job) -> Script {
+        Box::new(parrot(job).chain(waits_for(&MAY_END)))
+    }
+    let lab = Lab::new();
+    lab.plugin("orchard").skill("apples", "Knows apples.", "Crisp.");
+    lab.case("plain", "Say hello", &[("says", "type: regex\npattern: .")]);
+    let yaml = "schema_version: '1.1'\nname: plain\ncontext: {scaffold_script: setup.sh}\n";
+    with_their_branch(lab.write("plugin/evals/plain/case.yaml", yaml), "plugin", "evals/plain/setup.sh");
+    let mut rig = Rig::with(&lab, |setup| {
+        setup.script = waits;
+        setup.settings.grants.scaffold = true;
+        setup.settings.jobs = Some(1);
+    });
+    rig.send(Command::Run(Batch::default())).until_paid_for_a_run();
+
+    // As in `run`, nothing watches the files.
+    git(&lab, "switch -q theirs");
+    MAY_END.store(true, Ordering::Relaxed);
+    assert_eq!(rig.rest().bill().runs.len(), 1);
+    assert!(rig.stop_reason().is_some_and(|reason| reason.to_string().contains("git")), "{:?}", rig.stop_reason());
+}
+
+#[test]
+fn a_batch_that_had_only_to_regrade_runs_nothing_untrusted() {
+    let lab = orchard();
+    hook(&lab, "true");
+    Rig::open(&lab).run();
+    let mut rig = untrusted(&lab);
+    std::fs::remove_dir_all(rig.session.archive.dir().join("runs")).unwrap();
+    lab.replace("plugin/evals/plain/graders/says.md", "hello", "hel+o");
+    assert_eq!(rig.run(), Bill::default());
+    rig.run();
+    assert!(matches!(rig.board().question, Some(Question::Trust { .. })));
 }
