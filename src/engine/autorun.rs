@@ -14,8 +14,8 @@ use crate::model::change::{CasePart, Change};
 use crate::model::diagnostic::Code;
 use crate::model::suite::Finding;
 
-/// An author seldom saves more often than this without once letting the runs end.
-const SAVES_DURING_PROGRAMS: usize = 3;
+/// After more saves in a row than this while hooks or servers run, those are taken to be the ones that save.
+const MAX_SAVES_DURING_PROGRAMS: usize = 3;
 
 #[derive(Default)]
 pub struct Autorun {
@@ -29,7 +29,11 @@ pub struct Autorun {
     /// Errors that the user has started a batch in spite of, by code and file.
     overridden: HashSet<(Code, PathBuf)>,
     /// Saves in a row that a run may have made.
-    doubtful_saves: usize,
+    saves_during_programs: usize,
+    /// The number of the last load that the user's stop covers. It makes nothing owed.
+    stopped_load: u64,
+    /// Since `take_due` last looked, something has happened that can make an owed cell due.
+    may_have_due: bool,
 }
 
 struct SeenCell {
@@ -53,18 +57,20 @@ impl Autorun {
 
     pub fn switch(&mut self, on: bool) {
         self.watching = if on { Watching::Armed } else { Watching::Off };
-        self.forget_owed();
+        self.owed.clear();
     }
 
     pub fn pause(&mut self, why: String) {
         if self.watching == Watching::Armed {
             self.watching = Watching::Paused(why);
         }
-        self.forget_owed();
+        self.owed.clear();
     }
 
-    pub fn forget_owed(&mut self) {
+    /// Nothing is owed any more, not even for the saves that the load with this number has yet to find.
+    pub fn stop(&mut self, wanted_load: u64) {
         self.owed.clear();
+        self.stopped_load = wanted_load;
     }
 
     /// The user has started a batch of these cells, knowing of these findings.
@@ -72,8 +78,9 @@ impl Autorun {
         if self.watching != Watching::Off {
             self.watching = Watching::Armed;
         }
-        self.doubtful_saves = 0;
-        self.overridden.extend(findings.iter().map(key_of));
+        self.saves_during_programs = 0;
+        self.overridden = errors_in(findings).map(key_of).collect();
+        self.may_have_due = true;
         for cell in cells {
             self.owed.remove(cell);
             self.imported.remove(&cell.case);
@@ -90,28 +97,25 @@ impl Autorun {
         }
     }
 
-    pub fn note_changes(&mut self, changes: &[(Change, Writer)], board: &CaseTable, index: &RunIndex) {
-        let mut new_cases = HashSet::new();
-        let known: HashSet<&CaseId> = self.seen.keys().map(|cell| &cell.case).collect();
-        for (change, writer) in changes {
-            if let Change::Case { id, part: CasePart::Added, .. } = change
-                && !known.contains(id)
-            {
-                if *writer == Writer::Author {
-                    new_cases.insert(id);
-                } else {
-                    self.imported.insert(id.clone());
-                }
-            }
-        }
-        if !self.accepts_as_save(changes) {
+    /// Errors that were mended hold reruns again if they come back.
+    pub fn note_findings(&mut self, findings: &[Finding]) {
+        let present: HashSet<_> = errors_in(findings).map(key_of).collect();
+        self.overridden.retain(|error| present.contains(error));
+    }
+
+    /// Takes in what the load with this number found.
+    pub fn note_changes(&mut self, load: u64, changes: &[(Change, Writer)], board: &CaseTable, index: &RunIndex) {
+        self.may_have_due = true;
+        let new_cases = self.sort_new_cases(changes);
+        let is_save = self.note_writers(changes);
+        if !is_save || self.watching != Watching::Armed || load <= self.stopped_load {
             return;
         }
         for case in board.cases().iter().filter(|case| !self.imported.contains(&case.plan.entry.id)) {
             for plan in case.plan.cells.iter().filter(|plan| self.picks.has(&plan.id)) {
                 let files = case.plan.files_of(plan);
                 let is_owed = match self.seen.get(&plan.id) {
-                    Some(seen) if plan.is_outdated_since(&seen.files, &index.skill_use(&plan.spec)) => true,
+                    Some(seen) if plan.is_outdated_since(&seen.files, &index.reached_skills(&plan.spec)) => true,
                     // A new grader is a reason to judge stored runs, but not to make runs that were lacking before.
                     Some(seen) => seen.was_full && !seen.files.is_graded_alike(&files),
                     None => new_cases.contains(&plan.id.case),
@@ -123,33 +127,60 @@ impl Autorun {
         }
     }
 
-    /// Whether these changes may start paid work. Some pause all reruns.
-    fn accepts_as_save(&mut self, changes: &[(Change, Writer)]) -> bool {
+    /// Returns the new cases that the author wrote, and notes the others as imported.
+    fn sort_new_cases<'a>(&mut self, changes: &'a [(Change, Writer)]) -> HashSet<&'a CaseId> {
+        let mut written = HashSet::new();
+        let known: HashSet<&CaseId> = self.seen.keys().map(|cell| &cell.case).collect();
+        for (change, writer) in changes {
+            if let Change::Case { id, part: CasePart::Added, .. } = change
+                && !known.contains(id)
+            {
+                if *writer == Writer::Author {
+                    written.insert(id);
+                } else {
+                    self.imported.insert(id.clone());
+                }
+            }
+        }
+        written
+    }
+
+    /// Pauses reruns after changes by git, or too many that runs may have made. Returns whether they hold a save of
+    /// the author's.
+    fn note_writers(&mut self, changes: &[(Change, Writer)]) -> bool {
         let by = |writer: Writer| changes.iter().filter(move |(_, by)| *by == writer).map(|(change, _)| change);
         if let Some(change) = by(Writer::Git).next() {
             self.pause(format!("git changed {change}"));
-        } else if by(Writer::Author).any(Change::can_start_reruns) {
-            self.doubtful_saves = 0;
-            return self.watching == Watching::Armed;
-        } else if let Some(change) = by(Writer::AuthorOrRun).find(|change| change.is_seldom_written_by_programs()) {
-            self.doubtful_saves += 1;
-            if self.doubtful_saves > SAVES_DURING_PROGRAMS {
-                self.pause(format!("{change} keeps changing while hooks or servers run"));
-            }
-            return self.watching == Watching::Armed;
+            return false;
         }
-        false
+        if by(Writer::Author).any(Change::can_start_reruns) {
+            self.saves_during_programs = 0;
+            return true;
+        }
+        let Some(change) = by(Writer::AuthorOrRun).find(|change| change.is_seldom_written_by_programs()) else {
+            return false;
+        };
+        self.saves_during_programs += 1;
+        if self.saves_during_programs > MAX_SAVES_DURING_PROGRAMS {
+            self.pause(format!("{change} keeps changing while hooks or servers run"));
+        }
+        true
     }
 
-    /// Takes the owed cells that can be rerun now. A cell stays owed while its case is broken or an error holds it.
+    /// Takes the owed cells that can be rerun now. A cell stays owed while its case is broken or an error holds it,
+    /// and is dropped if it is not picked when that ends.
     pub fn take_due(&mut self, board: &CaseTable, findings: &[Finding]) -> BTreeSet<CellId> {
         let mut due = BTreeSet::new();
+        if !self.may_have_due {
+            return due;
+        }
+        self.may_have_due = false;
         for cell in std::mem::take(&mut self.owed) {
             let is_broken = board.case(&cell.case).is_some_and(|case| case.plan.entry.case.is_none());
-            let has_work = self.has_work(&cell, board);
+            let has_work = has_work(&cell, board);
             if is_broken || (has_work && self.error_for(&cell, findings).is_some()) {
                 self.owed.insert(cell);
-            } else if has_work {
+            } else if has_work && self.picks.has(&cell) {
                 due.insert(cell);
             }
         }
@@ -157,26 +188,31 @@ impl Autorun {
     }
 
     pub fn has_due(&self, board: &CaseTable, findings: &[Finding]) -> bool {
-        self.owed.iter().any(|cell| self.has_work(cell, board) && self.error_for(cell, findings).is_none())
+        self.owed_work(board).any(|cell| self.error_for(cell, findings).is_none())
     }
 
     /// An error that holds some owed cell.
     pub fn holding<'a>(&self, board: &CaseTable, findings: &'a [Finding]) -> Option<&'a Finding> {
-        self.owed.iter().filter(|cell| self.has_work(cell, board)).find_map(|cell| self.error_for(cell, findings))
+        self.owed_work(board).find_map(|cell| self.error_for(cell, findings))
     }
 
-    fn has_work(&self, cell: &CellId, board: &CaseTable) -> bool {
-        self.picks.has(cell) && board.cell(cell).is_some_and(|(_, state)| state.forecast.has_work())
+    fn owed_work(&self, board: &CaseTable) -> impl Iterator<Item = &CellId> {
+        self.owed.iter().filter(|cell| self.picks.has(cell) && has_work(cell, board))
     }
 
     /// An error that would waste this cell's runs.
     fn error_for<'a>(&self, cell: &CellId, findings: &'a [Finding]) -> Option<&'a Finding> {
-        findings.iter().find(|finding| {
-            finding.diagnostic.wastes_runs()
-                && finding.case.as_ref().is_none_or(|case| *case == cell.case)
-                && !self.overridden.contains(&key_of(finding))
-        })
+        let mut errors = errors_in(findings).filter(|error| error.case.as_ref().is_none_or(|case| *case == cell.case));
+        errors.find(|error| !self.overridden.contains(&key_of(error)))
     }
+}
+
+fn has_work(cell: &CellId, board: &CaseTable) -> bool {
+    board.cell(cell).is_some_and(|(_, state)| state.forecast.has_work())
+}
+
+fn errors_in(findings: &[Finding]) -> impl Iterator<Item = &Finding> {
+    findings.iter().filter(|finding| finding.diagnostic.wastes_runs())
 }
 
 fn key_of(finding: &Finding) -> (Code, PathBuf) {

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::model::arm::Arm;
 use crate::model::case::{CaseId, TriggerPrompt};
 use crate::model::run::Purpose;
+use crate::model::settings::Settings;
 
 /// Runs in each arm of a confirmation. Fixed beforehand, because adding runs until a result looks clear gives about
 /// one false finding in four.
@@ -53,6 +54,11 @@ impl Batch {
     pub(super) fn named_arms(&self) -> impl Iterator<Item = &Arm> {
         let named = if let Subset::Only(arms) = &self.arms { Some(arms) } else { None };
         named.into_iter().flatten()
+    }
+
+    /// Whether it names an arm that the board does not have with these settings.
+    pub(super) fn needs_more_arms(&self, settings: &Settings) -> bool {
+        self.named_arms().any(|arm| ![Arm::WITH, Arm::WITHOUT].contains(arm) && !settings.comparisons.contains(arm))
     }
 }
 

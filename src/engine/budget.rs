@@ -136,8 +136,8 @@ pub struct BudgetedModel {
     client: Arc<dyn ModelClient>,
     budget: Budget,
     slots: watch::Sender<CallSlots>,
-    /// The first failure that any further call would meet too.
-    fatal: Mutex<Option<Loss>>,
+    /// From the first failure that any further call would meet too.
+    stop_reason: Mutex<Option<StopReason>>,
 }
 
 /// A semaphore whose size follows the number of runs at once.
@@ -151,7 +151,9 @@ struct CallSlot<'a>(&'a watch::Sender<CallSlots>);
 impl CallSlots {
     fn try_take(&mut self) -> bool {
         let is_free = self.taken < self.all;
-        self.taken += usize::from(is_free);
+        if is_free {
+            self.taken += 1;
+        }
         is_free
     }
 }
@@ -165,7 +167,7 @@ impl Drop for CallSlot<'_> {
 impl BudgetedModel {
     pub fn new(client: Arc<dyn ModelClient>, budget: Budget) -> Self {
         let slots = watch::Sender::new(CallSlots { all: MAX_CALLS, taken: 0 });
-        Self { client, budget, slots, fatal: Mutex::default() }
+        Self { client, budget, slots, stop_reason: Mutex::default() }
     }
 
     /// Each run that ends wants two votes at once.
@@ -183,8 +185,8 @@ impl BudgetedModel {
         CallSlot(&self.slots)
     }
 
-    pub(super) fn take_fatal(&self) -> Option<Loss> {
-        lock(&self.fatal).take()
+    pub(super) fn take_stop_reason(&self) -> Option<StopReason> {
+        lock(&self.stop_reason).take()
     }
 }
 
@@ -197,9 +199,9 @@ impl ModelClient for BudgetedModel {
             let answer = if self.budget.is_spent() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
             lock(&self.budget.0).spent += answer.usage;
             if let Err(loss) = &answer.text
-                && StopReason::after(loss).is_some()
+                && let Some(reason) = StopReason::after(loss)
             {
-                lock(&self.fatal).get_or_insert_with(|| loss.clone());
+                lock(&self.stop_reason).get_or_insert(reason);
             }
             answer
         })

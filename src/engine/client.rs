@@ -12,7 +12,7 @@ use super::budget::{Budget, BudgetedModel};
 use super::command::Command;
 use super::event::BatchResult;
 use super::gate::{BatchRequest, Requester};
-use super::message::Message;
+use super::message::EngineMessage;
 use super::stop_reason::StopReason;
 use crate::agent::{ModelClient, ModelReply, ModelRequest};
 use crate::model::suite::Suite;
@@ -20,7 +20,7 @@ use crate::workspace::Watched;
 
 #[derive(Clone)]
 pub struct Client {
-    pub(super) inbox: mpsc::Sender<Message>,
+    pub(super) inbox: mpsc::Sender<EngineMessage>,
     pub(super) suite: watch::Receiver<Arc<Suite>>,
     pub(super) watched: watch::Receiver<Arc<Watched>>,
     pub(super) model: Arc<BudgetedModel>,
@@ -41,7 +41,7 @@ impl BatchIds {
 impl Client {
     /// An engine that has ended ignores commands.
     pub fn send(&self, command: Command) {
-        let _ = self.inbox.send(Message::Command(command));
+        let _ = self.inbox.send(EngineMessage::Command(command));
     }
 
     /// Runs a batch for an experiment, which gets its cells in place of an `Event::Finished`. Cancelling stops this
@@ -68,7 +68,7 @@ impl Client {
 
     fn request(&self, batch: Batch, requester: Requester) -> BatchId {
         let id = self.ids.next();
-        let _ = self.inbox.send(Message::Request(BatchRequest::new(id, batch, requester)));
+        let _ = self.inbox.send(EngineMessage::Request(BatchRequest::new(id, batch, requester)));
         id
     }
 
@@ -85,7 +85,7 @@ impl Client {
     /// One call without tools, under the engine's budget.
     pub async fn ask(&self, request: &ModelRequest, cancel: &CancellationToken) -> ModelReply {
         let reply = self.model.ask(request, cancel).await;
-        let _ = self.inbox.send(Message::Spent);
+        let _ = self.inbox.send(EngineMessage::Spent);
         reply
     }
 

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 
 use super::results::{CaseState, CaseTable, Firing, RunIndex};
 use crate::model::arm::Arm;
+use crate::model::case::Case;
 use crate::model::change::Change;
 use crate::model::digest::Digest;
 use crate::model::revision::{CaseResult, Conditions, Measurement, Remeasurement, Revision};
@@ -16,7 +17,7 @@ use crate::model::stats::Rate;
 const KEPT_REMEASUREMENTS: usize = 20;
 
 #[derive(Default)]
-pub struct History {
+pub struct RevisionHistory {
     /// Oldest first.
     revisions: Vec<Revision>,
     current: Option<Digest>,
@@ -26,7 +27,7 @@ pub struct History {
     has_new_results: bool,
 }
 
-impl History {
+impl RevisionHistory {
     pub fn new(revisions: Vec<Revision>) -> Self {
         Self { revisions, ..Self::default() }
     }
@@ -58,9 +59,10 @@ impl History {
     /// The files are those of a known revision, after an undo or on reopening.
     pub fn return_to(&mut self, id: Digest, now: Timestamp) {
         let is_latest = self.latest().is_some_and(|latest| latest.id == id);
-        if self.current.replace(id) != Some(id) && !is_latest {
+        if self.current != Some(id) && !is_latest {
             self.edit(id, |revision| revision.returned = Some(now));
         }
+        self.current = Some(id);
     }
 
     pub fn charge(&mut self, id: Digest, usd: f64) {
@@ -70,7 +72,8 @@ impl History {
     }
 
     pub fn rename(&mut self, id: Digest, name: &str) {
-        self.edit(id, |revision| revision.name = Some(name.trim().to_owned()).filter(|name| !name.is_empty()));
+        let name = name.trim();
+        self.edit(id, |revision| revision.name = if name.is_empty() { None } else { Some(name.to_owned()) });
     }
 
     fn edit(&mut self, id: Digest, edit: impl FnOnce(&mut Revision)) {
@@ -86,9 +89,10 @@ impl History {
 
     /// Merges the board's results into the current revision's.
     pub fn record(&mut self, board: &CaseTable, index: &RunIndex, now: Timestamp) {
-        if !std::mem::take(&mut self.has_new_results) {
+        if !self.has_new_results {
             return;
         }
+        self.has_new_results = false;
         let Some(before) = self.current.and_then(|id| self.get(id)) else { return };
         let mut results = before.results.clone();
         let mut changes = Vec::new();
@@ -160,8 +164,13 @@ fn measure(case: &CaseState, revision: Digest, index: &RunIndex) -> Option<Measu
     let CaseState { plan, row, .. } = case;
     let score = row.score(&Arm::WITH);
     let triggers = Firing::in_arm(row, &Arm::WITH).and_then(|firing| firing.rate());
-    let cell = plan.cells.first().filter(|cell| cell.spec.revision == revision && score.or(triggers).is_some())?;
-    let (task, graders, model) = (&cell.spec.case.task, &cell.spec.case.graders, &cell.spec.key.model);
+    let cell = plan.cells.first()?;
+    let shows_older_files = case.cells().any(|(_, state)| state.shows_older_files);
+    if cell.spec.revision != revision || shows_older_files || (score.is_none() && triggers.is_none()) {
+        return None;
+    }
+    let Case { task, graders, .. } = &*cell.spec.case;
+    let model = &cell.spec.key.model;
     let weights: Vec<f64> = graders.iter().map(|grader| grader.weight).collect();
     let trigger_checks: Vec<_> = cell.spec.case.trigger_graders().map(|grader| &grader.check).collect();
     let is_full = |rate: Option<Rate>| rate.is_some_and(|rate| rate.n >= f64::from(cell.runs));

@@ -5,7 +5,7 @@ use super::gate::BatchRequest;
 use super::project::Load;
 use super::tasks::TaskReport;
 
-pub enum Message {
+pub enum EngineMessage {
     Command(Command),
     /// From an experiment, which wants an answer of its own.
     Request(BatchRequest),

@@ -20,6 +20,7 @@ mod outbox;
 mod plan;
 mod policy;
 mod project;
+mod records;
 mod results;
 mod scheduler;
 mod session;

@@ -8,12 +8,12 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::sync::{oneshot, watch};
 
 use super::batch::BatchId;
-use super::event::{BatchResult, Event, Question, Status};
+use super::event::{BatchResult, Event, Question, Save, Status};
 use super::gate::{BatchRequest, Requester};
 use super::policy::Policy;
 use super::project::Project;
 use crate::model::change::Change;
-use crate::model::suite::Suite;
+use crate::model::suite::{Finding, Suite};
 
 pub struct Outbox {
     events: UnboundedSender<Event>,
@@ -68,6 +68,15 @@ impl Outbox {
             for fault in project.faults().into_iter().filter(|fault| !known.contains(fault)) {
                 self.notice(fault);
             }
+        }
+    }
+
+    /// Tells what a save or a setting changed, and of an error that holds its reruns.
+    pub fn tell_of_save(&self, save: Save, holding: Option<&Finding>) {
+        self.emit(Event::Saved(save));
+        if let Some(error) = holding {
+            let why = &error.diagnostic.message;
+            self.notice(format!("reruns are held until you fix this or start them yourself: {why}"));
         }
     }
 

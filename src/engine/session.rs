@@ -13,12 +13,12 @@ use super::budget::{Budget, BudgetedModel};
 use super::client::{BatchIds, Client};
 use super::command::Command;
 use super::event::Event;
-use super::gate::{Answers, Gate};
+use super::gate::{AnswerFolder, Gate};
 use super::main_loop::{Engine, EngineParts};
-use super::message::Message;
+use super::message::EngineMessage;
 use super::outbox::Outbox;
 use super::policy::Policy;
-use super::project::Loader;
+use super::project::{Loader, ProjectReader};
 use super::tasks::Tasks;
 use crate::agent::{Agent, ModelClient};
 use crate::model::settings::Settings;
@@ -68,7 +68,7 @@ pub fn start(services: Services, settings: Settings, policy: Policy) -> anyhow::
     };
     let archive = Archive { store: Arc::new(store), matcher: Arc::new(Matcher::new(services.helper.clone())) };
 
-    let answers = Answers::new(&services.data_dir);
+    let answers = AnswerFolder::new(&services.data_dir);
     let mut ours = archive.store.outputs(&settings.outputs);
     ours.extend([archive.store.dir().to_owned(), answers.dir().to_owned(), services.data_dir.join("stores")]);
 
@@ -84,9 +84,13 @@ pub fn start(services: Services, settings: Settings, policy: Policy) -> anyhow::
         ids: BatchIds::default(),
     };
     let loads = inbox.clone();
-    let loader = Loader::start(suite.clone(), services.agent.clone(), archive.clone(), scanner, ours, move |load| {
-        let _ = loads.send(Message::Loaded(load));
-    })?;
+    let mut reader = ProjectReader::new(suite.clone(), services.agent.clone(), archive.clone(), scanner, ours);
+    let loader = Loader::start(
+        move |request, quit| reader.load(request, quit),
+        move |load| {
+            let _ = loads.send(EngineMessage::Loaded(load));
+        },
+    )?;
     let tasks = Tasks {
         runtime: tokio::runtime::Handle::current(),
         agent: services.agent,
@@ -95,7 +99,7 @@ pub fn start(services: Services, settings: Settings, policy: Policy) -> anyhow::
         archive: archive.clone(),
         scratch,
         report: Arc::new(move |report| {
-            let _ = inbox.send(Message::Task(report));
+            let _ = inbox.send(EngineMessage::Task(report));
         }),
         events: events.clone(),
         streams_tokens: policy.has_screen,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::history::History;
+use super::history::RevisionHistory;
 use super::project::{Project, name_changes};
 use super::results::{CaseTable, RunIndex};
 use crate::model::arm::Version;
@@ -34,15 +34,15 @@ impl Storage {
         self.store.dir()
     }
 
-    pub fn read_history(&self) -> History {
-        History::new(self.store.revisions())
+    pub fn read_history(&self) -> RevisionHistory {
+        RevisionHistory::new(self.store.revisions())
     }
 
     /// Reads what was stored since the last call. `is_ours` names the runs that will arrive from their own tasks.
     pub fn catch_up(
         &mut self,
         index: &mut RunIndex,
-        history: &mut History,
+        history: &mut RevisionHistory,
         is_ours: impl Fn(RunId) -> bool,
     ) -> io::Result<()> {
         let was_replaced = self.journal.rewind_if_replaced();
@@ -57,7 +57,13 @@ impl Storage {
     }
 
     /// Makes the project's files the current revision.
-    pub fn enter_revision(&mut self, project: &Project, earlier: &Project, history: &mut History, now: Timestamp) {
+    pub fn enter_revision(
+        &mut self,
+        project: &Project,
+        earlier: &Project,
+        history: &mut RevisionHistory,
+        now: Timestamp,
+    ) {
         let is_known = history.get(project.revision).is_some();
         let has_new_arm = project.settings.comparisons.len() > earlier.settings.comparisons.len();
         if self.is_trimmed && (has_new_arm || (is_known && project.revision != earlier.revision)) {
@@ -79,7 +85,7 @@ impl Storage {
             parent: parent.map(|parent| parent.id),
             changes: changes.iter().map(Change::to_string).collect(),
             descriptions: project.descriptions(),
-            commit: project.git.as_ref().and_then(|git| git.commit.clone()),
+            commit: project.commit(),
             ..Revision::default()
         });
     }
@@ -88,12 +94,12 @@ impl Storage {
     pub fn changes_since_results(
         &self,
         project: &Project,
-        history: &History,
+        history: &RevisionHistory,
         board: &CaseTable,
         index: &RunIndex,
     ) -> Vec<Change> {
         let Some(earlier) = history.latest_with_results() else { return Vec::new() };
-        [self.changed_files(earlier, project), History::changed_conditions(earlier, board, index)].concat()
+        [self.changed_files(earlier, project), RevisionHistory::changed_conditions(earlier, board, index)].concat()
     }
 
     /// Restoring can be undone, so it fails unless the present revision is in the store.
@@ -114,7 +120,7 @@ impl Storage {
         name_changes(&project.suite, [&digests(&before), &digests(&project.manifest)], &earlier.descriptions)
     }
 
-    pub fn save_history(&self, history: &mut History, project: &Project) -> io::Result<()> {
+    pub fn save_history(&self, history: &mut RevisionHistory, project: &Project) -> io::Result<()> {
         for revision in history.take_unsaved() {
             if revision.id == project.revision {
                 let files = project.current.values().flat_map(|snapshot| snapshot.stored_files());
@@ -133,7 +139,7 @@ impl Storage {
         board: &CaseTable,
         project: &Project,
         index: &mut RunIndex,
-        history: &mut History,
+        history: &mut RevisionHistory,
     ) -> io::Result<bool> {
         let cells = board.cases().iter().flat_map(|case| &case.row.cells);
         let shown: HashSet<RunId> =

@@ -100,10 +100,9 @@ impl Repository {
         GitState { digest, index_written, commit: commit.map(str::to_owned), has_conflicts, staged }
     }
 
-    /// The files of the work tree that are not ignored.
-    pub fn files(&self) -> Vec<PathBuf> {
-        let paths = self.listing(&["ls-files", "--cached", "--others", "--exclude-standard", "-z"]);
-        paths.split_terminator('\0').map(|path| self.work_tree.join(path)).collect()
+    /// Whether git may have written files since `state` was read. It starts no program.
+    pub fn has_moved_since(&self, state: &GitState) -> bool {
+        self.is_locked() || self.index_written() != state.index_written
     }
 
     /// Empty if git cannot say.

@@ -67,11 +67,17 @@ impl Scanner {
         for dir in hidden.iter().filter(|dir| !dir.ancestors().skip(1).any(|above| hidden.contains(above))) {
             watched.add_tree(dir, true, &|path| no_input.covers(path));
         }
-        if let Some(Repository { git_dir, .. }) = Repository::around(&suite.root) {
-            watched.paths.extend(["HEAD", "logs/HEAD", "index"].map(|file| git_dir.join(file)));
-        }
         let hidden = Rc::new(hidden);
-        Scan { scanner: self, suite, no_input, hidden, watched, beside: HashMap::new(), scaffold_reach: None }
+        Scan {
+            scanner: self,
+            suite,
+            no_input,
+            hidden,
+            watched,
+            git_dirs: BTreeSet::new(),
+            beside: HashMap::new(),
+            scaffold_reach: None,
+        }
     }
 
     /// Without them the next process hashes again, and takes what runs wrote for the author's.
@@ -119,6 +125,7 @@ pub struct Scan<'a> {
     /// The suite's folders.
     hidden: Rc<BTreeSet<PathBuf>>,
     watched: Watched,
+    git_dirs: BTreeSet<PathBuf>,
     /// The plugins of one repository share their surroundings.
     beside: HashMap<PathBuf, Option<Rc<Walked>>>,
     pub(super) scaffold_reach: Option<ScaffoldReach>,
@@ -127,6 +134,18 @@ pub struct Scan<'a> {
 impl Scan<'_> {
     pub fn scratch(&self) -> &Scratch {
         &self.scanner.scratch
+    }
+
+    /// The places that have been looked at so far.
+    pub fn places(&self) -> &Watched {
+        &self.watched
+    }
+
+    /// The git repositories that hold those places. What git does in them is watched too.
+    pub fn repositories(&mut self) -> Vec<Repository> {
+        let repositories = self.watched.repositories();
+        self.git_dirs.extend(repositories.iter().map(|repository| repository.git_dir.clone()));
+        repositories
     }
 
     pub fn snapshot(&mut self, plugin: Arc<Plugin>) -> io::Result<Snapshot> {
@@ -189,6 +208,9 @@ impl Scan<'_> {
 
 impl Drop for Scan<'_> {
     fn drop(&mut self) {
+        for git_dir in &self.git_dirs {
+            self.watched.paths.extend(["HEAD", "logs/HEAD", "index"].map(|file| git_dir.join(file)));
+        }
         let scanner = &mut *self.scanner;
         scanner.hashes.end_scan();
         scanner.contents.end_scan();

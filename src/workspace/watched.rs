@@ -1,6 +1,6 @@
 //! The places that a scan looked at, and so the only ones where a change can matter.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
@@ -8,6 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 use super::names::is_litter;
 use super::stamps::is_dependency_folder;
 use super::walk::MAX_ENTRIES;
+use crate::os::git::Repository;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Watched {
@@ -26,6 +27,27 @@ impl Watched {
         let is_in_folder = path.parent().is_some_and(|parent| self.folders.contains(parent));
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         (is_in_folder && !is_litter(&name)) || leads_to(&self.folders) || leads_to(&self.paths)
+    }
+
+    /// The files that are there now, and perhaps some folders.
+    pub fn files(&self) -> impl Iterator<Item = PathBuf> {
+        let entries = self.folders.iter().flat_map(|folder| folder.read_dir().into_iter().flatten().flatten());
+        let entries = entries.filter(|entry| !is_litter(&entry.file_name().to_string_lossy()));
+        entries.map(|entry| entry.path()).chain(self.paths.iter().cloned())
+    }
+
+    /// The innermost git repository around each place: submodules and clones below the target too.
+    pub(super) fn repositories(&self) -> Vec<Repository> {
+        let mut repositories = BTreeMap::new();
+        for place in self.folders.iter().chain(&self.paths) {
+            let is_outermost = place.parent().is_none_or(|parent| !self.folders.contains(parent));
+            if (is_outermost || place.join(".git").exists())
+                && let Some(repository) = Repository::around(place)
+            {
+                repositories.insert(repository.work_tree.clone(), repository);
+            }
+        }
+        repositories.into_values().collect()
     }
 
     /// Adds where a link leads, or would if its target existed.

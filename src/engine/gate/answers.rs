@@ -1,4 +1,4 @@
-//! What the user has trusted and granted. It lives in the user's data folder, where no plugin can write it.
+//! What the user has trusted and granted.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -12,11 +12,11 @@ use crate::model::digest::Digest;
 use crate::model::settings::Grants;
 use crate::os::files;
 
-/// The file for one folder or git ref.
-#[derive(Default, Serialize, Deserialize)]
+/// The answers about one folder or git ref.
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
-struct AnswerFile {
-    name: String,
+pub struct KeptAnswers {
+    pub(super) name: String,
     /// Grants can be given where nothing had to be trusted.
     only_grants: bool,
     #[serde(flatten)]
@@ -24,28 +24,52 @@ struct AnswerFile {
     grants: Grants,
 }
 
+/// Keeps answers for later processes.
+pub trait AnswerStore: Send {
+    fn read(&self, name: &str) -> Option<KeptAnswers>;
+    fn write(&self, answers: &KeptAnswers) -> io::Result<()>;
+}
+
+/// A file for each name, in the user's data folder, where no plugin can write it.
+pub struct AnswerFolder(PathBuf);
+
+impl AnswerFolder {
+    pub fn new(data_dir: &Path) -> Self {
+        Self(data_dir.join("trust"))
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.0
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.join(format!("{}.json", Digest::of_bytes(name)))
+    }
+}
+
+impl AnswerStore for AnswerFolder {
+    fn read(&self, name: &str) -> Option<KeptAnswers> {
+        serde_json::from_slice(&files::read(&self.path(name), 16 << 20).ok()?).ok()
+    }
+
+    fn write(&self, answers: &KeptAnswers) -> io::Result<()> {
+        files::write(&self.path(&answers.name), serde_json::to_vec_pretty(answers)?)
+    }
+}
+
 pub struct Answers {
-    dir: PathBuf,
-    /// By the source's name. These are ahead of the files, which are written only when it matters.
+    store: Box<dyn AnswerStore>,
+    /// By the source's name. These are ahead of the store, which is written only when it matters.
     trusted: BTreeMap<String, TrustedCode>,
     /// Trusted by a flag, which lasts only as long as this process.
     by_flag: BTreeSet<String>,
-    /// By folder, so that an answer holds even if its file cannot be written.
+    /// By folder, so that an answer holds even if the store cannot be written.
     grants: BTreeMap<String, Grants>,
 }
 
 impl Answers {
-    pub fn new(data_dir: &Path) -> Self {
-        Self {
-            dir: data_dir.join("trust"),
-            trusted: BTreeMap::new(),
-            by_flag: BTreeSet::new(),
-            grants: BTreeMap::new(),
-        }
-    }
-
-    pub fn dir(&self) -> &Path {
-        &self.dir
+    pub fn new(store: Box<dyn AnswerStore>) -> Self {
+        Self { store, trusted: BTreeMap::new(), by_flag: BTreeSet::new(), grants: BTreeMap::new() }
     }
 
     /// `None` if the source was never trusted.
@@ -53,7 +77,8 @@ impl Answers {
         if let Some(trusted) = self.trusted.get(name) {
             return Some(trusted.clone());
         }
-        self.read(name).filter(|file| !file.only_grants).map(|file| file.trusted)
+        let kept = self.kept(name);
+        if kept.only_grants { None } else { Some(kept.trusted) }
     }
 
     pub fn trust_by_flag(&mut self, source: &CodeSource) {
@@ -69,34 +94,23 @@ impl Answers {
         if self.by_flag.contains(&source.name) || before.is_some_and(|before| !before.differs_from(&now)) {
             return Ok(());
         }
-        let mut file = self.read(&source.name).unwrap_or(AnswerFile { only_grants: true, ..AnswerFile::default() });
-        file.trusted = if source.is_partial { now.with_git_state_of(&file.trusted) } else { now };
-        file.only_grants = false;
-        self.write(&source.name, file)
+        self.store.write(&KeptAnswers { only_grants: false, trusted: now, ..self.kept(&source.name) })
     }
 
     /// What the user granted this folder when asked.
     pub fn grants(&self, folder: &Path) -> Grants {
         let name = folder.display().to_string();
-        self.grants.get(&name).cloned().unwrap_or_else(|| self.read(&name).unwrap_or_default().grants)
+        self.grants.get(&name).cloned().unwrap_or_else(|| self.kept(&name).grants)
     }
 
     pub fn set_grants(&mut self, folder: &Path, grants: Grants) -> io::Result<()> {
         let name = folder.display().to_string();
         self.grants.insert(name.clone(), grants.clone());
-        let file = self.read(&name).unwrap_or(AnswerFile { only_grants: true, ..AnswerFile::default() });
-        self.write(&name, AnswerFile { grants, ..file })
+        self.store.write(&KeptAnswers { grants, ..self.kept(&name) })
     }
 
-    fn path(&self, name: &str) -> PathBuf {
-        self.dir.join(format!("{}.json", Digest::of_bytes(name)))
-    }
-
-    fn read(&self, name: &str) -> Option<AnswerFile> {
-        serde_json::from_slice(&files::read(&self.path(name), 16 << 20).ok()?).ok()
-    }
-
-    fn write(&self, name: &str, file: AnswerFile) -> io::Result<()> {
-        files::write(&self.path(name), serde_json::to_vec_pretty(&AnswerFile { name: name.to_owned(), ..file })?)
+    fn kept(&self, name: &str) -> KeptAnswers {
+        let kept = self.store.read(name).unwrap_or(KeptAnswers { only_grants: true, ..KeptAnswers::default() });
+        KeptAnswers { name: name.to_owned(), ..kept }
     }
 }

@@ -11,15 +11,17 @@ use std::path::Path;
 
 use tokio::sync::oneshot;
 
-pub use self::answers::Answers;
+pub use self::answers::AnswerFolder;
+use self::answers::{AnswerStore, Answers};
 pub use self::proposal::Proposal;
 use super::batch::{Batch, BatchId, Mode};
 use super::budget::Budget;
 use super::event::{BatchResult, Grant, Question};
-use super::plan::CellId;
+use super::plan::{CasePlan, CellId, Planner};
 use super::policy::Policy;
-use super::project::CodeSource;
+use super::project::{CodeSource, Project};
 use super::stop_reason::StopReason;
+use crate::model::arm::Arm;
 use crate::model::settings::{Grants, Servers};
 
 /// The budget question offers this much more than the forecast, so that the last runs are not held up.
@@ -51,8 +53,14 @@ pub struct Gate {
     /// The names of the sources that could not run unasked when the files were last read.
     untrusted: BTreeSet<String>,
     waiting: VecDeque<BatchRequest>,
-    /// About the first waiting request. For trust it comes with the source as the user is being shown it.
-    open: Option<(Question, Option<CodeSource>)>,
+    /// About the first waiting request.
+    open: Option<OpenQuestion>,
+}
+
+struct OpenQuestion {
+    question: Question,
+    /// For trust, the source as the user is being shown it.
+    source: Option<CodeSource>,
 }
 
 /// What an answer leads to, besides the next question.
@@ -64,17 +72,34 @@ pub struct AnswerOutcome {
     pub not_remembered: Option<io::Error>,
 }
 
+impl Requester {
+    pub fn is_experiment(&self) -> bool {
+        matches!(self, Self::Experiment(_) | Self::Preview(_))
+    }
+}
+
 impl BatchRequest {
     pub fn new(id: BatchId, batch: Batch, requester: Requester) -> Self {
         Self { id, batch, requester, needs_load: 0, is_confirmed: false }
     }
+
+    /// The cells that it asks for, by the files as the planner has them.
+    pub fn plan(&self, planner: &mut Planner) -> Result<Vec<CasePlan>, StopReason> {
+        let mut plans = planner.batch(&self.batch)?;
+        if let Requester::Save(owed) = &self.requester {
+            for case in &mut plans {
+                case.cells.retain(|cell| owed.contains(&cell.id));
+            }
+        }
+        Ok(plans)
+    }
 }
 
 impl Gate {
-    pub fn new(policy: Policy, answers: Answers) -> Self {
+    pub fn new(policy: Policy, store: impl AnswerStore + 'static) -> Self {
         Self {
             policy,
-            answers,
+            answers: Answers::new(Box::new(store)),
             declined: BTreeSet::new(),
             untrusted: BTreeSet::new(),
             waiting: VecDeque::new(),
@@ -83,11 +108,16 @@ impl Gate {
     }
 
     pub fn question(&self) -> Option<&Question> {
-        self.open.as_ref().map(|(question, _)| question)
+        self.open.as_ref().map(|open| &open.question)
     }
 
-    pub fn waiting(&self) -> impl Iterator<Item = &BatchRequest> {
-        self.waiting.iter()
+    pub fn is_empty(&self) -> bool {
+        self.waiting.is_empty()
+    }
+
+    /// The arms that waiting requests name, which have to be prepared before they can start.
+    pub fn named_arms(&self) -> impl Iterator<Item = &Arm> {
+        self.waiting.iter().flat_map(|request| request.batch.named_arms())
     }
 
     pub fn push(&mut self, request: BatchRequest, needs_load: u64) {
@@ -109,16 +139,13 @@ impl Gate {
         withdrawn
     }
 
-    /// Gives the request back if it may start. Otherwise it stays first in line, with a question open.
-    pub fn pass(&mut self, request: BatchRequest, proposal: Proposal, budget: &Budget) -> Option<BatchRequest> {
+    /// Gives the request back if it may start. Otherwise it stays first in line, with a question open. Nothing is
+    /// asked about a batch that has nothing to pay for, so that one may be untrusted.
+    pub fn pass(&mut self, request: BatchRequest, proposal: &Proposal, budget: &Budget) -> Option<BatchRequest> {
         if !proposal.forecast.has_work() {
             return Some(request);
         }
-        let mut sources = proposal.sources.iter();
-        self.open = match sources.find_map(|source| Some((self.trust_question(source)?, *source))) {
-            Some((question, source)) => Some((question, Some(source.clone()))),
-            None => self.spending_question(&request, proposal, budget).map(|question| (question, None)),
-        };
+        self.open = self.first_question(&request, proposal, budget);
         if self.open.is_none() {
             return Some(request);
         }
@@ -126,10 +153,19 @@ impl Gate {
         None
     }
 
+    fn first_question(&self, request: &BatchRequest, proposal: &Proposal, budget: &Budget) -> Option<OpenQuestion> {
+        for &source in &proposal.sources {
+            if let Some(question) = self.trust_question(source) {
+                return Some(OpenQuestion { question, source: Some(source.clone()) });
+            }
+        }
+        Some(OpenQuestion { question: self.spending_question(request, proposal, budget)?, source: None })
+    }
+
     fn trust_question(&self, source: &CodeSource) -> Option<Question> {
         let trusted = self.answers.trusted(&source.name);
         let mut code = match &trusted {
-            Some(trusted) => trusted.doubtful(source, |time| source.git_wrote_since(time)),
+            Some(trusted) => trusted.changed_by_git(source, |time| source.repositories.wrote_files_since(time)),
             None => source.code.keys().cloned().collect(),
         };
         let original = source.earlier_version_of.as_ref().and_then(|name| self.answers.trusted(name));
@@ -142,26 +178,29 @@ impl Gate {
         Some(Question::Trust { subject: source.name.clone(), code, again: trusted.is_some() })
     }
 
-    fn spending_question(&self, request: &BatchRequest, proposal: Proposal, budget: &Budget) -> Option<Question> {
+    fn spending_question(&self, request: &BatchRequest, proposal: &Proposal, budget: &Budget) -> Option<Question> {
         if !self.policy.asks_before_spending {
             return None;
         }
-        let Proposal { forecast, missing_grants, .. } = proposal;
-        if let Some((grant, cases)) = missing_grants.into_iter().find(|(grant, _)| !self.declined.contains(grant)) {
-            return Some(Question::Grant { grant, cases });
+        if let Some((grant, cases)) = proposal.missing_grants.iter().find(|(grant, _)| !self.declined.contains(grant)) {
+            return Some(Question::Grant { grant: grant.clone(), cases: cases.clone() });
         }
+        let forecast = proposal.forecast;
         if request.batch.mode == Mode::Confirm && !request.is_confirmed {
             return Some(Question::Confirm(forecast));
         }
-        let (left_usd, usd) = (budget.left_usd()?, forecast.usd?);
-        let raise_to_usd = (budget.spent().usd + BUDGET_MARGIN * usd).ceil();
-        (usd > left_usd).then_some(Question::Budget { forecast, left_usd, raise_to_usd })
+        let left_usd = budget.left_usd()?;
+        let usd = forecast.usd?;
+        if usd <= left_usd {
+            return None;
+        }
+        Some(Question::Budget { forecast, left_usd, raise_to_usd: (budget.spent().usd + BUDGET_MARGIN * usd).ceil() })
     }
 
     /// `folder` is the suite's root, and `next_load` the number of the load that would follow this answer.
     pub fn answer(&mut self, yes: bool, folder: &Path, budget: &Budget, next_load: u64) -> AnswerOutcome {
         let mut outcome = AnswerOutcome::default();
-        let Some((question, source)) = self.open.take() else { return outcome };
+        let Some(OpenQuestion { question, source }) = self.open.take() else { return outcome };
         let Some(mut request) = self.waiting.pop_front() else { return outcome };
         let mut refusal = None;
         match (question, yes) {
@@ -220,26 +259,29 @@ impl Gate {
         }
     }
 
-    pub fn trust_by_flag<'a>(&mut self, sources: impl Iterator<Item = &'a CodeSource>) {
-        for source in sources {
-            self.answers.trust_by_flag(source);
-        }
+    /// Takes in a new load. `--trust-plugin` covers what the first one has.
+    pub fn note_project(&mut self, project: &Project, is_first: bool) {
+        self.note_sources(project.sources(), is_first && project.settings.trusted);
     }
 
-    /// Lets trust follow the user's own edits, so that committing them later raises no question. Returns the names
-    /// of the sources that could not run unasked.
-    pub fn follow_edits<'a>(&mut self, sources: impl Iterator<Item = &'a CodeSource>) -> BTreeSet<String> {
-        let mut untrusted = BTreeSet::new();
+    /// Lets trust follow the user's own edits, so that committing them later raises no question.
+    fn note_sources<'a>(&mut self, sources: impl IntoIterator<Item = &'a CodeSource>, are_trusted_by_flag: bool) {
+        self.untrusted.clear();
         for source in sources {
-            if self.trust_question(source).is_some() {
-                untrusted.insert(source.name.clone());
+            if are_trusted_by_flag {
+                self.answers.trust_by_flag(source);
+            } else if self.trust_question(source).is_some() {
+                self.untrusted.insert(source.name.clone());
             } else if self.answers.trusted(&source.name).is_some() {
                 // If this cannot be written, the user is asked once more than needed.
                 let _ = self.answers.trust(source);
             }
         }
-        self.untrusted.clone_from(&untrusted);
-        untrusted
+    }
+
+    /// Whether these sources of the latest load could run unasked.
+    pub fn trusts(&self, sources: &[&CodeSource]) -> bool {
+        sources.iter().all(|source| !self.untrusted.contains(&source.name))
     }
 
     pub fn trusts_all(&self) -> bool {

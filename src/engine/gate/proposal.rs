@@ -17,45 +17,47 @@ pub struct Proposal<'a> {
     pub missing_grants: Vec<(Grant, Vec<String>)>,
 }
 
-/// What some cases lack of one kind of grant.
-#[derive(Default)]
-struct Lack {
-    names: BTreeSet<String>,
-    cases: Vec<String>,
-}
-
 impl<'a> Proposal<'a> {
     pub fn of(cells: &CaseTable, project: &'a Project) -> Self {
         let arms: BTreeSet<&Arm> = cells.cells().map(|(plan, _)| &plan.id.arm).collect();
-        let (mut servers, mut tools, mut scaffolds) = (Lack::default(), Lack::default(), Lack::default());
-        for case in cells.cases().iter().filter_map(|case| Some(&case.plan.cells.first()?.spec.case)) {
-            for missing in grants::missing(case, &project.suite, &project.settings.grants) {
-                match missing {
-                    MissingGrant::Server(name) => servers.add(Some(name), &case.name),
-                    MissingGrant::Tool(rule) => tools.add(Some(rule), &case.name),
-                    MissingGrant::Scaffold => scaffolds.add(None, &case.name),
-                }
-            }
-        }
-        let mut missing_grants = vec![
-            (Grant::RealServers(Vec::from_iter(servers.names)), servers.cases),
-            (Grant::Tools(Vec::from_iter(tools.names)), tools.cases),
-            (Grant::Scaffolds, scaffolds.cases),
-        ];
-        missing_grants.retain(|(_, cases)| !cases.is_empty());
         Self {
-            forecast: cells.forecast(|_| true),
+            forecast: cells.workload().forecast,
             sources: arms.into_iter().flat_map(|arm| project.sources_of(arm)).collect(),
-            missing_grants,
+            missing_grants: missing_grants(cells, project),
         }
     }
 }
 
-impl Lack {
-    fn add(&mut self, name: Option<String>, case: &str) {
-        self.names.extend(name);
-        if self.cases.last().is_none_or(|last| last != case) {
-            self.cases.push(case.to_owned());
+fn missing_grants(cells: &CaseTable, project: &Project) -> Vec<(Grant, Vec<String>)> {
+    let mut servers = BTreeSet::new();
+    let mut tools = BTreeSet::new();
+    let mut needing_servers = Vec::new();
+    let mut needing_tools = Vec::new();
+    let mut needing_scaffolds = Vec::new();
+    for cell in cells.cases().iter().filter_map(|case| case.plan.cells.first()) {
+        let case = &cell.spec.case;
+        for missing in grants::missing(case, &project.suite, &project.settings.grants) {
+            let needing = match missing {
+                MissingGrant::Server(name) => {
+                    servers.insert(name);
+                    &mut needing_servers
+                }
+                MissingGrant::Tool(rule) => {
+                    tools.insert(rule);
+                    &mut needing_tools
+                }
+                MissingGrant::Scaffold => &mut needing_scaffolds,
+            };
+            if needing.last() != Some(&case.name) {
+                needing.push(case.name.clone());
+            }
         }
     }
+    let mut missing = vec![
+        (Grant::RealServers(Vec::from_iter(servers)), needing_servers),
+        (Grant::Tools(Vec::from_iter(tools)), needing_tools),
+        (Grant::Scaffolds, needing_scaffolds),
+    ];
+    missing.retain(|(_, cases)| !cases.is_empty());
+    missing
 }

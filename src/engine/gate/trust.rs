@@ -1,7 +1,7 @@
 //! Whose code may run as the user. A folder is trusted once. The user's own edits keep that trust, and code that
 //! arrives through git does not have it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -13,22 +13,46 @@ use crate::model::digest::Digest;
 const EARLIER_VERSIONS: usize = 64;
 
 /// A source as it was when it was last found trusted.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TrustedCode {
     code: BTreeMap<String, Digest>,
     earlier: VecDeque<Digest>,
+    /// The names in `code` that the latest load had. The others may have been changed unseen.
+    loaded: BTreeSet<String>,
+    latest_load: GitCheckpoint,
+    /// The latest load that had all hooks and servers, and the latest that had all scaffolds.
+    all_plugins_loaded: GitCheckpoint,
+    all_cases_loaded: GitCheckpoint,
+}
+
+/// Where git stood at a load.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct GitCheckpoint {
     git: Option<Digest>,
     read_at: Timestamp,
 }
 
 impl TrustedCode {
-    /// The names of the source's code that the user has to be asked about. `git_wrote_since` says whether a file
-    /// of the source that changed after some time has contents from git.
-    pub fn doubtful(&self, source: &CodeSource, git_wrote_since: impl FnOnce(Timestamp) -> bool) -> Vec<String> {
+    /// The names of the source's code that git may have changed, and that the user has to be asked about.
+    /// `git_wrote_since` says whether a file that was written after some time has contents from git.
+    pub fn changed_by_git(&self, source: &CodeSource, git_wrote_since: impl Fn(Timestamp) -> bool) -> Vec<String> {
         let changed = source.code.iter().filter(|(name, digest)| !self.covers(name, **digest));
         let changed: Vec<String> = changed.map(|(name, _)| name.clone()).collect();
-        if changed.is_empty() || self.git != source.git || git_wrote_since(self.read_at) { changed } else { Vec::new() }
+        let last_seen: BTreeSet<GitCheckpoint> = changed.iter().map(|name| self.last_seen(name, source)).collect();
+        let has_git_acted = last_seen.iter().any(|then| then.git != source.git || git_wrote_since(then.read_at));
+        if has_git_acted { changed } else { Vec::new() }
+    }
+
+    /// The latest load that would have shown a change to this piece of code.
+    fn last_seen(&self, name: &str, source: &CodeSource) -> GitCheckpoint {
+        if self.loaded.contains(name) {
+            self.latest_load
+        } else if source.scaffolds.contains(name) {
+            self.all_cases_loaded
+        } else {
+            self.all_plugins_loaded
+        }
     }
 
     pub fn covers(&self, name: &str, digest: Digest) -> bool {
@@ -45,44 +69,19 @@ impl TrustedCode {
             }
         }
         self.earlier.truncate(EARLIER_VERSIONS);
-        self.git = source.git;
-        self.read_at = source.read_at;
-    }
-
-    /// What a later process, which may load more of the folder, can rely on after this one has loaded only a part.
-    pub fn with_git_state_of(&self, earlier: &Self) -> Self {
-        Self { git: earlier.git, read_at: earlier.read_at, ..self.clone() }
-    }
-
-    /// Whether the two differ in more than the time at which they were read.
-    pub fn differs_from(&self, other: &Self) -> bool {
-        self.code != other.code || self.git != other.git
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn source(hook: &str, git: &str) -> CodeSource {
-        let code = [("hook".to_owned(), Digest::of_bytes(hook))].into();
-        CodeSource { code, git: Some(Digest::of_bytes(git)), ..CodeSource::default() }
-    }
-
-    #[test]
-    fn only_code_that_may_have_come_through_git_is_doubtful() {
-        let mut trusted = TrustedCode::default();
-        trusted.extend(&source("first", "main"));
-        trusted.extend(&source("second", "main"));
-        for (why, now, git_wrote, is_doubtful) in [
-            ("nothing changed", source("second", "main"), false, false),
-            ("a commit of other files", source("second", "later"), true, false),
-            ("the user's own edit", source("third", "main"), false, false),
-            ("a pull", source("third", "later"), false, true),
-            ("git restore --source", source("third", "main"), true, true),
-            ("back to what was trusted", source("first", "later"), true, false),
-        ] {
-            assert_eq!(!trusted.doubtful(&now, |_| git_wrote).is_empty(), is_doubtful, "{why}");
+        self.loaded = source.code.keys().cloned().collect();
+        self.latest_load = GitCheckpoint { git: source.git, read_at: source.read_at };
+        if !source.lacks_plugins {
+            self.all_plugins_loaded = self.latest_load;
         }
+        if !source.lacks_cases {
+            self.all_cases_loaded = self.latest_load;
+        }
+    }
+
+    /// Whether the two differ in more than the times at which they were read.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        let git = |code: &Self| [code.latest_load.git, code.all_plugins_loaded.git, code.all_cases_loaded.git];
+        self.code != other.code || self.loaded != other.loaded || git(self) != git(other)
     }
 }

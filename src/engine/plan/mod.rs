@@ -88,7 +88,7 @@ pub struct SkillSet {
 /// The skills that any run of a case, on any revision, has reached. Going by each run's own would keep the misses
 /// and reroll the hits.
 #[derive(Clone, Debug, Default)]
-pub struct SkillUse {
+pub struct ReachedSkills {
     /// Called, expanded, read or searched.
     touched: BTreeSet<String>,
     /// Those of them whose files a run may have seen before it called them, or without a call.
@@ -120,7 +120,7 @@ impl RunSpec {
     }
 }
 
-impl SkillUse {
+impl ReachedSkills {
     pub fn note(&mut self, activity: &Activity) {
         for skill in &activity.touched {
             self.touched.insert(skill.clone());
@@ -152,36 +152,36 @@ impl CellFiles {
 
 impl CellPlan {
     /// Whether a run made under `made` is as good as one made under `wanted`.
-    pub fn accepts(&self, wanted: &RunKey, made: &RunKey, skill_use: &SkillUse) -> bool {
+    pub fn accepts(&self, wanted: &RunKey, made: &RunKey, reached: &ReachedSkills) -> bool {
         // A scored run goes to its end, so it answers any probe. A probe answers only the question it stopped for.
         made.base == wanted.base
             && (made.stop_rule.is_none() || made.stop_rule == wanted.stop_rule)
-            && self.has_same_bodies(&wanted.bodies, &made.bodies, skill_use)
+            && self.has_same_bodies(&wanted.bodies, &made.bodies, reached)
     }
 
     /// Whether runs started for `earlier` are still worth finishing.
-    pub fn continues(&self, earlier: &RunSpec, skill_use: &SkillUse) -> bool {
+    pub fn continues(&self, earlier: &RunSpec, reached: &ReachedSkills) -> bool {
         earlier.restart_key == self.spec.restart_key
             && earlier.key.stop_rule == self.spec.key.stop_rule
-            && self.has_same_bodies(&self.spec.key.bodies, &earlier.key.bodies, skill_use)
+            && self.has_same_bodies(&self.spec.key.bodies, &earlier.key.bodies, reached)
     }
 
-    pub fn is_outdated_since(&self, earlier: &CellFiles, skill_use: &SkillUse) -> bool {
+    pub fn is_outdated_since(&self, earlier: &CellFiles, reached: &ReachedSkills) -> bool {
         earlier.files_key != self.spec.files_key
-            || !self.has_same_bodies(&self.spec.key.bodies, &earlier.bodies, skill_use)
+            || !self.has_same_bodies(&self.spec.key.bodies, &earlier.bodies, reached)
     }
 
     fn has_same_bodies(
         &self,
         one: &BTreeMap<String, Digest>,
         other: &BTreeMap<String, Digest>,
-        skill_use: &SkillUse,
+        reached: &ReachedSkills,
     ) -> bool {
         match &self.relevant_bodies {
             RelevantBodies::All => std::ptr::eq(one, other) || one == other,
             RelevantBodies::Some { always, deciding } => {
                 let mut relevant =
-                    always.iter().chain(skill_use.touched.difference(deciding)).chain(&skill_use.seen_uncalled);
+                    always.iter().chain(reached.touched.difference(deciding)).chain(&reached.seen_uncalled);
                 relevant.all(|skill| one.get(skill) == other.get(skill))
             }
         }

@@ -7,6 +7,7 @@ use super::{CasePlan, CellPlan, RelevantBodies, RunSpec, SkillSet};
 use crate::engine::batch::{Batch, Subset};
 use crate::engine::policy::Policy;
 use crate::engine::project::{Project, prompt_entries};
+use crate::engine::stop_reason::StopReason;
 use crate::grade;
 use crate::model::arm::Arm;
 use crate::model::case::{Case, CaseId, Origin};
@@ -68,11 +69,14 @@ impl<'a> Planner<'a> {
         project.entries.iter().map(|entry| self.plan(entry, &kinds)).collect()
     }
 
-    /// Fails if an arm that the batch names cannot be prepared.
-    pub fn batch(&mut self, batch: &Batch) -> Result<Vec<CasePlan>, String> {
+    /// Fails if there is no CLI, or an arm that the batch names cannot be prepared.
+    pub fn batch(&mut self, batch: &Batch) -> Result<Vec<CasePlan>, StopReason> {
         let project = self.project;
+        if let Some(Err(error)) = &project.identity {
+            return Err(StopReason::Setup(error.clone()));
+        }
         if let Some(fault) = batch.named_arms().find_map(|arm| project.fault_of(arm)) {
-            return Err(fault);
+            return Err(StopReason::Unusable(fault));
         }
         let arms = match &batch.arms {
             Subset::Only(arms) => arms.iter().cloned().collect(),

@@ -1,7 +1,6 @@
 //! What differs between two loads, and who made it so.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -9,18 +8,15 @@ use jiff::{SignedDuration, Timestamp};
 use regex::Regex;
 use walkdir::WalkDir;
 
+use super::repositories::written_since;
 use super::{Project, path_from_root};
 use crate::model::case::Case;
 use crate::model::change::{CasePart, Change};
 use crate::model::digest::Digest;
 use crate::model::suite::Suite;
 use crate::os::files;
-use crate::os::git::Repository;
 use crate::plugin::document::MAX_FILE_BYTES;
 use crate::suite::SOURCE_TAGS;
-
-/// File times come from a clock that lags by up to this much.
-const FILE_CLOCK_LAG: SignedDuration = SignedDuration::from_millis(10);
 
 /// A change whose files cannot be dated may have been made this long before it was read.
 const UNDATED_AGE: SignedDuration = SignedDuration::from_secs(2);
@@ -43,6 +39,7 @@ pub struct ChangeSet {
     changes: Vec<(Change, Timestamp)>,
     is_by_git: bool,
     is_import: bool,
+    overlaps_load: bool,
 }
 
 impl ChangeSet {
@@ -66,16 +63,26 @@ impl ChangeSet {
 
         let mut written = Vec::new();
         let mut dated = Vec::new();
+        let mut overlaps_load = false;
         for change in changes {
-            let files = files_behind(&change, &now.suite).into_iter();
-            let files: Vec<_> = files.filter_map(|file| Some((written_since(&file, earlier.read_at)?, file))).collect();
-            let time = files.iter().map(|(time, _)| *time).min();
-            dated.push((change, time.unwrap_or(now.read_at - UNDATED_AGE)));
-            written.extend(files.into_iter().map(|(_, file)| file));
+            let mut times = Vec::new();
+            for file in files_behind(&change, &now.suite) {
+                if let Some(time) = written_since(&file, earlier.read_at) {
+                    overlaps_load |= time >= now.read_at;
+                    times.push(time);
+                    written.push(file);
+                }
+            }
+            dated.push((change, times.into_iter().min().unwrap_or(now.read_at - UNDATED_AGE)));
         }
-        let is_by_git =
-            is_by_git(earlier, now, &written) || written.iter().any(|file| is_conflicted(file, earlier, now));
-        Self { is_import: is_import(&dated, &now.suite), changes: dated, is_by_git }
+        let is_by_git = now.repositories.made_changes_since(&earlier.repositories, &written)
+            || written.iter().any(|file| is_conflicted(file, earlier, now));
+        Self { is_import: is_import(&dated, &now.suite), changes: dated, is_by_git, overlaps_load }
+    }
+
+    /// Whether a file was written while it was being read, so that the load may hold half a save.
+    pub(super) fn overlaps_load(&self) -> bool {
+        self.overlaps_load
     }
 
     /// `programs_ran_until` is the last moment at which a run had hooks, real servers or a scaffold going.
@@ -113,11 +120,11 @@ impl Project {
     }
 }
 
-/// When a file was last written or replaced, if that was after `time`.
-pub(super) fn written_since(file: &Path, time: Timestamp) -> Option<Timestamp> {
-    let metadata = file.metadata().ok()?;
-    let written = Timestamp::new(metadata.ctime(), metadata.ctime_nsec().try_into().ok()?).ok()?;
-    (written > time - FILE_CLOCK_LAG).then_some(written)
+/// Whether the runs' own hooks, servers or scaffolds may have made all of these changes.
+pub fn may_all_be_by_runs(changes: &[(Change, Writer)]) -> bool {
+    let may_be_by_run =
+        |(change, writer): &(Change, Writer)| *writer == Writer::AuthorOrRun && !change.is_seldom_written_by_programs();
+    !changes.is_empty() && changes.iter().all(may_be_by_run)
 }
 
 fn readable_by_programs(project: &Project) -> Vec<Digest> {
@@ -173,7 +180,9 @@ fn case_changes(earlier: &Project, now: &Project) -> Vec<Change> {
             Some((Some(old), Some(new))) => changed_part(old, new, [earlier, now]),
             Some(_) => Some(CasePart::Whole),
         };
-        changes.extend(part.map(|part| Change::Case { id: entry.id.clone(), name: entry.name.clone(), part }));
+        if let Some(part) = part {
+            changes.push(Change::Case { id: entry.id.clone(), name: entry.name.clone(), part });
+        }
     }
     for gone in before.into_values() {
         changes.push(Change::Case { id: gone.id.clone(), name: gone.name.clone(), part: CasePart::Whole });
@@ -213,21 +222,13 @@ fn files_behind(change: &Change, suite: &Suite) -> Vec<PathBuf> {
     }
 }
 
-fn is_by_git(earlier: &Project, now: &Project, written: &[PathBuf]) -> bool {
-    let (Some(before), Some(after)) = (&earlier.git, &now.git) else { return false };
-    // An undo in the editor also brings back contents that git holds, but it leaves the index alone.
-    let repository = Repository::around(&now.suite.root).filter(|_| before.index_written != after.index_written);
-    before.digest != after.digest || repository.is_some_and(|repository| repository.holds_contents_of_any(written))
-}
-
 /// A skill about git may quote conflict markers, so they count only where they are new or git has a conflict open.
 fn is_conflicted(file: &Path, earlier: &Project, now: &Project) -> bool {
     static MARKERS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?ms)^<{7} .*^>{7} ").expect("a valid pattern"));
     let has_markers =
         files::read(file, MAX_FILE_BYTES).is_ok_and(|bytes| MARKERS.is_match(&String::from_utf8_lossy(&bytes)));
     has_markers
-        && (now.git.as_ref().is_some_and(|state| state.has_conflicts)
-            || !earlier.text_of(file).is_some_and(|text| MARKERS.is_match(&text)))
+        && (now.repositories.has_conflicts() || !earlier.text_of(file).is_some_and(|text| MARKERS.is_match(&text)))
 }
 
 /// An author writes one case at a time, and skilldelta tags those that it writes.

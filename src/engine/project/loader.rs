@@ -1,25 +1,17 @@
-//! Reads the files on a thread of its own, so that nothing else, least of all a stop, waits for the disk or the CLI.
+//! Loads projects on a thread of its own, so that nothing else, least of all a stop, waits for the disk or the CLI.
 
-use std::collections::BTreeSet;
 use std::io;
-use std::path::PathBuf;
+use std::panic::{self, AssertUnwindSafe};
 use std::sync::{Arc, mpsc};
 use std::thread::{self, JoinHandle};
 
-use jiff::Timestamp;
-use tokio::runtime;
 use tokio_util::sync::CancellationToken;
 
 use super::{ChangeSet, Project};
-use crate::agent::Agent;
-use crate::engine::archive::Archive;
 use crate::model::arm::Arm;
-use crate::model::identity::SetupError;
 use crate::model::settings::Settings;
-use crate::model::suite::Suite;
-use crate::workspace::Scanner;
-use crate::{check, suite};
 
+#[derive(Default)]
 pub struct LoadRequest {
     pub settings: Settings,
     /// Arms to prepare besides those in the settings.
@@ -33,7 +25,7 @@ pub struct Load {
     pub changes: ChangeSet,
 }
 
-/// The engine's side. Loads are numbered from 1 and made one at a time, and requests made meanwhile become one.
+/// Loads are numbered from 1 and made one at a time, and requests made meanwhile become one.
 pub struct Loader {
     requests: mpsc::Sender<LoadRequest>,
     thread: JoinHandle<()>,
@@ -41,49 +33,33 @@ pub struct Loader {
     wanted: u64,
     started: u64,
     finished: u64,
+    /// Why the latest load failed.
+    fault: Option<String>,
 }
 
-/// The thread's side.
-struct FileReader {
-    runtime: runtime::Handle,
-    agent: Arc<dyn Agent>,
-    archive: Archive,
-    scanner: Scanner,
-    /// The store and all that commands write, which are no part of a plugin.
-    ours: BTreeSet<PathBuf>,
-    /// Already read, for the first load.
-    first_suite: Option<Arc<Suite>>,
-    previous: Arc<Project>,
-    quit: CancellationToken,
+impl Load {
+    pub(super) fn failed(why: String) -> Self {
+        Self { project: Err(why), changes: ChangeSet::default() }
+    }
 }
 
 impl Loader {
+    /// `load` is also given a token that is cancelled when the engine quits.
     pub fn start(
-        first_suite: Arc<Suite>,
-        agent: Arc<dyn Agent>,
-        archive: Archive,
-        scanner: Scanner,
-        ours: BTreeSet<PathBuf>,
+        mut load: impl FnMut(&LoadRequest, &CancellationToken) -> Load + Send + 'static,
         deliver: impl Fn(Load) + Send + 'static,
     ) -> io::Result<Self> {
         let quit = CancellationToken::new();
-        let mut reader = FileReader {
-            runtime: runtime::Handle::current(),
-            agent,
-            archive,
-            scanner,
-            ours,
-            first_suite: Some(first_suite),
-            previous: Arc::default(),
-            quit: quit.clone(),
-        };
+        let is_quitting = quit.clone();
         let (requests, received) = mpsc::channel();
         let thread = thread::Builder::new().name("loader".into()).spawn(move || {
             for request in received {
-                deliver(reader.load(request));
+                // Batches wait for their load, so even one that panics must end.
+                let outcome = panic::catch_unwind(AssertUnwindSafe(|| load(&request, &is_quitting)));
+                deliver(outcome.unwrap_or_else(|_| Load::failed("a fault in skilldelta ended the load".to_owned())));
             }
         })?;
-        Ok(Self { requests, thread, quit, wanted: 1, started: 0, finished: 0 })
+        Ok(Self { requests, thread, quit, wanted: 1, started: 0, finished: 0, fault: None })
     }
 
     /// The number of the first load that has yet to start.
@@ -97,6 +73,13 @@ impl Loader {
         self.wanted
     }
 
+    /// As `request`, for a batch: the user may be faster than the watcher. The first load is new enough for a batch
+    /// that comes with it, unless that needs more arms.
+    pub fn request_for_batch(&mut self, needs_more_arms: bool) -> u64 {
+        if self.finished == 0 && !needs_more_arms { self.wanted } else { self.request() }
+    }
+
+    /// The number of the last load that was asked for.
     pub fn wanted(&self) -> u64 {
         self.wanted
     }
@@ -109,16 +92,22 @@ impl Loader {
         self.finished == self.wanted
     }
 
+    /// Why the target cannot be loaded now.
+    pub fn fault(&self) -> Option<&String> {
+        self.fault.as_ref()
+    }
+
     pub fn start_if_wanted(&mut self, request: impl FnOnce() -> LoadRequest) {
         if self.started == self.finished && self.started < self.wanted {
             self.started += 1;
-            // The thread ends only with a panic, which has been reported.
+            // The thread lasts as long as this sender.
             let _ = self.requests.send(request());
         }
     }
 
-    pub fn note_finished(&mut self) {
+    pub fn note_finished(&mut self, load: &Load) {
         self.finished += 1;
+        self.fault = load.project.as_ref().err().cloned();
     }
 
     /// Waits for the load under way, whose snapshots lie in the scratch folder.
@@ -129,30 +118,24 @@ impl Loader {
     }
 }
 
-impl FileReader {
-    fn load(&mut self, LoadRequest { settings, more_arms }: LoadRequest) -> Load {
-        let read_at = Timestamp::now();
-        let is_first = self.first_suite.is_some();
-        let suite = match self.first_suite.take().map_or_else(|| suite::load(&settings.selection).map(Arc::new), Ok) {
-            Ok(suite) => suite,
-            Err(error) => return Load { project: Err(error.to_string()), changes: ChangeSet::default() },
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_load_that_panics_is_a_fault_and_the_next_one_is_made() {
+        let mut has_panicked = false;
+        let panics_once = move |_: &LoadRequest, _: &CancellationToken| {
+            assert!(std::mem::replace(&mut has_panicked, true), "the first load panics");
+            Load { project: Ok(Arc::default()), changes: ChangeSet::default() }
         };
-        let (agent, quit) = (self.agent.clone(), self.quit.clone());
-        let identifying = self.runtime.spawn(async move { quit.run_until_cancelled(agent.identify()).await });
-
-        let findings = check::check(&suite, &check::CheckContext::new(&settings, self.archive.matcher.clone())).into();
-        let project = Project { settings, suite, findings, read_at, ..Project::default() };
-        let mut project =
-            Project::capture(project, &more_arms, &mut self.scanner, &self.archive.store, &self.ours, &self.previous);
-        project.identity = self
-            .runtime
-            .block_on(identifying)
-            .unwrap_or_else(|error| Some(Err(SetupError::new(error.to_string(), "try again"))));
-
-        // Other filters show other cases, which is no change to any file.
-        let is_comparable = !is_first && project.settings.selection == self.previous.settings.selection;
-        let changes = if is_comparable { ChangeSet::between(&self.previous, &project) } else { ChangeSet::default() };
-        self.previous = Arc::new(project);
-        Load { project: Ok(self.previous.clone()), changes }
+        let (sender, loads) = mpsc::channel();
+        let mut loader = Loader::start(panics_once, move |load| sender.send(load).unwrap()).unwrap();
+        for has_fault in [true, false] {
+            loader.request();
+            loader.start_if_wanted(LoadRequest::default);
+            loader.note_finished(&loads.recv().unwrap());
+            assert_eq!((loader.is_idle(), loader.fault().is_some()), (true, has_fault));
+        }
     }
 }

@@ -3,6 +3,8 @@
 
 mod changes;
 mod loader;
+mod reader;
+mod repositories;
 mod sources;
 mod versions;
 
@@ -12,18 +14,20 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
-pub use self::changes::{ChangeSet, Writer, name_changes};
+pub use self::changes::{ChangeSet, Writer, may_all_be_by_runs, name_changes};
 pub use self::loader::{Load, LoadRequest, Loader};
+pub use self::reader::ProjectReader;
+use self::repositories::Repositories;
 pub use self::sources::CodeSource;
 use self::versions::VersionFiles;
 use crate::model::arm::{Arm, Version};
 use crate::model::case::{Case, CaseId, TriggerPrompt};
+use crate::model::change::Change;
 use crate::model::digest::Digest;
 use crate::model::identity::{Identity, SetupError};
 use crate::model::plugin::PluginId;
 use crate::model::settings::Settings;
 use crate::model::suite::{Entry, Finding, Suite};
-use crate::os::git::{GitState, Repository};
 use crate::store::{RevisionFiles, Store, StoredFile};
 use crate::suite;
 use crate::workspace::{Inputs, Scan, Scanner, Snapshot};
@@ -47,9 +51,8 @@ pub struct Project {
     pub hidden: Arc<[PathBuf]>,
     /// When the files began to be read.
     pub read_at: Timestamp,
-    /// Where git stood once they had been.
-    pub git: Option<GitState>,
     pub current: Snapshots,
+    repositories: Arc<Repositories>,
     /// `Err` is a setup error of that case's runs.
     inputs: HashMap<CaseId, Result<Arc<Inputs>, String>>,
     /// Why a plugin could not be copied, by its id.
@@ -101,8 +104,7 @@ impl Project {
             let inputs = capture.scan.inputs(case).map_err(|error| format!("cannot read the case's files: {error}"));
             project.inputs.insert(case.id.clone(), inputs.map(Arc::new));
         }
-        let repository = Repository::around(&suite.root);
-        project.git = repository.as_ref().map(|repository| repository.state(previous.git.as_ref()));
+        project.repositories = Arc::new(Repositories::read(&mut capture.scan, &previous.repositories));
         project.own_code = CodeSource::of_suite(&project);
         for arm in project.settings.comparisons.clone().iter().chain(more_arms) {
             project.capture_arm(arm, &mut capture, previous);
@@ -111,8 +113,8 @@ impl Project {
         let neighbours = project.neighbours.values().flatten().flat_map(|neighbours| &neighbours.snapshots);
         let originals = project.current.values().chain(neighbours).map(|snapshot| &snapshot.plugin.root);
         // The repository's objects hold the graders too.
-        let history = repository.map(|repository| repository.common_dir);
-        let hidden = originals.chain([&suite.root]).chain(&history).map(PathBuf::as_path).chain(closed);
+        let history = project.repositories.around(&suite.root).map(|(repository, _)| &repository.common_dir);
+        let hidden = originals.chain([&suite.root]).chain(history).map(PathBuf::as_path).chain(closed);
         project.hidden = hidden.collect::<BTreeSet<_>>().into_iter().map(Path::to_owned).collect();
         project
     }
@@ -143,10 +145,35 @@ impl Project {
         }
         for folder in &arm.neighbours {
             if !self.neighbours.contains_key(folder) {
-                let neighbours = Neighbours::capture(folder, self, &mut capture.scan);
+                let neighbours = Neighbours::capture(folder, self, &mut capture.scan, previous);
                 self.neighbours.insert(folder.clone(), neighbours);
             }
         }
+    }
+
+    /// Whether it is the stand-in from before the first load.
+    pub fn is_unread(&self) -> bool {
+        self.identity.is_none()
+    }
+
+    /// These changes to the files, and what differs in the settings.
+    pub fn changes_since(&self, earlier: &Self, in_files: &[(Change, Writer)]) -> Vec<Change> {
+        let mut changes: Vec<Change> = in_files.iter().map(|(change, _)| change.clone()).collect();
+        if !earlier.is_unread() {
+            changes.extend(Change::between_settings(&earlier.settings, &self.settings));
+        }
+        changes
+    }
+
+    /// The commit that is checked out.
+    pub fn commit(&self) -> Option<String> {
+        self.repositories.around(&self.suite.root)?.1.commit.clone()
+    }
+
+    /// Whether git has replaced scripts since this load, so that a scaffold would run code that nobody was asked about.
+    /// It blocks.
+    pub fn has_unread_scripts(&self) -> bool {
+        self.repositories.have_replaced_scripts(self.read_at)
     }
 
     pub fn is_on_subscription(&self) -> bool {
@@ -232,12 +259,18 @@ impl Project {
 }
 
 impl Neighbours {
-    fn capture(folder: &Path, project: &Project, scan: &mut Scan) -> Result<Self, String> {
+    fn capture(folder: &Path, project: &Project, scan: &mut Scan, previous: &Project) -> Result<Self, String> {
         let mut snapshots = Vec::new();
         for plugin in suite::neighbours(folder, &project.suite)? {
             snapshots.push(Arc::new(scan.neighbour(plugin).map_err(|error| error.to_string())?));
         }
-        Ok(Self { code: CodeSource::of_neighbours(folder, &snapshots, project.read_at), snapshots })
+        let mut code = CodeSource::of_neighbours(folder, &snapshots, project.read_at);
+        if !code.code.is_empty() {
+            let known = previous.neighbours.get(folder).and_then(|known| known.as_ref().ok());
+            let earlier = known.map_or(&project.repositories, |known| &known.code.repositories);
+            code = code.in_repositories(Arc::new(Repositories::read(scan, earlier)));
+        }
+        Ok(Self { snapshots, code })
     }
 }
 

@@ -1,17 +1,18 @@
 //! The folders and versions whose code would run as the user.
 
-use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 
-use super::changes::written_since;
+use super::repositories::Repositories;
 use super::{Project, Snapshots};
 use crate::model::arm::Version;
+use crate::model::diagnostic::Diagnostic;
 use crate::model::digest::Digest;
+use crate::model::plugin::Plugin;
 use crate::model::settings::Selection;
-use crate::os::git::Repository;
 use crate::workspace::Snapshot;
 
 #[derive(Clone, Debug, Default)]
@@ -19,44 +20,51 @@ pub struct CodeSource {
     pub name: String,
     /// Its hooks, servers, scaffolds and scripts, by a name for the user.
     pub code: BTreeMap<String, Digest>,
-    /// Where git stood. `None` outside a repository.
+    /// The names in `code` that are scaffolds.
+    pub scaffolds: BTreeSet<String>,
+    /// Some of a plugin does not load, as in a merge conflict, so `code` may lack hooks and servers.
+    pub lacks_plugins: bool,
+    /// Some cases are left out or do not load, so `code` may lack scaffolds.
+    pub lacks_cases: bool,
+    /// Where git stood. `None` outside any repository.
     pub git: Option<Digest>,
     /// When its files were read.
     pub read_at: Timestamp,
-    /// Only some of the folder's cases are loaded, so `code` may not be all that git changed.
-    pub is_partial: bool,
     /// For a revision, the folder's name. What was trusted there need not be asked about again.
     pub earlier_version_of: Option<String>,
-    /// The repository that its files lie in.
-    pub repository: Option<Repository>,
+    pub repositories: Arc<Repositories>,
 }
 
 impl CodeSource {
     pub(super) fn of_suite(project: &Project) -> Self {
-        let root = &project.suite.root;
-        let mut code = code_of(project.current.values());
-        for case in project.suite.cases().filter(|case| case.task.scaffold_script.is_some()) {
+        let suite = &project.suite;
+        let mut source = Self::of_folder(&suite.root, code_of(project.current.values()), project.read_at);
+        for case in suite.cases().filter(|case| case.task.scaffold_script.is_some()) {
             if let Some(digest) = project.inputs_of(case).ok().and_then(|inputs| inputs.code) {
-                code.insert(format!("the scaffold of {}", case.id), digest);
+                let name = format!("the scaffold of {}", case.id);
+                source.scaffolds.insert(name.clone());
+                source.code.insert(name, digest);
+            } else {
+                source.lacks_cases = true;
             }
         }
-        let Selection { target, eval_dir, name, tags, .. } = &project.settings.selection;
-        let is_filtered = eval_dir.is_some() || name.is_some() || !tags.is_empty();
-        let is_below_root = target.canonicalize().ok().as_ref() != Some(root);
-        Self {
-            git: project.git.as_ref().map(|state| state.digest),
-            is_partial: is_filtered || is_below_root || project.suite.has_load_errors(),
-            ..Self::of_folder(root, code, project.read_at)
-        }
+        let Selection { target, eval_dir, name, tags, plugin, .. } = &project.settings.selection;
+        let is_filtered = eval_dir.is_some() || name.is_some() || !tags.is_empty() || plugin.is_some();
+        let is_below_root = target.canonicalize().ok().as_ref() != Some(&suite.root);
+        source.lacks_cases |= is_filtered || is_below_root || suite.has_load_errors();
+        source.lacks_plugins = !project.plugin_faults.is_empty()
+            || project.repositories.has_conflicts()
+            || suite.problems.iter().any(Diagnostic::is_error)
+            || suite.plugins.iter().any(|plugin| is_broken(plugin));
+        source.in_repositories(project.repositories.clone())
     }
 
     pub(super) fn of_neighbours(folder: &Path, snapshots: &[Arc<Snapshot>], read_at: Timestamp) -> Self {
         let folder = folder.canonicalize().unwrap_or_else(|_| folder.to_owned());
-        let source = Self::of_folder(&folder, code_of(snapshots.iter()), read_at);
-        if source.code.is_empty() {
-            return source;
+        Self {
+            lacks_plugins: snapshots.iter().any(|snapshot| is_broken(&snapshot.plugin)),
+            ..Self::of_folder(&folder, code_of(snapshots.iter()), read_at)
         }
-        Self { git: source.repository.as_ref().map(|repository| repository.state(None).digest), ..source }
     }
 
     /// `None` for a version that differs from the current one only in the wording of its skills.
@@ -82,17 +90,16 @@ impl CodeSource {
     }
 
     fn of_folder(folder: &Path, code: BTreeMap<String, Digest>, read_at: Timestamp) -> Self {
-        let name = folder.display().to_string();
-        Self { name, code, read_at, repository: Repository::around(folder), ..Self::default() }
+        Self { name: folder.display().to_string(), code, read_at, ..Self::default() }
     }
 
-    /// Whether a file of its repository that was written after `time` has contents from git. That is the only trace
-    /// of some commands, such as `git restore --source` and `git stash apply`.
-    pub fn git_wrote_since(&self, time: Timestamp) -> bool {
-        let Some(repository) = &self.repository else { return false };
-        let is_newer = |file: &PathBuf| written_since(file, time).is_some();
-        repository.holds_contents_of_any(&Vec::from_iter(repository.files().into_iter().filter(is_newer)))
+    pub(super) fn in_repositories(self, repositories: Arc<Repositories>) -> Self {
+        Self { git: repositories.digest(), repositories, ..self }
     }
+}
+
+fn is_broken(plugin: &Plugin) -> bool {
+    plugin.manifest_fault.is_some() || plugin.problems.iter().any(Diagnostic::is_error)
 }
 
 fn code_of<'a>(snapshots: impl Iterator<Item = &'a Arc<Snapshot>>) -> BTreeMap<String, Digest> {

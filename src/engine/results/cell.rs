@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -10,7 +11,7 @@ use super::firing;
 use super::index::{IndexedRun, RunIndex, RunOrigin, RunningRun, Tick};
 use super::row::{Cell, Grade, Run, Slot};
 use crate::engine::forecast::Forecast;
-use crate::engine::plan::{CasePlan, CellPlan, RunSpec};
+use crate::engine::plan::{CasePlan, CellPlan, ReachedSkills, RunSpec};
 use crate::model::digest::Digest;
 use crate::model::revision::{self, Revision};
 use crate::model::run::{Loss, Purpose, Record, Series};
@@ -46,11 +47,23 @@ pub struct CellState {
     pub due: Vec<(Arc<Record>, Vec<usize>)>,
     /// For one run with its judges.
     pub estimate: Option<RunEstimate>,
+    /// The series with a run that lacks what a grader needs. No further run can complete them.
+    pub ungradable: Vec<Series>,
+    /// Its order goes on with files that have since changed.
+    pub shows_older_files: bool,
+}
+
+impl CellState {
+    /// Of one run. One of which nothing is known may be the longest.
+    pub fn expected_duration(&self) -> Duration {
+        let known = self.estimate.and_then(|estimate| Duration::try_from_secs_f64(estimate.seconds).ok());
+        known.unwrap_or(Duration::MAX)
+    }
 }
 
 /// All that cells are worked out from, besides their plans and orders.
 #[derive(Clone, Copy)]
-pub struct Facts<'a> {
+pub struct KnownResults<'a> {
     pub index: &'a RunIndex,
     pub revisions: &'a [Revision],
     /// Whether runs of other processes count.
@@ -58,18 +71,18 @@ pub struct Facts<'a> {
     pub now: Timestamp,
 }
 
-impl<'a> Facts<'a> {
+impl<'a> KnownResults<'a> {
     pub fn new(index: &'a RunIndex, revisions: &'a [Revision], reuse: bool) -> Self {
         Self { index, revisions, reuse, now: Timestamp::now() }
     }
 }
 
-pub fn work_out(facts: Facts, case: &CasePlan, plan: &CellPlan, order: Option<&Order>) -> (Cell, CellState) {
-    CellInputs { facts, case, plan, order }.work_out()
+pub fn work_out(known: KnownResults, case: &CasePlan, plan: &CellPlan, order: Option<&Order>) -> (Cell, CellState) {
+    CellInputs { known, case, plan, order }.work_out()
 }
 
 struct CellInputs<'a> {
-    facts: Facts<'a>,
+    known: KnownResults<'a>,
     case: &'a CasePlan,
     plan: &'a CellPlan,
     order: Option<&'a Order>,
@@ -77,10 +90,15 @@ struct CellInputs<'a> {
 
 impl<'a> CellInputs<'a> {
     fn work_out(&self) -> (Cell, CellState) {
-        let (mut ended, mut running) = self.valid_runs();
+        let reached = self.known.index.reached_skills(self.spec());
+        let mut ended = self.matching_runs(&reached);
+        let mut running = self.matching_running_runs(&reached);
+        let ungradable = ended.iter().filter(|run| !self.can_grade(&run.record));
+        let ungradable: Vec<Series> = ungradable.map(|run| run.record.series).collect();
+        // An order keeps its series whatever becomes of it, or the batch would make its runs again and again.
         let series = match self.order {
             Some(order) => Some(order.series),
-            None => self.best_series(&ended, &running),
+            None => self.best_series(&ended, &running, &ungradable),
         };
         ended.retain(|run| Some(run.record.series) == series);
         running.retain(|run| Some(run.series) == series);
@@ -91,8 +109,15 @@ impl<'a> CellInputs<'a> {
         }
         let tried = counted.len() + running.len() + lost.len();
         let queued = self.order.map_or(0, |order| order.runs.saturating_sub(tried));
-        let mut state =
-            CellState { series, queued, running: running.len(), estimate: self.estimate(), ..CellState::default() };
+        let mut state = CellState {
+            series,
+            queued,
+            running: running.len(),
+            estimate: self.estimate(),
+            shows_older_files: !self.plan.accepts(&self.plan.spec.key, &self.spec().key, &reached),
+            ungradable,
+            ..CellState::default()
+        };
 
         // A lost run is shown only in a slot that nothing else fills.
         let wanted = self.size_of(series);
@@ -103,7 +128,11 @@ impl<'a> CellInputs<'a> {
 
         let runs: Vec<Run> =
             counted.iter().chain(&lost).map(|run| self.run(&run.record, self.order, &mut state)).collect();
-        state.forecast = self.forecast(lacking, counted.len(), &runs, state.estimate);
+        state.forecast = if series.is_some_and(|series| state.ungradable.contains(&series)) {
+            self.forecast(wanted, 0, &[], state.estimate)
+        } else {
+            self.forecast(lacking, counted.len(), &runs, state.estimate)
+        };
         let mut stale = Vec::new();
         if counted.len() < wanted {
             for record in self.stale_records(&counted) {
@@ -127,28 +156,28 @@ impl<'a> CellInputs<'a> {
     }
 
     fn visible_runs(&self) -> impl Iterator<Item = &'a IndexedRun> {
-        let Facts { index, reuse, .. } = self.facts;
+        let KnownResults { index, reuse, .. } = self.known;
         index.runs_for(&self.plan.spec).filter(move |run| reuse || run.origin != RunOrigin::Earlier)
     }
 
-    /// The ended runs, oldest first, and the running ones that are as good as a run started now, in any series.
-    fn valid_runs(&self) -> (Vec<&'a IndexedRun>, Vec<&'a RunningRun>) {
-        let Facts { index, now, .. } = self.facts;
-        let spec = self.order.map_or(&self.plan.spec, |order| &order.spec);
-        let skill_use = index.skill_use(spec);
+    /// What a run that started now would be made with.
+    fn spec(&self) -> &'a RunSpec {
+        self.order.map_or(&self.plan.spec, |order| &order.spec)
+    }
 
-        let mut ended: Vec<&IndexedRun> = self.visible_runs().collect();
-        ended.retain(|run| now.duration_since(run.record.series.started) < MAX_AGE);
-        ended.retain(|run| self.plan.accepts(&spec.key, &run.record.key, &skill_use));
-        ended.retain(|run| self.is_own(run) || !self.is_in_doubt(&run.record));
-        // A whole series goes, since the runs that cannot be graded may be the ones that did well, or badly.
-        let ungradable = ended.iter().filter(|run| !self.can_grade(&run.record));
-        let ungradable: Vec<Series> = ungradable.map(|run| run.record.series).collect();
-        ended.retain(|run| !ungradable.contains(&run.record.series));
-        ended.sort_by_key(|run| run.record.started);
+    /// The ended runs that are as good as one started now, in any series, oldest first.
+    fn matching_runs(&self, reached: &ReachedSkills) -> Vec<&'a IndexedRun> {
+        let mut runs: Vec<&IndexedRun> = self.visible_runs().collect();
+        runs.retain(|run| self.plan.accepts(&self.spec().key, &run.record.key, reached));
+        runs.retain(|run| self.is_own(run) || !self.is_in_doubt(&run.record));
+        runs.sort_by_key(|run| run.record.started);
+        runs
+    }
 
-        let of_this_case = index.running().iter().filter(|run| run.spec.case.id == spec.case.id);
-        (ended, of_this_case.filter(|run| self.plan.accepts(&spec.key, &run.spec.key, &skill_use)).collect())
+    fn matching_running_runs(&self, reached: &ReachedSkills) -> Vec<&'a RunningRun> {
+        let spec = self.spec();
+        let of_this_case = self.known.index.running().iter().filter(|run| run.spec.case.id == spec.case.id);
+        of_this_case.filter(|run| self.plan.accepts(&spec.key, &run.spec.key, reached)).collect()
     }
 
     /// A batch keeps its own runs, in doubt or not, or it might never end.
@@ -159,14 +188,17 @@ impl<'a> CellInputs<'a> {
     /// Its programs may have read other files than its key says; or another model has since answered to the same
     /// name, so that a Δ against it would compare two models.
     fn is_in_doubt(&self, record: &Record) -> bool {
-        let index = self.facts.index;
-        let has_other_model =
-            record.model.as_ref().zip(index.model_behind(&record.key.model)).is_some_and(|(then, now)| then != now);
+        let index = self.known.index;
+        let has_other_model = match (&record.model, index.model_behind(&record.key.model)) {
+            (Some(then), Some(now)) => then != now,
+            _ => false,
+        };
         record.key.saw_changing_files || (has_other_model && record.started < index.reused_before())
     }
 
-    /// The latest series that was run to its end, or failing that the longest.
-    fn best_series(&self, ended: &[&IndexedRun], running: &[&RunningRun]) -> Option<Series> {
+    /// The latest series that was run to its end, or failing that the longest. An ungradable one is left out whole,
+    /// since the runs that cannot be graded may be the ones that did well, or badly.
+    fn best_series(&self, ended: &[&IndexedRun], running: &[&RunningRun], ungradable: &[Series]) -> Option<Series> {
         let mut lengths: BTreeMap<Series, usize> = BTreeMap::new();
         for IndexedRun { record, .. } in ended {
             let was_cut_short = matches!(record.ending.loss(), Some(Loss::Interrupted | Loss::Budget));
@@ -175,18 +207,20 @@ impl<'a> CellInputs<'a> {
         for run in running {
             *lengths.entry(run.series).or_default() += 1;
         }
+        lengths.retain(|series, _| self.known.now.duration_since(series.started) < MAX_AGE);
+        lengths.retain(|series, _| !ungradable.contains(series));
         let complete = lengths.iter().rfind(|(series, length)| **length >= self.size_of(Some(**series)));
         complete.or(lengths.iter().max_by_key(|(_, length)| **length)).map(|(series, _)| *series)
     }
 
     /// A grader that would need what the store did not keep calls for a rerun, not a guess.
     fn can_grade(&self, record: &Record) -> bool {
-        if !record.ending.is_graded() || self.facts.index.is_fresh(record.id) {
+        if !record.ending.is_graded() || self.known.index.is_fresh(record.id) {
             return true;
         }
         self.plan.graders.iter().all(|&(grader, _)| {
             record.can_regrade(&self.plan.spec.case.graders[grader].check)
-                || self.facts.index.verdict(record.id, self.case.checks[grader]).is_some()
+                || self.known.index.verdict(record.id, self.case.checks[grader]).is_some()
         })
     }
 
@@ -202,13 +236,13 @@ impl<'a> CellInputs<'a> {
         for &(grader, weight) in graders {
             let check = self.case.checks[grader];
             let order = order.filter(|order| order.checks.contains(&check));
-            let verdict = self.facts.index.verdict(record.id, check).filter(|known| {
-                known.verdict.outcome != Outcome::Ungraded || order.is_none_or(|order| known.added > order.since)
+            let verdict = self.known.index.verdict(record.id, check).filter(|found| {
+                found.verdict.outcome != Outcome::Ungraded || order.is_none_or(|order| found.added > order.since)
             });
             if verdict.is_none() && (order.is_some() || !self.is_judged(grader)) {
                 due.push(grader);
             }
-            grades.push(Grade { grader, weight, verdict: verdict.map(|known| known.verdict.clone()) });
+            grades.push(Grade { grader, weight, verdict: verdict.map(|found| found.verdict.clone()) });
         }
         let grading = !due.is_empty() && self.can_grade(record);
         if grading {
@@ -218,7 +252,7 @@ impl<'a> CellInputs<'a> {
             record: record.clone(),
             grades,
             grading,
-            reused: record.started < self.facts.index.reused_before(),
+            reused: record.started < self.known.index.reused_before(),
             chose_rival: firing::chose_rival(
                 &self.plan.spec.case,
                 &self.case.should_fire,
@@ -231,7 +265,7 @@ impl<'a> CellInputs<'a> {
 
     fn estimate(&self) -> Option<RunEstimate> {
         let RunSpec { case, arm, key, .. } = &*self.plan.spec;
-        let estimates = self.facts.index.estimates();
+        let estimates = self.known.index.estimates();
         let judges = self.plan.graders.iter().filter(|(grader, _)| self.is_judged(*grader)).count();
         let run = estimates.run(&case.id, arm, key)?;
         Some(RunEstimate { usd: run.usd + judges as f64 * estimates.judgement_usd().unwrap_or_default(), ..run })
@@ -242,7 +276,7 @@ impl<'a> CellInputs<'a> {
         let judgements = grades.filter(|grade| matches!(grade.outcome(), None | Some(Outcome::Ungraded))).count();
         let cost = |count: usize, each: Option<f64>| if count == 0 { Some(0.0) } else { Some(each? * count as f64) };
         let runs_usd = cost(lacking, estimate.map(|estimate| estimate.usd));
-        let judgements_usd = cost(judgements, self.facts.index.estimates().judgement_usd());
+        let judgements_usd = cost(judgements, self.known.index.estimates().judgement_usd());
         let usd = runs_usd.zip(judgements_usd).map(|(runs, judgements)| runs + judgements);
         let (kept, kept_baseline) = if self.plan.id.arm.is_baseline() { (0, kept) } else { (kept, 0) };
         Forecast { runs: lacking, judgements, usd, kept, kept_baseline }
@@ -260,7 +294,7 @@ impl<'a> CellInputs<'a> {
                 && current.iter().all(|run| run.record.id != record.id)
         });
         records.sort_by_key(|record| (record.series, record.key.base, record.started));
-        let last_seen = revision::last_seen(self.facts.revisions, &self.plan.id.case);
+        let last_seen = revision::last_seen(self.known.revisions, &self.plan.id.case);
         let all_series = records.chunk_by(|a, b| (a.series, a.key.base) == (b.series, b.key.base));
         let best = all_series.max_by_key(|series| (series.len() >= wanted, last_seen.contains(&series[0].series)));
         best.unwrap_or_default().iter().take(wanted).copied().collect()

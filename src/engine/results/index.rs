@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::estimates::Estimates;
-use crate::engine::plan::{RunSpec, SkillUse};
+use crate::engine::plan::{ReachedSkills, RunSpec};
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
 use crate::model::run::{Purpose, Record, RunId, Series};
@@ -43,7 +43,7 @@ pub struct RunIndex {
 #[derive(Default)]
 struct CaseRuns {
     runs: Vec<IndexedRun>,
-    skill_use: SkillUse,
+    reached: ReachedSkills,
 }
 
 pub struct IndexedRun {
@@ -110,10 +110,10 @@ impl RunIndex {
         self.cases_for(spec).flat_map(|case| &case.runs)
     }
 
-    pub fn skill_use(&self, spec: &RunSpec) -> SkillUse {
-        let mut all = SkillUse::default();
+    pub fn reached_skills(&self, spec: &RunSpec) -> ReachedSkills {
+        let mut all = ReachedSkills::default();
         for case in self.cases_for(spec) {
-            all.extend(&case.skill_use);
+            all.extend(&case.reached);
         }
         all
     }
@@ -187,7 +187,7 @@ impl RunIndex {
             return;
         }
         self.verdicts.insert(record.id, Vec::new());
-        self.note_skill_use(&record);
+        self.note_reached_skills(&record);
         if record.ending.loss().is_none() {
             // The first cost or duration changes every cell's estimate.
             self.changed.all |= self.estimates.run(&record.case, &record.arm, &record.key).is_none();
@@ -210,8 +210,8 @@ impl RunIndex {
     }
 
     /// Even a run that does not count shows which skills its case can reach.
-    pub fn note_skill_use(&mut self, record: &Record) {
-        self.cases.entry(record.case.clone()).or_default().skill_use.note(&record.activity);
+    pub fn note_reached_skills(&mut self, record: &Record) {
+        self.cases.entry(record.case.clone()).or_default().reached.note(&record.activity);
         self.mark_changed(&record.case);
     }
 
@@ -234,7 +234,7 @@ impl RunIndex {
         for entry in entries {
             match entry {
                 JournalEntry::Run(record) if is_ours(record.id) || self.damaged.contains(&record.id) => {}
-                JournalEntry::Run(record) if record.ending.loss().is_some() => self.note_skill_use(&record),
+                JournalEntry::Run(record) if record.ending.loss().is_some() => self.note_reached_skills(&record),
                 JournalEntry::Run(record) => self.add(record, RunOrigin::Earlier),
                 JournalEntry::Verdict { run, check, verdict } => self.add_verdict(run, check, verdict),
             }

@@ -1,12 +1,16 @@
 //! Planned cases with their rows, kept up to date one case at a time. The board has a table, and so has each batch.
+//! What the engine asks in every round is kept ready, so that no round goes through all cases.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::time::Duration;
 
-use super::cell::{self, CellState, Facts, Order};
+use super::cell::{self, CellState, KnownResults, Order};
 use super::index::ChangedCases;
 use super::row::Row;
-use crate::engine::forecast::Forecast;
+use super::workload::{Workload, Workloads};
+use crate::engine::command::Picks;
 use crate::engine::plan::{CasePlan, CellId, CellPlan};
 use crate::model::case::CaseId;
 
@@ -14,8 +18,14 @@ use crate::model::case::CaseId;
 pub struct CaseTable {
     cases: Vec<CaseState>,
     positions: HashMap<CaseId, usize>,
-    /// The positions of the cases whose rows are out of date.
+    /// The cells that the workload is of. `None` for all.
+    picks: Option<Picks>,
+    workloads: Workloads,
+    queue: BTreeSet<QueuedCell>,
+    /// The positions of the cases whose rows are out of date, that have a run under way, and that have a run to grade.
     outdated: BTreeSet<usize>,
+    running: BTreeSet<usize>,
+    to_grade: BTreeSet<usize>,
 }
 
 pub struct CaseState {
@@ -24,32 +34,54 @@ pub struct CaseState {
     states: Vec<CellState>,
 }
 
+/// A cell with queued runs. The longest runs sort first, so that none is left to run alone at the end.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct QueuedCell {
+    duration: Reverse<Duration>,
+    is_baseline: bool,
+    case: usize,
+    cell: usize,
+}
+
 impl CaseState {
     pub fn cells(&self) -> impl Iterator<Item = (&CellPlan, &CellState)> + Clone {
         self.plan.cells.iter().zip(&self.states)
     }
 
-    /// The `wanted` cells, but only one of those that share their runs because their arms have the same contents.
-    pub fn distinct_cells(
-        &self,
-        wanted: impl Fn(&CellId) -> bool + Copy,
-    ) -> impl Iterator<Item = (&CellPlan, &CellState)> {
-        let cells = self.cells().enumerate().filter(move |(position, (plan, _))| {
-            let mut earlier = self.plan.cells[..*position].iter();
-            wanted(&plan.id) && !earlier.any(|other| other.spec.key == plan.spec.key && wanted(&other.id))
-        });
-        cells.map(|(_, cell)| cell)
+    /// Arms with the same contents share their runs, so only one of them counts.
+    fn workload(&self, picks: Option<&Picks>) -> Workload {
+        let mut keys = Vec::new();
+        let mut total = Workload::default();
+        for (plan, state) in self.cells() {
+            if picks.is_none_or(|picks| picks.has(&plan.id)) && !keys.contains(&&plan.spec.key) {
+                keys.push(&plan.spec.key);
+                total = total + Workload::of(state);
+            }
+        }
+        total
+    }
+
+    fn queued_cells(&self, position: usize) -> impl Iterator<Item = QueuedCell> {
+        let queued = self.cells().enumerate().filter(|(_, (_, state))| state.queued > 0);
+        queued.map(move |(cell, (plan, state))| QueuedCell {
+            duration: Reverse(state.expected_duration()),
+            is_baseline: plan.id.arm.is_baseline(),
+            case: position,
+            cell,
+        })
     }
 }
 
 impl CaseTable {
     /// Its rows are empty until the first `refresh`.
-    pub fn new(plans: impl IntoIterator<Item = CasePlan>) -> Self {
-        let unfilled =
-            |plan: CasePlan| CaseState { row: Arc::new(Row::empty(plan.entry.clone())), plan, states: Vec::new() };
-        let cases: Vec<CaseState> = plans.into_iter().map(unfilled).collect();
-        let positions = cases.iter().enumerate().map(|(position, case)| (case.plan.entry.id.clone(), position));
-        Self { positions: positions.collect(), outdated: (0..cases.len()).collect(), cases }
+    pub fn new(plans: Vec<CasePlan>) -> Self {
+        let mut table = Self { workloads: Workloads::new(plans.len()), ..Self::default() };
+        for (position, plan) in plans.into_iter().enumerate() {
+            table.positions.insert(plan.entry.id.clone(), position);
+            table.cases.push(CaseState { row: Arc::new(Row::empty(plan.entry.clone())), plan, states: Vec::new() });
+        }
+        table.mark_all();
+        table
     }
 
     pub fn cases(&self) -> &[CaseState] {
@@ -72,12 +104,40 @@ impl CaseTable {
         self.cases.iter().map(|case| case.row.clone()).collect()
     }
 
-    pub fn forecast(&self, wanted: impl Fn(&CellId) -> bool + Copy) -> Forecast {
-        self.cases.iter().flat_map(|case| case.distinct_cells(wanted)).map(|(_, state)| state.forecast).sum()
+    pub fn workload(&self) -> Workload {
+        self.workloads.total()
     }
 
-    pub fn into_plans(self) -> impl Iterator<Item = CasePlan> {
-        self.cases.into_iter().map(|case| case.plan)
+    /// The cells with queued runs, the longest runs first.
+    pub fn queued_cells(&self) -> impl Iterator<Item = (&CellPlan, &CellState)> {
+        self.queue.iter().map(|queued| {
+            let case = &self.cases[queued.case];
+            (&case.plan.cells[queued.cell], &case.states[queued.cell])
+        })
+    }
+
+    pub fn cases_to_grade(&self) -> impl Iterator<Item = &CaseState> {
+        self.to_grade.iter().map(|&position| &self.cases[position])
+    }
+
+    /// Nothing in it is queued, running or due to be graded.
+    pub fn is_settled(&self) -> bool {
+        self.queue.is_empty() && self.running.is_empty() && self.to_grade.is_empty()
+    }
+
+    pub fn into_plans(self) -> Vec<CasePlan> {
+        self.cases.into_iter().map(|case| case.plan).collect()
+    }
+
+    /// From now on the workload is that of the picked cells.
+    pub fn count_only(&mut self, picks: &Picks) {
+        let picks = Some(Picks { focus: None, ..picks.clone() });
+        if picks != self.picks {
+            self.picks = picks;
+            for (position, case) in self.cases.iter().enumerate() {
+                self.workloads.set(position, case.workload(self.picks.as_ref()));
+            }
+        }
     }
 
     pub fn mark(&mut self, changed: &ChangedCases) {
@@ -92,13 +152,12 @@ impl CaseTable {
     }
 
     /// Works out the marked cases again, and returns the positions of the rows that came out differently.
-    pub fn refresh<'a>(&mut self, facts: Facts, order_of: impl Fn(&CellId) -> Option<&'a Order>) -> Vec<usize> {
+    pub fn refresh<'a>(&mut self, known: KnownResults, order_of: impl Fn(&CellId) -> Option<&'a Order>) -> Vec<usize> {
         let mut changed = Vec::new();
         for position in std::mem::take(&mut self.outdated) {
-            let CaseState { plan, row, states } = &mut self.cases[position];
-            let worked_out = plan.cells.iter().map(|cell| cell::work_out(facts, plan, cell, order_of(&cell.id)));
-            let cells: Vec<_>;
-            (cells, *states) = worked_out.unzip();
+            let CaseState { plan, row, .. } = &mut self.cases[position];
+            let worked_out = plan.cells.iter().map(|cell| cell::work_out(known, plan, cell, order_of(&cell.id)));
+            let (cells, states): (Vec<_>, Vec<_>) = worked_out.unzip();
             if cells != row.cells {
                 *row = Arc::new(Row {
                     entry: plan.entry.clone(),
@@ -108,7 +167,27 @@ impl CaseTable {
                 });
                 changed.push(position);
             }
+            self.set_states(position, states);
         }
         changed
+    }
+
+    fn set_states(&mut self, position: usize, states: Vec<CellState>) {
+        let case = &mut self.cases[position];
+        for queued in case.queued_cells(position) {
+            self.queue.remove(&queued);
+        }
+        self.running.remove(&position);
+        self.to_grade.remove(&position);
+
+        case.states = states;
+        self.queue.extend(case.queued_cells(position));
+        if case.states.iter().any(|state| state.running > 0) {
+            self.running.insert(position);
+        }
+        if case.states.iter().any(|state| !state.due.is_empty()) {
+            self.to_grade.insert(position);
+        }
+        self.workloads.set(position, case.workload(self.picks.as_ref()));
     }
 }

@@ -1,10 +1,11 @@
 //! Which runs are being graded. Grading holds no agent's slot.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::LiveBatch;
+use super::live_batch::LiveBatch;
 use crate::engine::results::{CaseState, CaseTable, RunIndex};
 use crate::engine::tasks::{DueCheck, FreshRun, Grading};
 use crate::model::case::CaseId;
@@ -39,44 +40,65 @@ impl Gradings {
         self.fresh.insert(run.record.id, run);
     }
 
-    /// The gradings that are due in these tables and can start now.
-    pub fn start<'a>(&mut self, tables: impl Iterator<Item = &'a CaseTable>, index: &mut RunIndex) -> Vec<Grading> {
-        let mut starting: HashMap<RunId, Grading> = HashMap::new();
-        for case in tables.flat_map(CaseTable::cases) {
-            for (plan, state) in case.cells() {
-                for (record, graders) in &state.due {
-                    let has_room = self.fresh.contains_key(&record.id) || self.active.len() < MAX_REGRADINGS;
-                    if has_room && !self.active.contains_key(&record.id) {
-                        let cancel = CancellationToken::new();
-                        self.active.insert(record.id, ActiveGrading { cases: BTreeSet::new(), cancel: cancel.clone() });
-                        let fresh = self.fresh.remove(&record.id);
-                        let judge = plan.spec.judge.clone();
-                        starting.insert(
-                            record.id,
-                            Grading { record: record.clone(), checks: Vec::new(), judge, fresh, cancel },
-                        );
-                    }
-                    let Some((grading, active)) = starting.get_mut(&record.id).zip(self.active.get_mut(&record.id))
-                    else {
-                        continue;
-                    };
-                    active.cases.insert(plan.id.case.clone());
-                    // One run can be in several cells, and two graders can be the same check.
-                    for &grader in graders {
-                        let key = case.plan.checks[grader];
-                        if grading.checks.iter().all(|other| other.key != key) {
-                            let grader = plan.spec.case.graders[grader].clone();
-                            let passed_before = index.last_judged(record.id, &grader.name).map(|last| last.passed());
-                            grading.checks.push(DueCheck { key, grader, passed_before, votes: Vec::new() });
-                        }
+    /// The gradings that are due in these tables and can start now. Fresh runs never wait.
+    pub fn start(&mut self, tables: &[&CaseTable], index: &RunIndex) -> Vec<Grading> {
+        let mut starting = HashMap::new();
+        let fresh_cases: BTreeSet<CaseId> = self.fresh.values().map(|run| run.record.case.clone()).collect();
+        for table in tables {
+            for case in fresh_cases.iter().filter_map(|id| table.case(id)) {
+                self.start_in(case, index, &mut starting);
+            }
+        }
+        for case in tables.iter().flat_map(|table| table.cases_to_grade()) {
+            if self.active.len() >= MAX_REGRADINGS {
+                break;
+            }
+            self.start_in(case, index, &mut starting);
+        }
+        starting.into_values().collect()
+    }
+
+    fn start_in(&mut self, case: &CaseState, index: &RunIndex, starting: &mut HashMap<RunId, Grading>) {
+        for (plan, state) in case.cells() {
+            for (record, graders) in &state.due {
+                let has_room = self.fresh.contains_key(&record.id) || self.active.len() < MAX_REGRADINGS;
+                if has_room && !self.active.contains_key(&record.id) {
+                    starting.insert(record.id, self.begin(record, &plan.spec.judge));
+                }
+                let Some(grading) = starting.get_mut(&record.id) else { continue };
+                self.note_case(record.id, case);
+                // One run can be in several cells, and two graders can be the same check.
+                for &position in graders {
+                    let key = case.plan.checks[position];
+                    if grading.checks.iter().all(|other| other.key != key) {
+                        let grader = plan.spec.case.graders[position].clone();
+                        let passed_before = index.last_judged(record.id, &grader.name).map(|last| last.passed());
+                        grading.checks.push(DueCheck { key, grader, passed_before, votes: Vec::new() });
                     }
                 }
             }
         }
-        for (_, ungraded) in self.fresh.drain() {
-            index.release_evidence(&ungraded.record);
+    }
+
+    /// A grading with no checks yet.
+    fn begin(&mut self, record: &Arc<Record>, judge: &str) -> Grading {
+        let cancel = CancellationToken::new();
+        self.active.insert(record.id, ActiveGrading { cases: BTreeSet::new(), cancel: cancel.clone() });
+        let fresh = self.fresh.remove(&record.id);
+        Grading { record: record.clone(), checks: Vec::new(), judge: judge.to_owned(), fresh, cancel }
+    }
+
+    fn note_case(&mut self, run: RunId, case: &CaseState) {
+        if let Some(grading) = self.active.get_mut(&run) {
+            grading.cases.insert(case.plan.entry.id.clone());
         }
-        starting.into_values().collect()
+    }
+
+    /// Lets go of the fresh runs that `start` found nothing to grade in.
+    pub fn release_ungraded(&mut self, index: &mut RunIndex) {
+        for (_, run) in self.fresh.drain() {
+            index.release_evidence(&run.record);
+        }
     }
 
     /// A grading that adds votes to a judged verdict. `None` if there is no such verdict, or the run is being graded.
@@ -96,9 +118,9 @@ impl Gradings {
             passed_before: Some(earlier.passed()),
             votes: earlier.votes.clone(),
         };
-        let cancel = CancellationToken::new();
-        self.active.insert(run, ActiveGrading { cases: [case.plan.entry.id.clone()].into(), cancel: cancel.clone() });
-        Some(Grading { record, checks: vec![check], judge: spec.judge.clone(), fresh: None, cancel })
+        let grading = Grading { checks: vec![check], ..self.begin(&record, &spec.judge) };
+        self.note_case(run, case);
+        Some(grading)
     }
 
     /// A verdict has come for this run.

@@ -2,33 +2,30 @@
 //! It starts no task itself: work leaves as values, and time comes as an argument.
 
 mod cache;
+mod clock;
 mod gradings;
 mod live_batch;
 mod pace;
 mod progress;
+mod runs;
 
-use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::cmp::Reverse;
+use std::time::Instant;
 
-use jiff::Timestamp;
-use tokio_util::sync::CancellationToken;
-
-use self::cache::PromptCache;
+pub use self::clock::Now;
 pub use self::gradings::Gradings;
 pub use self::live_batch::LiveBatch;
-use self::pace::{Load, Pace};
-use super::batch::BatchId;
+use self::runs::{ActiveRuns, Cancellation};
 use super::budget::Budget;
-use super::event::Bottleneck;
+use super::event::{Bottleneck, Progress};
 use super::plan::{CasePlan, CellId, CellPlan, RunSpec};
-use super::results::{CaseTable, CellState, ChangedCases, Facts, Order, RunEstimate, RunIndex, RunningRun};
+use super::results::{CaseTable, CellState, ChangedCases, KnownResults, Order, RunEstimate, RunIndex};
 use super::stop_reason::StopReason;
 use super::tasks::{RunStage, RunStart};
-use crate::agent::StartSignal;
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
-use crate::model::run::{Loss, Purpose, Record, RunId, Series};
+use crate::model::run::{Record, RunId, Series};
 use crate::model::settings::Settings;
 
 /// Reserved for each run until some run has shown what one costs.
@@ -37,116 +34,44 @@ const UNKNOWN_COST_USD: f64 = 1.0;
 /// How much more than a guessed cost is reserved. Runs that the budget cuts short are paid for and count for nothing.
 const MARGIN_ON_A_GUESS: f64 = 2.0;
 
-/// A starting CLI keeps one core busy for at most about this long. After that it is waiting for something.
-const START_UP: Duration = Duration::from_millis(500);
-
-/// How many runs in a row may end on a rate limit, and be made again, before such a run is an error.
-const RATE_LIMIT_RETRIES: usize = 2;
-
 pub struct Scheduler {
     /// Oldest first.
     batches: Vec<LiveBatch>,
-    /// In the order of their starts.
-    runs: Vec<ActiveRun>,
-    pace: Pace,
-    cache: PromptCache,
-    /// Makes run ids differ from those of every other process.
-    seed: Digest,
-    started_runs: u64,
-    rate_limited_in_a_row: usize,
+    runs: ActiveRuns,
+    /// What last kept a queued run from starting.
     bottleneck: Option<Bottleneck>,
-    /// When the last run with hooks, real servers or a scaffold ended.
-    programs_ended: Option<Timestamp>,
-}
-
-struct ActiveRun {
-    id: RunId,
-    batch: BatchId,
-    spec: Arc<RunSpec>,
-    series: Series,
-    started: Instant,
-    stage: RunStage,
-    /// Its latest request was refused, and the CLI waits to try again.
-    is_refused: bool,
-    fate: Fate,
-    may_send: StartSignal,
-    cancel: CancellationToken,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Fate {
-    Wanted,
-    /// Its batch was stopped, and will show it as interrupted.
-    Interrupted,
-    /// It is being stopped and will not be shown: it is outdated, or will be made again.
-    Withdrawn,
-}
-
-/// The moment of a decision, on both clocks.
-#[derive(Clone, Copy)]
-pub struct Now {
-    pub instant: Instant,
-    pub time: Timestamp,
-}
-
-impl Now {
-    pub fn read() -> Self {
-        Self { instant: Instant::now(), time: Timestamp::now() }
-    }
 }
 
 impl Scheduler {
+    /// `seed` makes run ids differ from those of every other process.
     pub fn new(cores: usize, seed: Digest) -> Self {
-        Self {
-            batches: Vec::new(),
-            runs: Vec::new(),
-            pace: Pace::new(cores),
-            cache: PromptCache::default(),
-            seed,
-            started_runs: 0,
-            rate_limited_in_a_row: 0,
-            bottleneck: None,
-            programs_ended: None,
-        }
+        Self { batches: Vec::new(), runs: ActiveRuns::new(cores, seed), bottleneck: None }
     }
 
     pub fn configure(&mut self, settings: &Settings, is_subscription: bool) {
-        self.pace.configure(settings, is_subscription);
-    }
-
-    pub fn concurrency(&self) -> usize {
-        self.pace.limit().0
+        self.runs.configure(settings, is_subscription);
     }
 
     pub fn batches(&self) -> &[LiveBatch] {
         &self.batches
     }
 
+    pub fn runs(&self) -> &ActiveRuns {
+        &self.runs
+    }
+
     pub fn is_idle(&self) -> bool {
         self.batches.is_empty() && self.runs.is_empty()
     }
 
-    pub fn is_active(&self, run: RunId) -> bool {
-        self.runs.iter().any(|active| active.id == run)
-    }
-
-    /// The last moment at which a run had hooks, real servers or a scaffold going, which can write anywhere.
-    pub fn programs_ran_until(&self, now: Timestamp) -> Option<Timestamp> {
-        if self.runs.iter().any(|run| run.spec.starts_programs) { Some(now) } else { self.programs_ended }
+    pub fn progress(&self, now: Now) -> Option<Progress> {
+        progress::of(&self.batches, &self.runs, self.bottleneck, now)
     }
 
     /// They have to be prepared again with each load.
     pub fn arms_of_experiments(&self) -> impl Iterator<Item = &Arm> {
-        self.batches.iter().filter(|batch| batch.is_experiment).flat_map(LiveBatch::orders).map(|(cell, _)| &cell.arm)
-    }
-
-    /// The judged graders of the runs under way, once none of those needs a core to start.
-    pub fn judges_to_expect(&self) -> usize {
-        if self.runs.iter().any(|run| run.stage == RunStage::Starting) {
-            return 0;
-        }
-        let scored = self.runs.iter().filter(|run| run.spec.key.purpose() == Purpose::Score);
-        scored.flat_map(|run| &run.spec.case.graders).filter(|grader| grader.check.is_judged()).count()
+        let experiments = self.batches.iter().filter(|batch| batch.is_experiment());
+        experiments.flat_map(LiveBatch::orders).map(|(cell, _)| &cell.arm)
     }
 
     /// The newest order for a cell.
@@ -155,34 +80,20 @@ impl Scheduler {
     }
 
     pub fn admit(&mut self, batch: LiveBatch, index: &mut RunIndex, now: Now) {
-        self.cache.forget_expired(now.instant);
-        for (cell, order) in batch.orders() {
-            index.mark_changed(&cell.case);
-            self.note_cached(&order.spec, index, now);
-        }
-        if !batch.is_experiment {
-            for earlier in self.batches.iter_mut().filter(|earlier| !earlier.is_experiment) {
-                earlier.give_way_to(&batch);
-            }
+        self.runs.prepare_for(batch.orders().map(|(_, order)| order), index, now);
+        batch.mark_cases(index);
+        for earlier in &mut self.batches {
+            earlier.give_way_to(&batch);
         }
         self.batches.push(batch);
-        self.cancel_unwanted(Fate::Withdrawn, index);
-    }
-
-    /// Stored runs of the last minutes, also those of another process, have left their requests in the cache.
-    fn note_cached(&mut self, spec: &RunSpec, index: &RunIndex, now: Now) {
-        let alike = index.runs_for(spec).map(|run| &run.record).filter(|record| record.key.model == spec.key.model);
-        for record in alike.filter(|record| record.ending.loss().is_none()) {
-            let shared = if record.key.base == spec.key.base { &spec.prefixes[..] } else { &spec.prefixes[..1] };
-            self.cache.note_response(shared, now.time.duration_since(record.started).unsigned_abs(), now.instant);
-        }
+        self.cancel_unwanted(Cancellation::Withdrawn, index);
     }
 
     pub fn replan(&mut self, index: &mut RunIndex, mut replan: impl FnMut(&CasePlan) -> Option<CasePlan>) {
         for batch in &mut self.batches {
             batch.replan(index, &mut replan);
         }
-        self.cancel_unwanted(Fate::Withdrawn, index);
+        self.cancel_unwanted(Cancellation::Withdrawn, index);
     }
 
     pub fn note_files_changed(&mut self, board: &CaseTable) {
@@ -191,46 +102,30 @@ impl Scheduler {
         }
     }
 
-    pub fn stop(&mut self, which: impl Fn(&LiveBatch) -> bool, reason: &StopReason, index: &mut RunIndex) {
+    /// Returns whether there was any such batch.
+    pub fn stop(&mut self, which: impl Fn(&LiveBatch) -> bool, reason: &StopReason, index: &mut RunIndex) -> bool {
+        let mut was_any = false;
         for batch in self.batches.iter_mut().filter(|batch| which(batch)) {
             batch.stop(reason, index);
+            was_any = true;
         }
-        self.cancel_unwanted(Fate::Interrupted, index);
+        self.cancel_unwanted(Cancellation::Interrupted, index);
+        was_any
     }
 
-    /// Stops the runs that no batch wants any more. Their cost still counts.
-    fn cancel_unwanted(&mut self, fate: Fate, index: &mut RunIndex) {
-        for run in self.runs.iter_mut().filter(|run| run.fate == Fate::Wanted) {
-            let cell = run.spec.cell();
-            let mut orders =
-                self.batches.iter().filter(|batch| batch.keeps_running()).filter_map(|batch| batch.order(&cell));
-            if !orders.any(|order| order.series == run.series && order.spec.key.base == run.spec.key.base) {
-                // A run that has sent nothing is no result at all.
-                run.cancel(if run.may_send.is_given() { fate } else { Fate::Withdrawn }, index);
-            }
-        }
+    fn cancel_unwanted(&mut self, cancellation: Cancellation, index: &mut RunIndex) {
+        let is_ordered = |spec: &RunSpec, series: Series| self.batches.iter().any(|batch| batch.wants(spec, series));
+        self.runs.cancel_unwanted(is_ordered, cancellation, index);
     }
 
-    pub fn refresh(&mut self, facts: Facts, changed: &ChangedCases) {
+    pub fn refresh(&mut self, known: KnownResults, changed: &ChangedCases) {
         for batch in &mut self.batches {
-            batch.refresh(facts, changed);
+            batch.refresh(known, changed);
         }
     }
 
-    /// Lets each started run send its prompt, once the cache and the provider allow.
-    pub fn release_prompts(&mut self, now: Instant) {
-        let wanted = || self.runs.iter().filter(|run| run.fate == Fate::Wanted);
-        let mut sending = wanted().filter(|run| run.may_send.is_given()).count();
-        for run in wanted().filter(|run| !run.may_send.is_given()) {
-            if sending < self.pace.limit().0 && !self.cache.is_being_written(&run.spec.prefixes, now) {
-                self.cache.note_request(&run.spec.prefixes, now);
-                run.may_send.give();
-                sending += 1;
-            }
-        }
-    }
-
-    /// The next run to start, if there is one and room for it. Call `refresh` before the next call.
+    /// Lets started runs send their prompts, and returns the next run to start, if there is one and room for it. Call
+    /// `refresh` before the next call.
     pub fn start_run(
         &mut self,
         focus: Option<&CaseId>,
@@ -239,148 +134,76 @@ impl Scheduler {
         index: &mut RunIndex,
         now: Now,
     ) -> Option<RunStart> {
+        self.runs.release_prompts(now.instant);
         self.bottleneck = None;
-        if !self.batches.iter().any(LiveBatch::has_queued_runs) {
-            return None;
-        }
-        self.bottleneck = self.pace.bottleneck(self.load(now.instant), free_memory);
+        let (batch, plan, state) = most_urgent(&self.batches, &self.runs, focus, now.instant)?;
+        self.bottleneck = self.runs.bottleneck(free_memory, now.instant);
         if self.bottleneck.is_some() {
             return None;
         }
-        let (batch, order, estimate) = self.most_urgent(focus, now.instant)?;
-        let Some(reservation) = budget.reserve(cost_to_reserve(estimate)) else {
+        let Some(reservation) = budget.reserve(cost_to_reserve(state.estimate)) else {
             self.bottleneck = Some(Bottleneck::Budget);
             return None;
         };
-        let (spec, series) = (order.spec.clone(), order.series);
-        self.started_runs += 1;
-        let id = RunId(Digest::of(&(self.seed, self.started_runs)));
-        let (may_send, cancel) = (StartSignal::pending(), CancellationToken::new());
-        index.start(RunningRun { id, spec: spec.clone(), series, since: now.time });
-        self.runs.push(ActiveRun {
-            id,
-            batch,
-            spec: spec.clone(),
-            series,
-            started: now.instant,
-            stage: RunStage::Starting,
-            is_refused: false,
-            fate: Fate::Wanted,
-            may_send: may_send.clone(),
-            cancel: cancel.clone(),
-        });
-        self.release_prompts(now.instant);
-        Some(RunStart { id, spec, series, since: now.time, may_send, cancel, reservation: Arc::new(reservation) })
-    }
-
-    fn load(&self, now: Instant) -> Load {
-        let wanted = || self.runs.iter().filter(|run| run.fate == Fate::Wanted);
-        let starting = wanted().filter(|run| run.stage == RunStage::Starting && now < run.started + START_UP).count();
-        Load { runs: wanted().count(), starting, stopping: self.runs.len() - wanted().count() }
-    }
-
-    /// The focused case first. Then a run that need not wait for the cache, and of those the longest, so that none
-    /// is left to run alone at the end.
-    fn most_urgent(&self, focus: Option<&CaseId>, now: Instant) -> Option<(BatchId, &Order, Option<RunEstimate>)> {
-        let urgency = |plan: &CellPlan, state: &CellState| {
-            let has_leader = state.running > 0 && self.cache.is_being_written(&plan.spec.prefixes, now);
-            let seconds = state.estimate.map_or(f64::INFINITY, |estimate| estimate.seconds);
-            (focus == Some(&plan.id.case), !has_leader, seconds, !plan.id.arm.is_baseline())
-        };
-        let cells =
-            self.batches.iter().flat_map(|batch| batch.table().cells().map(move |(plan, state)| (batch, plan, state)));
-        let queued = cells.filter(|(_, _, state)| state.queued > 0).map(|cell| (urgency(cell.1, cell.2), cell));
-        // Among equals, the first.
-        let (_, (batch, plan, state)) = queued.reduce(|best, next| if next.0 > best.0 { next } else { best })?;
-        Some((batch.id, batch.order(&plan.id)?, state.estimate))
+        Some(self.runs.start(batch.id(), batch.order(&plan.id)?, reservation, index, now))
     }
 
     pub fn note_stage(&mut self, id: RunId, stage: RunStage, now: Instant) {
-        let Some(run) = self.runs.iter_mut().find(|run| run.id == id) else { return };
-        run.stage = run.stage.max(stage);
-        if stage == RunStage::Answered {
-            run.is_refused = false;
-            self.cache.note_response(&run.spec.prefixes, Duration::ZERO, now);
-        }
+        self.runs.note_stage(id, stage, now);
     }
 
     /// The provider answered 429 or 529.
     pub fn note_refusal(&mut self, id: RunId, index: &mut RunIndex) {
-        let is_served = |run: &&ActiveRun| {
-            run.id != id && run.fate == Fate::Wanted && run.stage >= RunStage::Requested && !run.is_refused
-        };
-        let served = self.runs.iter().filter(is_served).count();
-        let Some(run) = self.runs.iter_mut().find(|run| run.id == id && run.fate == Fate::Wanted) else { return };
-        run.is_refused = true;
-        self.pace.note_refusal(served);
-        // The CLI would wait ever longer between tries. A run that has cost nothing goes back to the queue instead,
-        // and starts again as soon as another ends.
-        if run.stage < RunStage::Answered && served > 0 {
-            run.cancel(Fate::Withdrawn, index);
-        }
+        self.runs.note_refusal(id, index);
     }
 
     /// Returns whether the run is to be shown. One that is not is made again if it is still wanted.
     pub fn end_run(&mut self, record: &Record, index: &mut RunIndex, now: Now) -> bool {
-        index.remove_running(record.id);
-        let Some(run) = self.runs.extract_if(.., |run| run.id == record.id).next() else { return false };
-        if run.spec.starts_programs {
-            self.programs_ended = Some(now.time);
-        }
-        match record.ending.loss() {
-            None => {
-                self.cache.note_response(&run.spec.prefixes, now.instant.duration_since(run.started), now.instant);
-                self.pace.note_good_run();
-                self.rate_limited_in_a_row = 0;
-            }
-            Some(loss) => {
-                if run.may_send.is_given() {
-                    self.cache.note_failure(&run.spec.prefixes);
-                }
-                if run.fate == Fate::Withdrawn || (matches!(loss, Loss::Throttled(_)) && self.retries_rate_limit()) {
-                    return false;
-                }
-            }
-        }
-        if let Some(batch) = self.batches.iter_mut().find(|batch| batch.id == run.batch) {
-            batch.ended_runs += 1;
+        let Some(id) = self.runs.end(record, index, now) else { return false };
+        if let Some(batch) = self.batches.iter_mut().find(|batch| batch.id() == id) {
+            batch.count_ended_run();
         }
         true
     }
 
-    /// Runs that are refused while others go on are always made again, with fewer at once.
-    fn retries_rate_limit(&mut self) -> bool {
-        let others = self.runs.iter().filter(|run| run.fate == Fate::Wanted && run.may_send.is_given()).count();
-        self.pace.note_refusal(others);
-        if others == 0 {
-            self.rate_limited_in_a_row += 1;
-        }
-        self.rate_limited_in_a_row <= RATE_LIMIT_RETRIES
-    }
-
-    /// Removes the batches that have nothing left to do. `is_grading` says whether a case's runs are being graded.
-    pub fn take_finished(&mut self, is_grading: impl Fn(&LiveBatch) -> bool, index: &mut RunIndex) -> Vec<LiveBatch> {
+    /// Removes the batches that have nothing left to run or grade.
+    pub fn take_finished(&mut self, gradings: &Gradings, index: &mut RunIndex) -> Vec<LiveBatch> {
         let is_finished = |batch: &mut LiveBatch| {
-            // A stopped run reports its cost as it ends.
-            let awaits_cost = self.runs.iter().any(|run| run.batch == batch.id && run.fate != Fate::Wanted);
-            batch.is_settled() && !awaits_cost && !is_grading(batch)
+            batch.table().is_settled() && !self.runs.is_stopping_any_of(batch.id()) && !gradings.concerns(batch)
         };
         let finished: Vec<LiveBatch> = self.batches.extract_if(.., is_finished).collect();
-        for (cell, _) in finished.iter().flat_map(LiveBatch::orders) {
-            index.mark_changed(&cell.case);
+        for batch in &finished {
+            batch.mark_cases(index);
         }
         finished
     }
 }
 
-impl ActiveRun {
-    fn cancel(&mut self, fate: Fate, index: &mut RunIndex) {
-        self.fate = fate;
-        self.cancel.cancel();
-        if fate == Fate::Withdrawn {
-            index.remove_running(self.id);
+/// The cell whose run starts next: the focused case first, then a run that need not wait for the cache, then the
+/// longest, and the baseline last. Among equals, the first.
+fn most_urgent<'a>(
+    batches: &'a [LiveBatch],
+    runs: &ActiveRuns,
+    focus: Option<&CaseId>,
+    now: Instant,
+) -> Option<(&'a LiveBatch, &'a CellPlan, &'a CellState)> {
+    let would_wait =
+        |plan: &CellPlan, state: &CellState| state.running > 0 && runs.would_wait_for_cache(&plan.spec, now);
+    let mut candidates = Vec::new();
+    for batch in batches {
+        let table = batch.table();
+        let focused = focus.and_then(|case| table.case(case)).into_iter().flat_map(|case| case.cells());
+        let ready = table.queued_cells().find(|(plan, state)| !would_wait(plan, state));
+        for (plan, state) in focused.chain(ready).chain(table.queued_cells().next()) {
+            if state.queued > 0 {
+                candidates.push((batch, plan, state));
+            }
         }
     }
+    candidates.into_iter().min_by_key(|(_, plan, state)| {
+        let is_focused = focus == Some(&plan.id.case);
+        (!is_focused, would_wait(plan, state), Reverse(state.expected_duration()), plan.id.arm.is_baseline())
+    })
 }
 
 fn cost_to_reserve(estimate: Option<RunEstimate>) -> f64 {

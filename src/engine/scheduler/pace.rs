@@ -12,7 +12,7 @@ const MEMORY_PER_RUN: u64 = 300 << 20;
 
 /// The runs under way, as far as starting another depends on them.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Load {
+pub struct RunCounts {
     pub runs: usize,
     /// Those whose CLI is still starting, which keeps a core busy.
     pub starting: usize,
@@ -56,16 +56,17 @@ impl Pace {
     }
 
     /// What keeps another run from starting now.
-    pub fn bottleneck(&self, load: Load, free_memory: impl FnOnce() -> Option<u64>) -> Option<Bottleneck> {
+    pub fn bottleneck(&self, counts: RunCounts, free_memory: impl FnOnce() -> Option<u64>) -> Option<Bottleneck> {
         let (limit, reason) = self.limit();
         // A real server may hold its port until its run is quite gone.
-        let is_full = load.runs >= limit || (self.ceiling.0 == 1 && load.stopping > 0);
+        let is_full = counts.runs >= limit || (self.ceiling.0 == 1 && counts.stopping > 0);
         if is_full {
             Some(reason)
-        } else if load.starting >= self.cores {
+        } else if counts.starting >= self.cores {
             // More would only delay the first, which is the one that the user is looking at or the longest.
             Some(Bottleneck::Cores)
-        } else if load.runs > 0 && free_memory().is_some_and(|free| free < MEMORY_PER_RUN * (1 + load.starting as u64))
+        } else if counts.runs > 0
+            && free_memory().is_some_and(|free| free < MEMORY_PER_RUN * (1 + counts.starting as u64))
         {
             Some(Bottleneck::Memory)
         } else {
@@ -102,18 +103,18 @@ mod tests {
 
     #[test]
     fn a_run_waits_for_a_slot_a_core_and_memory() {
-        let load = |runs, starting, stopping| Load { runs, starting, stopping };
-        for (jobs, is_subscription, load, free_memory, expected) in [
-            (None, false, load(40, 1, 0), None, None),
-            (None, true, load(4, 0, 0), None, Some(Bottleneck::Subscription)),
-            (Some(8), true, load(4, 0, 0), None, None),
-            (Some(8), false, load(8, 0, 0), None, Some(Bottleneck::Setting)),
-            (Some(1), false, load(0, 0, 1), None, Some(Bottleneck::Setting)),
-            (None, false, load(2, 2, 0), None, Some(Bottleneck::Cores)),
-            (None, false, load(2, 1, 0), Some(MEMORY_PER_RUN), Some(Bottleneck::Memory)),
-            (None, false, load(0, 0, 0), Some(0), None),
+        let counts = |runs, starting, stopping| RunCounts { runs, starting, stopping };
+        for (jobs, is_subscription, counts, free_memory, expected) in [
+            (None, false, counts(40, 1, 0), None, None),
+            (None, true, counts(4, 0, 0), None, Some(Bottleneck::Subscription)),
+            (Some(8), true, counts(4, 0, 0), None, None),
+            (Some(8), false, counts(8, 0, 0), None, Some(Bottleneck::Setting)),
+            (Some(1), false, counts(0, 0, 1), None, Some(Bottleneck::Setting)),
+            (None, false, counts(2, 2, 0), None, Some(Bottleneck::Cores)),
+            (None, false, counts(2, 1, 0), Some(MEMORY_PER_RUN), Some(Bottleneck::Memory)),
+            (None, false, counts(0, 0, 0), Some(0), None),
         ] {
-            assert_eq!(pace(jobs, is_subscription).bottleneck(load, || free_memory), expected, "{jobs:?} {load:?}");
+            assert_eq!(pace(jobs, is_subscription).bottleneck(counts, || free_memory), expected, "{jobs:?} {counts:?}");
         }
     }
 

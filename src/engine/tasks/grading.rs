@@ -1,8 +1,10 @@
 //! Grades one run, fresh or stored.
 
 use std::io;
+use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use futures_util::future::join_all;
 use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
@@ -39,12 +41,18 @@ pub(super) async fn grade(tasks: Tasks, grading: Grading) {
         let (tasks, grading) = (tasks.clone(), grading.clone());
         move || grade_without_judges(&tasks, &grading)
     });
-    let outcome = match free_grading.await.map_err(io::Error::other).flatten() {
-        Ok(for_judges) => {
+    let outcome = match free_grading.await {
+        Ok(Ok(for_judges)) => {
             join_all(for_judges.into_iter().map(|(due, input)| ask_judge(&tasks, &grading, due, input))).await;
             Ok(())
         }
-        Err(unreadable) => Err(unreadable),
+        Ok(Err(unreadable)) => Err(unreadable),
+        Err(_panic) => {
+            for due in &grading.checks {
+                report_panic(&tasks, &grading, due.key);
+            }
+            Ok(())
+        }
     };
     let record = grading.record.clone();
     // A fresh run holds room in the budget for its judges until here.
@@ -77,11 +85,25 @@ fn grade_without_judges(tasks: &Tasks, grading: &Grading) -> io::Result<Vec<(Due
 }
 
 async fn ask_judge(tasks: &Tasks, grading: &Grading, due: DueCheck, input: JudgeInput) {
-    let mut verdict = grade::vote(input, &due.votes, &grading.judge, &*tasks.model, &grading.cancel).await;
+    let voting = grade::vote(input, &due.votes, &grading.judge, &*tasks.model, &grading.cancel);
+    let Ok(mut verdict) = AssertUnwindSafe(voting).catch_unwind().await else {
+        return report_panic(tasks, grading, due.key);
+    };
     verdict.flipped = verdict.outcome != Outcome::Ungraded && due.passed_before == Some(!verdict.passed());
     verdict.grader = Some(due.grader.name);
-    let (tasks, record) = (tasks.clone(), grading.record.clone());
-    let _ = spawn_blocking(move || deliver(&tasks, &record, due.key, verdict)).await;
+    let delivery = spawn_blocking({
+        let (tasks, record) = (tasks.clone(), grading.record.clone());
+        move || deliver(&tasks, &record, due.key, verdict)
+    });
+    if delivery.await.is_err() {
+        report_panic(tasks, grading, due.key);
+    }
+}
+
+/// A check with no verdict at all would be graded, and paid for, again and again.
+fn report_panic(tasks: &Tasks, grading: &Grading, check: Digest) {
+    let verdict = Verdict::ungraded("a fault in skilldelta ended the grading");
+    (tasks.report)(TaskReport::Verdict(grading.record.clone(), check, Arc::new(verdict)));
 }
 
 fn deliver(tasks: &Tasks, record: &Arc<Record>, check: Digest, verdict: Verdict) {

@@ -14,6 +14,7 @@ pub use self::run::{FreshRun, RunStage, RunStart};
 use super::archive::Archive;
 use super::budget::{Budget, BudgetedModel};
 use super::event::Event;
+use super::project::Project;
 use crate::agent::{Agent, ModelClient};
 use crate::grade;
 use crate::model::digest::Digest;
@@ -48,8 +49,8 @@ pub struct Tasks {
 }
 
 impl Tasks {
-    pub fn start_run(&self, start: RunStart) {
-        self.runtime.spawn(run::run(self.clone(), start));
+    pub fn start_run(&self, start: RunStart, project: Arc<Project>) {
+        self.runtime.spawn(run::run(self.clone(), start, project));
     }
 
     pub fn start_grading(&self, grading: Grading) {

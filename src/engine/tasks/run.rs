@@ -1,6 +1,7 @@
 //! One run: starts it, reports on it, and stores what it leaves.
 
 use std::collections::BTreeSet;
+use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Instant;
@@ -15,6 +16,7 @@ use crate::agent::{Job, MockServers, Observer, RunOutput, StartSignal, StopRule}
 use crate::engine::budget::Reservation;
 use crate::engine::event::Event;
 use crate::engine::plan::RunSpec;
+use crate::engine::project::Project;
 use crate::grade;
 use crate::mock::{MockServices, MockSession};
 use crate::model::activity::Activity;
@@ -22,6 +24,7 @@ use crate::model::evidence::{Evidence, File};
 use crate::model::run::{Ending, Loss, Record, RunId, Series};
 use crate::model::settings::Servers;
 use crate::model::transcript::{Kind, Output};
+use crate::model::usage::Usage;
 use crate::workspace::Inputs;
 
 pub struct RunStart {
@@ -50,24 +53,40 @@ pub struct FreshRun {
     pub evidence: Arc<Evidence>,
     /// For the free graders.
     pub unmasked: Arc<Evidence>,
-    _room_for_judges: Arc<Reservation>,
+    /// Holds room in the budget for its judges.
+    pub _reservation: Arc<Reservation>,
 }
 
-pub(super) async fn run(tasks: Tasks, start: RunStart) {
+/// `project` is the latest that was loaded, and so the one whose code is trusted.
+pub(super) async fn run(tasks: Tasks, start: RunStart, project: Arc<Project>) {
+    // The engine waits for every run to end, so even one that panics must.
+    let fresh = match AssertUnwindSafe(perform(&tasks, &start, project)).catch_unwind().await {
+        Ok(fresh) => fresh,
+        Err(_) => {
+            let crash = Loss::Crash("a fault in skilldelta ended the run".into());
+            conclude(&tasks, &start, crash.into(), start.reservation.settle(None), 0.0)
+        }
+    };
+    drop(start);
+    let (store, record, evidence) = (tasks.archive.store.clone(), fresh.record.clone(), fresh.evidence.clone());
+    let stored = spawn_blocking(move || store.put_run(&record, &evidence)).await;
+    (tasks.report)(TaskReport::Ended(fresh, stored.map_err(io::Error::other).flatten()));
+}
+
+async fn perform(tasks: &Tasks, start: &RunStart, project: Arc<Project>) -> FreshRun {
     let spec = &*start.spec;
     let started = Instant::now();
-    let mocks = mock_session(&tasks, &start);
+    let mocks = mock_session(tasks, start);
     let mut output = match &spec.inputs {
+        Err(fault) => Loss::Setup(fault.clone()).into(),
+        // A scaffold runs where it lies, and git may be faster than the next load, if there is one at all.
+        Ok(_) if spec.grants.scaffold && has_unread_scripts(project).await => {
+            Loss::Blocked("git changed files that a scaffold can run; start the batch again".into()).into()
+        }
         Ok(inputs) => {
             let _programs = spec.starts_programs.then(|| tasks.scratch.programs_running());
-            // The engine waits for every run to end, so even one that panics must.
-            let run =
-                AssertUnwindSafe(async { tasks.agent.run(job(&tasks, &start, inputs.clone(), mocks.clone())).await });
-            run.catch_unwind()
-                .await
-                .unwrap_or_else(|_| Loss::Crash("a fault in skilldelta ended the run".into()).into())
+            tasks.agent.run(job(tasks, start, inputs.clone(), mocks.clone())).await
         }
-        Err(fault) => Loss::Setup(fault.clone()).into(),
     };
     let seconds = start.may_send.given_at().unwrap_or(started).elapsed().as_secs_f64();
     let mut usage = start.reservation.settle(output.usage);
@@ -81,7 +100,16 @@ pub(super) async fn run(tasks: Tasks, start: RunStart) {
         let _ =
             tasks.events.send(Event::Notice(format!("kept {} ({}, {})", folder.display(), spec.case.name, spec.arm)));
     }
+    conclude(tasks, start, output, usage, seconds)
+}
 
+async fn has_unread_scripts(project: Arc<Project>) -> bool {
+    spawn_blocking(move || project.has_unread_scripts()).await.unwrap_or(true)
+}
+
+/// Masks what a run left, and makes its record.
+fn conclude(tasks: &Tasks, start: &RunStart, output: RunOutput, usage: Usage, seconds: f64) -> FreshRun {
+    let spec = &*start.spec;
     let RunOutput { ending, evidence, opened, .. } = output;
     let secrets = tasks.agent.secrets();
     let unmasked = Arc::new(evidence);
@@ -104,11 +132,7 @@ pub(super) async fn run(tasks: Tasks, start: RunStart) {
         kept_only: kept_only(spec, &evidence),
         masked,
     });
-    spawn_blocking(move || {
-        let stored = tasks.archive.store.put_run(&record, &evidence);
-        let fresh = FreshRun { record, evidence, unmasked, _room_for_judges: start.reservation };
-        (tasks.report)(TaskReport::Ended(fresh, stored));
-    });
+    FreshRun { record, evidence, unmasked, _reservation: start.reservation.clone() }
 }
 
 fn mock_session(tasks: &Tasks, start: &RunStart) -> Option<Arc<MockSession>> {

@@ -131,7 +131,7 @@ fn a_newer_save_stops_only_the_runs_that_it_outdates() {
     };
     let lab = orchard();
     let mut rig = Rig::with(&lab, |setup| setup.script = slow);
-    rig.watch().send(Command::Run(Batch::default())).until(|rig| running(rig) == 6);
+    rig.watch().send(Command::Run(Batch::default())).until(|rig| running(rig) == 6).sync();
 
     lab.replace(APPLES, "name: apples", "when_to_use: Always.");
     rig.until(|rig| ["apple", "pear", "plain"].iter().all(|case| rig.cell(case).score().is_some()));
