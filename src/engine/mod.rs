@@ -41,3 +41,6 @@ pub use policy::Policy;
 pub use results::{Cell, Firing, FiringCount, Grade, Instead, Row, Run, SkillFiring, Slot, Theft};
 pub use session::{Services, Session, start};
 pub use stop_reason::StopReason;
+
+#[cfg(test)]
+mod tests;

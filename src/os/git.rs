@@ -111,7 +111,7 @@ impl Repository {
     }
 
     /// Whether git's objects hold the present contents of one of these files. What git checks out is always there,
-    /// and what someone has just typed is not. If git cannot say, the answer is yes.
+    /// and what someone has just typed is not. If git works here but cannot say, the answer is yes.
     pub fn holds_contents_of_any(&self, files: &[PathBuf]) -> bool {
         let present = files.iter().filter(|file| file.is_file());
         let paths: String = present.map(|file| format!("{}\n", file.display())).collect();
@@ -120,7 +120,10 @@ impl Repository {
         }
         let objects = git(&self.work_tree, &["hash-object", "--no-filters", "--stdin-paths"], paths.as_bytes());
         let kinds = objects.and_then(|ids| git(&self.work_tree, &["cat-file", "--batch-check=%(objecttype)"], &ids));
-        kinds.map_or(true, |kinds| String::from_utf8_lossy(&kinds).lines().any(|kind| kind == "blob"))
+        match kinds {
+            Ok(kinds) => String::from_utf8_lossy(&kinds).lines().any(|kind| kind == "blob"),
+            Err(_) => git(&self.work_tree, &["rev-parse", "--git-dir"], b"").is_ok(),
+        }
     }
 }
 

@@ -290,3 +290,19 @@ fn indirect_skills(plugin: &Plugin, tree: &Tree) -> BTreeSet<String> {
     }
     skills
 }
+
+#[cfg(test)]
+impl Snapshot {
+    /// Of files that are on no disk, each a path and its text.
+    pub fn in_memory(plugin: Plugin, files: Vec<(String, String)>) -> Self {
+        let mut tree = Tree::default();
+        for (path, text) in files {
+            tree.insert(&path, Item::File(FrozenFile::new(text.into_bytes(), false)));
+        }
+        let paths: Vec<&str> = tree.items.keys().map(String::as_str).collect();
+        let roles = defining::roles(&plugin, &paths, |path| tree.text(path));
+        let programs = Programs::of(&plugin, &tree, &roles);
+        let surroundings = Arc::new(Surroundings::unread(&plugin.root));
+        Self::new(Arc::new(plugin), tree, roles, programs, surroundings)
+    }
+}

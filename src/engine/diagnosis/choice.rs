@@ -102,7 +102,9 @@ fn choice(instead: &Instead, times: usize, missed: Option<&Component>, seen: &Ob
             (Cause::new(CauseKind::FalseFire, message, remedy), seen.skill(id))
         }
         (Instead::ChoseSkill(thief), Some(skill)) => {
-            let (thief, victim) = (short_id(thief), skill.short_id());
+            let are_namesakes = short_id(thief) == skill.short_id();
+            let (thief, victim) =
+                if are_namesakes { (thief.as_str(), skill.id.as_str()) } else { (short_id(thief), skill.short_id()) };
             let message = format!("{thief} took the prompt from {victim} in {}", share(times, runs));
             let remedy = format!("say in {victim}'s description what sets it apart from {thief}");
             (Cause::new(CauseKind::Stolen, message, remedy), missed)

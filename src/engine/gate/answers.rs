@@ -16,7 +16,7 @@ use crate::os::files;
 #[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KeptAnswers {
-    pub(super) name: String,
+    pub name: String,
     /// Grants can be given where nothing had to be trusted.
     only_grants: bool,
     #[serde(flatten)]

@@ -1,7 +1,7 @@
 //! What stands between asking for a batch and spending on it: trust, grants and the budget. Requests pass in turn,
 //! one question at a time.
 
-mod answers;
+pub mod answers;
 mod proposal;
 mod trust;
 
@@ -265,7 +265,7 @@ impl Gate {
     }
 
     /// Lets trust follow the user's own edits, so that committing them later raises no question.
-    fn note_sources<'a>(&mut self, sources: impl IntoIterator<Item = &'a CodeSource>, are_trusted_by_flag: bool) {
+    pub fn note_sources<'a>(&mut self, sources: impl IntoIterator<Item = &'a CodeSource>, are_trusted_by_flag: bool) {
         self.untrusted.clear();
         for source in sources {
             if are_trusted_by_flag {

@@ -176,8 +176,7 @@ impl<'a> CellInputs<'a> {
 
     fn matching_running_runs(&self, reached: &ReachedSkills) -> Vec<&'a RunningRun> {
         let spec = self.spec();
-        let of_this_case = self.known.index.running().iter().filter(|run| run.spec.case.id == spec.case.id);
-        of_this_case.filter(|run| self.plan.accepts(&spec.key, &run.spec.key, reached)).collect()
+        self.known.index.running_for(spec).filter(|run| self.plan.accepts(&spec.key, &run.spec.key, reached)).collect()
     }
 
     /// A batch keeps its own runs, in doubt or not, or it might never end.

@@ -67,7 +67,7 @@ pub fn chose_rival(case: &Case, should_fire: &[String], loaded: &LoadedPlugins, 
     if should_fire.is_empty() || fired.is_empty() || fired.iter().any(|(skill, _)| should_fire.contains(skill)) {
         return false;
     }
-    !loaded.components_of(&case.own_plugins).any(|own| fired.iter().any(|(skill, _)| own.answers_to(skill)))
+    !loaded.components_of(&case.own_plugins).any(|own| fired.iter().any(|(skill, _)| own.id == *skill))
 }
 
 /// A wanted skill whose call failed. A grader counts that call, but the model never got the body.

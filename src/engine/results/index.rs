@@ -9,7 +9,7 @@ use super::estimates::Estimates;
 use crate::engine::plan::{ReachedSkills, RunSpec};
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
-use crate::model::run::{Purpose, Record, RunId, Series};
+use crate::model::run::{Purpose, Record, RunId, RunKey, Series};
 use crate::model::verdict::{Outcome, Verdict};
 use crate::store::JournalEntry;
 
@@ -79,6 +79,17 @@ pub struct RunningRun {
 pub struct ChangedCases {
     pub all: bool,
     pub some: HashSet<CaseId>,
+    /// The bases of the keys of typed prompts, whose runs other cases may show too.
+    pub typed_prompts: HashSet<Digest>,
+}
+
+impl ChangedCases {
+    fn add_run(&mut self, case: &CaseId, key: &RunKey) {
+        self.some.insert(case.clone());
+        if key.is_typed_prompt {
+            self.typed_prompts.insert(key.base);
+        }
+    }
 }
 
 impl RunIndex {
@@ -132,8 +143,12 @@ impl RunIndex {
         self.latest_answers.get(name)?.model.as_ref()
     }
 
-    pub fn running(&self) -> &[RunningRun] {
-        &self.running
+    /// The runs under way that could bear on a cell, as with `runs_for`.
+    pub fn running_for<'a>(&'a self, spec: &'a RunSpec) -> impl Iterator<Item = &'a RunningRun> {
+        let is_probe = spec.key.purpose() == Purpose::Probe;
+        self.running
+            .iter()
+            .filter(move |run| run.spec.case.id == spec.case.id || (is_probe && run.spec.key.is_typed_prompt))
     }
 
     pub fn verdict(&self, run: RunId, check: Digest) -> Option<&IndexedVerdict> {
@@ -159,14 +174,14 @@ impl RunIndex {
     }
 
     pub fn start(&mut self, run: RunningRun) {
-        self.mark_changed(&run.spec.case.id);
+        self.changed.add_run(&run.spec.case.id, &run.spec.key);
         self.running.push(run);
     }
 
     /// The run has ended, or is being stopped.
     pub fn remove_running(&mut self, id: RunId) {
         for run in self.running.extract_if(.., |run| run.id == id) {
-            self.changed.some.insert(run.spec.case.id.clone());
+            self.changed.add_run(&run.spec.case.id, &run.spec.key);
         }
     }
 
@@ -178,7 +193,7 @@ impl RunIndex {
 
     pub fn release_evidence(&mut self, record: &Record) {
         if self.fresh.remove(&record.id) {
-            self.mark_changed(&record.case);
+            self.changed.add_run(&record.case, &record.key);
         }
     }
 
@@ -212,7 +227,7 @@ impl RunIndex {
     /// Even a run that does not count shows which skills its case can reach.
     pub fn note_reached_skills(&mut self, record: &Record) {
         self.cases.entry(record.case.clone()).or_default().reached.note(&record.activity);
-        self.mark_changed(&record.case);
+        self.changed.add_run(&record.case, &record.key);
     }
 
     /// The first verdict of a check stands, unless it gave no answer, or more votes have been added to it.

@@ -13,11 +13,15 @@ use super::workload::{Workload, Workloads};
 use crate::engine::command::Picks;
 use crate::engine::plan::{CasePlan, CellId, CellPlan};
 use crate::model::case::CaseId;
+use crate::model::digest::Digest;
+use crate::model::run::{Purpose, Record};
 
 #[derive(Default)]
 pub struct CaseTable {
     cases: Vec<CaseState>,
     positions: HashMap<CaseId, usize>,
+    /// The positions of the cases that have a probe, by its key's base. Cases with one prompt share typed probes.
+    probed: HashMap<Digest, Vec<usize>>,
     /// The cells that the workload is of. `None` for all.
     picks: Option<Picks>,
     workloads: Workloads,
@@ -78,6 +82,9 @@ impl CaseTable {
         let mut table = Self { workloads: Workloads::new(plans.len()), ..Self::default() };
         for (position, plan) in plans.into_iter().enumerate() {
             table.positions.insert(plan.entry.id.clone(), position);
+            for cell in plan.cells.iter().filter(|cell| cell.id.purpose == Purpose::Probe) {
+                table.probed.entry(cell.spec.key.base).or_default().push(position);
+            }
             table.cases.push(CaseState { row: Arc::new(Row::empty(plan.entry.clone())), plan, states: Vec::new() });
         }
         table.mark_all();
@@ -90,6 +97,12 @@ impl CaseTable {
 
     pub fn case(&self, id: &CaseId) -> Option<&CaseState> {
         self.positions.get(id).map(|&position| &self.cases[position])
+    }
+
+    /// The cases that may show a run that has just ended.
+    pub fn cases_of(&self, record: &Record) -> impl Iterator<Item = &CaseState> {
+        let sharing = if record.key.is_typed_prompt { self.probed.get(&record.key.base) } else { None };
+        self.positions.get(&record.case).into_iter().chain(sharing.into_iter().flatten()).map(|&at| &self.cases[at])
     }
 
     pub fn cells(&self) -> impl Iterator<Item = (&CellPlan, &CellState)> + Clone {
@@ -145,6 +158,7 @@ impl CaseTable {
             self.mark_all();
         }
         self.outdated.extend(changed.some.iter().filter_map(|case| self.positions.get(case)));
+        self.outdated.extend(changed.typed_prompts.iter().filter_map(|base| self.probed.get(base)).flatten());
     }
 
     pub fn mark_all(&mut self) {

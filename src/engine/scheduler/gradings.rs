@@ -43,9 +43,9 @@ impl Gradings {
     /// The gradings that are due in these tables and can start now. Fresh runs never wait.
     pub fn start(&mut self, tables: &[&CaseTable], index: &RunIndex) -> Vec<Grading> {
         let mut starting = HashMap::new();
-        let fresh_cases: BTreeSet<CaseId> = self.fresh.values().map(|run| run.record.case.clone()).collect();
+        let fresh: Vec<Arc<Record>> = self.fresh.values().map(|run| run.record.clone()).collect();
         for table in tables {
-            for case in fresh_cases.iter().filter_map(|id| table.case(id)) {
+            for case in fresh.iter().flat_map(|record| table.cases_of(record)) {
                 self.start_in(case, index, &mut starting);
             }
         }

@@ -5,6 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use serde_json::json;
 use skilldelta::agent::Job;
 use skilldelta::engine::{Batch, Budget, Command};
+use skilldelta::model::arm::Arm;
+use skilldelta::model::case::TriggerPrompt;
+use skilldelta::model::run::Purpose;
 
 use super::rig::{APPLES, Bill, JUDGE_PANICS, Rig, orchard, parrot, waits_for};
 use crate::explorer::actor::{Script, calls, turn};
@@ -68,4 +71,26 @@ fn a_stop_also_covers_a_save_that_is_still_being_read() {
 
     lab.replace(APPLES, "Loves", "Grows");
     assert_eq!(rig.save().cells(), "apple pear plain");
+}
+
+#[test]
+fn prompts_with_the_same_words_share_their_probes_and_are_graded_before_the_batch_ends() {
+    for (other_skill, runs) in [("apples", 3), ("pears", 6)] {
+        let lab = Lab::new();
+        lab.plugin("orchard").skill("apples", "Knows apples.", "Crisp.").skill("pears", "Knows pears.", "Soft.");
+        let prompt = |skill: &str, should_fire| TriggerPrompt {
+            prompt: "Describe apples".into(),
+            skill: Some(skill.into()),
+            should_fire,
+        };
+        let mut rig = Rig::with(&lab, |setup| {
+            setup.settings.runs = Some(3);
+            setup.settings.prompts = vec![prompt("apples", true), prompt(other_skill, false)];
+        });
+        rig.send(Command::Run(Batch { purpose: Purpose::Probe, ..Batch::default() })).until_finished();
+        for row in rig.board().rows() {
+            assert_eq!(row.cell(&Arm::WITH, Purpose::Probe).unwrap().score().map(|rate| rate.n), Some(3.0));
+        }
+        assert_eq!(rig.bill().runs.len(), runs, "{other_skill}");
+    }
 }

@@ -264,6 +264,13 @@ impl Rig {
         self.sync().until(|rig| rig.board().question.is_some() || idle(rig.board())).sync()
     }
 
+    /// Stops at the end of the next batch, where a command would write its report.
+    #[track_caller]
+    pub fn until_finished(&mut self) -> &mut Self {
+        while !matches!(self.next(), Event::Finished(..)) {}
+        self
+    }
+
     #[track_caller]
     pub fn until_paid_for_a_run(&mut self) -> &mut Self {
         self.until(|rig| !lock(&rig.agent.bill).runs.is_empty())

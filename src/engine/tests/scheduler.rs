@@ -1,0 +1,372 @@
+use std::sync::Arc;
+use std::time::Instant;
+
+use jiff::SignedDuration;
+
+use super::builder::{Orchard, add, hour, judged, known, name_of, record, says, series};
+use crate::engine::batch::{Batch, BatchId, Mode, Subset};
+use crate::engine::budget::Budget;
+use crate::engine::event::Bottleneck;
+use crate::engine::results::{KnownResults, RunIndex, RunOrigin};
+use crate::engine::scheduler::{Gradings, LiveBatch, Now, Scheduler};
+use crate::engine::stop_reason::StopReason;
+use crate::engine::tasks::{FreshRun, Grading, RunStage, RunStart};
+use crate::model::arm::Arm;
+use crate::model::case::CaseId;
+use crate::model::digest::Digest;
+use crate::model::run::{Ending, Loss, Record};
+use crate::model::verdict::Verdict;
+
+/// A scheduler, with the test in the place of the engine's loop and its tasks.
+struct Scheduling {
+    scheduler: Scheduler,
+    gradings: Gradings,
+    orchard: Orchard,
+    index: RunIndex,
+    budget: Budget,
+    focus: Option<CaseId>,
+    now: Now,
+    batches: u64,
+}
+
+impl Scheduling {
+    fn new(jobs: usize) -> Self {
+        let mut orchard = Orchard::new();
+        orchard.settings.jobs = Some(jobs);
+        let mut scheduler = Scheduler::new(64, Digest::default());
+        scheduler.configure(&orchard.settings, false);
+        Self {
+            scheduler,
+            gradings: Gradings::default(),
+            orchard,
+            index: RunIndex::default(),
+            budget: Budget::default(),
+            focus: None,
+            now: Now { instant: Instant::now(), time: hour(0) },
+            batches: 0,
+        }
+    }
+
+    fn admit_as(&mut self, batch: &Batch, is_experiment: bool) -> BatchId {
+        self.batches += 1;
+        self.now.time += SignedDuration::from_secs(1);
+        let id = BatchId(self.batches);
+        let plans = self.orchard.with_planner(|planner| planner.batch(batch)).unwrap();
+        let known = KnownResults { now: self.now.time, ..known(&self.index) };
+        let live = LiveBatch::new(id, is_experiment, plans, batch.mode, known, |cell| self.scheduler.order(cell));
+        self.scheduler.admit(live, &mut self.index, self.now);
+        id
+    }
+
+    fn admit(&mut self, batch: &Batch) -> BatchId {
+        self.admit_as(batch, false)
+    }
+
+    fn refresh(&mut self) {
+        let changed = self.index.take_changed();
+        self.scheduler.refresh(known(&self.index), &changed);
+    }
+
+    fn start_runs(&mut self) -> Vec<RunStart> {
+        let mut started = Vec::new();
+        loop {
+            self.refresh();
+            match self.scheduler.start_run(self.focus.as_ref(), &self.budget, || None, &mut self.index, self.now) {
+                Some(start) => started.push(start),
+                None => return started,
+            }
+        }
+    }
+
+    /// Starts runs, and has the provider answer until all of them have sent their prompts.
+    fn start_answered_runs(&mut self) -> Vec<RunStart> {
+        let runs = self.start_runs();
+        for run in &runs {
+            self.scheduler.note_stage(run.id, RunStage::Answered, self.now.instant);
+        }
+        assert!(self.start_runs().is_empty());
+        runs
+    }
+
+    /// Returns whether the run is shown.
+    fn end(&mut self, run: RunStart, ending: Ending) -> bool {
+        let record = Arc::new(Record { id: run.id, ending, ..record(&run.spec, run.series) });
+        let is_shown = self.scheduler.end_run(&record, &mut self.index, self.now);
+        if is_shown {
+            self.index.add_fresh(record.clone(), RunOrigin::ThisSession);
+            let (evidence, unmasked) = (Arc::default(), Arc::default());
+            self.gradings.add_fresh(FreshRun { record, evidence, unmasked, _reservation: run.reservation });
+        }
+        is_shown
+    }
+
+    fn start_gradings(&mut self) -> Vec<Grading> {
+        self.refresh();
+        let tables: Vec<_> = self.scheduler.batches().iter().map(LiveBatch::table).collect();
+        let gradings = self.gradings.start(&tables, &self.index);
+        self.gradings.release_ungraded(&mut self.index);
+        gradings
+    }
+
+    fn grade(&mut self, gradings: Vec<Grading>) {
+        for grading in gradings {
+            for due in &grading.checks {
+                self.index.add_verdict(grading.record.id, due.key, Arc::new(Verdict::new(true, "")));
+            }
+            self.gradings.end(&grading.record, &mut self.index);
+        }
+    }
+
+    /// Ends each run at once, until none is left. Returns their cells in the order of their starts.
+    fn run_to_the_end(&mut self, ending: &Ending) -> Vec<String> {
+        let mut cells = Vec::new();
+        loop {
+            let runs = self.start_runs();
+            if runs.is_empty() {
+                return cells;
+            }
+            assert!(cells.len() < 100, "it goes on for ever");
+            for run in runs {
+                cells.push(name_of(&run.spec.cell()));
+                self.end(run, ending.clone());
+            }
+            let gradings = self.start_gradings();
+            self.grade(gradings);
+        }
+    }
+
+    fn finished(&mut self) -> Vec<(BatchId, Option<StopReason>)> {
+        self.refresh();
+        let finished = self.scheduler.take_finished(&self.gradings, &mut self.index);
+        finished.iter().map(|batch| (batch.id(), batch.result().stop_reason)).collect()
+    }
+
+    fn bottleneck(&self) -> Option<Bottleneck> {
+        self.scheduler.progress(self.now).unwrap().bottleneck
+    }
+}
+
+fn plain(mode: Mode) -> Batch {
+    Batch { cases: Subset::only([CaseId::new("plain")]), arms: Subset::only([Arm::WITH]), mode, ..Batch::default() }
+}
+
+fn cells_of<'a>(runs: impl IntoIterator<Item = &'a RunStart>) -> String {
+    Vec::from_iter(runs.into_iter().map(|run| name_of(&run.spec.cell()))).join(" ")
+}
+
+fn cancelled(runs: &[RunStart]) -> usize {
+    runs.iter().filter(|run| run.cancel.is_cancelled()).count()
+}
+
+#[test]
+fn the_focus_starts_first_then_the_longest_and_the_baseline_last() {
+    for (focus, slow, order) in [
+        (None, None, "apple pear plain apple- pear- plain-"),
+        (Some("plain"), None, "plain plain- apple pear apple- pear-"),
+        (None, Some("pear-"), "pear- apple pear plain apple- plain-"),
+        (Some("plain"), Some("pear"), "plain plain- pear apple apple- pear-"),
+    ] {
+        let mut scheduling = Scheduling::new(8);
+        for cell in order.split(' ') {
+            let seconds = if slow == Some(cell) { 60.0 } else { 10.0 };
+            add(&mut scheduling.index, Record { seconds, ..record(&scheduling.orchard.spec(cell), series(0)) });
+        }
+        scheduling.focus = focus.map(CaseId::new);
+        scheduling.admit(&Batch::default());
+        assert_eq!(cells_of(&scheduling.start_runs()), order);
+    }
+}
+
+#[test]
+fn a_repeat_waits_for_the_first_response_and_lets_other_cells_go_ahead() {
+    let mut scheduling = Scheduling::new(8);
+    scheduling.admit(&Batch { arms: Subset::only([Arm::WITH]), ..Batch::default() });
+    let runs = scheduling.start_runs();
+    assert_eq!(cells_of(&runs), "apple pear plain apple pear plain");
+    let sending = || cells_of(runs.iter().filter(|run| run.may_send.is_given()));
+    assert_eq!(sending(), "apple");
+
+    scheduling.scheduler.note_stage(runs[0].id, RunStage::Answered, scheduling.now.instant);
+    scheduling.start_runs();
+    assert_eq!(sending(), "apple pear plain apple");
+}
+
+#[test]
+fn all_batches_share_the_limits() {
+    for (jobs, usd, started, bottleneck) in [
+        (64, 100.0, 14, None),
+        (5, 100.0, 5, Some(Bottleneck::Setting)),
+        (64, 3.5, 3, Some(Bottleneck::Budget)),
+        (64, 0.1, 1, Some(Bottleneck::Budget)),
+    ] {
+        let mut scheduling = Scheduling::new(jobs);
+        scheduling.budget.set_limit(usd);
+        scheduling.admit(&Batch::default());
+        scheduling.admit_as(&Batch { arms: Subset::only([Arm::on_model("opus")]), ..plain(Mode::Missing) }, true);
+        assert_eq!((scheduling.start_runs().len(), scheduling.bottleneck()), (started, bottleneck), "{jobs} {usd}");
+        assert_eq!(scheduling.scheduler.progress(scheduling.now).unwrap().queued, 14 - started);
+    }
+}
+
+#[test]
+fn a_batch_ends_after_a_bounded_number_of_runs_however_they_end() {
+    for (mode, stored, ending, runs) in [
+        (Mode::Missing, 1, Ending::Completed, 1),
+        (Mode::Afresh, 1, Ending::Completed, 2),
+        (Mode::Confirm, 1, Ending::Completed, 10),
+        (Mode::Missing, 0, Ending::Lost(Loss::Api("500".into())), 2),
+        (Mode::Missing, 0, Ending::Lost(Loss::Throttled("429".into())), 4),
+    ] {
+        let mut scheduling = Scheduling::new(1);
+        for _ in 0..stored {
+            add(&mut scheduling.index, record(&scheduling.orchard.spec("plain"), series(0)));
+        }
+        let id = scheduling.admit(&plain(mode));
+        assert_eq!(scheduling.run_to_the_end(&ending).len(), runs, "{mode:?} {ending:?}");
+        assert_eq!(scheduling.finished(), [(id, None)]);
+    }
+}
+
+#[test]
+fn a_second_batch_shares_replaces_or_leaves_the_runs_of_the_first() {
+    for (mode, is_experiment, stopped, started) in
+        [(Mode::Missing, false, 0, 0), (Mode::Afresh, false, 2, 2), (Mode::Afresh, true, 0, 2)]
+    {
+        let mut scheduling = Scheduling::new(8);
+        scheduling.admit(&plain(Mode::Missing));
+        let first = scheduling.start_answered_runs();
+        scheduling.admit_as(&plain(mode), is_experiment);
+        assert_eq!((cancelled(&first), scheduling.start_runs().len()), (stopped, started), "{mode:?} {is_experiment}");
+    }
+}
+
+#[test]
+fn a_stopped_batch_starts_nothing_and_ends_once_its_runs_have_told_their_cost() {
+    use StopReason::{Budget, Stopped};
+    for (reasons, interrupted, told) in [
+        (&[Stopped][..], 2, Stopped),
+        (&[Budget], 0, Budget),
+        (&[Budget, Stopped], 2, Stopped),
+        (&[Stopped, Budget], 2, Stopped),
+    ] {
+        let mut scheduling = Scheduling::new(2);
+        let id = scheduling.admit(&Batch::default());
+        let runs = scheduling.start_answered_runs();
+        for reason in reasons {
+            scheduling.scheduler.stop(|_| true, reason, &mut scheduling.index);
+        }
+        assert_eq!((cancelled(&runs), scheduling.finished()), (interrupted, Vec::new()), "{reasons:?}");
+        for run in runs {
+            assert!(scheduling.end(run, Ending::Lost(Loss::Interrupted)));
+        }
+        assert!(scheduling.start_runs().is_empty());
+        assert_eq!(scheduling.finished(), [(id, Some(told))]);
+    }
+}
+
+#[test]
+fn an_edit_stops_the_runs_that_it_outdates_and_all_of_an_experiment() {
+    type Edit = fn(&mut Orchard);
+    let table: [(&str, Edit, usize); 6] = [
+        ("a description", |orchard| orchard.edit_description("apples"), 6),
+        ("a prompt", |orchard| orchard.case("pear").task.prompt.push('!'), 4),
+        ("a deleted case", |orchard| orchard.cases.retain(|name, _| *name != "pear"), 4),
+        ("a broken case", |orchard| *orchard.cases.get_mut("pear").unwrap() = None, 0),
+        ("a grader", |orchard| orchard.case("plain").graders.push(says("more")), 0),
+        ("more runs", |orchard| orchard.settings.runs = Some(9), 0),
+    ];
+    for (what, edit, outdated) in table {
+        for is_experiment in [false, true] {
+            let mut scheduling = Scheduling::new(64);
+            scheduling.admit_as(&Batch::default(), is_experiment);
+            let runs = scheduling.start_runs();
+            edit(&mut scheduling.orchard);
+            let Scheduling { orchard, scheduler, index, .. } = &mut scheduling;
+            orchard.with_planner(|planner| scheduler.replan(index, |plan| planner.again(plan)));
+            let stopped = if is_experiment && outdated > 0 { runs.len() } else { outdated };
+            assert_eq!((cancelled(&runs), scheduling.start_runs().len()), (stopped, 0), "{what} {is_experiment}");
+        }
+    }
+}
+
+#[test]
+fn a_refused_run_goes_back_to_the_queue_if_it_has_cost_nothing_and_another_is_served() {
+    use RunStage::{Answered, Ready, Requested};
+    for (own, other, is_withdrawn) in
+        [(Requested, Answered, true), (Answered, Answered, false), (Requested, Ready, false)]
+    {
+        let mut scheduling = Scheduling::new(8);
+        scheduling.admit(&plain(Mode::Missing));
+        let mut runs = scheduling.start_runs();
+        for (run, stage) in runs.iter().zip([other, own]) {
+            scheduling.scheduler.note_stage(run.id, stage, scheduling.now.instant);
+        }
+        let refused = runs.remove(1);
+        scheduling.scheduler.note_refusal(refused.id, &mut scheduling.index);
+        assert_eq!(refused.cancel.is_cancelled(), is_withdrawn, "{own:?} {other:?}");
+        assert!(scheduling.start_runs().is_empty());
+        assert_eq!(scheduling.bottleneck(), Some(Bottleneck::RateLimit));
+
+        assert_eq!(scheduling.end(refused, Ending::Lost(Loss::Interrupted)), !is_withdrawn);
+        scheduling.end(runs.remove(0), Ending::Completed);
+        assert_eq!(scheduling.start_runs().len(), usize::from(is_withdrawn));
+    }
+}
+
+#[test]
+fn each_batch_gets_its_own_retries_after_a_rate_limit() {
+    let mut scheduling = Scheduling::new(1);
+    for _ in 0..2 {
+        scheduling.admit(&plain(Mode::Afresh));
+        assert_eq!(scheduling.run_to_the_end(&Ending::Lost(Loss::Throttled("429".into()))).len(), 4);
+        scheduling.finished();
+    }
+}
+
+#[test]
+fn stored_runs_are_graded_a_few_at_a_time_and_a_fresh_one_never_waits() {
+    let mut scheduling = Scheduling::new(8);
+    scheduling.orchard.case("plain").graders = vec![judged(), judged(), says(".")];
+    for _ in 0..11 {
+        add(&mut scheduling.index, record(&scheduling.orchard.spec("plain"), series(0)));
+    }
+    let id = scheduling.admit(&Batch { runs: Some(12), ..plain(Mode::Missing) });
+    let run = scheduling.start_runs().remove(0);
+    let mut gradings = scheduling.start_gradings();
+    assert_eq!((gradings.len(), gradings[0].checks.len()), (8, 2));
+
+    scheduling.end(run, Ending::Completed);
+    gradings.extend(scheduling.start_gradings());
+    assert!(gradings.len() == 9 && gradings[8].fresh.is_some());
+    scheduling.grade(gradings);
+    let last = scheduling.start_gradings();
+    assert_eq!((last.len(), scheduling.finished()), (3, Vec::new()));
+    scheduling.grade(last);
+    assert_eq!(scheduling.finished(), [(id, None)]);
+}
+
+#[test]
+fn a_judge_is_interrupted_only_if_no_batch_waits_for_it() {
+    for (reason, stops_both, is_interrupted) in
+        [(StopReason::Stopped, true, true), (StopReason::Stopped, false, false), (StopReason::Budget, true, false)]
+    {
+        let mut scheduling = Scheduling::new(8);
+        scheduling.orchard.case("plain").graders = vec![judged()];
+        add(&mut scheduling.index, record(&scheduling.orchard.spec("plain"), series(0)));
+        let first = scheduling.admit(&plain(Mode::Missing));
+        scheduling.admit(&plain(Mode::Missing));
+        let gradings = scheduling.start_gradings();
+        scheduling.scheduler.stop(|batch| stops_both || batch.id() == first, &reason, &mut scheduling.index);
+        scheduling.gradings.cancel_unwanted(scheduling.scheduler.batches());
+        assert_eq!(Vec::from_iter(gradings.iter().map(|each| each.cancel.is_cancelled())), [is_interrupted]);
+    }
+}
+
+#[test]
+fn no_run_outlives_the_scheduler() {
+    let mut scheduling = Scheduling::new(8);
+    scheduling.admit(&plain(Mode::Missing));
+    let runs = scheduling.start_runs();
+    drop(scheduling);
+    assert_eq!(cancelled(&runs), 2);
+}
