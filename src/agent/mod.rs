@@ -147,12 +147,6 @@ impl StartSignal {
         Self(Arc::default())
     }
 
-    pub fn given() -> Self {
-        let signal = Self::pending();
-        signal.give();
-        signal
-    }
-
     pub fn give(&self) {
         let _ = self.0.set(Instant::now());
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::Arc;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::activity::Activity;
@@ -92,11 +92,6 @@ impl RunKey {
 }
 
 impl Record {
-    pub fn ended(&self) -> Timestamp {
-        let took = SignedDuration::try_from_secs_f64(self.seconds).unwrap_or_default();
-        self.started.checked_add(took).unwrap_or(self.started)
-    }
-
     /// Whether the stored evidence would get the verdict that the run got when fresh. A free grader needs what was
     /// masked; a judge is never shown it.
     pub fn can_regrade(&self, check: &Check) -> bool {

@@ -56,6 +56,21 @@ fn needed_harmful_idle_and_redundant_clauses_are_told_apart() {
 
 #[test]
 #[ignore = "drives the real CLI"]
+fn a_shorter_text_that_was_screened_already_gets_runs_of_its_own() {
+    let lab = Lab::with_claude();
+    lab.plugin("guard").skill("count", "Counts essays. Is rather nice.", "Tally.");
+    with_prompts(&lab, &[("Count my essay", true)]);
+    lab.model.play(json!({"rules": [{"when": ["count: Counts essays"], "steps": fires("count")}]}));
+
+    let result = lab.skilldelta(EXPLAIN).args("--set set.json").run().exits(0).json();
+
+    let requests = lab.model.requests();
+    let trimmed = requests.iter().filter(|request| !request.text.contains("rather nice"));
+    assert_eq!((&result["trimmed"], trimmed.count()), (&json!("Counts essays."), 2 + 2));
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
 fn a_stolen_prompt_names_the_thiefs_clause() {
     let lab = Lab::with_claude();
     lab.plugin("guard").skill("count", "Counts essays.", "Tally.").skill(

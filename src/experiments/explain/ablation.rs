@@ -114,7 +114,9 @@ impl Ablation {
             variants.iter().flat_map(|arm| cases.clone().map(|case| (arm.clone(), case))).collect();
         let mut apparent = HashMap::new();
         for (step, (runs, least_deviation)) in SCREENS.into_iter().enumerate() {
-            let outcomes = source.run(&open, runs, Mode::Missing).await?;
+            // A text that is to be offered may equal a variant, and must not pass on the runs that chose it.
+            let is_offer = step == 0 && sought == Sought::ChangeForTheWorse;
+            let outcomes = source.run(&open, runs, if is_offer { Mode::Afresh } else { Mode::Missing }).await?;
             if step == 0 {
                 for ((arm, case), outcomes) in open.iter().zip(&outcomes) {
                     self.screened[*case].push((arm.clone(), outcomes.clone()));

@@ -11,6 +11,6 @@ mod render;
 mod split;
 mod trials;
 
-pub use explanation::{ExplainStage, Explanation, PartEffect, TextPart, Topic, Trimmed};
+pub use explanation::{ExplainStage, Explanation, PartEffect, TextPart, Topic};
 pub use miss::{Miss, ask_why};
 pub use procedure::{PreparedExplanation, prepare};

@@ -15,4 +15,4 @@ pub use compare::DescriptionResults;
 pub use plan::{DEFAULT_CANDIDATES, MAX_CANDIDATES};
 pub use procedure::{PreparedTuning, TuneRequest, prepare};
 pub use split::TooFew;
-pub use tuning::{Comparison, Outcome, Stage, Tuning};
+pub use tuning::{Comparison, Outcome, Tuning};
