@@ -31,6 +31,8 @@ pub struct Explanation {
     pub prompts: Vec<Prompt>,
     /// What it is expected to take if nothing has to be confirmed.
     pub forecast: Forecast,
+    /// The mean cost of the runs that its prompts already have. `None` if they have none.
+    pub stored_run_usd: Option<f64>,
     pub left_usd: Option<f64>,
     /// The skill's own, in the order of its text, and then those of thieves.
     pub parts: Vec<TextPart>,

@@ -30,6 +30,8 @@ pub struct Miss {
     pub when_named: Successes,
     /// When no other skill is listed. `None` if there is no other.
     pub when_alone: Option<Successes>,
+    /// The skills that fired in its place, by id.
+    pub thieves: Vec<String>,
     /// What the model that missed says of it. That is no evidence of why it did.
     pub account: Option<String>,
     /// For asking that model.
@@ -77,10 +79,12 @@ impl Miss {
         );
         let fired = |result: BatchResult| Some(firing(&skill.id, result.rows.first()?.cells.first()?));
 
+        let as_written = Firing::of(row, cell.runs());
+        let thefts = as_written.thefts.keys().filter(|theft| theft.victim == skill.id);
         let material = json!({
             "prompt": prompt.text,
             "skills": Vec::from_iter(components().filter_map(ListingLine::of).map(|line| line.to_string())),
-            "whatYouDid": Vec::from_iter(Firing::of(row, cell.runs()).instead.keys().map(ToString::to_string)),
+            "whatYouDid": Vec::from_iter(as_written.instead.keys().map(ToString::to_string)),
         });
         let text = format!(
             "{material:#}\n\nThe author expected you to use {}. In at most four sentences: why did you not, and what \
@@ -94,6 +98,7 @@ impl Miss {
             as_written: firing(&skill.id, cell),
             when_named: fired(named.into_result()?).unwrap_or_default(),
             when_alone: fired(alone.into_result()?),
+            thieves: thefts.map(|theft| theft.thief.clone()).collect(),
             account: None,
             question,
         })

@@ -59,8 +59,10 @@ pub async fn prepare(client: &Client, skill: &str, topic: Topic) -> Result<Prepa
     let arms: Vec<Arm> = variants.iter().map(|variant| variant.arm(skill)).collect();
     let (unchanged, screen) =
         tokio::join!(client.preview(batch(vec![Arm::WITH], UNCHANGED_RUNS)), client.preview(batch(arms, SCREEN_RUNS)));
+    let unchanged = unchanged.into_result()?;
     let explanation = Explanation {
-        forecast: unchanged.into_result()?.forecast + screen.into_result()?.forecast,
+        forecast: unchanged.forecast + screen.into_result()?.forecast,
+        stored_run_usd: mean_run_usd(&unchanged.rows),
         left_usd: client.budget().left_usd(),
         unread_files: unread_files(skill, &stored),
         subject,
@@ -73,6 +75,12 @@ pub async fn prepare(client: &Client, skill: &str, topic: Topic) -> Result<Prepa
         notes: Vec::new(),
     };
     Ok(PreparedExplanation { explanation })
+}
+
+fn mean_run_usd(rows: &[Arc<Row>]) -> Option<f64> {
+    let runs = rows.iter().flat_map(|row| &row.cells).flat_map(|cell| cell.runs());
+    let costs: Vec<f64> = runs.map(|run| run.record.usage.usd).collect();
+    if costs.is_empty() { None } else { Some(costs.iter().sum::<f64>() / costs.len() as f64) }
 }
 
 fn probes(prompts: &[Prompt], arms: impl IntoIterator<Item = Arm>) -> Batch {

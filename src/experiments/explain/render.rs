@@ -7,7 +7,7 @@ use crate::engine::{CONFIRMATION_RUNS, StopReason};
 use crate::experiments::prompt::PromptKind;
 use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
-use crate::model::text::{counted, one_line};
+use crate::model::text::{counted, one_line, some_of};
 use crate::model::usage::dollars;
 use crate::view::{Styled, Tone, cost};
 
@@ -46,11 +46,11 @@ impl Explanation {
         };
         let mut expected = self.forecast;
         expected.runs += follow_up;
-        expected.usd = self
-            .forecast
-            .usd
-            .filter(|_| self.forecast.runs > 0)
-            .map(|usd| usd * expected.runs as f64 / self.forecast.runs as f64);
+        let run_usd = match self.forecast.runs {
+            0 => self.stored_run_usd,
+            runs => self.forecast.usd.map(|usd| usd / runs as f64),
+        };
+        expected.usd = run_usd.map(|usd| usd * expected.runs as f64);
         let more = if self.parts.is_empty() { "" } else { ", more if it finds much" };
         let mut cost = Styled::new(
             Tone::Bold,
@@ -225,12 +225,17 @@ fn miss_lines(miss: &Miss) -> Vec<Styled> {
     lines
 }
 
-fn conclusion(miss: &Miss) -> &'static str {
+fn conclusion(miss: &Miss) -> String {
     match miss.cause() {
-        Some(MissCause::Loading) => "It does not fire even by name, so the fault is likely in how it loads.",
-        Some(MissCause::Competition) => "It fires once its rivals are gone, so say where each description ends.",
-        Some(MissCause::Wording) => "It loads, and no rival is the cause, so the wording likely is.",
-        None => "Errors left the cause open.",
+        Some(MissCause::Loading) => "It does not fire even by name, so the fault is likely in how it loads.".to_owned(),
+        Some(MissCause::Competition) if miss.thieves.is_empty() => {
+            "It fires once the other skills are gone, so say what sets it apart.".to_owned()
+        }
+        Some(MissCause::Competition) => {
+            format!("The prompt goes to {}. Say in each description what it is not for.", some_of(&miss.thieves))
+        }
+        Some(MissCause::Wording) => "It loads, and no rival is the cause, so the wording likely is.".to_owned(),
+        None => "Errors left the cause open.".to_owned(),
     }
 }
 

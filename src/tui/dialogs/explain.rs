@@ -2,7 +2,7 @@
 
 use ratatui::layout::{Constraint, Layout, Rect};
 
-use super::tune;
+use super::{describe, tune};
 use crate::engine::{Command, Firing, Progress};
 use crate::experiments::explain::{self, ExplainStage, Explanation, PreparedExplanation, Topic};
 use crate::model::arm::Arm;
@@ -34,6 +34,7 @@ static TRIMMED_KEYS: Scope = Scope { bindings: &[bind(Action::Open, "write it", 
 
 static MISS_KEYS: Scope = Scope {
     bindings: &[
+        bind(Action::Describe, "edit", "Edit the skill's description"),
         bind(Action::Tune, "draft a fix", "Have a model draft a fix, and test it on all of the skill's prompts"),
         bind(Action::Explain, "ask the model why", "Ask the model that missed for its own account"),
     ],
@@ -245,6 +246,10 @@ impl Dialog for ExplainDialog {
                 state.hint("That needs a model, and the demo is only a replay.")
             }
             Action::Explain => self.ask_why(state),
+            Action::Describe => {
+                describe::open(&InFocus { skill: Some(self.skill.id.clone()), ..InFocus::default() }, state);
+                return Flow::Close;
+            }
             Action::Tune => {
                 tune::open_for_a_fix(self.skill.clone(), state);
                 return Flow::Close;
