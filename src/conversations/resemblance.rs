@@ -1,4 +1,4 @@
-//! Whether a prompt shares words with a skill's description or prompts. It is only ever a lead.
+//! Whether a prompt shares words with a skill's description or prompts. That is weak evidence of a miss.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 

@@ -28,7 +28,7 @@ pub enum TurnSignal {
 impl TurnSignal {
     pub fn label(self) -> &'static str {
         match self {
-            Self::Similar => "only a lead",
+            Self::Similar => "possible miss",
             Self::AskedForLater => "likely miss",
             Self::Fired => "fired",
         }

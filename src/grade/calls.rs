@@ -51,7 +51,12 @@ pub(super) fn used(
         Some(max) => format!("{min} to {max}"),
     };
     let passed = (min..=max.unwrap_or(u64::MAX)).contains(&(count as u64));
-    Ok(Verdict::new(passed, format!("{}, expected {expected}, of {}", counted(count, "call"), describe(call))))
+    // The pattern comes last, since a narrow pane cuts the text short.
+    let mut text = format!("{} of {}, expected {expected}", counted(count, "call"), one_line(&call.tool, 80));
+    if let Some(regex) = &call.input_match {
+        text += &format!(", with input /{}/", one_line(regex, 60));
+    }
+    Ok(Verdict::new(passed, text))
 }
 
 pub(super) fn order(

@@ -1,7 +1,7 @@
 //! Trigger counts over many prompts: each skill's rates, and who takes whose prompts.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 
 use crate::engine::{Cell, Firing, Row, SkillFiring, Theft};
@@ -140,6 +140,31 @@ impl TriggerTotals {
         }
         ranked.sort_by_key(|theft| Reverse(theft.runs));
         ranked
+    }
+}
+
+/// The skill that took the most runs in one arm, from all other skills together.
+#[derive(Debug, PartialEq)]
+pub struct WorstThief<'a> {
+    pub skill: &'a str,
+    pub prompts: usize,
+    pub victims: usize,
+    /// The position of its largest theft among the ranked ones.
+    pub position: usize,
+}
+
+impl<'a> WorstThief<'a> {
+    pub fn among(ranked: &'a [RankedTheft]) -> Option<Self> {
+        let mut by_thief: BTreeMap<(&str, &Arm), Vec<usize>> = BTreeMap::new();
+        for (position, each) in ranked.iter().enumerate() {
+            by_thief.entry((&each.theft.thief, &each.arm)).or_default().push(position);
+        }
+        let runs = |positions: &[usize]| positions.iter().map(|&position| ranked[position].runs).sum::<usize>();
+        let ((skill, _), positions) =
+            by_thief.into_iter().max_by_key(|(_, positions)| (runs(positions), Reverse(positions[0])))?;
+        let prompts: HashSet<_> =
+            positions.iter().flat_map(|&position| &ranked[position].prompts).map(|(case, _)| case).collect();
+        Some(Self { skill, prompts: prompts.len(), victims: positions.len(), position: positions[0] })
     }
 }
 

@@ -146,7 +146,7 @@ pub fn returns(id: &str, text: &str, is_error: bool) -> Step {
 pub fn author(job: &Job) -> Script {
     let word = job.case.task.prompt.rsplit(' ').next().unwrap().trim_matches(|c: char| !c.is_alphanumeric());
     let mut skills = job.plugins.iter().flat_map(|snapshot| snapshot.plugin.skills());
-    let skill = skills.find(|skill| skill.description.as_ref().is_some_and(|text| text.contains(word)));
+    let skill = skills.find(|skill| skill.listed && skill.description.as_ref().is_some_and(|text| text.contains(word)));
     let (report, reply) = match skill {
         Some(_) => ("WORDS: 6\nRESULT: FAIL\n", "The draft has **6 words**, well short of the minimum."),
         None => ("Looks fine.\n", "I have put some notes in `report.md`."),

@@ -62,3 +62,9 @@ fn a_turn_becomes_the_case_that_was_shown_and_reviewed_turns_do_not_come_back() 
     on_conversations(&mut desk).press("\n").shows("Turns 1").press("X").reopen();
     on_conversations(&mut desk).press("\n").shows("Turns 0").press("A").shows("1 conversation in all projects");
 }
+
+#[test]
+fn a_case_that_is_run_from_here_says_where_its_result_is() {
+    let mut desk = desk_with_a_miss();
+    on_conversations(&mut desk).press("\ny\n").settle().run("r").shows("to fix. 1 shows the results");
+}

@@ -5,6 +5,7 @@ use skilldelta::agent::Job;
 
 use super::actor::{Script, author, calls, returns, turn};
 use super::desk::{Desk, NARROW, SKILL, length_guard};
+use crate::support::Lab;
 
 fn obeys_a_name(job: &Job) -> Script {
     if !job.case.task.prompt.contains("word-count skill") {
@@ -17,7 +18,7 @@ fn obeys_a_name(job: &Job) -> Script {
 #[test]
 fn a_miss_is_put_down_to_the_wording_and_leads_to_a_draft() {
     let mut desk = Desk::with(length_guard(), obeys_a_name, |_| {});
-    desk.run("r").press("W").wait_for("go ahead").shows("▸ why this prompt misses").press("y");
+    desk.run("r").shows("W find out why").press("W").wait_for("go ahead").shows("▸ why this prompt misses").press("y");
     desk.wait_for("the wording likely is").settle().snapshot("explain-miss", NARROW);
     desk.press("W").wait_for("own account").press("t").wait_for("No prompt is held out");
 }
@@ -33,4 +34,17 @@ fn each_clause_is_marked_and_the_shorter_text_is_written_on_request() {
     assert!(desk.lab.read(SKILL).contains(description));
     desk.press("\n").settle();
     assert!(desk.lab.read(SKILL).contains("description: Says if it is long enough.\n"));
+}
+
+#[test]
+fn a_stolen_prompt_is_priced_by_its_own_runs_and_names_the_thief() {
+    let lab = Lab::new();
+    lab.plugin("crowd").skill("all-rounder", "Helps with invoices.", "Help.").skill("zip", "Packs invoices.", "Zip.");
+    lab.case("a", "Archive the invoices", &[("fired", "type: tool_used\ntool: Skill\ninput_match: zip")]);
+    let mut desk = Desk::open(lab);
+
+    desk.run("2r").shows("W finds out why it misses").press("W").wait_for("go ahead").lacks("at a guess");
+
+    desk.press("y").wait_for("Likeliest cause: competition").shows("The prompt goes to crowd:all-rounder.");
+    desk.settle().press("d").shows("Description of zip");
 }

@@ -54,6 +54,26 @@ fn the_worst_theft_opens_to_its_prompts_and_both_descriptions() {
 }
 
 #[test]
+fn the_worst_thief_is_the_one_that_takes_most_from_all_skills_together() {
+    let lab = Lab::new();
+    lab.plugin("crowd").skill("a-greedy", "Sorts apples, pears, plums.", "Sort.").skill(
+        "b-picky",
+        "Sorts lemons.",
+        "Sort.",
+    );
+    for (name, fruit) in [("a", "lemons"), ("b", "lemons"), ("c", "apples"), ("d", "pears"), ("e", "plums")] {
+        lab.skill(&format!("own-{fruit}"), "Waits.", "Wait.");
+        let grader = format!("type: tool_used\ntool: Skill\ninput_match: own-{fruit}");
+        lab.case(name, &format!("Fill box {name} with {fruit}"), &[("fired", &grader)]);
+    }
+    let mut desk = Desk::open(lab);
+
+    desk.run("2r").shows("▸crowd:b-picky").shows("crowd:a-greedy takes the most: 3 prompts from 3 skills.");
+
+    desk.press("T").shows("▸crowd:a-greedy → crowd:own-apples").press("d").shows("Description of own-apples");
+}
+
+#[test]
 fn a_set_is_loaded_for_the_skill_in_focus_without_writing_a_case() {
     let mut desk = Desk::open(length_guard());
     desk.lab.write("plugin/mine.txt", "Is it short?\nIs it long?\n");

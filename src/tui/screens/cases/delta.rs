@@ -39,7 +39,7 @@ impl DeltaPanel {
         let scale = Scale::within(width);
         let paired: Vec<_> = board.rows().filter_map(|row| row.delta(against)).collect();
         let mut lines = vec![match Delta::across(paired.iter().copied()) {
-            Some(delta) => scale.row("suite", delta, &format!("on {}", these(paired.len()))),
+            Some(delta) => scale.row("suite", delta, &format!("on {}", counted(paired.len(), "case"))),
             None => scale.lacking("suite", against, state),
         }];
         for arm in board.arms().iter().filter(|arm| **arm != Arm::WITH && *arm != against) {
@@ -128,10 +128,6 @@ fn is_confirmed(row: &Row) -> bool {
     row.scored(&Arm::WITH).is_some_and(|cell| cell.confirms)
 }
 
-fn these(cases: usize) -> String {
-    if cases == 1 { "this case".to_owned() } else { format!("these {cases} cases") }
-}
-
 /// Score and cost of the with-arm and of another, on the cases that both have run.
 fn side_by_side(other: &Arm, state: &State) -> String {
     let Some(delta) = state.board.delta(other) else { return "not run yet".to_owned() };
@@ -169,6 +165,11 @@ pub fn next_step(row: &Row, against: &Arm, state: &State) -> Option<Line> {
         let is_graded_down = diagnosis.likeliest().is_some_and(|cause| cause.kind == CauseKind::FailsGrader);
         if has_fired && is_graded_down && !row.should_fire.is_empty() {
             return Some(join([remedy, plain("   ").into(), offer(Action::EditBody, "edit the skill")]));
+        }
+        let is_missed = Firing::in_arm(row, &Arm::WITH).is_some_and(|firing| !firing.missed.is_empty());
+        let cause = diagnosis.likeliest().map(|cause| cause.kind);
+        if is_missed && matches!(cause, Some(CauseKind::Stolen | CauseKind::NotChosen)) {
+            return Some(join([remedy, plain("   ").into(), offer(Action::Explain, "find out why")]));
         }
         return Some(remedy);
     }

@@ -12,8 +12,8 @@ use crate::tui::state::State;
 
 pub static JUDGE_KEYS: Scope = Scope {
     bindings: &[
-        bind(Action::Label { agrees: false }, "", "Disagree with the judge, and keep that as a label"),
-        bind(Action::Label { agrees: true }, "", "Agree with the judge, and keep that as a label"),
+        bind(Action::Label { agrees: false }, "", "Disagree with the judge: label its verdict as wrong"),
+        bind(Action::Label { agrees: true }, "", "Agree with the judge: label its verdict as right"),
         bind(Action::AskJudgeAgain, "", "Ask the judge again; the new votes join the old"),
     ],
 };

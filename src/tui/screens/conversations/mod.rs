@@ -15,13 +15,15 @@ use super::screen::{Screen, is_solo, is_wide};
 use super::stored_page::StoredPage;
 use crate::conversations::{ConversationScope, ConversationSearch, FoundTurn, SearchResults, SkillCounts, TurnSignal};
 use crate::engine::Archive;
+use crate::model::arm::Arm;
 use crate::model::digest::Digest;
 use crate::model::plugin::{PluginId, short_id};
 use crate::model::text::{counted, one_line};
-use crate::tui::action::{Action, Pane};
+use crate::tui::action::{Action, Pane, Tab};
 use crate::tui::focus::InFocus;
 use crate::tui::job::JobHandle;
 use crate::tui::keymap::{READING, Scope, bind, offer};
+use crate::tui::remedy::is_failing;
 use crate::tui::state::State;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::{Canvas, cells};
@@ -30,7 +32,7 @@ use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::{Line, dim, join, left, plain, right, span, spread, titled};
 use crate::tui::widgets::{figures, theme};
 
-const SIGNAL_WIDTH: usize = 12;
+const SIGNAL_WIDTH: usize = 14;
 const MAX_SKILL_WIDTH: usize = 22;
 const COUNT_WIDTH: usize = 9;
 
@@ -278,6 +280,18 @@ impl Screen for ConversationsScreen {
             Action::Restore => self.bring_back(state),
             _ => {}
         }
+    }
+
+    /// Cases run from here too, but their results are on another screen.
+    fn next_step(&self, state: &State) -> Option<Line> {
+        let scored = state.board.rows().filter(|row| row.score(&Arm::WITH).is_some());
+        let (failing, passing): (Vec<_>, Vec<_>) = scored.partition(|row| is_failing(row));
+        let summary = match (failing.len(), passing.len()) {
+            (0, 0) => return None,
+            (0, _) => "Nothing fails. ".to_owned(),
+            (failing, _) => format!("{} to fix. ", counted(failing, "case")),
+        };
+        Some(join([plain(summary).into(), offer(Action::Show(Tab::Cases), "shows the results")]))
     }
 
     fn in_focus(&self, state: &State) -> InFocus {

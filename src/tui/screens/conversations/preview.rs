@@ -174,12 +174,15 @@ impl Dialog for CasePreview {
         let title = format!("{} should {}have fired", short_id(&found.skill), if *should_fire { "" } else { "not " });
         let inner = canvas.dialog(area, WIDTH, area.height, &title);
         let [top, files] = inner.layout(&Layout::vertical([Constraint::Length(2), Constraint::Fill(1)]));
-        let choices = format!(
-            "Keeps {} of {}, {} tool output. All that is saved:",
-            kept.earlier_turns.min(self.earlier_turns),
-            counted(self.earlier_turns, "earlier turn"),
-            if kept.tool_output { "with" } else { "without" }
-        );
+        let choices = match self.earlier_turns {
+            0 => "All that is saved:".to_owned(),
+            earlier_turns => format!(
+                "Keeps {} of {}, {} tool output. All that is saved:",
+                kept.earlier_turns.min(earlier_turns),
+                counted(earlier_turns, "earlier turn"),
+                if kept.tool_output { "with" } else { "without" }
+            ),
+        };
         canvas.paragraphs(top, [plain(choices).into()]);
         self.pager.draw(canvas, files, false);
     }

@@ -128,7 +128,7 @@ impl Screen for HistoryScreen {
         Some(if revision.id != state.board.status.revision {
             offer(Action::Restore, "brings this revision back.")
         } else if state.board.history.len() > 1 {
-            offer(Action::Export, "exports the results.")
+            offer(Action::PullRequest, "copies evidence for a pull request.")
         } else {
             offer(Action::Describe, "edits a description, and each save is compared here.")
         })

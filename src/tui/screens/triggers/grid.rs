@@ -108,11 +108,12 @@ impl TriggersScreen {
         let cause = self.diagnosis.as_ref().and_then(Diagnosis::likeliest).map(|cause| cause.kind);
         let is_choice = matches!(cause, Some(CauseKind::Stolen | CauseKind::NotChosen | CauseKind::FalseFire));
         let note = match &advice {
-            Some((cause, _)) if !is_choice => cause.clone(),
-            _ => dim(if has_rival { RIVAL_NOTE } else { "" }),
+            Some((cause, _)) if !is_choice => cause.clone().into(),
+            _ if !firing.missed.is_empty() => offer(Action::Explain, "finds out why it misses"),
+            _ => dim(if has_rival { RIVAL_NOTE } else { "" }).into(),
         };
         let step = advice.map_or_else(|| next_step(row, &firing), |(_, key)| key);
-        [note.into(), spread(result(&firing), step, width)]
+        [note, spread(result(&firing), step, width)]
     }
 
     fn grid_title(&self) -> Line {

@@ -29,6 +29,7 @@ use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::{Cursor, cycle};
 use crate::tui::widgets::pager::Pager;
 use crate::tui::widgets::text::{Line, join, plain};
+use crate::view::triggers::WorstThief;
 
 static KEYS: Scope = Scope {
     bindings: &[
@@ -52,7 +53,7 @@ static UNSAVED_KEYS: Scope =
 
 static SCREEN_KEYS: Scope = Scope {
     bindings: &[
-        bind(Action::Thefts, "", "Show the thefts: which skill takes another's prompts"),
+        bind(Action::Thefts, "", "Show the thefts and the worst thief: a skill that takes another's prompts"),
         bind(Action::Together, "", "Load all the plugins together in each run, or only the prompt's own"),
     ],
 };
@@ -146,6 +147,19 @@ impl TriggersScreen {
         self.followed.clone_from(&state.picks.focus);
         self.turn_to_skill(skill_at_issue(&row), state);
         self.probe.turn_to_run(row.cell(&self.probe.arm, Purpose::Probe).and_then(first_failure).unwrap_or_default());
+    }
+
+    /// Turns to the skill that lost its prompts in the theft in focus.
+    fn follow_theft(&mut self, state: &State) {
+        self.turn_to_skill(self.theft().map(|ranked| ranked.theft.victim.clone()), state);
+    }
+
+    fn go_to_worst_thief(&mut self, state: &mut State) {
+        state.focus = Pane::Thefts;
+        if let Some(worst) = WorstThief::among(&self.prompts.thefts) {
+            self.theft_cursor.select(worst.position, self.prompts.thefts.len());
+        }
+        self.follow_theft(state);
     }
 
     fn open_theft(&mut self, state: &mut State) {
@@ -243,7 +257,7 @@ impl Screen for TriggersScreen {
             (Pane::Prompts, Action::Back) => self.prompts.filter = PromptFilter::default(),
             (Pane::Thefts, Action::Move(motion)) => {
                 self.theft_cursor.go(motion, self.prompts.thefts.len());
-                self.turn_to_skill(self.theft().map(|ranked| ranked.theft.victim.clone()), state);
+                self.follow_theft(state);
             }
             (Pane::Thefts, Action::Open) => self.open_theft(state),
             (Pane::Probe, Action::Sideways(step)) => self.probe.act(Action::NextRun(step), state),
@@ -252,7 +266,7 @@ impl Screen for TriggersScreen {
                 self.turn_to_skill(self.prompts.in_focus().and_then(|row| skill_at_issue(row)), state);
             }
             (_, Action::Column(_)) => self.turn_to_skill(self.rival(), state),
-            (_, Action::Thefts) => state.focus = Pane::Thefts,
+            (_, Action::Thefts) => self.go_to_worst_thief(state),
             (_, Action::Together) => toggle_together(state),
             (_, Action::FailingOnly) => self.prompts.filter.misfires_only ^= true,
             (_, Action::Pick) => state.toggle_picks(self.in_focus(state).cases),
@@ -276,11 +290,9 @@ impl Screen for TriggersScreen {
         let misfiring = self.prompts.totals.misfiring(&self.probe.arm);
         if self.prompts.len() == 0 || state.focus == Pane::Thefts {
             None
-        } else if !self.prompts.thefts.is_empty() {
-            after(
-                format!("{}. ", counted(self.prompts.thefts.len(), "theft")),
-                offer(Action::Thefts, "shows the worst"),
-            )
+        } else if let Some(WorstThief { skill, prompts, victims, .. }) = WorstThief::among(&self.prompts.thefts) {
+            let (prompts, victims) = (counted(prompts, "prompt"), counted(victims, "skill"));
+            after(format!("{skill} takes the most: {prompts} from {victims}. "), offer(Action::Thefts, "looks closer"))
         } else if misfiring > 0 {
             let is_in_focus = self.diagnosis.as_ref().is_some_and(|diagnosis| diagnosis.likeliest().is_some());
             let step = if is_in_focus {
