@@ -35,13 +35,15 @@ impl Table {
     }
 }
 
+type Measure = fn(&mut Table);
+
 fn main() -> ExitCode {
     if let Some(code) = stage::explore_if_asked() {
         return code;
     }
     let mut table = Table::default();
     println!("| Measure | Result | Target |\n| --- | --- | --- |");
-    let parts: [(&str, fn(&mut Table)); 6] = [
+    let parts: [(&str, Measure); 6] = [
         ("opening", opening),
         ("marketplace", marketplace),
         ("streaming", streaming),
