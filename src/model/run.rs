@@ -52,6 +52,9 @@ pub struct RunKey {
     pub bodies: Arc<BTreeMap<String, Digest>>,
     /// The model that was asked for. It is in `base` too; estimates need it apart.
     pub model: Option<String>,
+    /// The model and its tools, which start every request. They are in `base` too; the prompt cache needs them apart.
+    #[serde(default)]
+    pub request_start: Digest,
     /// For a probe, the trigger graders that decide when it stops.
     pub stop_rule: Option<Digest>,
     /// The run also serves any case that is made from its prompt.

@@ -206,6 +206,7 @@ impl<'a> Planner<'a> {
             bodies: skills.bodies.clone(),
             stop_rule: (purpose == Purpose::Probe).then(|| stop_rule(case)),
             is_typed_prompt: case.origin == Origin::Trigger,
+            request_start: Digest::of(&(&model, &grants, &case.task.disallowed_tools)),
             model,
         };
         RunSpec {
@@ -213,7 +214,7 @@ impl<'a> Planner<'a> {
             arm: arm.clone(),
             files_key,
             restart_key,
-            prefixes: [Digest::of(&key.model), restart_key],
+            prefixes: [key.request_start, restart_key],
             key,
             revision: project.revision,
             skills,

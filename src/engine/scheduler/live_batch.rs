@@ -2,14 +2,16 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::runs::Priority;
 use crate::engine::batch::{BatchId, CONFIRMATION_RUNS, Mode};
 use crate::engine::event::BatchResult;
 use crate::engine::forecast::Forecast;
 use crate::engine::plan::{CasePlan, CellId, RunSpec};
-use crate::engine::results::{CaseTable, ChangedCases, KnownResults, Order, Row, RunIndex};
+use crate::engine::results::{CaseTable, CellState, ChangedCases, KnownResults, Order, Row, RunIndex};
 use crate::engine::stop_reason::StopReason;
 use crate::model::arm::Arm;
 use crate::model::run::Series;
@@ -21,6 +23,8 @@ pub struct LiveBatch {
     started: Timestamp,
     /// What it was expected to take when it started.
     expected: Forecast,
+    /// The runs of three cells in four were expected to take no longer.
+    usual_duration: Duration,
     ended_runs: usize,
     /// Its rows as they were before anything was ordered.
     stored_rows: Vec<Arc<Row>>,
@@ -63,11 +67,14 @@ impl LiveBatch {
         table.mark_all();
         table.refresh(known, |cell| orders.get(cell));
         let expected = table.workload().forecast;
+        let longest_first: Vec<Duration> = table.queued_cells().map(|(_, state)| state.expected_duration()).collect();
+        let usual_duration = longest_first.get(longest_first.len() / 4).copied().unwrap_or_default();
         Self {
             id,
             is_experiment,
             started: known.now,
             expected,
+            usual_duration,
             ended_runs: 0,
             stored_rows,
             table,
@@ -117,6 +124,13 @@ impl LiveBatch {
     pub fn wants(&self, spec: &RunSpec, series: Series) -> bool {
         let is_for_it = |order: &Order| order.series == series && order.spec.key.base == spec.key.base;
         self.keeps_running() && self.order(&spec.cell()).is_some_and(is_for_it)
+    }
+
+    /// If all of its runs fit in `room`, it ends when the longest does. A few that are much longer than the rest then
+    /// save more time by not waiting for the prompt cache than they cost.
+    pub fn priority_of(&self, cell: &CellState, room: usize) -> Priority {
+        let is_long = cell.estimate.is_some() && cell.expected_duration() / 2 > self.usual_duration;
+        if is_long && self.expected.runs <= room { Priority::Time } else { Priority::Cost }
     }
 
     pub fn has_queued_runs(&self) -> bool {

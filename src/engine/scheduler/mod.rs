@@ -145,7 +145,8 @@ impl Scheduler {
             self.bottleneck = Some(Bottleneck::Budget);
             return None;
         };
-        Some(self.runs.start(batch.id(), batch.order(&plan.id)?, reservation, index, now))
+        let priority = batch.priority_of(state, self.runs.limit());
+        Some(self.runs.start(batch.id(), batch.order(&plan.id)?, priority, reservation, index, now))
     }
 
     pub fn note_stage(&mut self, id: RunId, stage: RunStage, now: Instant) {
@@ -187,22 +188,23 @@ fn most_urgent<'a>(
     focus: Option<&CaseId>,
     now: Instant,
 ) -> Option<(&'a LiveBatch, &'a CellPlan, &'a CellState)> {
-    let would_wait =
-        |plan: &CellPlan, state: &CellState| state.running > 0 && runs.would_wait_for_cache(&plan.spec, now);
+    let would_wait = |batch: &LiveBatch, plan: &CellPlan, state: &CellState| {
+        state.running > 0 && runs.would_wait_for_cache(&plan.spec, batch.priority_of(state, runs.limit()), now)
+    };
     let mut candidates = Vec::new();
     for batch in batches {
         let table = batch.table();
         let focused = focus.and_then(|case| table.case(case)).into_iter().flat_map(|case| case.cells());
-        let ready = table.queued_cells().find(|(plan, state)| !would_wait(plan, state));
+        let ready = table.queued_cells().find(|(plan, state)| !would_wait(batch, plan, state));
         for (plan, state) in focused.chain(ready).chain(table.queued_cells().next()) {
             if state.queued > 0 {
                 candidates.push((batch, plan, state));
             }
         }
     }
-    candidates.into_iter().min_by_key(|(_, plan, state)| {
+    candidates.into_iter().min_by_key(|(batch, plan, state)| {
         let is_focused = focus == Some(&plan.id.case);
-        (!is_focused, would_wait(plan, state), Reverse(state.expected_duration()), plan.id.arm.is_baseline())
+        (!is_focused, would_wait(batch, plan, state), Reverse(state.expected_duration()), plan.id.arm.is_baseline())
     })
 }
 

@@ -46,12 +46,22 @@ struct ActiveRun {
     series: Series,
     started: Instant,
     stage: RunStage,
+    priority: Priority,
     /// Its latest request was refused, and the CLI waits to try again.
     is_refused: bool,
     /// `None` while a batch wants it.
     cancellation: Option<Cancellation>,
     may_send: StartSignal,
     cancel: CancellationToken,
+}
+
+/// What matters more when a run's request starts like one under way.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    /// It waits until it can read the prompt cache.
+    Cost,
+    /// It is sent at once.
+    Time,
 }
 
 /// What becomes of a run that is being stopped.
@@ -135,8 +145,8 @@ impl ActiveRuns {
     }
 
     /// Whether such a run would wait for another to write the prompt cache.
-    pub fn would_wait_for_cache(&self, spec: &RunSpec, now: Instant) -> bool {
-        self.cache.is_being_written(&spec.prefixes, now)
+    pub fn would_wait_for_cache(&self, spec: &RunSpec, priority: Priority, now: Instant) -> bool {
+        priority == Priority::Cost && self.cache.is_being_written(&spec.prefixes, now)
     }
 
     /// A batch begins with these orders. Stored runs of the last minutes, also those of another process, have left
@@ -145,8 +155,8 @@ impl ActiveRuns {
         self.rate_limited_in_a_row = 0;
         self.cache.forget_expired(now.instant);
         for Order { spec, .. } in orders {
-            let alike = index.runs_for(spec).map(|run| &run.record).filter(|record| record.key.model == spec.key.model);
-            for record in alike.filter(|record| record.ending.loss().is_none()) {
+            let answered = index.runs_for(spec).map(|run| &run.record).filter(|record| record.ending.loss().is_none());
+            for record in answered.filter(|record| record.key.request_start == spec.key.request_start) {
                 let shared = if record.key.base == spec.key.base { &spec.prefixes[..] } else { &spec.prefixes[..1] };
                 self.cache.note_response(shared, now.time.duration_since(record.started).unsigned_abs(), now.instant);
             }
@@ -157,6 +167,7 @@ impl ActiveRuns {
         &mut self,
         batch: BatchId,
         order: &Order,
+        priority: Priority,
         reservation: Reservation,
         index: &mut RunIndex,
         now: Now,
@@ -179,6 +190,7 @@ impl ActiveRuns {
             series: order.series,
             started: now.instant,
             stage: RunStage::Starting,
+            priority,
             is_refused: false,
             cancellation: None,
             may_send: start.may_send.clone(),
@@ -192,7 +204,7 @@ impl ActiveRuns {
     pub fn release_prompts(&mut self, now: Instant) {
         let mut sending = self.wanted().filter(|run| run.may_send.is_given()).count();
         for run in self.runs.iter().filter(|run| run.is_wanted() && !run.may_send.is_given()) {
-            if sending < self.pace.limit().0 && !self.cache.is_being_written(&run.spec.prefixes, now) {
+            if sending < self.pace.limit().0 && !self.would_wait_for_cache(&run.spec, run.priority, now) {
                 self.cache.note_request(&run.spec.prefixes, now);
                 run.may_send.give();
                 sending += 1;

@@ -218,7 +218,7 @@ fn an_estimate_comes_from_the_most_alike_runs_of_the_latest_series() {
     {
         add(&mut index, Record { usage: Usage::from_usd(usd), ..record(&Orchard::new().spec(cell), series(age)) });
     }
-    let table: [(&str, Edit, Option<(f64, bool)>); 7] = [
+    let table: [(&str, Edit, _); 7] = [
         ("apple", |_| {}, Some((2.0, false))),
         ("apple", |orchard| orchard.edit_body("pears"), Some((2.0, true))),
         ("plain", |_| {}, Some((2.0, true))),

@@ -192,6 +192,33 @@ fn a_repeat_waits_for_the_first_response_and_lets_other_cells_go_ahead() {
 }
 
 #[test]
+fn a_few_long_runs_do_not_wait_for_the_cache_if_they_alone_hold_up_the_batch() {
+    for (jobs, seconds, repeats_sent) in [(12, 30.0, 1), (12, 15.0, 0), (11, 30.0, 0)] {
+        let mut scheduling = Scheduling::new(jobs);
+        for cell in ["apple", "pear", "plain", "apple-", "pear-", "plain-"] {
+            let seconds = if cell == "pear" { seconds } else { 10.0 };
+            add(&mut scheduling.index, Record { seconds, ..record(&scheduling.orchard.spec(cell), series(1)) });
+        }
+        scheduling.admit(&Batch { mode: Mode::Afresh, ..Batch::default() });
+        let runs = scheduling.start_runs();
+        let sent = cells_of(runs.iter().filter(|run| run.may_send.is_given()));
+        assert_eq!(sent, ["pear"; 2][..=repeats_sent].join(" "), "{jobs} at once, {seconds} s");
+    }
+}
+
+#[test]
+fn a_stored_run_has_warmed_the_cache_only_for_runs_with_its_tools() {
+    for (tools, sent) in [(vec![], "apple pear plain"), (vec!["Write".to_owned()], "apple")] {
+        let mut scheduling = Scheduling::new(8);
+        add(&mut scheduling.index, Record { started: hour(0), ..record(&scheduling.orchard.spec("apple"), series(0)) });
+        scheduling.orchard.edit_description("apples");
+        scheduling.orchard.settings.grants.tools = tools;
+        scheduling.admit(&Batch { arms: Subset::only([Arm::WITH]), ..Batch::default() });
+        assert_eq!(cells_of(scheduling.start_runs().iter().filter(|run| run.may_send.is_given())), sent);
+    }
+}
+
+#[test]
 fn all_batches_share_the_limits() {
     for (jobs, usd, started, bottleneck) in [
         (64, 100.0, 14, None),
