@@ -28,7 +28,7 @@ impl Programs {
         let mut programs = Self::default();
         for hook in &plugin.hooks {
             let name = format!("{} hook: {}", hook.event, hook.command().unwrap_or("(no command)"));
-            programs.add(name, &Value::from_iter([hook.matcher.clone().into(), hook.config.clone()]));
+            programs.add(name, &hook.config);
         }
         for component in &plugin.components {
             if let Some(hooks) = tree.text(&relative(plugin, &component.place.file)).as_deref().and_then(own_hooks) {
@@ -57,10 +57,14 @@ impl Programs {
         programs
     }
 
-    /// Two hooks can have one name.
+    /// Trust files hold these digests, so users are asked again if the way that they are made changes.
     fn add(&mut self, name: String, configuration: &Value) {
-        let digest = self.code.entry(name).or_default();
-        *digest = Digest::of(&(*digest, configuration));
+        let digest = match self.code.get(&name) {
+            // Two hooks can have one name.
+            Some(other) => Digest::of(&(other, configuration)),
+            None => Digest::of(configuration),
+        };
+        self.code.insert(name, digest);
         self.configuration.push_str(&format!("{configuration}\n"));
     }
 
@@ -99,6 +103,17 @@ fn own_hooks(text: &str) -> Option<Value> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_digest_is_the_one_in_released_trust_files_and_covers_each_hook_of_its_name() {
+        let hook = serde_json::json!({"type": "command", "command": "true"});
+        let mut programs = Programs::default();
+        programs.add("hook".to_owned(), &hook);
+        let alone = programs.code["hook"];
+        assert_eq!(alone.to_string(), "12e0c6f9cea824fb9717ed6c3c82309d");
+        programs.add("hook".to_owned(), &hook);
+        assert_ne!(programs.code["hook"], alone);
+    }
 
     #[test]
     fn hooks_in_frontmatter_are_found_however_they_are_spelled() {

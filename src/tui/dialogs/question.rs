@@ -23,8 +23,7 @@ pub fn worded(question: &Question, on_answer: impl FnOnce(Option<bool>, &mut Sta
             ("Trust this plugin?".to_owned(), text, code, ["trust it and run", "run nothing"])
         }
         Question::Trust { subject, code, again: true } => {
-            let text =
-                format!("{subject}\n\nGit has moved to another commit, and code that runs as you changed with it:");
+            let text = format!("{subject}\n\nThis code runs as you, and git may have changed it since you trusted it:");
             ("Trust this plugin again?".to_owned(), text, code, ["trust it and run", "run nothing"])
         }
         Question::Grant { grant, cases } => {
