@@ -38,7 +38,10 @@ fn document(
         let (name, kind) = match reason {
             FailureReason::Partial { .. } | FailureReason::NothingRan(_) => ("the suite runs", NonSuccessKind::Error),
             FailureReason::MinDelta { .. } => ("the minimum Δ is met", NonSuccessKind::Failure),
-            FailureReason::LoadErrors(_) | FailureReason::BelowThreshold { .. } | FailureReason::Uncounted(_) => {
+            FailureReason::LoadErrors(_)
+            | FailureReason::BelowThreshold { .. }
+            | FailureReason::Uncounted(_)
+            | FailureReason::Unanswered(_) => {
                 return None;
             }
         };

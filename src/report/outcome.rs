@@ -54,6 +54,8 @@ pub enum FailureReason {
     BelowThreshold { count: usize, noun: &'static str, threshold: f64 },
     #[error("{} ended in an error and did not count", counted(*.0, "run"))]
     Uncounted(usize),
+    #[error("{} got no answer", counted(*.0, "prompt"))]
+    Unanswered(usize),
     #[error("Δ against {against} is {delta}, and at least {min_delta:+} is required")]
     MinDelta { against: ArmName, delta: String, min_delta: f64 },
 }

@@ -229,7 +229,12 @@ impl TriggerReport {
             threshold: self.threshold,
             uncounted_runs: self.prompts.iter().map(PromptReport::errors).sum(),
         };
-        totals.failures()
+        let mut failures = totals.failures();
+        let unanswered = self.prompts.iter().filter(|prompt| prompt.with.runs == 0).count();
+        if failures.is_empty() && unanswered > 0 {
+            failures.push(FailureReason::Unanswered(unanswered));
+        }
+        failures
     }
 }
 

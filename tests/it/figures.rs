@@ -3,8 +3,9 @@
 use serde_json::{Value, json};
 use skilldelta::engine::{Batch, Command, SkillFiring};
 use skilldelta::model::arm::Arm;
+use skilldelta::model::case::CaseId;
 use skilldelta::model::run::Purpose;
-use skilldelta::report::{Report, ReportOptions, TriggerReport};
+use skilldelta::report::{FailureReason, Report, ReportOptions, TriggerReport};
 use skilldelta::view::triggers::TriggerTotals;
 
 use crate::engine::rig::{APPLES, Rig, fired, marketplace, orchard};
@@ -117,4 +118,14 @@ fn a_loose_grader_hides_no_theft_among_plugins_loaded_together() {
         );
         assert_eq!(["a:apples", "b:apples"].map(|skill| rates(&rig, skill, &Arm::WITH)), ["1/1 1/1", "0/1 0/1"]);
     }
+}
+
+#[test]
+fn a_prompt_without_an_answer_does_not_pass() {
+    let lab = orchard();
+    let rig = Rig::open(&lab);
+
+    let report = TriggerReport::new(rig.board(), &[CaseId::new("evals/apple")], &ReportOptions::strict());
+
+    assert_eq!(report.failures(), [FailureReason::Unanswered(1)]);
 }
