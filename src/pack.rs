@@ -1,6 +1,7 @@
 //! A plugin's release archive. The same files give the same bytes, on any machine and at any time.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::io::{Cursor, Write};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -9,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use regex::bytes::Regex;
 use walkdir::WalkDir;
 use zip::write::SimpleFileOptions;
-use zip::{DateTime, ZipWriter};
+use zip::{DateTime, ZipArchive, ZipWriter};
 
 use crate::model::plugin::Plugin;
 use crate::model::suite::Suite;
@@ -85,6 +86,13 @@ pub fn file_name(suite: &Suite) -> Result<String> {
     let is_plain = !name.contains(|c: char| c == '/' || c.is_control()) && !name.starts_with('.');
     ensure!(is_plain, "{name:?} cannot be a file's name; change the name or version in {MANIFEST}");
     Ok(name)
+}
+
+/// Whether this is an archive that `pack` wrote. Those alone date the manifest at the start of zip's calendar.
+pub fn is_own_archive(path: &Path) -> bool {
+    let Ok(file) = File::open(path) else { return false };
+    let Ok(mut zip) = ZipArchive::new(file) else { return false };
+    zip.by_name(MANIFEST).is_ok_and(|manifest| manifest.last_modified() == Some(DateTime::default()))
 }
 
 fn is_release_of(plugin: &Plugin, path: &Path) -> bool {

@@ -59,6 +59,11 @@ impl PackCommand {
         ensure!(check::passes(&findings, self.strict), "nothing was packed; mend the faults above");
         let store = store::existing(&selection, services.store_dir.clone(), &choices.config)?;
         let path = self.output_dir.unwrap_or_default().join(pack::file_name(&suite)?);
+        ensure!(
+            !path.exists() || pack::is_own_archive(&path),
+            "{} exists, and skilldelta did not write it; move it away, or pass --output-dir",
+            path.display()
+        );
         choices.writes([&path]);
         choices.writes(&self.log.debug_file);
         let mut outputs = choices.settings.outputs.clone();

@@ -88,3 +88,15 @@ fn a_faulty_plugin_is_refused_before_any_run() {
         greeter(&lab).write(format!("plugin/{path}"), text).skilldelta(PACK).run().exits(1).says(why);
     }
 }
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_file_that_has_the_archives_name_is_kept_and_nothing_is_spent() {
+    let lab = Lab::with_claude();
+    greeter(&lab).write(ARCHIVE, "Made by hand.");
+
+    lab.skilldelta(PACK).run().exits(1).says("did not write it");
+
+    assert_eq!(lab.read(ARCHIVE), "Made by hand.");
+    assert!(lab.model.requests().is_empty());
+}
