@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::case::{Case, CaseId};
 use super::diagnostic::Diagnostic;
-use super::plugin::{Component, Plugin, PluginId, Server};
+use super::plugin::{Component, Plugin, PluginId, Server, short_id};
 use super::text::counted;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -95,6 +95,17 @@ impl Suite {
     /// Those of the plugins in view.
     pub fn skills(&self) -> impl Iterator<Item = &Component> {
         self.plugins_in_view().flat_map(|plugin| plugin.skills())
+    }
+
+    /// Whether some plugin has another skill whose id differs from this one only in its prefix.
+    pub fn has_namesake(&self, id: &str) -> bool {
+        let mut skills = self.plugins.iter().flat_map(|plugin| plugin.skills());
+        skills.any(|other| other.id != id && other.short_id() == short_id(id))
+    }
+
+    /// A skill's id for a table: without its prefix, unless that is needed.
+    pub fn brief_id<'a>(&self, id: &'a str) -> &'a str {
+        if self.has_namesake(id) { id } else { short_id(id) }
     }
 
     pub fn skill(&self, called: &str) -> Option<&Component> {

@@ -89,7 +89,7 @@ impl NewCase {
         let mut files = Vec::new();
         // A slash command makes no Skill call.
         if !prompt.starts_with('/') || self.criteria.is_empty() {
-            files.extend(trigger_graders(&watched, self.trigger.should_fire));
+            files.extend(trigger_graders(&watched, self.trigger.should_fire, suite));
         }
         // skill-creator's judge reads the whole transcript too.
         for (criterion, number) in self.criteria.iter().zip(1..) {
@@ -126,13 +126,13 @@ impl NewCase {
     }
 }
 
-fn trigger_graders(watched: &WatchedSkills<'_>, should_fire: bool) -> Vec<NewFile> {
+fn trigger_graders(watched: &WatchedSkills<'_>, should_fire: bool, suite: &Suite) -> Vec<NewFile> {
     let bounds = if should_fire { "" } else { "\nmin: 0\nmax: 0\narm: both" };
     let file = |(name, pattern): (String, String)| {
         let settings = format!("type: tool_used\ntool: Skill\ninput_match: {}{bounds}", yaml::quote(&pattern));
         NewFile::grader(&name, &settings, "")
     };
-    watched.graders(should_fire).into_iter().map(file).collect()
+    watched.graders(should_fire, suite).into_iter().map(file).collect()
 }
 
 /// The skills' plugins as seen from a new case's folder. Empty if a case there gets that plugin anyway.

@@ -49,11 +49,12 @@ impl<'a> WatchedSkills<'a> {
     }
 
     /// The name and `input_match` of each grader. Forbidding more skills than fit in one pattern takes several.
-    pub fn graders(&self, should_fire: bool) -> Vec<(String, String)> {
+    pub fn graders(&self, should_fire: bool, suite: &Suite) -> Vec<(String, String)> {
         let stem = if should_fire { "skill-fired" } else { "skill-quiet" };
+        let has_namesake = matches!(self.0[..], [(_, only)] if suite.has_namesake(&only.id));
         let mut graders: Vec<(String, String)> = Vec::new();
         for (plugin, skill) in &self.0 {
-            let call = call_pattern(plugin, skill);
+            let call = call_pattern(plugin, skill, has_namesake);
             match graders.last_mut() {
                 None => graders.push((stem.to_owned(), call)),
                 Some((_, pattern)) if should_fire || pattern.len() + call.len() < MAX_PATTERN_CHARS => {
@@ -139,7 +140,7 @@ pub fn trigger_case(trigger: &TriggerPrompt, suite: &Suite) -> Result<Case, Stri
             claude_md: Arc::clone(&suite.claude_md),
             ..Task::new(prompt)
         },
-        graders: watched.graders(trigger.should_fire).into_iter().map(grader).collect(),
+        graders: watched.graders(trigger.should_fire, suite).into_iter().map(grader).collect(),
         mocks,
         setup_fault: manifest_fault.or_else(|| faults.first().map(ToString::to_string)),
     })
@@ -187,10 +188,11 @@ fn skills_with_plugins(suite: &Suite) -> impl Iterator<Item = (&Arc<Plugin>, &Co
 }
 
 /// Matches a call of this skill under any name that it answers to, and of no skill whose name merely contains it.
-fn call_pattern(plugin: &Plugin, skill: &Component) -> String {
+fn call_pattern(plugin: &Plugin, skill: &Component, has_namesake: bool) -> String {
     let escape = |name: &str| regex::escape(name).replace(r"\-", "-");
-    // Without a manifest the plugin is named after its folder, which differs from one checkout to the next.
-    let prefix = if plugin.manifest.is_some() { escape(&plugin.name) } else { r#"[^":]+"#.to_owned() };
+    // Without a manifest the plugin is named after its folder, which differs from one checkout to the next. Any prefix
+    // will do then, unless only the prefix tells two skills apart.
+    let prefix = if plugin.manifest.is_some() || has_namesake { escape(&plugin.name) } else { r#"[^":]+"#.to_owned() };
     let names = match skill.name.as_deref().filter(|name| *name != skill.short_id()) {
         Some(name) => format!("(?:{}|{})", escape(skill.short_id()), escape(name)),
         None => escape(skill.short_id()),

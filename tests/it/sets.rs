@@ -264,3 +264,24 @@ fn a_prompt_that_expects_no_skill_fails_on_any_of_the_targets() {
 
     assert_eq!([0, 1, 2].map(|index| &result["prompts"][index]["correct"]), [1, 0, 1]);
 }
+
+#[test]
+fn a_prompt_about_one_skill_is_not_about_its_namesake_in_another_plugin() {
+    let lab = Lab::new();
+    let entries = ["a", "b"].map(|name| json!({"name": name, "source": format!("./{name}")}));
+    let marketplace = json!({"name": "shed", "owner": {"name": "A"}, "plugins": entries});
+    lab.write("plugin/.claude-plugin/marketplace.json", marketplace.to_string());
+    for name in ["a", "b"] {
+        lab.write(format!("plugin/{name}/skills/watering/SKILL.md"), "---\ndescription: Waters.\n---\n");
+    }
+    let suite = load(&lab, "plugin");
+    let trigger = TriggerPrompt { prompt: "Pay it".into(), skill: Some("a:watering".into()), should_fire: false };
+
+    let case = suite::trigger_case(&trigger, &suite).unwrap();
+
+    let Check::ToolUsed { call, .. } = &case.graders[0].check else { panic!("it is no trigger grader") };
+    let pattern = regex::Regex::new(call.input_match.as_ref().unwrap()).unwrap();
+    let counted = ["a:watering", "b:watering"].map(|skill| pattern.is_match(&json!({"skill": skill}).to_string()));
+    assert_eq!(counted, [true, false]);
+    assert_eq!(suite.brief_id("a:watering"), "a:watering");
+}
