@@ -1,6 +1,6 @@
 //! What a user should know before the results come. Each thing is said once, for as long as it holds.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use jiff::Timestamp;
@@ -42,13 +42,18 @@ impl Notices {
         self.notes = notes;
     }
 
-    /// Only the lints that foretell wasted runs; advice is for `check`. A missing grant is named once.
+    /// Only the lints that foretell wasted runs; advice is for `check`. A missing grant or an unlisted skill
+    /// is named once.
     pub fn tell_of_findings(&mut self, findings: &[Finding]) {
         let lints =
             findings.iter().map(|finding| &finding.diagnostic).filter(|lint| !self.load_problems.contains(lint));
         let mut remedies = HashSet::new();
-        let urgent =
-            lints.filter(|lint| lint.is_error() || (lint.code == Code::NeedsGrant && remedies.insert(&lint.help)));
+        let mut unlisted = HashSet::new();
+        let urgent = lints.filter(|lint| match lint.code {
+            Code::NeedsGrant => remedies.insert(&lint.help),
+            Code::UnlistedSkill => unlisted.insert(&lint.message),
+            _ => lint.is_error(),
+        });
         self.findings = tell(urgent, &self.findings);
     }
 
@@ -104,6 +109,13 @@ fn notes(suite: &Suite, Settings { grants, selection, prompts, .. }: &Settings) 
     }
     let mut notes: Vec<_> =
         needy.iter().map(|(grant, cases)| format!("{} (for {})", advice(grant), some_of(cases))).collect();
+    let wanted: BTreeSet<&String> =
+        prompts.iter().filter(|each| each.should_fire).flat_map(|each| &each.skill).collect();
+    for skill in suite.skills().filter(|skill| wanted.contains(&skill.id)) {
+        if let Some(remedy) = skill.how_to_list() {
+            notes.push(format!("the model is never shown `{}`, so it cannot choose it; {remedy}", skill.id));
+        }
+    }
     if suite.entries.is_empty() && prompts.is_empty() {
         let root = suite.root.display();
         notes.push(if selection.name.is_some() || !selection.tags.is_empty() {

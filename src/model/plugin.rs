@@ -162,6 +162,19 @@ impl Component {
         self.id == other.id && (self.kind, other.kind) == kinds
     }
 
+    /// What would put it in the model's list. `None` if it is there.
+    pub fn how_to_list(&self) -> Option<&'static str> {
+        if self.listed {
+            None
+        } else if self.manual {
+            Some("remove `disable-model-invocation`")
+        } else if self.description.is_some() {
+            Some("with `paths`, it is listed only once Claude has touched such a file; remove that key")
+        } else {
+            Some("give it a description")
+        }
+    }
+
     /// Whether a Skill call, a slash command or a flag that says `called` means this one.
     pub fn answers_to(&self, called: &str) -> bool {
         let called = called.trim_start_matches('/');

@@ -52,17 +52,8 @@ fn shadowed(skill: &Component, seen: &Observations<'_>) -> Option<Cause> {
 }
 
 fn not_listed(skill: &Component, seen: &Observations<'_>) -> Option<Cause> {
-    if skill.listed {
-        return None;
-    }
+    let remedy = skill.how_to_list()?;
     let message = format!("{} is not in the list of skills that the model is shown", skill.short_id());
-    let remedy = if skill.manual {
-        "remove `disable-model-invocation`"
-    } else if skill.description.is_some() {
-        "with `paths`, it is listed only once Claude has touched such a file; remove that key"
-    } else {
-        "give it a description"
-    };
     let unread = [Code::FrontmatterDropped, Code::IgnoredFrontmatter, Code::NotUtf8, Code::Unreadable];
     Some(
         Cause::new(CauseKind::NotListed, message, remedy)
