@@ -14,7 +14,6 @@ use super::table::Table;
 use crate::engine::{Batch, Subset};
 use crate::model::case::{Case, CaseId, TriggerPrompt};
 use crate::model::listing::USAGE_NOTE;
-use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
@@ -64,7 +63,7 @@ async fn probe(driver: &mut Driver, options: &TriggerOptions) -> Result<Exit> {
     }
     let mut report = TriggerReport::new(driver.board(), &probed, &report_options);
     report.sample = sample;
-    options.json.other_stream().print(&render(&report));
+    options.json.other_stream().print(&render(&report, &driver.board().suite));
     let errors = report.save(&options.to);
     errors.iter().for_each(console::error);
     options.json.deliver(&report)?;
@@ -113,13 +112,13 @@ async fn offer_sample(driver: &mut Driver, cases: &[CaseId]) -> Result<Option<us
     }
 }
 
-fn render(report: &TriggerReport) -> Styled {
+fn render(report: &TriggerReport, suite: &Suite) -> Styled {
     let mut text = Styled::default();
     if !report.prompts.is_empty() {
-        text = text.and(Tone::Plain, '\n').then(prompts_table(&report.prompts).render());
+        text = text.and(Tone::Plain, '\n').then(prompts_table(&report.prompts, suite).render());
     }
     if !report.skills.is_empty() {
-        text = text.and(Tone::Plain, '\n').then(skills_table(report).render()).then(listing(&report.listing));
+        text = text.and(Tone::Plain, '\n').then(skills_table(report, suite).render()).then(listing(&report.listing));
     }
     if !report.thefts.is_empty() {
         text = text.and(Tone::Plain, '\n').then(thefts_table(&report.thefts).render());
@@ -132,10 +131,11 @@ fn render(report: &TriggerReport) -> Styled {
     text.then(summary::verdict(&report.totals(), &report.failures()))
 }
 
-fn prompts_table(prompts: &[PromptReport]) -> Table {
+fn prompts_table(prompts: &[PromptReport], suite: &Suite) -> Table {
     let mut table = Table::new(["  prompt", "wants", "correct", "95% interval", "fired"]);
     let cells = |firing: &FiringReport| {
-        let fired = firing.fired.iter().map(|(skill, times)| format!("{} {times}/{}", short_id(skill), firing.runs));
+        let fired =
+            firing.fired.iter().map(|(skill, times)| format!("{} {times}/{}", suite.brief_id(skill), firing.runs));
         [
             format!("{}/{}", firing.correct, firing.runs).into(),
             Styled::new(Tone::Dim, firing.interval.map(|interval| interval.to_string()).unwrap_or_default()),
@@ -144,7 +144,7 @@ fn prompts_table(prompts: &[PromptReport]) -> Table {
     };
     for prompt in prompts {
         let name = prompt.mark().styled().and(Tone::Plain, ' ').and(Tone::Plain, one_line(&prompt.case, NAME_LIMIT));
-        table.row([name, one_line(&prompt.wants(), NAME_LIMIT).into()].into_iter().chain(cells(&prompt.with)));
+        table.row([name, one_line(&prompt.wants, NAME_LIMIT).into()].into_iter().chain(cells(&prompt.with)));
         for (arm, firing) in &prompt.arms {
             let arm = Styled::new(Tone::Dim, format!("    {}", one_line(arm.as_str(), NAME_LIMIT)));
             table.row([arm, Styled::default()].into_iter().chain(cells(firing)));
@@ -153,7 +153,7 @@ fn prompts_table(prompts: &[PromptReport]) -> Table {
     table
 }
 
-fn skills_table(report: &TriggerReport) -> Table {
+fn skills_table(report: &TriggerReport, suite: &Suite) -> Table {
     let mut table = Table::new(["  skill", "arm", "fires when it should", "fires when it must not"]);
     let rate = |rate: &FiringRate| match rate.interval {
         Some(interval) => {
@@ -162,7 +162,8 @@ fn skills_table(report: &TriggerReport) -> Table {
         None => Styled::new(Tone::Dim, "–"),
     };
     for skill in &report.skills {
-        let (name, arm) = (one_line(short_id(&skill.skill), NAME_LIMIT), one_line(skill.arm.as_str(), NAME_LIMIT));
+        let (name, arm) =
+            (one_line(suite.brief_id(&skill.skill), NAME_LIMIT), one_line(skill.arm.as_str(), NAME_LIMIT));
         table.row([format!("  {name}").into(), arm.into(), rate(&skill.recall), rate(&skill.false_fires)]);
     }
     table

@@ -81,7 +81,7 @@ fn prompt_test(prompt: &PromptReport) -> TestCase {
         Mark::Fail => failure(NonSuccessKind::Failure, &format!("{counts}: {trouble}"), &prompt.prompt),
     };
     let mut test = test(&prompt.case, "triggers", status);
-    test.set_system_out(line(&format!("wants {}: {counts}", prompt.wants())));
+    test.set_system_out(line(&format!("wants {}: {counts}", prompt.wants)));
     test
 }
 

@@ -66,6 +66,9 @@ pub struct PromptReport {
     pub passed: bool,
     pub should_fire: Vec<String>,
     pub must_not_fire: Vec<String>,
+    /// Those two in brief.
+    #[serde(skip)]
+    pub wants: String,
     pub causes: Vec<CauseReport>,
     /// The other arms that have a plugin, by name.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
@@ -259,6 +262,7 @@ impl PromptReport {
             with,
             should_fire: row.should_fire.clone(),
             must_not_fire: row.must_not_fire.clone(),
+            wants: wants(&row.should_fire, &row.must_not_fire, &board.suite),
             causes: CauseReport::all(Diagnosis::of(row, Purpose::Probe, board), &board.suite.root),
             arms: others
                 .filter_map(|cell| Some((ArmName::from(&cell.arm), FiringReport::of(row, &cell.arm)?)))
@@ -268,10 +272,6 @@ impl PromptReport {
 
     fn errors(&self) -> usize {
         self.with.errors + self.arms.values().map(|firing| firing.errors).sum::<usize>()
-    }
-
-    pub fn wants(&self) -> String {
-        wants(&self.should_fire, &self.must_not_fire)
     }
 
     /// In one line. `None` if it passes.

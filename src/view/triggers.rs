@@ -7,8 +7,8 @@ use std::sync::Arc;
 use crate::engine::{Cell, Firing, Row, SkillFiring, Theft};
 use crate::model::arm::{Arm, Version};
 use crate::model::case::CaseId;
-use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
+use crate::model::suite::Suite;
 
 /// Sums over the current probes. A suite can have thousands of prompts, so a row is counted again only when it changes.
 #[derive(Debug, Default)]
@@ -169,14 +169,14 @@ impl<'a> WorstThief<'a> {
 }
 
 /// What a prompt expects, in brief: `word-count`, `not proofread`, `none of 12 skills`.
-pub fn wants(should_fire: &[String], must_not_fire: &[String]) -> String {
+pub fn wants(should_fire: &[String], must_not_fire: &[String], suite: &Suite) -> String {
     let mut parts = Vec::new();
     match should_fire {
-        [] | [_] | [_, _] => parts.extend(should_fire.iter().map(|skill| short_id(skill).to_owned())),
-        [first, rest @ ..] => parts.push(format!("{} +{}", short_id(first), rest.len())),
+        [] | [_] | [_, _] => parts.extend(should_fire.iter().map(|skill| suite.brief_id(skill).to_owned())),
+        [first, rest @ ..] => parts.push(format!("{} +{}", suite.brief_id(first), rest.len())),
     }
     match must_not_fire {
-        [] | [_] | [_, _] => parts.extend(must_not_fire.iter().map(|skill| format!("not {}", short_id(skill)))),
+        [] | [_] | [_, _] => parts.extend(must_not_fire.iter().map(|skill| format!("not {}", suite.brief_id(skill)))),
         many => parts.push(format!("none of {} skills", many.len())),
     }
     parts.join(", ")

@@ -133,3 +133,35 @@ fn a_large_set_says_its_cost_first_and_can_be_sampled() {
     assert_eq!(result["sample"], json!({"size": 2, "of": 150, "seed": 5}));
     assert_eq!((&result["prompts"][0]["prompt"], lab.model.requests().len()), (&json!("Ask-0"), 2));
 }
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn an_unlisted_skill_is_named_before_anything_is_spent() {
+    let lab = two_skills();
+    lab.replace(SKILL, "description:", "disable-model-invocation: true\ndescription:");
+    lab.case("ask", "Count this", &[FIRES]).write("prompts.txt", "Count that\n");
+
+    for flags in ["", "--set prompts.txt --skill count"] {
+        let outcome = triggers(&lab, flags).exits(1);
+
+        let (before, _) = outcome.stderr.split_once("1 run, ").expect("the cost is announced");
+        assert!(before.contains("never shown `guard:count`"), "{flags}: {before}");
+    }
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn skills_of_one_name_keep_their_prefixes() {
+    let lab = Lab::with_claude();
+    for name in ["a", "b"] {
+        lab.write(format!("plugin/{name}/.claude-plugin/plugin.json"), json!({"name": name}).to_string());
+        lab.write(format!("plugin/{name}/skills/count/SKILL.md"), "---\ndescription: Counts.\n---\n");
+    }
+    lab.write("prompts.txt", "Count that\n");
+    lab.model
+        .play(json!({"rules": [{"steps": [{"tool": "Skill", "input": {"skill": "b:count"}}, {"text": "Done."}]}]}));
+
+    let outcome = triggers(&lab, "--together --set prompts.txt --skill a:count").exits(1);
+
+    outcome.says("Count that  a:count").says("b:count 1/1").says("  a:count  with");
+}

@@ -39,7 +39,7 @@ pub(super) fn render_triggers(report: &TriggerReport) -> String {
     let rows = prompts.iter().map(|prompt| {
         let interval = prompt.with.interval.map(|interval| format!(" ({interval})")).unwrap_or_default();
         let correct = format!("{}/{}{interval}", prompt.with.correct, prompt.with.runs);
-        vec![prompt.mark().glyph().to_owned(), cell(&prompt.prompt), cell(&prompt.wants()), correct]
+        vec![prompt.mark().glyph().to_owned(), cell(&prompt.prompt), cell(&prompt.wants), correct]
     });
     let thefts = report.thefts.iter().map(|theft| {
         format!("{} fired in place of {} in {}", code(&theft.thief), code(&theft.victim), counted(theft.runs, "run"))

@@ -13,6 +13,7 @@ use crate::engine::{CauseKind, Diagnosis, Firing, Instead, Row};
 use crate::model::arm::Arm;
 use crate::model::plugin::short_id;
 use crate::model::run::Purpose;
+use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
 use crate::tui::action::{Action, Pane};
 use crate::tui::attempt::marks;
@@ -158,14 +159,15 @@ impl TriggersScreen {
         let prompt = spread(text, span(if is_unsaved(row) { "*" } else { "" }, theme::WARN), widths.prompt);
         let is_picked = !state.picks.skipped_cases.contains(&row.entry.id);
         let wants = match row.case() {
-            Some(_) => plain(wants(&row.should_fire, &row.must_not_fire)),
+            Some(_) => plain(wants(&row.should_fire, &row.must_not_fire, &state.board.suite)),
             None => span("✗ skill is gone", theme::BAD),
         };
         let runs = arms.iter().map(|arm| {
             let marks = row.cell(arm, Purpose::Probe).map(|cell| marks(cell, RUNS_WIDTH - 1, state.now));
             column(marks.unwrap_or_default(), runs_width(arm))
         });
-        let fired = column(what_fired(row, &self.probe.arm, widths.fired.saturating_sub(1)), widths.fired);
+        let fired = what_fired(row, &self.probe.arm, &state.board.suite, widths.fired.saturating_sub(1));
+        let fired = column(fired, widths.fired);
         let start = [pick(usize::from(is_picked), 1).into(), prompt, column(wants, widths.wants)];
         join(start.into_iter().chain(runs).chain([fired]))
     }
@@ -186,7 +188,7 @@ fn aside(state: &State) -> Line {
 }
 
 /// `proofread 3/3 +1`: the skills that fired and fit, those that should not have first. Outdated counts are dim.
-fn what_fired(row: &Row, arm: &Arm, width: usize) -> Line {
+fn what_fired(row: &Row, arm: &Arm, suite: &Suite, width: usize) -> Line {
     let Some(cell) = row.cell(arm, Purpose::Probe) else { return Line::default() };
     let is_stale = cell.runs().next().is_none();
     let firing = if is_stale { Firing::of(row, &cell.stale) } else { Firing::of(row, cell.runs()) };
@@ -198,7 +200,7 @@ fn what_fired(row: &Row, arm: &Arm, width: usize) -> Line {
     fired.sort_by_key(|(skill, times)| (row.should_fire.contains(skill), Reverse(**times)));
     for (index, (skill, times)) in fired.iter().enumerate() {
         let style = if is_stale { theme::DIM } else { style_of(row, skill) };
-        let name = span(format!("{}{}", if index > 0 { ", " } else { "" }, short_id(skill)), style);
+        let name = span(format!("{}{}", if index > 0 { ", " } else { "" }, suite.brief_id(skill)), style);
         let count = span(format!(" {times}/{}", firing.runs), style);
         let room = width.saturating_sub(text.width() + count.width() + more(fired.len() - index - 1).width());
         if index > 0 && name.width() > room {
