@@ -75,6 +75,7 @@ impl Report {
             claude_version: identity.cli_version,
             started_at: options.started,
             duration_seconds: options.seconds_so_far(),
+            is_export: false,
             cost_usd: board.status.spent.usd,
             partial: reason.is_some(),
             partial_reason: reason.as_ref().map(Into::into),

@@ -35,6 +35,9 @@ pub struct Report {
     #[serde(serialize_with = "milliseconds")]
     pub started_at: Timestamp,
     pub duration_seconds: u64,
+    /// The explorer wrote it from runs that it had, so the duration is not theirs.
+    #[serde(skip)]
+    pub is_export: bool,
     /// What this command spent. A reused run shows its own cost but adds nothing here.
     pub cost_usd: f64,
     pub partial: bool,
@@ -321,9 +324,11 @@ impl Report {
         let mut parts = vec![
             format!("{} of {} passed", self.aggregates.cases_passed, counted(self.cases.len(), "case")),
             counted(self.runs().count(), "run"),
-            format!("{} s", self.duration_seconds),
-            self.spend(self.cost_usd, self.tokens),
         ];
+        if !self.is_export {
+            parts.push(format!("{} s", self.duration_seconds));
+        }
+        parts.push(self.spend(self.cost_usd, self.tokens));
         parts.extend(self.provenance.savings(self.tokens).phrases());
         parts.join(" · ")
     }

@@ -31,7 +31,7 @@ pub fn export(
     options: &ReportOptions,
     labels: &[CheckedLabel],
 ) -> Result<Export> {
-    let mut report = Report::new(board, settings, options);
+    let mut report = Report { is_export: true, ..Report::new(board, settings, options) };
     let (folder, page, markdown) = if report.cases.is_empty() {
         let probed = board.rows().filter(|row| row.cells.iter().any(|cell| cell.runs().next().is_some()));
         let probed: Vec<_> = probed.map(|row| row.entry.id.clone()).collect();

@@ -271,7 +271,8 @@ fn a_report_can_be_exported() {
     assert!(desk.lab.files("plugin/evals/results").iter().any(|file| file.ends_with("report.html")));
 
     desk.press("M").wait_for("Copied the evidence");
-    assert!(matches!(desk.effects.last(), Some(skilldelta::tui::Effect::Copy(text)) if text.contains("### Cases")));
+    let Some(skilldelta::tui::Effect::Copy(text)) = desk.effects.last() else { panic!("nothing was copied") };
+    assert!(text.contains("### Cases") && text.contains(" runs · $"), "{text}");
 }
 
 #[test]
