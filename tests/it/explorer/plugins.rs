@@ -31,6 +31,15 @@ fn a_marketplace_opens_to_what_was_found() {
 }
 
 #[test]
+fn a_marketplace_without_cases_leads_to_thefts_and_then_to_the_prompts_that_were_tried() {
+    let lab = Lab::new();
+    assorted_marketplace(&lab);
+    let mut desk = open(lab, "market");
+    desk.shows("2 tests whether one plugin's skills take another's prompts.");
+    desk.run("2nWater the roses\n").press("1").shows("2 shows your 1 unsaved prompt");
+}
+
+#[test]
 fn going_from_plugin_to_plugin_keeps_the_results_and_spends_nothing() {
     let lab = Lab::new();
     assorted_marketplace(&lab);

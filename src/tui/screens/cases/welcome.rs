@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Rect};
 
 use crate::model::text::{counted, one_line};
-use crate::tui::action::Action;
+use crate::tui::action::{Action, Tab};
 use crate::tui::captions::explain;
 use crate::tui::keymap::offer;
 use crate::tui::state::State;
@@ -32,6 +32,12 @@ pub fn draw(state: &State, canvas: &mut Canvas, area: Rect) {
         text.push(Line::default());
         text.push(offer(Action::New, "takes a prompt that should make Claude pick a skill. Start here."));
         text.push(offer(Action::ProposePrompts, "has a model propose some instead."));
+        if !state.settings.prompts.is_empty() {
+            let prompts = counted(state.settings.prompts.len(), "unsaved prompt");
+            text.push(offer(Action::Show(Tab::Triggers), &format!("shows your {prompts}, which can become cases.")));
+        } else if suite.plugins.len() > 1 {
+            text.push(offer(Action::Show(Tab::Triggers), "tests whether one plugin's skills take another's prompts."));
+        }
         if suite.plugins.len() > 1 {
             text.push(offer(Action::Plugins, "goes to one of the plugins."));
         }
