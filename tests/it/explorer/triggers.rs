@@ -227,3 +227,19 @@ fn prompts_are_proposed_for_all_skills_under_one_estimate_and_one_failure_loses_
     assert_eq!(cases, [r#"count-ants ["crowd:a"]"#, r#"herd-cats ["crowd:c"]"#, "near-miss-hi []"]);
     assert_eq!(spent(&desk), 0.0);
 }
+
+#[test]
+fn thefts_and_the_dialogs_around_them_fit_any_size() {
+    let mut desk = Desk::open(crowd());
+    paste(desk.run("2r"), "日本語の請求書 \u{1b}[2J invoices\nAnother").press("\n").run("r");
+    for keys in ["", "T", "T\n", "T\nG→", "Ge", "g=", "L", "P→", "\t", "/nothing\n"] {
+        desk.press(keys);
+        for size in [(0, 0), (1, 1), (3, 40), (12, 5), (30, 9), (64, 17), (139, 18), (140, 17), (300, 90)] {
+            desk.size = size;
+            let screen = desk.screen();
+            assert!(!screen.contains('\u{1b}'), "{keys:?} at {size:?}");
+            assert!(size.0 < 64 || screen.contains('╯'), "{keys:?} at {size:?}:\n{screen}");
+        }
+        desk.press("\x1b\x1b");
+    }
+}
