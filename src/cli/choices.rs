@@ -11,7 +11,7 @@ use super::store;
 use crate::agent::claude;
 use crate::engine::{Budget, Services};
 use crate::headless::Writing;
-use crate::headless::{Job, Logging};
+use crate::headless::{CommandSetup, Logging};
 use crate::model::arm::{Arm, Version};
 use crate::model::settings::{DEFAULT_BUDGET_USD, Selection, Servers, Settings};
 use crate::model::suite::Suite;
@@ -118,9 +118,13 @@ impl Choices {
         self.settings.outputs.extend(paths.into_iter().filter_map(|path| real_path(path)));
     }
 
-    pub fn job(mut self, services: Services, flags: LogFlags) -> Job {
+    pub fn job(mut self, services: Services, flags: LogFlags) -> CommandSetup {
         self.writes(&flags.debug_file);
-        Job { services, settings: self.settings, logging: Logging { verbose: flags.verbose, file: flags.debug_file } }
+        CommandSetup {
+            services,
+            settings: self.settings,
+            logging: Logging { verbose: flags.verbose, file: flags.debug_file },
+        }
     }
 }
 

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
 use crate::engine::{Batch, Run, Services};
-use crate::headless::{Driver, Exit, Job, Logging};
+use crate::headless::{CommandSetup, Driver, Exit, Logging};
 use crate::model::identity::{SetupCheck, SetupError};
 use crate::model::settings::{Ablation, Settings};
 use crate::model::transcript::{Init, Kind, Transcript};
@@ -32,7 +32,7 @@ pub async fn live_checks(mut services: Services, mut settings: Settings) -> Resu
     settings.runs = Some(1);
     settings.trusted = true;
 
-    let mut driver = Driver::start(Job { services, settings, logging: Logging::default() })?;
+    let mut driver = Driver::start(CommandSetup { services, settings, logging: Logging::default() })?;
     let checks = run_case(&mut driver).await;
     let exit = driver.close(Ok(Exit::Success)).await?;
     Ok((checks?, exit))

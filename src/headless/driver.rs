@@ -19,12 +19,13 @@ use crate::model::arm::Arm;
 use crate::model::run::{Purpose, RunId};
 use crate::model::settings::Settings;
 use crate::model::text::one_line;
-use crate::model::transcript::{Kind, Line, Output, Transcript};
+use crate::model::transcript::{Line, Output, Transcript};
 use crate::report::PartialReason;
+use crate::view::steps::{StepKind, StepReader};
 use crate::view::{Styled, Tone};
 
 /// All that a headless command needs to start the engine.
-pub struct Job {
+pub struct CommandSetup {
     pub services: Services,
     pub settings: Settings,
     pub logging: Logging,
@@ -60,12 +61,12 @@ pub struct Driver {
     signal: Option<u8>,
     /// Cancelled by a signal, to stop an experiment.
     pub cancel: CancellationToken,
-    /// Started only when needed, because reading the terminal suspends a background job.
+    /// Started only when needed, because reading the terminal suspends a background setup.
     keyboard: Option<UnboundedReceiver<String>>,
 }
 
 /// What happened, after the driver has done its own part about it.
-pub enum Step {
+pub enum DriverEvent {
     Event(Event),
     /// A line, typed with no question open.
     Enter(String),
@@ -74,7 +75,7 @@ pub enum Step {
 }
 
 impl Driver {
-    pub fn start(Job { services, settings, logging }: Job) -> Result<Self> {
+    pub fn start(CommandSetup { services, settings, logging }: CommandSetup) -> Result<Self> {
         let listen = |kind| signal(kind).map(|signal| (kind, signal)).context("cannot listen for signals");
         let signals =
             [listen(SignalKind::interrupt())?, listen(SignalKind::terminate())?, listen(SignalKind::hangup())?];
@@ -176,7 +177,7 @@ impl Driver {
     pub async fn run(&mut self, batch: Batch) -> Result<()> {
         self.purpose = batch.purpose;
         self.send(Command::Run(batch));
-        while !matches!(self.step().await?, Step::Event(Event::Finished(..))) {}
+        while !matches!(self.step().await?, DriverEvent::Event(Event::Finished(..))) {}
         Ok(())
     }
 
@@ -228,9 +229,9 @@ impl Driver {
         Stream::Err.print(&Styled::new(Tone::Bold, question));
         loop {
             match self.step().await? {
-                Step::Event(_) => {}
-                Step::Enter(line) => return Ok(Some(line)),
-                Step::EndOfInput | Step::Signal => {
+                DriverEvent::Event(_) => {}
+                DriverEvent::Enter(line) => return Ok(Some(line)),
+                DriverEvent::EndOfInput | DriverEvent::Signal => {
                     Stream::Err.line("");
                     return Ok(None);
                 }
@@ -238,7 +239,7 @@ impl Driver {
         }
     }
 
-    pub async fn step(&mut self) -> Result<Step> {
+    pub async fn step(&mut self) -> Result<DriverEvent> {
         loop {
             let typed = async {
                 match &mut self.keyboard {
@@ -255,13 +256,13 @@ impl Driver {
                 biased;
                 Some(kind) = signal => {
                     self.stop(kind);
-                    return Ok(Step::Signal);
+                    return Ok(DriverEvent::Signal);
                 }
                 event = self.session.events.recv() => {
                     let Some(event) = event else { bail!("the engine stopped unexpectedly") };
                     self.session.board.apply(&event);
                     self.show(&event);
-                    return Ok(Step::Event(event));
+                    return Ok(DriverEvent::Event(event));
                 }
                 line = typed => {
                     if line.is_none() {
@@ -270,7 +271,7 @@ impl Driver {
                     if self.board().question.is_some() {
                         self.send(Command::Answer(line.is_some_and(|line| console::is_yes(&line))));
                     } else {
-                        return Ok(line.map_or(Step::EndOfInput, Step::Enter));
+                        return Ok(line.map_or(DriverEvent::EndOfInput, DriverEvent::Enter));
                     }
                 }
             }
@@ -335,9 +336,9 @@ impl Driver {
             return;
         }
         for event in Transcript::default().push(line.clone()) {
-            let text = match &event.kind {
-                Kind::Text(text) => one_line(text, 200),
-                Kind::Call(call) => one_line(&format!("{} {}", call.tool, call.input), 200),
+            let text = match StepReader::default().read(event, &[]).map(|step| step.kind) {
+                Some(StepKind::Reply(text)) => one_line(text, 200),
+                Some(StepKind::Call(_, call)) => one_line(&format!("{} {}", call.tool, call.input), 200),
                 _ => continue,
             };
             self.meter.above(|| {

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 use serde_json::{Value, json};
 
 use super::console::{self, Json, Stream};
-use super::driver::{Driver, Job};
+use super::driver::{CommandSetup, Driver};
 use super::{Exit, Writing};
 use crate::engine::Diagnosis;
 use crate::experiments::explain::{self, ExplainStage, Explanation, Miss, PartEffect, TextPart, Topic};
@@ -25,8 +25,8 @@ pub struct ExplainOptions {
     pub json: Json,
 }
 
-pub async fn explain(job: Job, options: ExplainOptions) -> Result<Exit> {
-    let mut driver = Driver::start(job)?;
+pub async fn explain(setup: CommandSetup, options: ExplainOptions) -> Result<Exit> {
+    let mut driver = Driver::start(setup)?;
     let exit = carry_out(&mut driver, &options).await;
     driver.close(exit).await
 }

@@ -18,7 +18,7 @@ mod tune_report;
 use std::process::ExitCode;
 
 pub use conversations::conversations;
-pub use driver::{Driver, Job, Logging, Writing};
+pub use driver::{CommandSetup, Driver, Logging, Writing};
 pub use explain::{ExplainOptions, explain};
 pub use propose_prompts::propose_prompts;
 pub use run::{RunOptions, conclude, run};

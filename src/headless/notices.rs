@@ -13,7 +13,7 @@ use crate::model::plugin::Plugin;
 use crate::model::run::Purpose;
 use crate::model::settings::{Settings, tool_of};
 use crate::model::suite::{Finding, Suite};
-use crate::model::text::{counted, one_line};
+use crate::model::text::one_line;
 use crate::view::cost;
 use crate::view::{Styled, Tone};
 
@@ -64,11 +64,7 @@ impl Notices {
         if !expected.has_work() || self.announced == Some(progress.started) {
             return;
         }
-        let work = match expected.runs {
-            0 => counted(expected.judgements, "judgement"),
-            runs => counted(runs, "run"),
-        };
-        let mut line = Styled::new(Tone::Bold, format!("{work}, {}", cost::expected(&expected, purpose)));
+        let mut line = Styled::new(Tone::Bold, cost::work(&expected, purpose));
         if expected.runs > 1 {
             line = line.and(Tone::Plain, format!(", up to {} at a time", progress.concurrency.min(expected.runs)));
         }

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::Exit;
 use super::console::{self, Stream};
-use super::driver::{Driver, Job};
+use super::driver::{CommandSetup, Driver};
 use super::tune::TuneOptions;
 use crate::engine::StopReason;
 use crate::experiments::propose_prompts::{self, ProposedPrompts};
@@ -15,8 +15,13 @@ use crate::model::text::{counted, one_line};
 use crate::suite::MODEL_WRITTEN_TAG;
 use crate::view::{Styled, Tone};
 
-pub async fn propose_prompts(job: Job, skills: &[String], model: Option<String>, options: TuneOptions) -> Result<Exit> {
-    let mut driver = Driver::start(job)?;
+pub async fn propose_prompts(
+    setup: CommandSetup,
+    skills: &[String],
+    model: Option<String>,
+    options: TuneOptions,
+) -> Result<Exit> {
+    let mut driver = Driver::start(setup)?;
     let exit = match propose(&mut driver, skills, model, options.yes).await {
         Ok(proposed) => pick_and_save(&mut driver, &proposed, skills.len() > 1, &options).await,
         Err(error) => error.downcast().map(|reason: StopReason| {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::console::{self, Json, Stream};
-use super::driver::{Driver, Job, Step};
+use super::driver::{CommandSetup, Driver, DriverEvent};
 use super::{Exit, summary};
 use crate::engine::{Batch, Board, Cell, Command, Event, Save, Subset, Watching};
 use crate::experiments::labels;
@@ -23,8 +23,8 @@ pub struct RunOptions {
     pub skip_baseline: bool,
 }
 
-pub async fn run(job: Job, mut options: RunOptions) -> Result<Exit> {
-    let mut driver = Driver::start(job)?;
+pub async fn run(setup: CommandSetup, mut options: RunOptions) -> Result<Exit> {
+    let mut driver = Driver::start(setup)?;
     let exit =
         if options.watch { follow(&mut driver, &mut options).await } else { once(&mut driver, &mut options).await };
     driver.close(exit).await
@@ -50,10 +50,10 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
     loop {
         let mut is_finished = false;
         match driver.step().await? {
-            Step::Event(Event::Finished(..)) => is_finished = driver.board().status.progress.is_none(),
+            DriverEvent::Event(Event::Finished(..)) => is_finished = driver.board().status.progress.is_none(),
             // Our output may be going to a file in the plugin, where telling of each change would cause the next.
-            Step::Event(Event::Saved(save)) if needs_enter(&save) && told.as_ref() == Some(&save) => {}
-            Step::Event(Event::Saved(save)) => {
+            DriverEvent::Event(Event::Saved(save)) if needs_enter(&save) && told.as_ref() == Some(&save) => {}
+            DriverEvent::Event(Event::Saved(save)) => {
                 told = Some(save.clone());
                 Stream::Err.line(format!("\n{save}"));
                 options.terms.started = Timestamp::now();
@@ -64,12 +64,12 @@ async fn follow(driver: &mut Driver, options: &mut RunOptions) -> Result<Exit> {
                     _ => console::note(format_args!("this change starts no run by itself; {how_to_run} to run")),
                 }
             }
-            Step::Enter(_) => {
+            DriverEvent::Enter(_) => {
                 options.terms.started = Timestamp::now();
                 driver.send(Command::Run(driver.whole_suite(true)));
             }
-            Step::Signal if driver.board().status.progress.is_none() => return Ok(Exit::Success),
-            Step::Signal | Step::EndOfInput | Step::Event(_) => {}
+            DriverEvent::Signal if driver.board().status.progress.is_none() => return Ok(Exit::Success),
+            DriverEvent::Signal | DriverEvent::EndOfInput | DriverEvent::Event(_) => {}
         }
         let board = driver.board();
         let is_idle =

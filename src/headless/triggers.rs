@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::Exit;
 use super::causes::CauseLines;
 use super::console::{self, Json};
-use super::driver::{Driver, Job};
+use super::driver::{CommandSetup, Driver};
 use super::summary::{self, NAME_LIMIT};
 use super::table::Table;
 use crate::engine::{Batch, Subset};
@@ -23,6 +23,7 @@ use crate::report::{
 };
 use crate::suite;
 use crate::view::sample::{self, USUAL_SIZE};
+use crate::view::triggers::RIVAL_NOTE;
 use crate::view::{Styled, Tone, cost};
 
 pub struct TriggerOptions {
@@ -36,8 +37,8 @@ pub struct TriggerOptions {
     pub yes: bool,
 }
 
-pub async fn triggers(job: Job, options: TriggerOptions) -> Result<Exit> {
-    let mut driver = Driver::start(job)?;
+pub async fn triggers(setup: CommandSetup, options: TriggerOptions) -> Result<Exit> {
+    let mut driver = Driver::start(setup)?;
     let exit = probe(&mut driver, &options).await;
     driver.close(exit).await
 }
@@ -122,6 +123,7 @@ fn render(report: &TriggerReport, suite: &Suite) -> Styled {
     }
     if !report.thefts.is_empty() {
         text = text.and(Tone::Plain, '\n').then(thefts_table(&report.thefts).render());
+        text = text.and(Tone::Dim, format!("  {RIVAL_NOTE}\n"));
     }
     let mut causes = CauseLines::default();
     for prompt in &report.prompts {
@@ -188,10 +190,12 @@ fn listing(listing: &ListingReport) -> Styled {
     let mut text = Styled::new(Tone::Dim, format!("\n  as the model is shown them, in {}\n", size(&listing.with)));
     for skill in &listing.lines {
         let meter = format!("{}/{}", skill.length, listing.description_limit);
-        let (tone, meter) = match skill.crowded_out {
-            true => (Tone::Warning, "crowded out of the list".to_owned()),
-            false if skill.length > listing.description_limit => (Tone::Warning, format!("{meter}, cut")),
-            false => (Tone::Dim, meter),
+        let (tone, meter) = if skill.crowded_out {
+            (Tone::Warning, "crowded out of the list".to_owned())
+        } else if skill.length > listing.description_limit {
+            (Tone::Warning, format!("{meter}, cut"))
+        } else {
+            (Tone::Dim, meter)
         };
         text =
             text.and(Tone::Plain, format!("  {} ", skill.line)).and(tone, format!("({meter})")).and(Tone::Plain, '\n');

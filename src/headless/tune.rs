@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow, bail};
 
 use super::Exit;
 use super::console::{self, Json, Stream};
-use super::driver::{Driver, Job, Writing};
+use super::driver::{CommandSetup, Driver, Writing};
 use super::tune_report::TuneReport;
 use crate::experiments::tune::{self, Outcome, TooFew, TuneRequest, Tuning};
 use crate::model::run::Purpose;
@@ -18,8 +18,8 @@ pub struct TuneOptions {
     pub json: Json,
 }
 
-pub async fn tune(job: Job, request: TuneRequest, options: TuneOptions) -> Result<Exit> {
-    let mut command = TuneCommand { driver: Driver::start(job)?, options };
+pub async fn tune(setup: CommandSetup, request: TuneRequest, options: TuneOptions) -> Result<Exit> {
+    let mut command = TuneCommand { driver: Driver::start(setup)?, options };
     let exit = command.descriptions(request).await;
     command.driver.close(exit).await
 }

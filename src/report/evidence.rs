@@ -85,7 +85,8 @@ impl EvidenceReader<'_> {
         let mut servers: Vec<_> = served().map(|(_, server)| server_report(server)).collect();
         let mut warnings = Vec::new();
         let withholds = has_plugin && self.settings.grants.servers == Servers::Mocked;
-        for (plugin, server) in self.board.suite.unmocked_servers(case).filter(|_| withholds) {
+        let withheld = if withholds { self.board.suite.unmocked_servers(case).collect() } else { Vec::new() };
+        for (plugin, server) in withheld {
             let id = server_id(Some(&plugin.name), &server.name);
             warnings.push(format!("{id} has no mock and was not started"));
             let (server, kind) = (id.replace(':', "_"), "shadow".to_owned());
@@ -106,9 +107,10 @@ impl EvidenceReader<'_> {
                 warnings.push(format!("{name}: _tools.json does not describe {}", bare.join(", ")));
             }
             for (called, &count) in &run.record.activity.tools {
-                let tool = called.strip_prefix(&tool_name(id, ""));
-                let tool = tool.filter(|_| !server.tools.keys().any(|mocked| tool_name(id, mocked) == *called));
-                unmocked.extend(tool.map(|tool| UnmockedCalls { tool: format!("{name}/{tool}"), count }));
+                let Some(tool) = called.strip_prefix(&tool_name(id, "")) else { continue };
+                if !server.tools.keys().any(|mocked| tool_name(id, mocked) == *called) {
+                    unmocked.push(UnmockedCalls { tool: format!("{name}/{tool}"), count });
+                }
             }
         }
         MockReport { servers, warnings, calls: calls_report(run, evidence, unmocked) }
@@ -121,8 +123,12 @@ fn calls_report(run: &Run, evidence: &Evidence, unmocked: Vec<UnmockedCalls>) ->
     // The call that aborts a run gets no answer, so it is not among the others.
     let is_aborted = matches!(run.record.ending, Ending::Aborted(_));
     // A run is charged for its agent and its mocks together.
-    let agent = evidence.transcript.finish().filter(|_| is_aborted || answered(AnsweredBy::Model) > 0);
-    let cost_usd = agent.map_or(0.0, |agent| (run.record.usage.usd - agent.usage.usd).max(0.0));
+    let cost_usd = match evidence.transcript.finish() {
+        Some(agent) if is_aborted || answered(AnsweredBy::Model) > 0 => {
+            (run.record.usage.usd - agent.usage.usd).max(0.0)
+        }
+        _ => 0.0,
+    };
     MockCalls {
         total: calls.len() + usize::from(is_aborted),
         errors: calls.iter().filter(|call| call.is_error).count(),

@@ -16,6 +16,16 @@ pub fn expected(forecast: &Forecast, purpose: Purpose) -> String {
     of_share(forecast, purpose, 1.0)
 }
 
+/// What is to be paid for, and how much: `24 runs, about $0.90`.
+pub fn work(forecast: &Forecast, purpose: Purpose) -> String {
+    let work = match (forecast.runs, forecast.judgements) {
+        (runs, 0) => counted(runs, "run"),
+        (0, judgements) => counted(judgements, "judgement"),
+        (runs, judgements) => format!("{} and {}", counted(runs, "run"), counted(judgements, "judgement")),
+    };
+    format!("{work}, {}", expected(forecast, purpose))
+}
+
 /// Of so many calls that each propose prompts.
 pub fn of_proposals(calls: usize) -> String {
     format!("about {} at a guess", dollars(TYPICAL_PROPOSAL_USD * calls as f64))
@@ -26,11 +36,16 @@ pub fn of_share(forecast: &Forecast, purpose: Purpose, share: f64) -> String {
     if let Some(usd) = forecast.usd {
         return format!("about {}", dollars(usd * share));
     }
+    guess(forecast.runs.max(1) as f64 * share, purpose)
+}
+
+/// For so many runs, before any has been priced.
+pub fn guess(runs: f64, purpose: Purpose) -> String {
     let each = match purpose {
         Purpose::Probe => TYPICAL_PROBE_USD,
         Purpose::Score => TYPICAL_RUN_USD,
     };
-    format!("about {} at a guess", dollars(each * forecast.runs.max(1) as f64 * share))
+    format!("about {} at a guess", dollars(each * runs))
 }
 
 /// What the prompt cache and stored runs have spared.

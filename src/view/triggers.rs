@@ -10,6 +10,9 @@ use crate::model::case::CaseId;
 use crate::model::run::Purpose;
 use crate::model::suite::Suite;
 
+/// Why a stolen prompt's run is longer, and costs more, than one that went right.
+pub const RIVAL_NOTE: &str = "A run goes on after another skill fires: the wanted one may still follow.";
+
 /// Sums over the current probes. A suite can have thousands of prompts, so a row is counted again only when it changes.
 #[derive(Debug, Default)]
 pub struct TriggerTotals {

@@ -125,11 +125,11 @@ fn a_large_set_says_its_cost_first_and_can_be_sampled() {
     lab.write("set.jsonl", (0..150).map(|number| format!("{}\n", line(number))).collect::<String>());
 
     let mut terminal = lab.skilldelta("triggers plugin --trust-plugin --set set.jsonl").terminal(160, 30);
-    terminal.wait_for("all 150 prompts take 450 runs, about $13.50").wait_for("[s/a/N]").press("\r");
+    terminal.wait_for("all 150 prompts take 450 runs, about $6.75").wait_for("[s/a/N]").press("\r");
     assert_eq!(terminal.wait_for("nothing was spent").wait_for_exit(), 1);
     assert!(lab.model.requests().is_empty());
 
-    let result = triggers(&lab, "--set set.jsonl --sample 2 --seed 5").exits(1).says("2 runs, about $0.06").json();
+    let result = triggers(&lab, "--set set.jsonl --sample 2 --seed 5").exits(1).says("2 runs, about $0.03").json();
     assert_eq!(result["sample"], json!({"size": 2, "of": 150, "seed": 5}));
     assert_eq!((&result["prompts"][0]["prompt"], lab.model.requests().len()), (&json!("Ask-0"), 2));
 }

@@ -9,10 +9,11 @@ use super::tuning::{Comparison, Outcome, Stage, Tuning};
 use crate::engine::{FiringCount, SkillFiring, StopReason};
 use crate::experiments::prompt::PromptKind;
 use crate::model::diff;
+use crate::model::run::Purpose;
 use crate::model::stats::{Delta, Reading};
 use crate::model::text::{counted, one_line};
 use crate::model::usage::dollars;
-use crate::view::{Styled, Tone};
+use crate::view::{Styled, Tone, cost};
 
 const NAME_LIMIT: usize = 48;
 
@@ -33,7 +34,10 @@ impl Tuning {
                 ),
             },
         ];
-        let cost = plan.usd().map_or("cost not known yet".to_owned(), |usd| format!("about {}", dollars(usd)));
+        let cost = match plan.usd() {
+            Some(usd) => format!("about {}", dollars(usd)),
+            None => cost::guess(plan.probes() as f64, Purpose::Probe),
+        };
         let cost =
             Styled::new(Tone::Bold, format!("At most {} and one model call, {cost}.", counted(plan.probes(), "probe")));
         let budget = plan.left_usd.map(|left| format!(" The budget has {} left.", dollars(left)));
@@ -108,7 +112,8 @@ impl Tuning {
         let mut lines = vec![title.and(Tone::Dim, format!(", {} fresh runs each", self.plan.held_out_runs()))];
         for (label, results) in [("current".to_owned(), current), (format!("candidate {}", index + 1), winner)] {
             let SkillFiring { recall, false_fires } = results.skill();
-            let text = format!("{label:<12} recall {}  false fires {}", share(recall), share(false_fires));
+            let text =
+                format!("{label:<12} fires when it should {}, when it must not {}", share(recall), share(false_fires));
             lines.push(indented(Tone::Plain, text).and(Tone::Warning, errors(results)));
         }
         lines.extend(winner.against(current).overall.map(lead));

@@ -1,6 +1,6 @@
 //! The lines above the footer: what just happened, the one next step, and how far the batch is.
 
-use crate::engine::{Forecast, StopReason, Watching};
+use crate::engine::{StopReason, Watching};
 use crate::model::change::Change;
 use crate::model::run::Purpose;
 use crate::model::text::counted;
@@ -13,6 +13,7 @@ use crate::tui::screens::Screen;
 use crate::tui::state::{Background, State};
 use crate::tui::widgets::text::{Line, blank, dim, fit, join, line, plain, span, spread, wrap};
 use crate::tui::widgets::{figures, theme};
+use crate::view::cost;
 
 /// A longer message can be read in full among the messages.
 const MAX_ROWS: usize = 3;
@@ -104,7 +105,7 @@ fn what_changed(state: &State) -> Line {
     ]);
     if board.status.progress.is_some() {
         if save.rerunning {
-            text.push_span(dim(format!(": {}", cost(save.forecast))));
+            text.push_span(dim(format!(": {}", cost::work(&save.forecast, state.focus.tab().purpose()))));
         }
     } else if let Some(revision) = board.revision(board.status.revision)
         && revision.changes.iter().cloned().eq(save.changes.iter().map(Change::to_string))
@@ -116,11 +117,6 @@ fn what_changed(state: &State) -> Line {
         }
     }
     text + plain(". ")
-}
-
-/// What is to be paid for, without what is reused.
-fn cost(forecast: Forecast) -> String {
-    Forecast { kept: 0, kept_baseline: 0, ..forecast }.to_string()
 }
 
 fn next_step(state: &State, screen: &dyn Screen) -> Line {
@@ -148,7 +144,7 @@ fn next_step(state: &State, screen: &dyn Screen) -> Line {
             Purpose::Probe => "tests which skill fires",
             Purpose::Score => "runs the cases",
         };
-        return offer(Action::Run, what) + dim(format!(": {}", cost(forecast)));
+        return offer(Action::Run, what) + dim(format!(": {}", cost::work(&forecast, tab.purpose())));
     }
     if errors > 0 && tab != Tab::Plugin {
         return offer(Action::Show(Tab::Plugin), &format!("shows {} in the files.", counted(errors, "error")));

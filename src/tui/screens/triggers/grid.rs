@@ -25,13 +25,12 @@ use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::figures::pick;
 use crate::tui::widgets::text::{Line, Span, blank, dim, fit, join, left, line, plain, span, spread, titled};
 use crate::tui::widgets::theme;
-use crate::view::triggers::wants;
+use crate::view::triggers::{RIVAL_NOTE, wants};
 
 /// The pointer and the pick.
 const MARGIN: usize = 3;
 const RUNS_WIDTH: usize = 7;
 const ARM_WIDTH: usize = 13;
-const RIVAL_NOTE: &str = "A run goes on after another skill fires: the wanted one may still follow.";
 
 /// What a click on a column of skills means.
 pub const WANTED_COLUMN: usize = 0;
