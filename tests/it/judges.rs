@@ -34,11 +34,11 @@ fn judges_write_no_cache_and_cost_no_more_than_the_references_on_the_pinned_cli(
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn a_judge_that_changes_model_gives_no_verdict() {
+fn a_judge_that_changes_model_gives_no_verdict_on_the_pinned_cli() {
     let lab = Lab::with_claude();
     lab.plugin("p").case("c", "Write.", &[("kind", "type: llm\ncriteria: It is kind.")]);
     let run = |first_answer: Value| {
-        let first = json!({"tools": false, "times": 2, "steps": [first_answer]});
+        let first = json!({"tools": false, "model": "opus-5-6", "steps": [first_answer]});
         lab.model.play(json!({"rules": [first, {"tools": false, "steps": [{"text": "PASS"}]}]}));
         lab.skilldelta("run plugin --trust-plugin --runs 1 --ablation none --judge-model opus --json").run().json()
     };
@@ -47,9 +47,13 @@ fn a_judge_that_changes_model_gives_no_verdict() {
     let judge = lab.model.take_requests().pop().unwrap();
     assert_eq!(result["provenance"]["judges"], json!([judge.model()]));
 
-    let result = run(json!({"refuse": "cyber"}));
-    let verdict = &result["cases"][0]["arms"]["with"][0]["graders"][0];
-    assert_eq!((&verdict["graded"], &result["provenance"]["judges"]), (&json!(false), &json!([])), "{verdict}");
+    for (answer, why) in
+        [(json!({"refuse": "cyber"}), "the judge failed"), (json!({"status": 404}), "answered in place of")]
+    {
+        let result = run(answer);
+        let verdict = &result["cases"][0]["arms"]["with"][0]["graders"][0];
+        assert!(verdict["graded"] == false && verdict["explanation"].as_str().unwrap().contains(why), "{verdict}");
+    }
 }
 
 #[test]

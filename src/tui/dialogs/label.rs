@@ -19,7 +19,8 @@ pub fn open(opinion: Opinion, file: String, state: &mut State) {
         (false, true) => "I disagree: it should fail",
         (false, false) => "I disagree: it should pass",
     };
-    let remark = format!("Kept with the scrubbed evidence in {file}, to test the judge. No score changes.");
+    let remark =
+        "It tests the judge and changes no score. The scrubbed evidence is kept with it, in the case's folder.";
     let note = TextField::new(&opinion.note).or("optional");
     form::open(title, remark, LabelForm { opinion, file, note }, state);
 }

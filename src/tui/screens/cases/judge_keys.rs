@@ -39,7 +39,7 @@ pub fn act(action: Action, row: &Row, shown: Option<ShownVerdict>, review: &Judg
         }
         Action::AskJudgeAgain => {
             state.send(Command::AskJudgeAgain { case: case.id.clone(), run, grader: shown.grader.name.clone() });
-            state.say("Asking the judge again. The verdict goes by all the votes, old and new.");
+            state.say("Asked the judge again. Its new votes join the old, and the majority of all decides.");
         }
         _ => {}
     }
