@@ -19,9 +19,9 @@ pub fn check(plugin: &Plugin, grants: &Grants) -> Vec<Diagnostic> {
             }
             found.push(fault);
         }
-        if let Some(twin) = by_config.insert(&server.config, server) {
+        if let Some(duplicate) = by_config.insert(&server.config, server) {
             let message =
-                format!("`{}` is the same server as `{}`, and only one of them starts", server.name, twin.name);
+                format!("`{}` is the same server as `{}`, and only one of them starts", server.name, duplicate.name);
             found.push(Diagnostic::warning(Code::DuplicateServer, server.place.clone(), message, "keep one of them"));
         }
     }

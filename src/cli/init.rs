@@ -113,8 +113,8 @@ impl InitCommand {
         };
         set.problems.iter().for_each(console::note);
         if self.dry_run {
-            let twins = suite::find_twins(suite, &set.cases);
-            let mut new_cases = set.cases.iter().zip(twins).filter(|(_, twin)| twin.is_none());
+            let duplicates = suite::find_duplicates(suite, &set.cases);
+            let mut new_cases = set.cases.iter().zip(duplicates).filter(|(_, duplicate)| duplicate.is_none());
             return new_cases.try_for_each(|(case, _)| preview(case, suite));
         }
         let created = save(&set.cases, suite)?;
@@ -132,7 +132,7 @@ impl InitCommand {
         let cases = [conversation.to_case(number, &skill.id, !near_miss, kept, &user.scrubber)?];
         let turn = conversation.turn(number)?;
 
-        if suite::find_twins(suite, &cases) == [None] {
+        if suite::find_duplicates(suite, &cases) == [None] {
             preview(&cases[0], suite)?;
             conversation.skipped.note().iter().for_each(console::note);
             if turn.has_image {
@@ -178,7 +178,9 @@ fn save(cases: &[NewCase], suite: &Suite) -> Result<usize> {
     for (case, saved) in cases.iter().zip(&saved) {
         match saved {
             SavedCase::Created(dir) => Stream::Out.line(format!("Created {}", console::near(dir))),
-            SavedCase::Twin(twin) => console::note(format!("\"{}\" is {twin}", one_line(&case.trigger.prompt, 60))),
+            SavedCase::Duplicate(duplicate) => {
+                console::note(format!("\"{}\" is {duplicate}", one_line(&case.trigger.prompt, 60)))
+            }
         }
     }
     Ok(saved.iter().filter_map(SavedCase::created).count())

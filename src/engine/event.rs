@@ -118,6 +118,12 @@ pub struct Progress {
     pub bottleneck: Option<Bottleneck>,
 }
 
+impl Progress {
+    pub fn total(&self) -> usize {
+        self.ended + self.running + self.queued
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Bottleneck {
     /// `-j`, or the most that there can be.

@@ -29,8 +29,8 @@ fn labels(report: &Report) -> Styled {
     let Some(agreement) = report.aggregates.labels else { return Styled::default() };
     let mut text = Styled::from(format!("\n{agreement}.\n"));
     for (case, label) in report.notable_labels() {
-        let standing = format!("{}: {}", label.grader, label.standing());
-        text = text.then(remark(Mark::of(label.is_matched()).styled(), &case.name, &standing));
+        let agreement = format!("{}: {}", label.grader, label.agreement_text());
+        text = text.then(remark(Mark::of(label.is_matched()).styled(), &case.name, &agreement));
     }
     text
 }

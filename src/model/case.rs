@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +20,12 @@ pub struct CaseId(Arc<str>);
 impl CaseId {
     pub fn new(dir: impl Into<Arc<str>>) -> Self {
         Self(dir.into())
+    }
+
+    /// Of the case in `dir`, in a suite at `root`.
+    pub fn of_folder(dir: &Path, root: &Path) -> Self {
+        let relative = dir.strip_prefix(root).unwrap_or(dir).to_string_lossy();
+        Self::new(if relative.is_empty() { "." } else { &relative })
     }
 
     pub fn as_str(&self) -> &str {

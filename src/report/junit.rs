@@ -56,10 +56,10 @@ fn case_test(case: &CaseReport, threshold: f64) -> TestCase {
     let trouble = case.why_not_passing().unwrap_or_default();
     let status = match case.mark() {
         Mark::Pass => TestCaseStatus::success(),
-        Mark::Error => failure(NonSuccessKind::Error, &trouble, &setbacks(case)),
+        Mark::Error => failure(NonSuccessKind::Error, &trouble, &failure_details(case)),
         Mark::Fail => {
             let message = format!("scored {:.2}, below {threshold}: {trouble}", case.aggregates.score);
-            failure(NonSuccessKind::Failure, &message, &setbacks(case))
+            failure(NonSuccessKind::Failure, &message, &failure_details(case))
         }
     };
     let figures = case.aggregates.by_arm.iter().map(|arm| {
@@ -86,15 +86,15 @@ fn prompt_test(prompt: &PromptReport) -> TestCase {
 }
 
 /// Each error, and each grader that the plugin failed.
-fn setbacks(case: &CaseReport) -> String {
+fn failure_details(case: &CaseReport) -> String {
     let mut lines = Vec::new();
     for (arm, runs) in case.arms.iter() {
         for (number, run) in (1..).zip(runs) {
             let aborted = run.aborted.as_ref().map(|abort| format!("aborted by a mock: {}", abort.reason));
             let failed = run.graders.iter().filter(|verdict| verdict.graded && !verdict.passed && arm == ArmName::With);
             let failed = failed.map(|verdict| format!("{}: {}", verdict.name, verdict.explanation));
-            let setbacks = run.error.clone().into_iter().chain(aborted).chain(failed);
-            lines.extend(setbacks.map(|setback| line(&format!("{arm}, run {number}: {setback}"))));
+            let problems = run.error.clone().into_iter().chain(aborted).chain(failed);
+            lines.extend(problems.map(|problem| line(&format!("{arm}, run {number}: {problem}"))));
         }
     }
     lines.join("\n")

@@ -22,7 +22,7 @@ pub struct LabelReport {
 
 impl LabelReport {
     /// `the judge flipped to PASS, as labelled`.
-    pub fn standing(&self) -> String {
+    pub fn agreement_text(&self) -> String {
         let word = |passed| if passed { "PASS" } else { "FAIL" };
         let label = word(self.should_pass);
         let Some(passes) = self.judge_passes else { return format!("labelled {label}, and not judged") };

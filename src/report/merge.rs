@@ -85,8 +85,8 @@ fn verify(parts: &[ShardFile]) -> Result<()> {
         let differences = Vec::from_iter(first.differences(part)).join(" and ");
         let (this, that) = (part.file.display(), first.file.display());
         ensure!(differences.is_empty(), "{this} and {that} come from different {differences}; run them again alike");
-        if let Some(twin) = seen.insert(part.stamp.shard.index, &part.file) {
-            bail!("shard {} is given twice, as {} and {this}", part.stamp.shard, twin.display());
+        if let Some(duplicate) = seen.insert(part.stamp.shard.index, &part.file) {
+            bail!("shard {} is given twice, as {} and {this}", part.stamp.shard, duplicate.display());
         }
     }
     let count = first.stamp.shard.count;

@@ -28,8 +28,7 @@ pub struct CaseDraft {
 
 /// `None` if the filter leaves the case out. As in the reference, that hides its bad values but not its bad syntax.
 pub fn read(folder: &CaseFolder, root: &Path, is_selected: &impl Fn(&str, &[String]) -> bool) -> Option<CaseDraft> {
-    let relative = folder.dir.strip_prefix(root).unwrap_or(&folder.dir).to_string_lossy();
-    let id = CaseId::new(if relative.is_empty() { "." } else { &relative });
+    let id = CaseId::of_folder(&folder.dir, root);
     let mut draft =
         CaseDraft { id, name: file_name(&folder.dir), case: None, plugin_folders: Vec::new(), problems: Vec::new() };
     let Some(files) = CaseFiles::read(folder, &mut draft.problems) else { return Some(draft) };
@@ -202,9 +201,9 @@ fn graders(files: &CaseFiles, dir: &Path, problems: &mut Vec<Diagnostic>) -> Vec
     let graders: Vec<_> = definitions.filter_map(|(fields, file)| grader::read(fields, file, dir, problems)).collect();
 
     let mut names = HashSet::new();
-    for twin in graders.iter().filter(|grader| !names.insert(&grader.name)) {
-        let message = format!("two graders are named `{}`", twin.name);
-        problems.push(Diagnostic::error(Code::DuplicateGrader, twin.place.clone(), message, "rename one of them"));
+    for duplicate in graders.iter().filter(|grader| !names.insert(&grader.name)) {
+        let message = format!("two graders are named `{}`", duplicate.name);
+        problems.push(Diagnostic::error(Code::DuplicateGrader, duplicate.place.clone(), message, "rename one of them"));
     }
     graders
 }

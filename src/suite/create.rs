@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::case::{BLANK_CRITERIA, BLANK_PROMPT};
 use super::discover::SKIPPED;
+use super::duplicates::{Duplicate, find_duplicates};
 use super::files::{CASE_FILE, PROMPT_FILE};
 use super::new_case::{NewCase, NewFile};
-use super::twins::{Twin, find_twins};
 use crate::model::suite::Suite;
 use crate::os::files;
 
@@ -18,28 +18,28 @@ pub enum SavedCase {
     /// With its folder.
     Created(PathBuf),
     /// Nothing was written.
-    Twin(Twin),
+    Duplicate(Duplicate),
 }
 
 impl SavedCase {
     pub fn created(&self) -> Option<&PathBuf> {
         match self {
             Self::Created(dir) => Some(dir),
-            Self::Twin(_) => None,
+            Self::Duplicate(_) => None,
         }
     }
 }
 
-/// Saves each case that has no twin, so saving twice adds nothing. The results are in the order of `cases`.
+/// Saves each case that has no duplicate, so saving twice adds nothing. The results are in the order of `cases`.
 pub fn save_cases(suite: &Suite, cases: &[NewCase]) -> Result<Vec<SavedCase>> {
     // One case that cannot be saved stops all before any is written.
     for case in cases {
         case.files(&case.slug(), suite)?;
     }
     let mut saved = Vec::new();
-    for (case, twin) in cases.iter().zip(find_twins(suite, cases)) {
-        saved.push(match twin {
-            Some(twin) => SavedCase::Twin(twin),
+    for (case, duplicate) in cases.iter().zip(find_duplicates(suite, cases)) {
+        saved.push(match duplicate {
+            Some(duplicate) => SavedCase::Duplicate(duplicate),
             None => SavedCase::Created(CaseOnDisk::plan(case, suite)?.write()?),
         });
     }

@@ -39,8 +39,8 @@ pub fn read(
 ) -> Option<Grader> {
     let (own_keys, read_check) = problems.keep(type_field(fields).and_then(|kind| kind.one_of(&TYPES)))?;
     let known = [own_keys, &COMMON_KEYS].concat();
-    let strangers = fields.fields().into_iter().filter(|field| !known.contains(&field.key));
-    problems.extend(strangers.map(|field| stranger(field, &known)));
+    let unknown = fields.fields().into_iter().filter(|field| !known.contains(&field.key));
+    problems.extend(unknown.map(|field| unknown_key_error(field, &known)));
 
     let name = problems.keep(match file {
         Some(file) if fields.get("name").is_none() => {
@@ -62,18 +62,18 @@ pub fn type_field(fields: Field<'_>) -> Checked<Field<'_>> {
     })
 }
 
-fn stranger(field: Field<'_>, known: &[&str]) -> Diagnostic {
-    let twins = [
+fn unknown_key_error(field: Field<'_>, known: &[&str]) -> Diagnostic {
+    let confusions = [
         ("target", "focus"),
         ("focus", "target"),
         ("prompt", "criteria"),
         ("rubric", "criteria"),
         ("regex", "pattern"),
     ];
-    let twin = twins.into_iter().find(|(written, meant)| *written == field.key && known.contains(meant));
+    let confusion = confusions.into_iter().find(|(written, meant)| *written == field.key && known.contains(meant));
     let owner = TYPES.into_iter().find(|(_, (keys, _))| keys.contains(&field.key));
     let unknown = field.unknown(known);
-    let help = match (twin, owner) {
+    let help = match (confusion, owner) {
         (Some((_, meant)), _) => format!("in this type of grader it is called `{meant}`"),
         (None, Some((kind, _))) => format!("it belongs to `{kind}` graders; the keys here are {}", ticked(known)),
         (None, None) => return unknown,

@@ -24,7 +24,7 @@ impl MarkdownFile {
             None => None,
         };
         problems.extend(match (fences, &header) {
-            (Some(fences), Some(_)) => misread_by_reference(&document, fences),
+            (Some(fences), Some(_)) => misread_by_plugin_eval(&document, fences),
             _ => broken_fence(&document),
         });
         let (fields, body_start) = header.unwrap_or_else(|| (empty(), 0));
@@ -68,7 +68,7 @@ fn header(document: &Document, fences: Fences) -> Checked<(Node, usize)> {
     Ok((fields, body_start))
 }
 
-fn misread_by_reference(document: &Document, fences: Fences) -> Option<Diagnostic> {
+fn misread_by_plugin_eval(document: &Document, fences: Fences) -> Option<Diagnostic> {
     let (at, misreading, help) = match fences.early_end() {
         _ if fences.opening > 0 => {
             (fences.opening, "misses frontmatter that does not start the file", "remove the blank space before it")

@@ -7,6 +7,7 @@ mod add_grader;
 mod case;
 mod create;
 mod discover;
+mod duplicates;
 mod files;
 mod foreign;
 mod grader;
@@ -23,7 +24,6 @@ mod recordings;
 mod scope;
 mod sets;
 mod trigger;
-mod twins;
 
 use std::collections::HashSet;
 use std::path::PathBuf;
@@ -31,6 +31,7 @@ use std::sync::Arc;
 
 pub use add_grader::{OutcomeKind, add_grader};
 pub use create::{CaseOnDisk, SavedCase, create_bare, save_cases};
+pub use duplicates::{Duplicate, find_duplicates};
 pub use files::{is_definition, scaffold_place};
 pub use installed::{Located, locate};
 pub use nearby::{installed_neighbours, neighbour_folders, neighbours};
@@ -39,7 +40,6 @@ pub use paths::scaffold_script;
 pub use scope::TargetError;
 pub use sets::{PromptSet, parse_set, read_set};
 pub use trigger::{find_skill, is_in_view, skill_choices, trigger_case, trigger_entry};
-pub use twins::{Twin, find_twins};
 
 use crate::model::case::Case;
 use crate::model::diagnostic::{Code, Diagnostic, Place};
@@ -112,7 +112,7 @@ pub fn load(selection: &Selection) -> Result<Suite, TargetError> {
             if suite.picked.as_ref().is_some_and(|picked| own.iter().all(|plugin| plugin.id != *picked)) {
                 continue;
             }
-            difference = difference.or_else(|| unknown_to_the_reference(case, &draft.plugin_folders, &own));
+            difference = difference.or_else(|| unknown_to_plugin_eval(case, &draft.plugin_folders, &own));
             // A case may name a plugin that is none of the target's own, such as a fixture.
             let named = own.iter().filter(|plugin| suite.plugin(&plugin.id).is_none());
             suite.plugins.extend(named.cloned().collect::<Vec<_>>());
@@ -174,7 +174,7 @@ fn runs_without_skills(case: &Case, suite: &Suite) -> Option<Diagnostic> {
 
 /// `claude plugin eval` loads only the folders that a case lists or lies in, and each as `--plugin-dir` does. Another
 /// prefix is not worth a warning, but other skills are.
-fn unknown_to_the_reference(case: &Case, folders: &[PathBuf], own: &[Arc<Plugin>]) -> Option<Diagnostic> {
+fn unknown_to_plugin_eval(case: &Case, folders: &[PathBuf], own: &[Arc<Plugin>]) -> Option<Diagnostic> {
     let has_other_skills = |plugin: &Plugin| match plugin.layout {
         Layout::Entry(_) => plugin.manifest.is_some(),
         Layout::ProjectSkill => true,

@@ -3,7 +3,7 @@
 use super::action::Action;
 use super::keymap::offer;
 use super::state::State;
-use super::widgets::text::{Line, Span, blank, dim, join, line, plain, span};
+use super::widgets::text::{Line, Span, blank, dim, join, line, plain, span, spread};
 use super::widgets::{figures, theme};
 use crate::engine::{Bottleneck, Progress};
 use crate::model::diagnostic::Diagnostic;
@@ -25,8 +25,8 @@ pub fn identity(state: &State) -> Line {
 
 /// How far a batch is.
 pub fn progress(progress: Progress, state: &State) -> Line {
-    let Progress { ended, running, queued, due, bottleneck, .. } = progress;
-    let total = ended + running + queued;
+    let Progress { ended, running, due, bottleneck, .. } = progress;
+    let total = progress.total();
     let mut count = Line::from(plain(format!(" {ended}/{total}")));
     match bottleneck {
         // Cores are a moment's wait, and the setting is the user's own.
@@ -41,6 +41,26 @@ pub fn progress(progress: Progress, state: &State) -> Line {
         Some(seconds) => count.push_span(dim(format!(" · {} min left", seconds / 60))),
     }
     join([line([figures::spinner(state.now), blank(1)]), figures::meter(ended, total, 8), count])
+}
+
+/// An experiment under way: what it is doing, and at the right how far its runs are.
+pub fn running(headline: String, state: &State, width: usize) -> Line {
+    match state.board.status.progress {
+        Some(batch) => spread(plain(headline), progress(batch, state), width),
+        None => spread(plain(headline), figures::spinner(state.now), width),
+    }
+}
+
+/// The same in a few words, for the status line.
+pub fn running_briefly(headline: String, state: &State) -> String {
+    match state.board.status.progress {
+        Some(batch) => format!("{headline} {}/{}", batch.ended, batch.total()),
+        None => headline,
+    }
+}
+
+pub fn spend_question() -> Line {
+    join([offer(Action::Answer(true), "go ahead    "), offer(Action::Answer(false), "spend nothing")])
 }
 
 pub fn revision_name(revision: &Revision) -> String {

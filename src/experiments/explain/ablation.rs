@@ -1,5 +1,5 @@
 //! Finds the variants of a skill that change an outcome. It screens every variant on every case with few runs, and
-//! marks only what a fresh batch of fixed size then confirms, so the screen's many chances to be fooled do not count.
+//! marks only what a fresh batch of fixed size then confirms, so the screening's many chances to be fooled do not count.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -11,13 +11,13 @@ use crate::model::stats::{Delta, Rate, Reading, reaches};
 
 /// Of the skill as it is, on each case.
 pub const UNCHANGED_RUNS: u32 = 3;
-pub const SCREEN_RUNS: u32 = 2;
+pub const SCREENING_RUNS: u32 = 2;
 
-/// The steps of the screen: the runs that a variant is brought up to on a case, and how far it must then be from the
+/// The steps of the screening: the runs that a variant is brought up to on a case, and how far it must then be from the
 /// usual rate to go on.
-const SCREENS: [(u32, f64); 2] = [(SCREEN_RUNS, 0.3), (5, 0.42)];
+const SCREENING_STEPS: [(u32, f64); 2] = [(SCREENING_RUNS, 0.3), (5, 0.42)];
 
-/// A confirmed difference is at least this, points the way that the screen did, and has an interval that leaves out 0.
+/// A confirmed difference is at least this, points the way that the screening did, and has an interval that leaves out 0.
 const LEAST_EFFECT: f64 = 0.5;
 
 /// How often one outcome of a case, such as a grader's verdict, was as it should be.
@@ -55,7 +55,7 @@ pub struct Shift {
 pub struct VariantResult {
     /// At most one for each case and direction.
     pub shifts: Vec<Shift>,
-    /// The variant against the skill as it is, over all cases, from the first screen.
+    /// The variant against the skill as it is, over all cases, from the first screening.
     pub overall: Option<Delta>,
     /// The cases on which errors left it untested.
     pub untested: Vec<usize>,
@@ -64,7 +64,7 @@ pub struct VariantResult {
 /// What is known so far of one skill's variants on one list of cases.
 pub struct Ablation {
     unchanged: Vec<Vec<Successes>>,
-    /// For each case, what each variant gave in the first screen.
+    /// For each case, what each variant gave in the first screening.
     screened: Vec<Vec<(Arm, Vec<Successes>)>>,
 }
 
@@ -113,7 +113,7 @@ impl Ablation {
         let mut open: Vec<Trial> =
             variants.iter().flat_map(|arm| cases.clone().map(|case| (arm.clone(), case))).collect();
         let mut apparent = HashMap::new();
-        for (step, (runs, least_deviation)) in SCREENS.into_iter().enumerate() {
+        for (step, (runs, least_deviation)) in SCREENING_STEPS.into_iter().enumerate() {
             // A text that is to be offered may equal a variant, and must not pass on the runs that chose it.
             let is_offer = step == 0 && sought == Sought::ChangeForTheWorse;
             let outcomes = source.run(&open, runs, if is_offer { Mode::Afresh } else { Mode::Missing }).await?;

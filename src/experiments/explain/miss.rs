@@ -50,7 +50,7 @@ pub enum MissCause {
 impl Miss {
     /// Whether the skill fired in at most half of the row's answers.
     pub(super) fn is_in(row: &Row, skill: &str) -> bool {
-        let fired = row.cell(&Arm::WITH, Purpose::Probe).map(|cell| firing(skill, cell)).unwrap_or_default();
+        let fired = row.cell(&Arm::WITH, Purpose::Probe).map(|cell| firing(skill, row, cell)).unwrap_or_default();
         row.should_fire.iter().any(|id| id == skill) && fired.runs > 0 && !mostly(fired)
     }
 
@@ -77,7 +77,10 @@ impl Miss {
             client.run(Batch { prompts: vec![named], runs, ..Batch::probes([], [Arm::WITH]) }, cancel),
             client.run(Batch { runs, ..Batch::probes([prompt.case.clone()], alone) }, cancel),
         );
-        let fired = |result: BatchResult| Some(firing(&skill.id, result.rows.first()?.cells.first()?));
+        let fired = |result: BatchResult| {
+            let row = result.rows.first()?;
+            Some(firing(&skill.id, row, row.cells.first()?))
+        };
 
         let as_written = Firing::of(row, cell.runs());
         let thefts = as_written.thefts.keys().filter(|theft| theft.victim == skill.id);
@@ -95,7 +98,7 @@ impl Miss {
             ModelRequest { model: cell.model.clone(), system: SYSTEM.to_owned(), text, ..ModelRequest::default() };
         Ok(Self {
             prompt,
-            as_written: firing(&skill.id, cell),
+            as_written: firing(&skill.id, row, cell),
             when_named: fired(named.into_result()?).unwrap_or_default(),
             when_alone: fired(alone.into_result()?),
             thieves: thefts.map(|theft| theft.thief.clone()).collect(),

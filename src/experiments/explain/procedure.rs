@@ -7,7 +7,9 @@ use anyhow::{Context, Result, ensure};
 use futures_util::future::try_join_all;
 use tokio_util::sync::CancellationToken;
 
-use super::ablation::{Ablation, SCREEN_RUNS, Shift, Sought, Successes, Trial, Trials, UNCHANGED_RUNS, VariantResult};
+use super::ablation::{
+    Ablation, SCREENING_RUNS, Shift, Sought, Successes, Trial, Trials, UNCHANGED_RUNS, VariantResult,
+};
 use super::explanation::{ExplainStage, Explanation, PartEffect, PartResult, TextPart, Topic, Trimmed};
 use super::miss::Miss;
 use super::trials::{EngineTrials, Measure};
@@ -57,8 +59,10 @@ pub async fn prepare(client: &Client, skill: &str, topic: Topic) -> Result<Prepa
 
     let batch = |arms: Vec<Arm>, runs| Batch { purpose, runs: Some(runs), ..probes(&prompts, arms) };
     let arms: Vec<Arm> = variants.iter().map(|variant| variant.arm(skill)).collect();
-    let (unchanged, screen) =
-        tokio::join!(client.preview(batch(vec![Arm::WITH], UNCHANGED_RUNS)), client.preview(batch(arms, SCREEN_RUNS)));
+    let (unchanged, screen) = tokio::join!(
+        client.preview(batch(vec![Arm::WITH], UNCHANGED_RUNS)),
+        client.preview(batch(arms, SCREENING_RUNS))
+    );
     let unchanged = unchanged.into_result()?;
     let explanation = Explanation {
         forecast: unchanged.forecast + screen.into_result()?.forecast,
@@ -100,14 +104,14 @@ fn runs_with<'a>(skill: &'a Component, row: &'a Row) -> Option<impl Iterator<Ite
 
 fn prompts_about(skill: &Component, rows: &[Arc<Row>]) -> Vec<Prompt> {
     let mut prompts = Vec::new();
-    let mut guards = 0;
+    let mut unrelated = 0;
     for row in rows {
         let Some((prompt, mut runs)) = Prompt::of(row, &skill.id).zip(runs_with(skill, row)) else { continue };
-        let is_guard = prompt.kind == PromptKind::Sibling
+        let is_unrelated = prompt.kind == PromptKind::Sibling
             && !row.must_not_fire.contains(&skill.id)
             && !runs.any(|run| run.record.activity.touched.contains(&skill.id));
-        guards += usize::from(is_guard);
-        if !is_guard || guards <= MAX_OTHERS_PROMPTS {
+        unrelated += usize::from(is_unrelated);
+        if !is_unrelated || unrelated <= MAX_OTHERS_PROMPTS {
             prompts.push(prompt);
         }
     }

@@ -1,6 +1,6 @@
 //! An explanation as lines of text, for the explorer and the command alike.
 
-use super::ablation::{SCREEN_RUNS, Successes};
+use super::ablation::{SCREENING_RUNS, Successes};
 use super::explanation::{ExplainStage, Explanation, PartEffect, PartResult, PromptShift, TextPart, Topic};
 use super::miss::{Miss, MissCause};
 use crate::engine::{CONFIRMATION_RUNS, StopReason};
@@ -27,7 +27,7 @@ impl Explanation {
         let (items, parts) = (counted(self.prompts.len(), item), counted(self.parts.len(), part));
         let mut steps = Vec::new();
         if !self.parts.is_empty() {
-            steps.push(format!("Leave out each of {parts} on {items}, {SCREEN_RUNS} runs each."));
+            steps.push(format!("Leave out each of {parts} on {items}, {SCREENING_RUNS} runs each."));
             steps.push(format!("Confirm each apparent effect with {CONFIRMATION_RUNS} fresh runs a side, and a shorter text as a whole."));
         }
         match self.topic {
@@ -42,7 +42,7 @@ impl Explanation {
         let follow_up = if self.parts.is_empty() {
             6
         } else {
-            2 * CONFIRMATION_RUNS as usize + SCREEN_RUNS as usize * self.prompts.len()
+            2 * CONFIRMATION_RUNS as usize + SCREENING_RUNS as usize * self.prompts.len()
         };
         let mut expected = self.forecast;
         expected.runs += follow_up;

@@ -6,7 +6,7 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 use super::ablation::{Successes, Trial, Trials};
-use crate::engine::{Batch, Cell, Client, Mode, Row, Run, StopReason};
+use crate::engine::{Batch, Cell, Client, Firing, Mode, Row, Run, StopReason};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::run::Purpose;
@@ -63,7 +63,7 @@ impl Measure {
     fn of(&self, row: &Row, cell: &Cell) -> Vec<Successes> {
         match self {
             Self::Firing(skill) => {
-                let fired = firing(skill, cell);
+                let fired = firing(skill, row, cell);
                 let good = if row.should_fire.contains(skill) { fired.good } else { fired.runs - fired.good };
                 vec![Successes { good, ..fired }]
             }
@@ -81,9 +81,8 @@ impl Measure {
     }
 }
 
-/// In how many of a probe cell's answers a skill was called and loaded.
-pub fn firing(skill: &str, cell: &Cell) -> Successes {
-    let answers = || cell.runs().filter(|run| run.fired_as_expected().is_some());
-    let has_fired = |run: &&Run| !run.call_failed && run.record.activity.fired.iter().any(|(id, _)| id == skill);
-    Successes { good: answers().filter(has_fired).count(), runs: answers().count() }
+/// In how many of a probe cell's answers a skill fired.
+pub fn firing(skill: &str, row: &Row, cell: &Cell) -> Successes {
+    let firing = Firing::of(row, cell.runs());
+    Successes { good: firing.fired.get(skill).copied().unwrap_or(0), runs: firing.runs }
 }

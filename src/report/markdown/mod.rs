@@ -94,7 +94,7 @@ fn labels(report: &Report) -> String {
     let Some(agreement) = report.aggregates.labels else { return String::new() };
     let notable = report
         .notable_labels()
-        .map(|(case, label)| format!("{} in {}: {}", code(&label.grader), code(&case.name), label.standing()));
+        .map(|(case, label)| format!("{} in {}: {}", code(&label.grader), code(&case.name), label.agreement_text()));
     section("Judge", paragraphs([format!("{agreement}."), bullets(notable, LIST_BYTES)]))
 }
 

@@ -7,7 +7,7 @@ use crate::model::diff::flat;
 use crate::model::plugin::short_id;
 use crate::model::suite::Suite;
 use crate::model::text::{counted, one_line};
-use crate::suite::{self, NewCase, Twin};
+use crate::suite::{self, Duplicate, NewCase};
 use crate::tui::action::Action;
 use crate::tui::keymap::{DIALOG, MOVING, Scope, bind, offer};
 use crate::tui::state::{Dialog, Flow, State};
@@ -33,7 +33,7 @@ static KEYS: Scope = Scope {
 struct OfferedCase {
     case: NewCase,
     /// With one, it cannot be picked.
-    twin: Option<Twin>,
+    duplicate: Option<Duplicate>,
     is_picked: bool,
 }
 
@@ -50,8 +50,8 @@ impl OfferedCase {
 
     fn details(&self) -> Vec<Line> {
         let mut lines = Vec::new();
-        if let Some(twin) = &self.twin {
-            lines.push(span(format!("This is {twin}."), theme::WARN).into());
+        if let Some(duplicate) = &self.duplicate {
+            lines.push(span(format!("This is {duplicate}."), theme::WARN).into());
         }
         lines.push(plain(flat(&self.case.trigger.prompt)).into());
         lines.extend(self.case.criteria.iter().map(|criterion| dim(format!("Judged: {}", flat(criterion))).into()));
@@ -71,9 +71,13 @@ pub struct CasePicker {
 impl CasePicker {
     /// `None` if there is nothing to pick from.
     pub fn new(title: String, cases: Vec<NewCase>, suite: &Suite) -> Option<Self> {
-        let twins = suite::find_twins(suite, &cases);
-        let offer = |(case, twin): (NewCase, Option<Twin>)| OfferedCase { case, is_picked: twin.is_none(), twin };
-        let offered: Vec<_> = cases.into_iter().zip(twins).map(offer).collect();
+        let duplicates = suite::find_duplicates(suite, &cases);
+        let offer = |(case, duplicate): (NewCase, Option<Duplicate>)| OfferedCase {
+            case,
+            is_picked: duplicate.is_none(),
+            duplicate,
+        };
+        let offered: Vec<_> = cases.into_iter().zip(duplicates).map(offer).collect();
         let widest = offered.iter().map(|each| plain(each.expectation()).width()).max()?;
         let expectation_width = widest.min(MAX_EXPECTATION_WIDTH) + 2;
         Some(Self { title, offered, expectation_width, cursor: Cursor::default(), is_saved: false })
@@ -89,9 +93,9 @@ impl CasePicker {
         if let Some(tag) = self.offered[0].case.tags.first() {
             text += &format!(", tagged {tag}");
         }
-        match self.offered.iter().filter(|each| each.twin.is_some()).count() {
+        match self.offered.iter().filter(|each| each.duplicate.is_some()).count() {
             0 => text,
-            twins => format!("{text}, and skips {}", counted(twins, "repeat")),
+            duplicates => format!("{text}, and skips {}", counted(duplicates, "repeat")),
         }
     }
 }
@@ -106,12 +110,12 @@ impl Dialog for CasePicker {
             Action::Move(motion) => self.cursor.go(motion, self.offered.len()),
             Action::Pick => {
                 let focused = &mut self.offered[self.cursor.index];
-                focused.is_picked = !focused.is_picked && focused.twin.is_none();
+                focused.is_picked = !focused.is_picked && focused.duplicate.is_none();
             }
             Action::PickAll => {
-                let lacks_some = self.offered.iter().any(|each| !each.is_picked && each.twin.is_none());
+                let lacks_some = self.offered.iter().any(|each| !each.is_picked && each.duplicate.is_none());
                 for each in &mut self.offered {
-                    each.is_picked = lacks_some && each.twin.is_none();
+                    each.is_picked = lacks_some && each.duplicate.is_none();
                 }
             }
             Action::Open => {
@@ -134,7 +138,7 @@ impl Dialog for CasePicker {
         let prompt_width = usize::from(inner.width).saturating_sub(self.expectation_width + 4);
         canvas.list(list, &mut self.cursor, count, true, |index, style| {
             let each = &self.offered[index];
-            let mark = if each.twin.is_some() { dim("= ") } else { pick(usize::from(each.is_picked), 1) };
+            let mark = if each.duplicate.is_some() { dim("= ") } else { pick(usize::from(each.is_picked), 1) };
             let prompt = span(one_line(&each.case.trigger.prompt, WIDTH.into()), style);
             join([mark.into(), left(dim(each.expectation()), self.expectation_width), fit(prompt, prompt_width)])
         });

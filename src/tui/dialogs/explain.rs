@@ -3,7 +3,7 @@
 use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::{describe, tune};
-use crate::engine::{Command, Firing, Progress};
+use crate::engine::{Command, Firing};
 use crate::experiments::explain::{self, ExplainStage, Explanation, PreparedExplanation, Topic};
 use crate::model::arm::Arm;
 use crate::model::plugin::Component;
@@ -19,8 +19,8 @@ use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::cycle;
 use crate::tui::widgets::pager::Pager;
-use crate::tui::widgets::text::{Line, blank, bold, dim, join, line, plain, spread, styled};
-use crate::tui::widgets::{figures, theme};
+use crate::tui::widgets::text::{Line, blank, bold, dim, join, line, plain, styled};
+use crate::tui::widgets::theme;
 use crate::view::Styled;
 
 const WIDTH: u16 = 110;
@@ -179,18 +179,13 @@ impl ExplainDialog {
     }
 
     fn last_line(&self, state: &State, width: usize) -> Line {
-        match (&self.phase, state.board.status.progress) {
-            _ if self.can_spend() => {
-                join([offer(Action::Answer(true), "go ahead    "), offer(Action::Answer(false), "spend nothing")])
-            }
-            (ExplainPhase::Running, Some(progress)) => {
-                spread(plain(self.headline()), captions::progress(progress, state), width)
-            }
-            (ExplainPhase::Running, None) => spread(plain(self.headline()), figures::spinner(state.now), width),
-            (ExplainPhase::Over, _) if self.result().is_some_and(|result| result.trimmed.is_some()) => {
+        match self.phase {
+            _ if self.can_spend() => captions::spend_question(),
+            ExplainPhase::Running => captions::running(self.headline(), state, width),
+            ExplainPhase::Over if self.result().is_some_and(|result| result.trimmed.is_some()) => {
                 join([line([plain(self.headline()), blank(2)]), offer(Action::Open, "writes the shorter text")])
             }
-            (ExplainPhase::Over, _) => plain(self.headline()).into(),
+            ExplainPhase::Over => plain(self.headline()).into(),
             _ => dim("Nothing has been spent.").into(),
         }
     }
@@ -269,12 +264,9 @@ impl Dialog for ExplainDialog {
 
     /// Its runs are stored, so once it has been read there is nothing to keep.
     fn background(&self, state: &State) -> Option<Background> {
-        let text = match (&self.phase, state.board.status.progress) {
-            (ExplainPhase::Running, Some(Progress { ended, running, queued, .. })) => {
-                format!("{} {ended}/{}", self.headline(), ended + running + queued)
-            }
-            (ExplainPhase::Running, None) => self.headline(),
-            (ExplainPhase::Over, _) if !self.is_end_seen => self.headline(),
+        let text = match self.phase {
+            ExplainPhase::Running => captions::running_briefly(self.headline(), state),
+            ExplainPhase::Over | ExplainPhase::Failed(_) if !self.is_end_seen => self.headline(),
             _ => return None,
         };
         let is_running = matches!(self.phase, ExplainPhase::Running);
@@ -282,7 +274,7 @@ impl Dialog for ExplainDialog {
     }
 
     fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
-        self.is_end_seen = matches!(self.phase, ExplainPhase::Over);
+        self.is_end_seen = matches!(self.phase, ExplainPhase::Over | ExplainPhase::Failed(_));
         self.pager.blocks = self.blocks();
         let height = self.pager.height_at(WIDTH.min(area.width.saturating_sub(2)), area.height);
         let inner = canvas.dialog(area, WIDTH, height + 2, &format!("Explain {}", self.skill.short_id()));

@@ -10,13 +10,14 @@ use crate::model::plugin::Component;
 use crate::model::text::counted;
 use crate::suite::{MODEL_WRITTEN_TAG, NewCase};
 use crate::tui::action::Action;
+use crate::tui::captions;
 use crate::tui::focus::InFocus;
 use crate::tui::job::{JobHandle, JobSender};
 use crate::tui::keymap::{DIALOG, QUESTION, Scope, bind, offer};
 use crate::tui::state::{Background, Dialog, Flow, State};
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::cycle;
-use crate::tui::widgets::text::{Line, bold, dim, join, line, plain, span, wrap};
+use crate::tui::widgets::text::{Line, bold, dim, line, plain, span, wrap};
 use crate::tui::widgets::{figures, theme};
 
 const WIDTH: u16 = 76;
@@ -149,10 +150,7 @@ impl ProposalDialog {
                     let next = &self.choices[cycle(self.chosen, 1, self.choices.len())];
                     lines.push(offer(Action::Sideways(1), "for ") + bold(&next.name) + plain(" instead"));
                 }
-                lines.push(join([
-                    offer(Action::Answer(true), "go ahead    "),
-                    offer(Action::Answer(false), "spend nothing"),
-                ]));
+                lines.push(captions::spend_question());
                 lines
             }
             ProposalStage::Running { .. } => {

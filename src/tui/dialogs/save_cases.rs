@@ -7,7 +7,7 @@ use anyhow::Context;
 use crate::engine::{Archive, Command};
 use crate::model::case::{CaseId, TriggerPrompt};
 use crate::model::text::counted;
-use crate::suite::{self, NewCase, SavedCase, Twin};
+use crate::suite::{self, Duplicate, NewCase, SavedCase};
 use crate::tui::state::State;
 
 pub fn save_prompts(prompts: Vec<TriggerPrompt>, state: &mut State) {
@@ -21,7 +21,7 @@ pub fn save(cases: Vec<NewCase>, state: &mut State, then: impl FnOnce(&mut State
     let prompts: Vec<_> = cases.iter().map(|case| case.trigger.clone()).collect();
     let write = move |_: &Archive| {
         let saved = suite::save_cases(&suite, &cases).context("Not all cases were made")?;
-        let id = |dir: &PathBuf| CaseId::new(dir.strip_prefix(&suite.root).unwrap_or(dir).to_string_lossy());
+        let id = |dir: &PathBuf| CaseId::of_folder(dir, &suite.root);
         let created: Vec<_> = saved.iter().filter_map(SavedCase::created).map(id).collect();
         let listed = suite::load(&selection)?.entries;
         let is_listed = created.first().is_none_or(|first| listed.iter().any(|entry| entry.id == *first));
@@ -38,7 +38,7 @@ pub fn save(cases: Vec<NewCase>, state: &mut State, then: impl FnOnce(&mut State
 }
 
 fn report(saved: &[SavedCase], created: &[CaseId], is_listed: bool, state: &mut State) {
-    if let [SavedCase::Twin(Twin::InSuite(case))] = saved {
+    if let [SavedCase::Duplicate(Duplicate::InSuite(case))] = saved {
         return state.say(format!("This is already the case {case}."));
     }
     let mut text = match created {

@@ -6,7 +6,7 @@ use ratatui::layout::{Constraint, Layout, Rect};
 
 use super::ask::Ask;
 use super::{describe, propose_prompts};
-use crate::engine::{Progress, StopReason};
+use crate::engine::StopReason;
 use crate::experiments::tune::{self, DEFAULT_CANDIDATES, Outcome, PreparedTuning, TooFew, TuneRequest, Tuning};
 use crate::model::case::Case;
 use crate::model::plugin::Component;
@@ -21,8 +21,8 @@ use crate::tui::widgets::block::Block;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::cursor::cycle;
 use crate::tui::widgets::pager::Pager;
-use crate::tui::widgets::text::{Line, blank, dim, join, plain, span, spread};
-use crate::tui::widgets::{figures, theme};
+use crate::tui::widgets::text::{Line, blank, dim, join, span};
+use crate::tui::widgets::theme;
 
 const WIDTH: u16 = 104;
 
@@ -161,13 +161,8 @@ impl TuneDialog {
 
     fn last_line(&self, state: &State, width: usize) -> Line {
         match (&self.phase, self.choice()) {
-            (TunePhase::Offered(_), _) => {
-                join([offer(Action::Answer(true), "go ahead    "), offer(Action::Answer(false), "spend nothing")])
-            }
-            (TunePhase::Running, _) => match state.board.status.progress {
-                Some(progress) => spread(plain(self.headline()), captions::progress(progress, state), width),
-                None => spread(plain(self.headline()), figures::spinner(state.now), width),
-            },
+            (TunePhase::Offered(_), _) => captions::spend_question(),
+            (TunePhase::Running, _) => captions::running(self.headline(), state, width),
             (_, Some((tuning, index))) => {
                 let is_recommended = tuning.recommended() == Some(&tuning.candidates[index].description);
                 let caveat = span(if is_recommended { "" } else { ", which is not recommended" }, theme::WARN);
@@ -241,9 +236,7 @@ impl Dialog for TuneDialog {
         let text = match self.phase {
             TunePhase::Preparing | TunePhase::Offered(_) => return None,
             TunePhase::Over | TunePhase::Failed(_) if self.is_end_seen && !is_of_use => return None,
-            TunePhase::Running if let Some(Progress { ended, running, queued, .. }) = state.board.status.progress => {
-                format!("{} {ended}/{}", self.headline(), ended + running + queued)
-            }
+            TunePhase::Running => captions::running_briefly(self.headline(), state),
             _ => self.headline(),
         };
         Some(Background {

@@ -14,13 +14,13 @@ use crate::os::files;
 use crate::plugin::document::MAX_FILE_BYTES;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Twin {
+pub enum Duplicate {
     InSuite(CaseId),
     /// An earlier one of the new cases.
     Repeated,
 }
 
-impl fmt::Display for Twin {
+impl fmt::Display for Duplicate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::InSuite(case) => write!(f, "already the case {case}"),
@@ -29,27 +29,27 @@ impl fmt::Display for Twin {
     }
 }
 
-/// Each new case's twin, if it has one.
-pub fn find_twins(suite: &Suite, new_cases: &[NewCase]) -> Vec<Option<Twin>> {
+/// Each new case's duplicate, if it has one.
+pub fn find_duplicates(suite: &Suite, new_cases: &[NewCase]) -> Vec<Option<Duplicate>> {
     let mut by_wording: HashMap<String, Vec<&Case>> = HashMap::new();
     for case in suite.cases() {
         by_wording.entry(wording(&case.task.prompt)).or_default().push(case);
     }
     let mut names = SkillNames::default();
     let mut seen = HashSet::new();
-    let twin_of = |new: &NewCase| {
+    let duplicate_of = |new: &NewCase| {
         let watched = WatchedSkills::of(&new.trigger, suite).ok()?;
         let wording = wording(&new.trigger.prompt);
         let mut same_wording = by_wording.get(&wording).into_iter().flatten();
         if let Some(old) = same_wording.find(|old| has_history_of(old, new) && covers(old, new, &watched, &mut names)) {
-            return Some(Twin::InSuite(old.id.clone()));
+            return Some(Duplicate::InSuite(old.id.clone()));
         }
         let skills: Vec<_> = watched.skills().map(|skill| &skill.id).collect();
         let is_first =
             seen.insert((wording, new.history.clone(), skills, new.trigger.should_fire, new.criteria.clone()));
-        if is_first { None } else { Some(Twin::Repeated) }
+        if is_first { None } else { Some(Duplicate::Repeated) }
     };
-    new_cases.iter().map(twin_of).collect()
+    new_cases.iter().map(duplicate_of).collect()
 }
 
 /// Line by line, since git may have changed the line ends.
