@@ -112,7 +112,8 @@ impl RevisionHistory {
         let changes: Vec<String> = changes.iter().map(Change::to_string).collect();
         self.edit(before.id, |revision| {
             if !changes.is_empty() {
-                let (score, triggers) = (revision.score(), revision.triggers());
+                let score = revision.score();
+                let triggers = revision.triggers();
                 revision.remeasured.push(Remeasurement { at: now, changes, score, triggers });
                 revision.remeasured.drain(..revision.remeasured.len().saturating_sub(KEPT_REMEASUREMENTS));
             }

@@ -297,7 +297,8 @@ impl Engine {
         }
         self.records.show(planner.board(), &project, self.autorun.picks(), &mut self.scheduler, &self.outbox);
 
-        let (board, findings) = (self.records.board(), &project.findings);
+        let board = self.records.board();
+        let findings = &project.findings;
         self.autorun.note_findings(findings);
         self.autorun.note_changes(self.loader.finished(), changes, board, self.records.index());
         if !saved.is_empty() {
@@ -397,7 +398,8 @@ impl Engine {
             return Err(StopReason::Unusable(fault.clone()));
         }
         let plans = request.plan(&mut Planner::new(&self.project, self.policy, &mut self.names))?;
-        let (is_experiment, mode) = (request.requester.is_experiment(), request.batch.mode);
+        let is_experiment = request.requester.is_experiment();
+        let mode = request.batch.mode;
         Ok(LiveBatch::new(request.id, is_experiment, plans, mode, self.records.known(), |cell| {
             self.scheduler.order(cell)
         }))

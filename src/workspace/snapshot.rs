@@ -180,6 +180,11 @@ impl Snapshot {
         relative(&self.plugin, &component.place.file)
     }
 
+    /// The files and folders that its programs use where they lie, and not from a run's copy.
+    pub fn uncopied(&self) -> impl Iterator<Item = &PathBuf> {
+        self.tree.link_targets().chain(self.surroundings.uncopied())
+    }
+
     /// What is linked into the copy, and that the agent may read.
     pub fn bulk(&self) -> impl Iterator<Item = &PathBuf> {
         let items = self.tree.items.values();

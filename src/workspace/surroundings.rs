@@ -32,6 +32,8 @@ pub(super) struct Surroundings {
     /// Copied for each run like the plugin, so what a hook writes there changes nothing of the author's.
     tree: Tree,
     hidden: Vec<PathBuf>,
+    /// The scripts that the configuration names by their full paths.
+    in_place: Vec<PathBuf>,
     pub digest: Digest,
     /// Of all but Markdown, if there is any.
     pub scripts: Option<Digest>,
@@ -53,9 +55,15 @@ impl Surroundings {
             top: repository_top(origin).unwrap_or_else(|| origin.parent().unwrap_or(origin).to_owned()),
             tree: Tree::default(),
             hidden: Vec::new(),
+            in_place: Vec::new(),
             digest: stamps::unrepeatable(),
             scripts: None,
         }
+    }
+
+    /// The files and folders that a run uses where they lie.
+    pub fn uncopied(&self) -> impl Iterator<Item = &PathBuf> {
+        self.tree.link_targets().chain(&self.in_place)
     }
 
     /// Rebuilds in `folder` the way down to the plugin, and returns the place for its copy. What was not read is linked.
@@ -97,8 +105,10 @@ impl Scan<'_> {
             }
         }
         let mut elsewhere = Vec::new();
+        let mut in_place = Vec::new();
         for script in scripts_by_absolute_path(configuration) {
             elsewhere.extend(self.walk_beside(&script)?.map(|found| found.digest()));
+            in_place.extend(script.canonicalize());
         }
 
         let from_top = |path: &Path| path.strip_prefix(&top).unwrap_or(path).to_string_lossy().into_owned();
@@ -115,6 +125,7 @@ impl Scan<'_> {
         Ok(Surroundings {
             origin: origin.to_owned(),
             hidden: self.suite.eval_dirs.clone(),
+            in_place,
             digest: Digest::of(&(tree.digest(), &elsewhere)),
             scripts: has_scripts.then(|| Digest::of(&(&scripts, &elsewhere))),
             top,

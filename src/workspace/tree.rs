@@ -96,6 +96,14 @@ impl Tree {
         Digest::of(&self.digests().collect::<Vec<_>>())
     }
 
+    /// What a copy links to.
+    pub(super) fn link_targets(&self) -> impl Iterator<Item = &PathBuf> {
+        self.items.values().filter_map(|item| match item {
+            Item::Bulk { target, .. } | Item::Outside { target, .. } => Some(target),
+            Item::File(_) | Item::EmptyFolder => None,
+        })
+    }
+
     pub fn file(&self, path: &str) -> Option<&FrozenFile> {
         if let Item::File(file) = self.items.get(path)? { Some(file) } else { None }
     }

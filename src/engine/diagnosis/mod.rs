@@ -10,8 +10,7 @@ use std::sync::Arc;
 pub use cause::{Cause, CauseKind};
 
 use super::board::Board;
-use super::results::Firing;
-use super::results::{Cell, Row, Run};
+use super::results::{Cell, Firing, Row, Run};
 use crate::model::arm::Arm;
 use crate::model::case::Case;
 use crate::model::diagnostic::{Code, Diagnostic};

@@ -85,8 +85,8 @@ pub struct SkillSet {
     bodies: Arc<BTreeMap<String, Digest>>,
 }
 
-/// The skills that any run of a case, on any revision, has reached. Going by each run's own would keep the misses
-/// and reroll the hits.
+/// The skills that any run of a case, on any revision, has reached. If each run went by its own, a body edit would
+/// rerun only those in which the skill fired, and so lower its rate.
 #[derive(Clone, Debug, Default)]
 pub struct ReachedSkills {
     /// Called, expanded, read or searched.

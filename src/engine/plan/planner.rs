@@ -178,7 +178,8 @@ impl<'a> Planner<'a> {
     }
 
     fn spec(&mut self, case: &Arc<Case>, arm: &Arm, purpose: Purpose, skills: Arc<SkillSet>) -> RunSpec {
-        let (project, identity) = (self.project, &self.identity);
+        let project = self.project;
+        let identity = &self.identity;
         let settings = &project.settings;
         let model = arm.model.as_ref().or(settings.model.as_ref()).or(case.task.model.as_ref()).cloned();
         let grants = grants_for(case, &settings.grants);
@@ -257,7 +258,8 @@ impl SkillSet {
 
 /// The skills that a trigger grader may count, and those that it is known to be about.
 fn skills_of(grader: &Grader, loaded: &LoadedPlugins, names: &mut SkillNames) -> (Vec<String>, Vec<String>) {
-    let (mut possible, mut certain) = (Vec::new(), Vec::new());
+    let mut possible = Vec::new();
+    let mut certain = Vec::new();
     for skill in loaded.skills() {
         let counts = names.counts(grader, skill);
         if counts != Some(false) {

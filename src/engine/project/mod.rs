@@ -170,10 +170,9 @@ impl Project {
         self.repositories.around(&self.suite.root)?.1.commit.clone()
     }
 
-    /// Whether git has replaced scripts since this load, so that a scaffold would run code that nobody was asked about.
-    /// It blocks.
-    pub fn has_unread_scripts(&self) -> bool {
-        self.repositories.have_replaced_scripts(self.read_at)
+    /// Whether git has replaced one of these scripts since this load. It blocks.
+    pub fn has_replaced_scripts(&self, among: impl Fn(&Path) -> bool) -> bool {
+        self.repositories.have_replaced_scripts(self.read_at, among)
     }
 
     pub fn is_on_subscription(&self) -> bool {

@@ -63,12 +63,14 @@ impl ProjectReader {
                 Err(error) => return Load::failed(error.to_string()),
             },
         };
-        let (agent, quit) = (self.agent.clone(), quit.clone());
+        let agent = self.agent.clone();
+        let quit = quit.clone();
         let identifying = self.runtime.spawn(async move { quit.run_until_cancelled(agent.identify()).await });
 
         let findings = check::check(&suite, &check::CheckContext::new(&settings, self.archive.matcher.clone())).into();
         let project = Project { settings, suite, findings, read_at, ..Project::default() };
-        let (store, previous) = (&self.archive.store, &self.previous);
+        let store = &self.archive.store;
+        let previous = &self.previous;
         let mut project = Project::capture(project, &request.more_arms, &mut self.scanner, store, &self.ours, previous);
         project.identity = self
             .runtime

@@ -69,11 +69,13 @@ impl Repositories {
         !self.all.is_empty() && self.hold_any_written_since(self.places.files(), time)
     }
 
-    /// Whether git has brought anything but Markdown since the files were read, which was at `read_at`.
-    pub fn have_replaced_scripts(&self, read_at: Timestamp) -> bool {
-        let has_moved = self.all.values().any(|(repository, state)| repository.has_moved_since(state));
+    /// Whether git has written one of these files, Markdown aside, since they were read at `read_at`.
+    pub fn have_replaced_scripts(&self, read_at: Timestamp, among: impl Fn(&Path) -> bool) -> bool {
+        if !self.all.values().any(|(repository, state)| repository.has_moved_since(state)) {
+            return false;
+        }
         let scripts = self.places.files().filter(|file| file.extension().is_none_or(|ending| ending != "md"));
-        has_moved && self.hold_any_written_since(scripts, read_at)
+        self.hold_any_written_since(scripts.filter(|file| among(file)), read_at)
     }
 
     fn hold_any_written_since(&self, files: impl Iterator<Item = PathBuf>, time: Timestamp) -> bool {

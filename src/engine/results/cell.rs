@@ -20,7 +20,7 @@ use crate::model::verdict::Outcome;
 /// A run is not reused after this long, because models change behind their names.
 const MAX_AGE: SignedDuration = SignedDuration::from_hours(7 * 24);
 
-/// A batch's permission to spend on one cell. There is no queue: what is queued is what ordered cells lack.
+/// A batch's permission to spend on one cell. The runs that an ordered cell lacks are the queued ones.
 #[derive(Clone)]
 pub struct Order {
     /// As it was when the batch started.

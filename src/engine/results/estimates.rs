@@ -19,7 +19,7 @@ pub struct RunEstimate {
     pub is_guess: bool,
 }
 
-/// The runs that a sample speaks for. Models are never mixed, since their prices differ tenfold.
+/// Runs that are expected to cost alike. Models are never mixed, since their prices differ tenfold.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct RunClass {
     model: Option<String>,

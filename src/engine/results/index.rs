@@ -16,7 +16,7 @@ use crate::store::JournalEntry;
 /// A case's older runs stay on disk only, which keeps memory flat over a day of edits.
 const REMEMBERED_RUNS: usize = 120;
 
-/// Counts the runs and verdicts as they come, so that a batch can tell its own errors from earlier ones.
+/// A count of the runs and verdicts added so far, by which a batch tells its own from earlier ones.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Tick(u64);
 

@@ -92,7 +92,8 @@ impl Run {
             Ending::Aborted(_) => return Some(0.0),
             _ => {}
         }
-        let (mut earned, mut possible) = (0.0, 0.0);
+        let mut earned = 0.0;
+        let mut possible = 0.0;
         for (grade, weight) in self.grades.iter().filter_map(|grade| Some((grade, grade.weight?))) {
             match grade.outcome()? {
                 Outcome::Pass => earned += weight,
@@ -101,7 +102,7 @@ impl Run {
             }
             possible += weight;
         }
-        (possible > 0.0).then(|| earned / possible)
+        if possible > 0.0 { Some(earned / possible) } else { None }
     }
 
     pub fn passed(&self) -> bool {

@@ -38,7 +38,8 @@ pub struct DueCheck {
 pub(super) async fn grade(tasks: Tasks, grading: Grading) {
     let grading = Arc::new(grading);
     let free_grading = spawn_blocking({
-        let (tasks, grading) = (tasks.clone(), grading.clone());
+        let tasks = tasks.clone();
+        let grading = grading.clone();
         move || grade_without_judges(&tasks, &grading)
     });
     let outcome = match free_grading.await {
@@ -92,7 +93,8 @@ async fn ask_judge(tasks: &Tasks, grading: &Grading, due: DueCheck, input: Judge
     verdict.flipped = verdict.outcome != Outcome::Ungraded && due.passed_before == Some(!verdict.passed());
     verdict.grader = Some(due.grader.name);
     let delivery = spawn_blocking({
-        let (tasks, record) = (tasks.clone(), grading.record.clone());
+        let tasks = tasks.clone();
+        let record = grading.record.clone();
         move || deliver(&tasks, &record, due.key, verdict)
     });
     if delivery.await.is_err() {

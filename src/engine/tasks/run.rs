@@ -21,7 +21,7 @@ use crate::grade;
 use crate::mock::{MockServices, MockSession};
 use crate::model::activity::Activity;
 use crate::model::evidence::{Evidence, File};
-use crate::model::run::{Ending, Loss, Record, RunId, Series};
+use crate::model::run::{Ending, Loss, Purpose, Record, RunId, Series};
 use crate::model::settings::Servers;
 use crate::model::transcript::{Kind, Output};
 use crate::model::usage::Usage;
@@ -68,7 +68,9 @@ pub(super) async fn run(tasks: Tasks, start: RunStart, project: Arc<Project>) {
         }
     };
     drop(start);
-    let (store, record, evidence) = (tasks.archive.store.clone(), fresh.record.clone(), fresh.evidence.clone());
+    let store = tasks.archive.store.clone();
+    let record = fresh.record.clone();
+    let evidence = fresh.evidence.clone();
     let stored = spawn_blocking(move || store.put_run(&record, &evidence)).await;
     (tasks.report)(TaskReport::Ended(fresh, stored.map_err(io::Error::other).flatten()));
 }
@@ -79,9 +81,8 @@ async fn perform(tasks: &Tasks, start: &RunStart, project: Arc<Project>) -> Fres
     let mocks = mock_session(tasks, start);
     let mut output = match &spec.inputs {
         Err(fault) => Loss::Setup(fault.clone()).into(),
-        // A scaffold runs where it lies, and git may be faster than the next load, if there is one at all.
-        Ok(_) if spec.grants.scaffold && has_unread_scripts(project).await => {
-            Loss::Blocked("git changed files that a scaffold can run; start the batch again".into()).into()
+        Ok(_) if spec.starts_programs && would_run_unread_code(start.spec.clone(), project).await => {
+            Loss::Blocked("git changed files that hooks or scaffolds can run; start the batch again".into()).into()
         }
         Ok(inputs) => {
             let _programs = spec.starts_programs.then(|| tasks.scratch.programs_running());
@@ -103,8 +104,15 @@ async fn perform(tasks: &Tasks, start: &RunStart, project: Arc<Project>) -> Fres
     conclude(tasks, start, output, usage, seconds)
 }
 
-async fn has_unread_scripts(project: Arc<Project>) -> bool {
-    spawn_blocking(move || project.has_unread_scripts()).await.unwrap_or(true)
+/// A scaffold runs where it lies, and so do some files of hooks and servers. Git may change them before the next load,
+/// if there is one at all.
+async fn would_run_unread_code(spec: Arc<RunSpec>, project: Arc<Project>) -> bool {
+    let look = move || {
+        let uncopied: Vec<_> = spec.skills.snapshots.iter().flat_map(|snapshot| snapshot.uncopied()).collect();
+        project
+            .has_replaced_scripts(|file| spec.grants.scaffold || uncopied.iter().any(|place| file.starts_with(place)))
+    };
+    spawn_blocking(look).await.unwrap_or(true)
 }
 
 /// Masks what a run left, and makes its record.
@@ -152,10 +160,12 @@ fn mock_session(tasks: &Tasks, start: &RunStart) -> Option<Arc<MockSession>> {
 
 fn job(tasks: &Tasks, start: &RunStart, inputs: Arc<Inputs>, mocks: Option<Arc<MockSession>>) -> Job {
     let spec = &*start.spec;
-    let stop_rule = spec.key.stop_rule.map(|_| -> StopRule {
-        let (case, matcher) = (spec.case.clone(), tasks.archive.matcher.clone());
-        Arc::new(move |inputs| grade::triggers_decided(&case, inputs, &matcher))
-    });
+    let mut stop_rule: Option<StopRule> = None;
+    if spec.key.purpose() == Purpose::Probe {
+        let case = spec.case.clone();
+        let matcher = tasks.archive.matcher.clone();
+        stop_rule = Some(Arc::new(move |inputs| grade::triggers_decided(&case, inputs, &matcher)));
+    }
     Job {
         case: spec.case.clone(),
         inputs,

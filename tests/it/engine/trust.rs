@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use skilldelta::agent::Job;
-use skilldelta::engine::{Batch, Command, Grant, Policy, Question, StopReason, Watching};
+use skilldelta::engine::{Batch, Command, Grant, Policy, Question, StopReason, Subset, Watching};
 use skilldelta::model::arm::{Arm, Version};
 
 use super::rig::{APPLES, Bill, Rig, marketplace, orchard, parrot, waits_for};
@@ -298,28 +298,45 @@ fn a_pull_or_a_clone_below_the_target_starts_no_rerun() {
 }
 
 #[test]
-fn a_scaffold_that_git_replaces_in_mid_batch_does_not_run() {
+fn code_that_git_replaces_in_mid_batch_does_not_run() {
     static MAY_END: AtomicBool = AtomicBool::new(false);
     fn waits(job: &Job) -> Script {
         Box::new(parrot(job).chain(waits_for(&MAY_END)))
     }
-    let lab = Lab::new();
-    lab.plugin("orchard").skill("apples", "Knows apples.", "Crisp.");
-    lab.case("plain", "Say hello", &[("says", "type: regex\npattern: .")]);
-    let yaml = "schema_version: '1.1'\nname: plain\ncontext: {scaffold_script: setup.sh}\n";
-    with_their_branch(lab.write("plugin/evals/plain/case.yaml", yaml), "plugin", "evals/plain/setup.sh");
-    let mut rig = Rig::with(&lab, |setup| {
-        setup.script = waits;
-        setup.settings.grants.scaffold = true;
-        setup.settings.jobs = Some(1);
-    });
-    rig.send(Command::Run(Batch::default())).until_paid_for_a_run();
+    const SCRIPT: &str = "plugin/evals/plain/setup.sh";
+    type Arrange = fn(&Lab);
+    let table: [(&str, Arrange, usize); 3] = [
+        (
+            "a scaffold",
+            |lab| {
+                let yaml = "schema_version: '1.1'\nname: plain\ncontext: {scaffold_script: setup.sh}\n";
+                lab.write("plugin/evals/plain/case.yaml", yaml);
+            },
+            1,
+        ),
+        ("a hook's script, by its full path", |lab| hook(lab, &format!("sh {}", lab.path(SCRIPT).display())), 1),
+        ("a hook that runs from the copy", |lab| hook(lab, "true"), 2),
+    ];
+    for (what, arrange, runs) in table {
+        let lab = Lab::new();
+        lab.plugin("orchard").skill("apples", "Knows apples.", "Crisp.");
+        arrange(lab.case("plain", "Say hello", &[("says", "type: regex\npattern: .")]));
+        with_their_branch(&lab, "plugin", "evals/plain/setup.sh");
+        let mut rig = Rig::with(&lab, |setup| {
+            setup.script = waits;
+            setup.settings.grants.scaffold = true;
+            setup.settings.jobs = Some(1);
+        });
+        MAY_END.store(false, Ordering::Relaxed);
+        let batch = Batch { arms: Subset::only([Arm::WITH]), runs: Some(2), ..Batch::default() };
+        rig.send(Command::Run(batch)).until_paid_for_a_run();
 
-    // As in `run`, nothing watches the files.
-    git(&lab, "switch -q theirs");
-    MAY_END.store(true, Ordering::Relaxed);
-    assert_eq!(rig.rest().bill().runs.len(), 1);
-    assert!(rig.stop_reason().is_some_and(|reason| reason.to_string().contains("git")), "{:?}", rig.stop_reason());
+        // As in `run`, nothing watches the files.
+        git(&lab, "switch -q theirs");
+        MAY_END.store(true, Ordering::Relaxed);
+        assert_eq!(rig.rest().bill().runs.len(), runs, "{what}");
+        assert_eq!(matches!(rig.stop_reason(), Some(StopReason::Unusable(_))), runs == 1, "{what}");
+    }
 }
 
 #[test]
