@@ -15,7 +15,7 @@ use crate::model::digest::Digest;
 use crate::model::grader::Grader;
 use crate::model::identity::Identity;
 use crate::model::mock::Mocks;
-use crate::model::plugin::{LoadedPlugins, PluginId};
+use crate::model::plugin::{LoadedPlugins, PluginId, short_id};
 use crate::model::run::{Purpose, RunKey};
 use crate::model::settings::{Grants, Servers};
 use crate::model::suite::Entry;
@@ -159,11 +159,9 @@ impl<'a> Planner<'a> {
                 (_, true) => &mut plan.must_not_fire,
                 _ => continue,
             };
-            // A loose pattern may also match other plugins' skills, which the case does not want for that.
             let own = skills.loaded.components_of(&case.own_plugins).map(|own| &own.id);
             let own: Vec<&String> = own.filter(|id| certain.contains(id)).collect();
-            let meant = if grader.requires_firing() && !own.is_empty() { own } else { certain.iter().collect() };
-            for skill in meant {
+            for skill in certain.iter().filter(|skill| is_meant(skill, grader, &own)) {
                 if !list.contains(skill) {
                     list.push(skill.clone());
                 }
@@ -270,6 +268,15 @@ fn skills_of(grader: &Grader, loaded: &LoadedPlugins, names: &mut SkillNames) ->
         }
     }
     (possible, certain)
+}
+
+/// Whether a grader is about a skill that its pattern matches. `own` holds the matches in the case's own plugins. A
+/// loose pattern does not want other plugins' skills to fire, and a bare name does not forbid their namesakes.
+fn is_meant(skill: &String, grader: &Grader, own: &[&String]) -> bool {
+    if own.is_empty() || own.contains(&skill) {
+        return true;
+    }
+    grader.forbids_firing() && own.iter().all(|own| short_id(own) != short_id(skill))
 }
 
 /// A probe meets only the trigger graders, and a baseline no indicator.

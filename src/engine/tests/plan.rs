@@ -1,10 +1,19 @@
+use std::path::Path;
+use std::sync::Arc;
+
 use super::builder::{Orchard, fires, judged, name_of, names_of, says};
 use crate::engine::batch::{Batch, Subset};
-use crate::engine::plan::{CellPlan, ReachedSkills};
+use crate::engine::plan::{CellPlan, Planner, ReachedSkills};
+use crate::engine::policy::Policy;
 use crate::model::activity::Activity;
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
+use crate::model::diagnostic::Place;
+use crate::model::grader::Check;
+use crate::model::plugin::{Component, ComponentKind, Plugin, PluginId};
 use crate::model::run::Purpose;
+use crate::model::trigger::SkillNames;
+use crate::workspace::Snapshot;
 
 type Edit = fn(&mut Orchard);
 
@@ -103,5 +112,33 @@ fn a_batch_gets_the_cells_that_it_names() {
     ] {
         let plans = orchard.with_planner(|planner| planner.batch(&batch)).unwrap();
         assert_eq!(names_of(plans.iter().flat_map(|case| &case.cells).map(|plan| &plan.id)), cells);
+    }
+}
+
+#[test]
+fn a_pattern_that_also_matches_another_plugins_skill_is_about_the_cases_own() {
+    for (pattern, max, should_fire, must_not_fire) in [
+        ("apples", None, "orchard:apples", ""),
+        ("apples", Some(0), "", "orchard:apples market:crab-apples"),
+        ("crab", None, "market:crab-apples", ""),
+    ] {
+        let mut orchard = Orchard::new();
+        let mut grader = fires(pattern);
+        if let Check::ToolUsed { min: least, max: most, .. } = &mut grader.check {
+            *least = max;
+            *most = max;
+        }
+        let id = PluginId::new(Path::new("/market"), None);
+        orchard.case("apple").graders = vec![grader];
+        orchard.case("apple").plugins.push(id.clone());
+        let skill =
+            |id: &str| Component { id: id.into(), ..Component::blank(ComponentKind::Skill, Place::start_of(id)) };
+        let components = vec![skill("market:apples"), skill("market:crab-apples")];
+        let market = Snapshot::in_memory(Plugin { id: id.clone(), components, ..Plugin::default() }, Vec::new());
+        let mut project = orchard.project();
+        project.current.insert(id, Arc::new(market));
+
+        let plan = Planner::new(&project, Policy::COMMAND, &mut SkillNames::default()).board().remove(0);
+        assert_eq!([plan.should_fire.join(" "), plan.must_not_fire.join(" ")], [should_fire, must_not_fire]);
     }
 }
