@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use super::case::{Case, CaseId};
 use super::diagnostic::Diagnostic;
+use super::layout::Layout;
 use super::plugin::{Component, Plugin, PluginId, Server, short_id};
 use super::text::counted;
 
@@ -88,8 +89,12 @@ impl Suite {
 
     /// `42 plugins, 80 skills, 27 cases`.
     pub fn summary(&self) -> String {
-        let plugins = counted(self.plugins_in_view().count(), "plugin");
-        format!("{plugins}, {}, {}", counted(self.skills().count(), "skill"), counted(self.entries.len(), "case"))
+        let contents = format!("{}, {}", counted(self.skills().count(), "skill"), counted(self.entries.len(), "case"));
+        let is_plugin = |plugin: &&Arc<Plugin>| matches!(plugin.layout, Layout::Folder | Layout::Entry(_));
+        match self.plugins_in_view().filter(is_plugin).count() {
+            0 => contents,
+            plugins => format!("{}, {contents}", counted(plugins, "plugin")),
+        }
     }
 
     /// Those of the plugins in view.

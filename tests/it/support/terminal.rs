@@ -56,9 +56,13 @@ impl Terminal {
         let (mut output, parser) = (pair.master.try_clone_reader().unwrap(), Arc::clone(&display));
         let reader = thread::spawn(move || {
             let mut bytes = vec![0; 1 << 16];
+            let mut unshown = Vec::new();
             while let Ok(count @ 1..) = output.read(&mut bytes) {
-                lock(&parser).process(&bytes[..count]);
+                unshown.extend_from_slice(&bytes[..count]);
+                let whole = unfinished_frame(&unshown).unwrap_or(unshown.len());
+                lock(&parser).process(unshown.drain(..whole).as_slice());
             }
+            lock(&parser).process(&unshown);
         });
         Self { child, keyboard: pair.master.take_writer().unwrap(), pty: pair.master, display, reader, modes_at_start }
     }
@@ -161,4 +165,10 @@ fn line_modes(pty: &dyn MasterPty) -> String {
 
 fn cells(count: u16) -> NonZeroU16 {
     NonZeroU16::new(count).unwrap()
+}
+
+/// Where a synchronized update begins that has not ended. Real terminals hold it back too, so no half frame is seen.
+fn unfinished_frame(output: &[u8]) -> Option<usize> {
+    let last = |mark: &[u8]| output.windows(mark.len()).rposition(|window| window == mark);
+    last(b"\x1b[?2026h").filter(|begin| last(b"\x1b[?2026l") < Some(*begin))
 }
