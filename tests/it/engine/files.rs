@@ -141,19 +141,19 @@ fn meddle(job: &Job) -> Script {
 #[test]
 fn only_a_growing_log_is_put_down_to_the_runs() {
     for (deed, rerun) in [
-        ("append /../shared/old.log", ""),
-        ("append /../shared/logs/new.txt", ""),
+        ("append /../common/old.log", ""),
+        ("append /../common/logs/new.txt", ""),
         ("append /../empty/new.log", ""),
         ("append /skills/apples/new.log", ""),
-        ("rewrite /../shared/old.log", WITH),
-        ("append /../shared/rules.txt", WITH),
-        ("append /../shared/log.sh", WITH),
-        ("append /../shared/new.txt", WITH),
+        ("rewrite /../common/old.log", WITH),
+        ("append /../common/rules.txt", WITH),
+        ("append /../common/log.sh", WITH),
+        ("append /../common/new.txt", WITH),
     ] {
         let lab = with_hook("true");
         lab.write(".git/HEAD", "").case("plain", deed, &[]);
         for file in ["old.log", "rules.txt", "log.sh"] {
-            lab.write(format!("shared/{file}"), "old\n");
+            lab.write(format!("common/{file}"), "old\n");
         }
         fs::create_dir(lab.path("empty")).unwrap();
         Rig::with(&lab, |setup| setup.script = meddle).run();
@@ -164,12 +164,12 @@ fn only_a_growing_log_is_put_down_to_the_runs() {
 #[test]
 fn a_log_that_changes_between_runs_is_the_authors() {
     let lab = with_hook("true");
-    lab.write(".git/HEAD", "").write("shared/sample.log", "old\n");
+    lab.write(".git/HEAD", "").write("common/sample.log", "old\n");
     Rig::open(&lab).run();
     let mut rig = Rig::open(&lab);
     // File times lag behind the clock by a tick.
     std::thread::sleep(std::time::Duration::from_millis(20));
-    append(&lab.path("shared/sample.log"));
+    append(&lab.path("common/sample.log"));
     assert_eq!((rig.save(), rig.run().cells()), (Bill::default(), WITH.into()));
 }
 
