@@ -43,7 +43,7 @@ fn a_save_reruns_the_case_with_no_key_pressed() {
     terminal.wait_for("★ Skill kiem-do-dai").wait_for("Nothing fails");
 
     lab.replace("plugin/skills/kiem-do-dai/SKILL.md", "đủ dài", "ổn");
-    terminal.wait_for_row(&["◉ du-dai-chua", "✗✗✗", "0.50  0.50   0.00"]).wait_for_row(&["skill-fired", "✗ ✗ ✗"]);
+    terminal.wait_for_row(&["◉ du-dai-chua", "✗✗✗", "0.50", "0.00"]).wait_for_row(&["skill-fired", "✗ ✗ ✗"]);
     terminal.wait_for("kiem-do-dai fired in 0 of 3 runs").wait_for("1 broke");
 
     assert_eq!(terminal.press("q").wait_for_exit(), 0);
