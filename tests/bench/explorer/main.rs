@@ -18,6 +18,8 @@ use support::key;
 const OPENINGS: usize = 9;
 const KEYS: usize = 500;
 const IDLE: Duration = Duration::from_secs(10);
+/// What the status line says once every run has ended well.
+const ALL_PASS: &str = "Nothing fails";
 
 /// Prints one row of the table, and remembers whether it met its target.
 #[derive(Default)]
@@ -68,7 +70,7 @@ fn opening(table: &mut Table) {
     let mut explorer = large.open("brief", 5);
     explorer.time_until("10000 runs");
     explorer.terminal.press("r");
-    explorer.time_until("up to date");
+    explorer.time_until(ALL_PASS);
     table.row(
         "Key to frame, 99th percentile, 1,000 cases",
         explorer.keys(|index| (key::DOWN, format!("▸◉ case-{:04}", index + 1))),
@@ -86,10 +88,10 @@ fn repository(table: &mut Table) {
         let mut explorer = stage.open("brief", 1);
         explorer.time_until("40 runs");
         explorer.terminal.press("r");
-        explorer.time_until("up to date");
+        explorer.time_until(ALL_PASS);
         drop(explorer);
 
-        let reopened = percentile((0..OPENINGS).map(|_| stage.open("brief", 1).time_until("up to date")), 50);
+        let reopened = percentile((0..OPENINGS).map(|_| stage.open("brief", 1).time_until(ALL_PASS)), 50);
         table.row(&format!("Results in view, in a repository of {files} files"), reopened, 2000.0, "ms");
         table.row("Its store", stage.megabytes_in("data"), 10.0, "MB");
     }
@@ -107,7 +109,7 @@ fn marketplace(table: &mut Table) {
     explorer.terminal.press("r").wait_for("a sample of").press(" \r").wait_for("x stop");
     table.row("Key to frame, 99th percentile, while they are probed together", explorer.keys(down), 16.0, "ms");
 
-    explorer.time_until("T shows the worst");
+    explorer.time_until("takes the most");
     explorer.terminal.press("g").wait_for("▸◉ Prompt 0000");
     table.row("Key to frame, 99th percentile, with their results", explorer.keys(down), 16.0, "ms");
 }
@@ -141,7 +143,7 @@ fn long_transcript(table: &mut Table) {
     let stage = Stage::new(1);
     let mut explorer = stage.open("long", 1);
     explorer.time_until("2 runs");
-    explorer.terminal.press("r").wait_for("up to date").press("\rzG").wait_for("line 100000.");
+    explorer.terminal.press("r").wait_for("1 case to fix").press("\rzG").wait_for("line 100000.");
     let ends = |index: usize| [("g", "line 1.".to_owned()), ("G", "line 100000.".to_owned())][index % 2].clone();
     table.row("Key to frame, 99th percentile, 100,000 lines open", explorer.keys(ends), 16.0, "ms");
 }
@@ -150,7 +152,7 @@ fn all_day(table: &mut Table) {
     let stage = Stage::new(20);
     let mut explorer = stage.open("brief", 3);
     explorer.time_until("120 runs");
-    explorer.terminal.press("r").wait_for("up to date");
+    explorer.terminal.press("r").wait_for(ALL_PASS);
     thread::sleep(Duration::from_secs(1));
     let before = explorer.usage();
     thread::sleep(IDLE);
@@ -168,7 +170,7 @@ fn all_day(table: &mut Table) {
             explorer
                 .terminal
                 .press(".")
-                .wait_until("the rerun ends", |screen| screen.contains(&spent) && screen.contains("up to date"));
+                .wait_until("the rerun ends", |screen| screen.contains(&spent) && screen.contains(ALL_PASS));
         }
         explorer.usage().megabytes
     };
