@@ -4,6 +4,10 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
+
+use crate::engine::plan::RunSpec;
+use crate::engine::results::RunIndex;
 use crate::model::digest::Digest;
 
 /// How long the provider keeps an entry after its last use.
@@ -22,6 +26,23 @@ pub struct PromptCache {
 struct CacheEntry {
     is_readable: bool,
     until: Instant,
+}
+
+/// The start of a request, its tools, as a stored run of the last minutes should have left it in the cache. What
+/// follows is not counted on, since the run's paths may have been another process's.
+pub struct CachedStart {
+    pub prefix: Digest,
+    pub age: Duration,
+}
+
+impl CachedStart {
+    pub fn of(spec: &RunSpec, index: &RunIndex, now: Timestamp) -> Option<Self> {
+        let prefix = spec.key.request_start;
+        let alike = index.runs_for(spec).map(|run| &run.record).filter(|record| record.key.request_start == prefix);
+        let latest = alike.filter(|record| record.ending.loss().is_none()).map(|record| record.started).max()?;
+        let age = now.duration_since(latest).unsigned_abs();
+        if age < LIFE { Some(Self { prefix, age }) } else { None }
+    }
 }
 
 impl PromptCache {

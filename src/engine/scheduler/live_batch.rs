@@ -23,8 +23,8 @@ pub struct LiveBatch {
     started: Timestamp,
     /// What it was expected to take when it started.
     expected: Forecast,
-    /// The runs of three cells in four were expected to take no longer.
-    usual_duration: Duration,
+    /// Runs that are expected to take longer do not wait for the prompt cache.
+    hurried_past: Option<Duration>,
     ended_runs: usize,
     /// Its rows as they were before anything was ordered.
     stored_rows: Vec<Arc<Row>>,
@@ -67,14 +67,12 @@ impl LiveBatch {
         table.mark_all();
         table.refresh(known, |cell| orders.get(cell));
         let expected = table.workload().forecast;
-        let longest_first: Vec<Duration> = table.queued_cells().map(|(_, state)| state.expected_duration()).collect();
-        let usual_duration = longest_first.get(longest_first.len() / 4).copied().unwrap_or_default();
         Self {
             id,
             is_experiment,
             started: known.now,
             expected,
-            usual_duration,
+            hurried_past: None,
             ended_runs: 0,
             stored_rows,
             table,
@@ -126,11 +124,24 @@ impl LiveBatch {
         self.keeps_running() && self.order(&spec.cell()).is_some_and(is_for_it)
     }
 
-    /// If all of its runs fit in `room`, it ends when the longest does. A few that are much longer than the rest then
-    /// save more time by not waiting for the prompt cache than they cost.
-    pub fn priority_of(&self, cell: &CellState, room: usize) -> Priority {
-        let is_long = cell.estimate.is_some() && cell.expected_duration() / 2 > self.usual_duration;
-        if is_long && self.expected.runs <= room { Priority::Time } else { Priority::Cost }
+    /// The duration past which a run holds up the whole batch, if any does. That takes a batch that fits in `room`, and
+    /// at most a quarter of its cells being twice as long as all the others.
+    pub fn long_duration(&self, room: usize) -> Option<Duration> {
+        let longest_first: Vec<_> = self.table.queued_cells().map(|(_, state)| state.expected_duration()).collect();
+        let long = longest_first.get(longest_first.len() / 4)?.checked_mul(2)?;
+        let is_known = longest_first[0] < Duration::MAX;
+        if is_known && longest_first[0] > long && self.expected.runs <= room { Some(long) } else { None }
+    }
+
+    pub fn hurry_runs_longer_than(&mut self, duration: Duration) {
+        self.hurried_past = Some(duration);
+    }
+
+    pub fn priority_of(&self, cell: &CellState) -> Priority {
+        match self.hurried_past {
+            Some(duration) if cell.expected_duration() > duration => Priority::Time,
+            _ => Priority::Cost,
+        }
     }
 
     pub fn has_queued_runs(&self) -> bool {

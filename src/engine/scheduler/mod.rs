@@ -12,6 +12,7 @@ mod runs;
 use std::cmp::Reverse;
 use std::time::Instant;
 
+use self::cache::CachedStart;
 pub use self::clock::Now;
 pub use self::gradings::Gradings;
 pub use self::live_batch::LiveBatch;
@@ -79,8 +80,16 @@ impl Scheduler {
         self.batches.iter().rev().find_map(|batch| batch.order(cell))
     }
 
-    pub fn admit(&mut self, batch: LiveBatch, index: &mut RunIndex, now: Now) {
-        self.runs.prepare_for(batch.orders().map(|(_, order)| order), index, now);
+    pub fn admit(&mut self, mut batch: LiveBatch, index: &mut RunIndex, now: Now) {
+        self.runs.begin_batch(now.instant);
+        let cached: Vec<_> =
+            batch.orders().filter_map(|(_, order)| CachedStart::of(&order.spec, index, now.time)).collect();
+        match batch.long_duration(self.runs.limit()) {
+            // With most of their request cached, the long runs pay little for not waiting. The others lose no time by
+            // waiting to be sure.
+            Some(long) if !cached.is_empty() => batch.hurry_runs_longer_than(long),
+            _ => self.runs.assume_cached(&cached, now.instant),
+        }
         batch.mark_cases(index);
         for earlier in &mut self.batches {
             earlier.give_way_to(&batch);
@@ -145,7 +154,7 @@ impl Scheduler {
             self.bottleneck = Some(Bottleneck::Budget);
             return None;
         };
-        let priority = batch.priority_of(state, self.runs.limit());
+        let priority = batch.priority_of(state);
         Some(self.runs.start(batch.id(), batch.order(&plan.id)?, priority, reservation, index, now))
     }
 
@@ -189,7 +198,7 @@ fn most_urgent<'a>(
     now: Instant,
 ) -> Option<(&'a LiveBatch, &'a CellPlan, &'a CellState)> {
     let would_wait = |batch: &LiveBatch, plan: &CellPlan, state: &CellState| {
-        state.running > 0 && runs.would_wait_for_cache(&plan.spec, batch.priority_of(state, runs.limit()), now)
+        state.running > 0 && runs.would_wait_for_cache(&plan.spec, batch.priority_of(state), now)
     };
     let mut candidates = Vec::new();
     for batch in batches {

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::cache::PromptCache;
+use super::cache::{CachedStart, PromptCache};
 use super::clock::Now;
 use super::pace::{Pace, RunCounts};
 use crate::agent::StartSignal;
@@ -149,17 +149,15 @@ impl ActiveRuns {
         priority == Priority::Cost && self.cache.is_being_written(&spec.prefixes, now)
     }
 
-    /// A batch begins with these orders. Stored runs of the last minutes, also those of another process, have left
-    /// their requests in the cache.
-    pub fn prepare_for<'a>(&mut self, orders: impl Iterator<Item = &'a Order>, index: &RunIndex, now: Now) {
+    pub fn begin_batch(&mut self, now: Instant) {
         self.rate_limited_in_a_row = 0;
-        self.cache.forget_expired(now.instant);
-        for Order { spec, .. } in orders {
-            let answered = index.runs_for(spec).map(|run| &run.record).filter(|record| record.ending.loss().is_none());
-            for record in answered.filter(|record| record.key.request_start == spec.key.request_start) {
-                let shared = if record.key.base == spec.key.base { &spec.prefixes[..] } else { &spec.prefixes[..1] };
-                self.cache.note_response(shared, now.time.duration_since(record.started).unsigned_abs(), now.instant);
-            }
+        self.cache.forget_expired(now);
+    }
+
+    /// Takes it on trust that the cache holds these, so that no run waits for them.
+    pub fn assume_cached(&mut self, starts: &[CachedStart], now: Instant) {
+        for CachedStart { prefix, age } in starts {
+            self.cache.note_response(&[*prefix], *age, now);
         }
     }
 

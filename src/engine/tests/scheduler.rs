@@ -193,16 +193,23 @@ fn a_repeat_waits_for_the_first_response_and_lets_other_cells_go_ahead() {
 
 #[test]
 fn a_few_long_runs_do_not_wait_for_the_cache_if_they_alone_hold_up_the_batch() {
-    for (jobs, seconds, repeats_sent) in [(12, 30.0, 1), (12, 15.0, 0), (11, 30.0, 0)] {
+    let each_once = "pear apple plain apple- pear- plain-";
+    for (jobs, seconds, started, expected) in [
+        (12, 30.0, hour(0), "pear pear"),
+        (12, 30.0, hour(-1), "pear"),
+        (12, 15.0, hour(0), each_once),
+        (11, 30.0, hour(0), each_once),
+    ] {
         let mut scheduling = Scheduling::new(jobs);
-        for cell in ["apple", "pear", "plain", "apple-", "pear-", "plain-"] {
+        for cell in each_once.split(' ') {
             let seconds = if cell == "pear" { seconds } else { 10.0 };
-            add(&mut scheduling.index, Record { seconds, ..record(&scheduling.orchard.spec(cell), series(1)) });
+            let run = Record { seconds, started, ..record(&scheduling.orchard.spec(cell), series(1)) };
+            add(&mut scheduling.index, run);
         }
         scheduling.admit(&Batch { mode: Mode::Afresh, ..Batch::default() });
         let runs = scheduling.start_runs();
         let sent = cells_of(runs.iter().filter(|run| run.may_send.is_given()));
-        assert_eq!(sent, ["pear"; 2][..=repeats_sent].join(" "), "{jobs} at once, {seconds} s");
+        assert_eq!(sent, expected, "{jobs} at once, {seconds} s, at {started}");
     }
 }
 
