@@ -110,7 +110,7 @@ mod tests {
         let mut programs = Programs::default();
         programs.add("hook".to_owned(), &hook);
         let alone = programs.code["hook"];
-        assert_eq!(alone.to_string(), "12e0c6f9cea824fb9717ed6c3c82309d");
+        assert_eq!(alone.to_string(), "93a7a10d8916832d10c6606f56ea6e94");
         programs.add("hook".to_owned(), &hook);
         assert_ne!(programs.code["hook"], alone);
     }
