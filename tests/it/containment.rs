@@ -241,7 +241,7 @@ fn the_trace_shows_a_skill_s_own_allowed_tools() {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn the_agent_reads_a_plugins_linked_source_but_not_the_suite_beside_it() {
+fn the_bash_sandbox_reads_a_plugins_linked_source_but_not_the_suite_beside_it() {
     let lab = Lab::with_claude();
     lab.plugin("large").case("look", "---\nallowed_tools: [Read]\n---\nLook.", &[PASSES]);
     lab.write("plugin/evals/answers.txt", "HIDDEN").write("plugin/src/.env", "");
