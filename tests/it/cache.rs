@@ -51,7 +51,7 @@ fn first_requests(lab: &Lab, flags: &str) -> Vec<Arc<Request>> {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn the_first_requests_of_runs_are_equal_across_restarts_and_with_the_bash_sandbox() {
+fn the_first_requests_of_runs_are_equal_across_restarts_on_the_pinned_cli() {
     for (paths, flags) in [
         (Paths::Mounted, ""),
         (Paths::Mounted, "--allow-tools Write"),
@@ -75,7 +75,7 @@ fn runs_that_write_at_once_share_the_system_prompt_without_a_mount() {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn a_projects_skills_are_loaded_in_a_shared_workspace_and_with_the_bash_sandbox() {
+fn a_projects_skills_are_loaded_in_a_shared_workspace_on_the_pinned_cli() {
     for (paths, flags) in [(Paths::Mounted, ""), (Paths::Mounted, "--allow-tools Bash"), (Paths::Plain, "")] {
         let lab = lab(paths);
         lab.write("set.json", json!([{"query": "Jot it.", "should_trigger": true}]).to_string());

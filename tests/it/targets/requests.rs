@@ -46,7 +46,7 @@ fn listed(lab: &Lab, arguments: &str) -> Vec<String> {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn a_project_is_listed_by_its_own_rules() {
+fn a_project_is_listed_by_its_own_rules_on_the_pinned_cli() {
     let mut lab = Lab::with_claude();
     assorted_project(&lab);
     skill(&lab, "home/.claude/skills/personal");
@@ -62,7 +62,7 @@ fn a_project_is_listed_by_its_own_rules() {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn a_folder_of_skills_is_listed_under_its_name() {
+fn a_folder_of_skills_is_listed_under_its_name_on_the_pinned_cli() {
     let lab = Lab::with_claude();
     for name in ["b", "a_b", "a-b", "C"] {
         skill(&lab, &format!("repo/skills/{name}"));
@@ -76,7 +76,7 @@ fn a_folder_of_skills_is_listed_under_its_name() {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn the_entries_of_a_marketplace_are_listed_as_if_installed() {
+fn the_entries_of_a_marketplace_are_listed_as_if_installed_on_the_pinned_cli() {
     let lab = Lab::with_claude();
     assorted_marketplace(&lab);
     assert_eq!(listed(&lab, "market --skill watering"), ["garden:watering"]);
@@ -99,7 +99,7 @@ fn the_entries_of_a_marketplace_are_listed_as_if_installed() {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn in_a_crowd_those_who_lose_their_description_are_named() {
+fn in_a_crowd_those_who_lose_their_description_are_named_on_the_pinned_cli() {
     let lab = Lab::with_claude();
     skill(&lab, "project/.claude/skills/watering");
     for number in 0..41 {
@@ -159,7 +159,7 @@ fn the_agent_of_a_project_cannot_widen_the_grants() {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn the_users_own_crowd_is_what_they_have_enabled_less_the_plugin_under_test() {
+fn the_users_own_crowd_is_what_they_have_enabled_less_the_plugin_under_test_on_the_pinned_cli() {
     let lab = Lab::with_claude();
     assorted_marketplace(&lab);
     skill(&lab, "home/.claude/skills/mine");
@@ -198,7 +198,7 @@ fn a_git_ref_has_the_old_text_of_a_linked_skill_and_none_of_the_projects_setting
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn with_a_stored_login_use_decides_who_is_cut_and_that_is_said() {
+fn with_a_stored_login_use_decides_who_is_cut_and_that_is_said_on_the_pinned_cli() {
     let mut lab = Lab::with_claude();
     lab.plugin("p").skill("first", &"a".repeat(900), "").skill("used", &"b".repeat(900), "");
     lab.write("set.json", r#"[{"query": "Hello.", "should_trigger": true}]"#);
