@@ -10,7 +10,7 @@ use regex::{Captures, Regex};
 use super::frontmatter;
 use crate::model::js;
 use crate::model::plugin::Component;
-use crate::model::yaml::{Node, Value, double_quoted};
+use crate::model::yaml::{Node, Value};
 
 pub(super) const KEY: &str = "allowed-tools";
 const HARMLESS: &str = "TaskStop";
@@ -34,19 +34,19 @@ pub fn without_allowed_tools(text: &str) -> Option<String> {
     if !mentions_key(&other_lines) && fields.is_some() && frontmatter::fields(&in_place) == fields {
         return Some(in_place);
     }
-    // Claude Code drops frontmatter that it cannot parse, so an empty block has the same effect.
-    Some([before, &fields.map(|fields| flow(&fields) + "\n").unwrap_or_default(), after].concat())
+    frontmatter::rewritten(text, |fields| {
+        if let Some(tools) = fields.get_mut(KEY) {
+            *tools = HARMLESS.into();
+        }
+    })
 }
 
 /// A project's agent without the keys that Claude Code ignores in a plugin's, by which it could widen the user's
-/// grants or start a server. The frontmatter is always written anew, in a form that has only one reading.
+/// grants or start a server.
 pub fn without_agent_permissions(text: &str) -> Option<String> {
-    let (before, _, after) = frontmatter::around_yaml(text)?;
-    let mut fields = frontmatter::fields(text);
-    if let Some(Node { value: Value::Map(fields), .. }) = &mut fields {
+    frontmatter::rewritten(text, |fields| {
         fields.retain(|key, _| !["permissionMode", "mcpServers", "hooks", KEY].contains(&key.as_str()));
-    }
-    Some([before, &fields.map(|fields| flow(&fields) + "\n").unwrap_or_default(), after].concat())
+    })
 }
 
 /// The manifest with the `allowedTools` of its inline commands disarmed; `None` if it has none.
@@ -100,21 +100,6 @@ fn mentions_key(yaml: &str) -> bool {
         byte.map(char::from).into_iter().collect::<String>()
     });
     unescaped.contains(KEY)
-}
-
-/// One line of JSON, which is YAML too, free of the `---` that would end the frontmatter.
-fn flow(node: &Node) -> String {
-    match &node.value {
-        Value::Text(text) => double_quoted(text),
-        Value::List(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
-        Value::Map(fields) => {
-            // A quoted `<<` may or may not merge, depending on the parser.
-            let fields = fields.iter().filter(|(key, _)| *key != "<<");
-            let fields: Vec<_> = fields.map(|(key, node)| format!("{}: {}", double_quoted(key), flow(node))).collect();
-            format!("{{{}}}", fields.join(", "))
-        }
-        _ => node.to_json().to_string(),
-    }
 }
 
 #[cfg(test)]

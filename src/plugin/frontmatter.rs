@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde_json::{Map, Value};
 
 use super::document::{Checked, Document, Field};
 use crate::model::frontmatter::{self, Fences};
@@ -87,6 +88,32 @@ pub fn around_yaml(text: &str) -> Option<(&str, &str, &str)> {
     let content = without_bom(text);
     let yaml = Fences::find(content)?.as_claude_reads()?;
     Some((&text[..text.len() - content.len() + yaml.start], &content[yaml.clone()], &content[yaml.end..]))
+}
+
+/// A file's text with its fields edited, and written anew in a form that has only one reading. `None` if it has no
+/// frontmatter. Claude Code drops frontmatter that is no mapping, so that becomes an empty block.
+pub fn rewritten(text: &str, edit: impl FnOnce(&mut Map<String, Value>)) -> Option<String> {
+    let (before, _, after) = around_yaml(text)?;
+    let Some(Value::Object(mut fields)) = fields(text).map(|node| node.to_json()) else {
+        return Some([before, after].concat());
+    };
+    edit(&mut fields);
+    Some([before, &flow(&fields.into()), "\n", after].concat())
+}
+
+/// One line of JSON, which is YAML too, free of the `---` that would end the frontmatter.
+fn flow(value: &Value) -> String {
+    match value {
+        Value::String(text) => yaml::double_quoted(text),
+        Value::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Value::Object(fields) => {
+            // A quoted `<<` may or may not merge, depending on the parser.
+            let fields = fields.iter().filter(|(key, _)| *key != "<<");
+            let fields = fields.map(|(key, value)| format!("{}: {}", yaml::double_quoted(key), flow(value)));
+            format!("{{{}}}", fields.collect::<Vec<_>>().join(", "))
+        }
+        _ => value.to_string(),
+    }
 }
 
 #[cfg(test)]

@@ -22,7 +22,9 @@ pub use allowed_tools::{
 pub use description::{
     DescriptionError, PORTABLE_DESCRIPTION_LIMIT, with_description, with_edit, write_description, write_edits,
 };
-pub use frontmatter::{Frontmatter, fields as frontmatter_fields, split_component};
+pub use frontmatter::{
+    Frontmatter, fields as frontmatter_fields, rewritten as with_frontmatter_rewritten, split_component,
+};
 pub use hooks::{HOOKS_FILE, event_meant_by, settings_hooks};
 pub use manifest::{MANIFEST, ROOT_MANIFEST, declared_eval_dir};
 pub use marketplace::{ENTRY_PARTS, MARKETPLACE, layout_of, marketplace_entries};

@@ -145,17 +145,58 @@ fn a_managed_mcp_policy_is_no_obstacle() {
 
 #[test]
 #[ignore = "drives the real CLI"]
-fn a_hook_with_arguments_does_not_get_the_user_s_home() {
+fn a_hook_with_arguments_does_not_get_the_user_s_home_wherever_it_is_declared() {
+    let hooks = |event: &str, name: &str| {
+        let script = r#"touch "$HOME/state"; echo "$0 $((6 * 7))" >> hooked"#;
+        json!({event: [{"hooks": [{"type": "command", "command": "sh", "args": ["-c", script, name]}]}]})
+    };
+    let skill = format!("---\r\ndescription: A.\r\nhooks: {}\r\n---\r\nWork.", hooks("PreToolUse", "a skill"));
+    let files = [
+        ("plugin/hooks/hooks.json", json!({"hooks": hooks("SessionStart", "the plugin")}).to_string()),
+        ("plugin/skills/work/SKILL.md", skill),
+    ];
+    let fire = json!({"tool": "Skill", "input": {"skill": "p:work"}});
+    let read = json!({"tool": "Read", "input": {"file_path": "$CWD/hooked"}});
     for lab in Lab::with_each_login() {
-        let script = r#"touch "$HOME/state"; echo "hooked $0 $((6 * 7))""#;
-        let hook = json!({"type": "command", "command": "sh", "args": ["-c", script, "with a space"]});
-        let hooks = json!({"hooks": {"SessionStart": [{"hooks": [hook]}]}}).to_string();
-        lab.write("plugin/hooks/hooks.json", &hooks);
+        lab.plugin("p").case("work", "---\nallowed_tools: [Skill]\n---\nWork.", &[ANY]);
+        for (path, text) in &files {
+            lab.write(path, text);
+        }
+        lab.model.play(json!({"rules": [{"steps": [fire, read, {"text": "Done."}]}]}));
 
-        run_hello(&lab).exits(0);
+        lab.skilldelta(RUN).args("--ablation none").run().exits(0);
 
-        assert!(lab.model.requests()[0].text.contains("hooked with a space 42"));
+        let seen = &lab.model.requests()[2].text;
+        assert!(seen.contains("the plugin 42") && seen.contains("a skill 42"), "{seen}");
         assert!(!lab.path("home/state").exists());
-        assert_eq!(lab.read("plugin/hooks/hooks.json"), hooks);
+        assert!(files.iter().all(|(path, text)| lab.read(path) == *text));
+    }
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn tool_output_that_is_too_long_to_show_can_be_read_back_and_nothing_beside_it() {
+    let call = |tool: &str, input: Value| json!({"tool": tool, "input": input});
+    let lines: String = (1..=3000).map(|number| format!("apple {number} of the orchard\n")).collect();
+    let write = call("Write", json!({"file_path": "$CWD/long", "content": lines}));
+    let search = call("Grep", json!({"pattern": "apple", "output_mode": "content", "head_limit": 0}));
+    let wait = json!({"hold": true, "tool": "Glob", "input": {"pattern": "*"}});
+    for lab in Lab::with_each_login() {
+        lab.plugin("p").case("work", "Work.", &[ANY]).write("home/.claude/projects/mine/chat.jsonl", "HIDDEN");
+        lab.model.play(json!({"rules": [{"steps": [write, search, wait]}]}));
+        let running = lab.skilldelta(RUN).args("--ablation none --allow-tools Write").spawn();
+
+        let told = lab.model.wait_for(|request| request.turn() == 2);
+        let saved = told.text.split_whitespace().rfind(|word| word.contains("/tool-results/")).unwrap();
+        let private = lab.path("home/.claude/projects/mine/chat.jsonl");
+        let reads = [json!({"file_path": saved, "offset": 3000}), json!({"file_path": private})];
+        let reads = json!({"calls": reads.map(|input| call("Read", input))});
+        lab.model.play(json!({"rules": [{"steps": [{}, {}, {}, reads, {"text": "Done."}]}]}));
+        lab.model.release();
+        running.wait().exits(0);
+
+        let seen = &lab.model.requests()[4].text;
+        assert!(seen.contains("long:3000:apple 3000") && !seen.contains("HIDDEN"), "{}", &seen[seen.len() - 2000..]);
+        assert!(lab.files("home").iter().all(|file| !format!("{file:?}").contains("tool-results")));
     }
 }

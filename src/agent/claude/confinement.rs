@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Map, Value, json};
 
 use super::environment::Environment;
-use super::search_path;
+use super::{saved_output, search_path};
 use crate::agent::Job;
 use crate::model::grader::SKILL_TOOL;
 use crate::model::mock::tool_name;
@@ -74,6 +74,7 @@ impl<'a> Confinement<'a> {
     fn allowed(&self) -> Vec<String> {
         let RunFolder { home, cwd, tmp, plugins, .. } = self.folder;
         let mut rules: Vec<String> = self.added.iter().map(|dir| rule("Read", dir)).collect();
+        rules.push(rule("Read", &saved_output::folder_in(self.folder)));
         if self.reads() {
             // A shared workspace lies in another home than the run's own.
             let around_cwd = cwd.parent().filter(|parent| parent != home);

@@ -3,6 +3,8 @@
 //! We register as a hook for each event that comes before a model request. The CLI then waits for our reply, so a run
 //! can be stopped there for certain, where an interrupt alone would race with the request.
 
+use std::path::PathBuf;
+
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -20,7 +22,7 @@ const HOOK_TIMEOUT_SECONDS: u32 = 86_400;
 pub(super) enum Control {
     /// The CLI has started up.
     Initialized,
-    Hook(HookCall),
+    Hook(Box<HookCall>),
     /// The reply to `cost_request`; `None` if the CLI would not say.
     Cost(Option<Usage>),
     Working,
@@ -41,12 +43,24 @@ pub(super) struct HookCall {
     /// For a failure, the class of the API error and the CLI's words for it.
     pub error: String,
     pub last_assistant_message: Option<String>,
+    /// Where the session would be kept.
+    pub transcript_path: Option<PathBuf>,
+    /// After a batch of tool calls, their inputs and results.
+    pub tool_calls: Value,
 }
 
 impl HookCall {
     /// Whether an agent is about to finish. It then makes another request only if one of the plugin's hooks objects.
     pub fn is_stop(&self) -> bool {
         matches!(self.event.as_str(), "Stop" | "SubagentStop")
+    }
+
+    /// The reply that lets the agent go on, with a `note` for the model.
+    pub fn reply(&self, note: Option<String>) -> Value {
+        match note {
+            Some(note) => json!({"hookSpecificOutput": {"hookEventName": self.event, "additionalContext": note}}),
+            None => json!({}),
+        }
     }
 
     /// Whether an agent ended on an API error.
@@ -87,7 +101,10 @@ impl Control {
         Some(match kind {
             "control_request" if line["request"]["subtype"] == "hook_callback" => {
                 let id = line["request_id"].as_str().unwrap_or_default().to_owned();
-                Self::Hook(HookCall { id, ..HookCall::deserialize(&line["request"]["input"]).unwrap_or_default() })
+                Self::Hook(Box::new(HookCall {
+                    id,
+                    ..HookCall::deserialize(&line["request"]["input"]).unwrap_or_default()
+                }))
             }
             "control_response" => match line["response"]["request_id"].as_str() {
                 Some("initialize") => Self::Initialized,

@@ -8,20 +8,22 @@ use tokio::task::spawn_blocking;
 use tokio::time::{Instant, MissedTickBehavior, interval_at};
 
 use super::control::{self, Control, HookCall};
-use super::ending;
 use super::process::{INTERRUPT_GRACE, Process};
 use super::silence::Silence;
 use super::stream::{OutputReader, Received};
+use super::{ending, saved_output};
 use crate::agent::Job;
 use crate::model::run::{Ending, Loss};
 use crate::model::transcript::{Kind, Transcript};
 use crate::model::usage::Usage;
 use crate::plugin;
+use crate::workspace::RunFolder;
 
 const SECOND: Duration = Duration::from_secs(1);
 
 pub(super) struct RunDriver<'a> {
     job: &'a Job,
+    folder: &'a RunFolder,
     process: &'a mut Process,
     stream: OutputReader<'a>,
     phase: RunPhase,
@@ -63,9 +65,10 @@ pub(super) struct DrivenRun {
 }
 
 impl<'a> RunDriver<'a> {
-    pub fn new(job: &'a Job, process: &'a mut Process, stream: OutputReader<'a>) -> Self {
+    pub fn new(job: &'a Job, folder: &'a RunFolder, process: &'a mut Process, stream: OutputReader<'a>) -> Self {
         Self {
             job,
+            folder,
             process,
             stream,
             phase: RunPhase::Holding,
@@ -215,7 +218,7 @@ impl<'a> RunDriver<'a> {
             Control::Idle if self.reports_idle => self.wind_down(),
             Control::Hook(call) => {
                 self.silence.note_hook(&call);
-                self.ask_cost(Some(call));
+                self.ask_cost(Some(*call));
             }
             Control::Cost(cost) => {
                 self.record_cost(cost.unwrap_or_default());
@@ -258,7 +261,7 @@ impl<'a> RunDriver<'a> {
         if self.phase == RunPhase::Running {
             self.may_have_spent = true;
             self.request_allowed |= leads_to_request && call.agent_id.is_none();
-            self.process.reply(&call.id, json!({}));
+            self.process.reply(&call.id, call.reply(saved_output::copy_for_agent(call, self.folder)));
         }
     }
 

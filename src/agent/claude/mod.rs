@@ -14,6 +14,7 @@ mod preflight;
 mod process;
 mod program;
 mod run;
+mod saved_output;
 mod scaffold;
 mod search_path;
 mod servers;

@@ -62,7 +62,7 @@ pub(super) async fn run(ready: Arc<CheckedCli>, job: Arc<Job>) -> Result<RunOutp
     let command = command(&ready, &job, &folder, &servers).map_err(setup)?;
     let mut process = Process::spawn(command, ready.secrets.clone())
         .map_err(|error| Loss::Blocked(format!("claude could not be started: {error}")))?;
-    let driver = RunDriver::new(&job, &mut process, OutputReader::new(&*job.observer, &ready.secrets));
+    let driver = RunDriver::new(&job, &folder, &mut process, OutputReader::new(&*job.observer, &ready.secrets));
     let DrivenRun { transcript, cut_short, usage } = tokio::select! {
         end = driver.run() => end,
         never = serve_mocks(&job, &relay) => match never {},
