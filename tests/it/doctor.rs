@@ -102,6 +102,16 @@ fn a_missing_cli_a_missing_temp_folder_and_a_low_file_limit_are_named() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_watcher_that_the_system_refuses_is_named() {
+    let lab = healthy();
+    // The limit is that of the new user namespace alone.
+    let script = r#"echo 0 > /proc/sys/user/max_inotify_instances && exec "$0" doctor --json"#;
+    let limited = lab.command("unshare", "--map-root-user sh -c").arg(script).arg(env!("CARGO_BIN_EXE_skilldelta"));
+    assert_fails(limited.run(), "watcher:", "fs.inotify");
+}
+
+#[test]
 fn a_failed_setup_points_to_doctor() {
     let lab = Lab::new();
     lab.plugin("p").case("work", "Work.", &[("any", "type: regex\npattern: .")]);
