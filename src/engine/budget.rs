@@ -170,9 +170,12 @@ impl BudgetedModel {
         Self { client, budget, slots, stop_reason: Mutex::default() }
     }
 
-    /// Each run that ends wants two votes at once.
-    pub(super) fn set_runs_at_once(&self, runs: usize) {
-        let all = (2 * runs).min(MAX_CALLS);
+    pub(super) fn calls_under_way(&self) -> usize {
+        self.slots.borrow().taken
+    }
+
+    pub(super) fn limit_calls(&self, calls: usize) {
+        let all = calls.min(MAX_CALLS);
         self.slots.send_if_modified(|slots| std::mem::replace(&mut slots.all, all) != all);
     }
 

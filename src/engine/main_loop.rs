@@ -190,10 +190,12 @@ impl Engine {
             TaskReport::Reached(run, stage) => {
                 self.scheduler.note_stage(run, stage, Now::read().instant);
                 if stage == RunStage::Answered {
-                    self.tasks.expect_judges(self.settings.judge(), self.scheduler.runs().judges_to_expect());
+                    self.tasks.expect_judges(self.settings.judge(), self.scheduler.runs().votes_to_expect());
                 }
             }
-            TaskReport::Refused(run) => self.scheduler.note_refusal(run, self.records.index_mut()),
+            TaskReport::Refused(run) => {
+                self.scheduler.note_refusal(run, self.tasks.model.calls_under_way(), self.records.index_mut());
+            }
             TaskReport::Ended(run, stored) => self.end_run(run, stored),
             TaskReport::Verdict(record, check, verdict) => {
                 self.records.add_verdict(&record, check, verdict, &self.outbox);
@@ -389,6 +391,7 @@ impl Engine {
             }
         }
         self.outbox.start_batch(request);
+        batch.shorten_waits(self.scheduler.runs().limit(), self.records.known());
         self.scheduler.admit(batch, self.records.index_mut(), Now::read());
         self.refresh();
     }
@@ -425,6 +428,7 @@ impl Engine {
         while let Some(start) = self.scheduler.start_run(
             self.autorun.picks().focus.as_ref(),
             &self.tasks.budget,
+            &self.gradings,
             memory::available,
             self.records.index_mut(),
             Now::read(),
@@ -433,7 +437,7 @@ impl Engine {
             self.refresh();
             self.tasks.start_run(start, self.project.clone());
         }
-        self.tasks.model.set_runs_at_once(self.scheduler.runs().limit());
+        self.tasks.model.limit_calls(self.scheduler.runs().call_limit());
     }
 
     fn start_gradings(&mut self) {

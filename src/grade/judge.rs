@@ -12,6 +12,9 @@ use crate::model::text::one_line;
 use crate::model::usage::Usage;
 use crate::model::verdict::{Verdict, Vote};
 
+/// How many calls `vote` makes together.
+pub const VOTES_AT_ONCE: usize = 2;
+
 /// A reply that says neither PASS nor FAIL is asked for once more.
 const ATTEMPTS: usize = 2;
 

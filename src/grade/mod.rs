@@ -9,7 +9,7 @@ mod source;
 
 pub use calls::triggers_decided;
 pub use input::{GraderInput, input_of};
-pub use judge::vote;
+pub use judge::{VOTES_AT_ONCE, vote};
 pub use judge_input::{JudgeInput, judge_call};
 
 use crate::model::digest::Digest;

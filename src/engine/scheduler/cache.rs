@@ -1,7 +1,7 @@
 //! What the provider's prompt cache should hold. An entry can be read only once the response that writes it has
 //! begun, so a run whose request starts like one under way waits for that moment and pays a tenth.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
@@ -28,21 +28,12 @@ struct CacheEntry {
     until: Instant,
 }
 
-/// The start of a request, its tools, as a stored run of the last minutes should have left it in the cache. What
-/// follows is not counted on, since the run's paths may have been another process's.
-pub struct CachedStart {
-    pub prefix: Digest,
-    pub age: Duration,
-}
-
-impl CachedStart {
-    pub fn of(spec: &RunSpec, index: &RunIndex, now: Timestamp) -> Option<Self> {
-        let prefix = spec.key.request_start;
-        let alike = index.runs_for(spec).map(|run| &run.record).filter(|record| record.key.request_start == prefix);
-        let latest = alike.filter(|record| record.ending.loss().is_none()).map(|record| record.started).max()?;
-        let age = now.duration_since(latest).unsigned_abs();
-        if age < LIFE { Some(Self { prefix, age }) } else { None }
-    }
+/// The starts of these runs' requests that a stored run of the last minutes should have left in the cache. What follows
+/// the start is not counted on, since it changes with an edit.
+pub fn warm_starts<'a>(specs: impl Iterator<Item = &'a RunSpec>, index: &RunIndex, now: Timestamp) -> HashSet<Digest> {
+    let records = specs.flat_map(|spec| index.runs_for(spec)).map(|run| &run.record);
+    let recent = records.filter(|record| now.duration_since(record.started).unsigned_abs() < LIFE);
+    recent.filter(|record| record.ending.loss().is_none()).map(|record| record.key.request_start).collect()
 }
 
 impl PromptCache {

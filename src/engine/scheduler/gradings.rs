@@ -1,4 +1,4 @@
-//! Which runs are being graded. Grading holds no agent's slot.
+//! Which runs are being graded.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
@@ -30,6 +30,11 @@ struct ActiveGrading {
 impl Gradings {
     pub fn is_idle(&self) -> bool {
         self.active.is_empty()
+    }
+
+    /// The runs that are being graded, or are about to be.
+    pub fn count(&self) -> usize {
+        self.active.len() + self.fresh.len()
     }
 
     pub fn concerns(&self, batch: &LiveBatch) -> bool {

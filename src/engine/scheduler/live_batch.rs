@@ -2,16 +2,15 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::runs::Priority;
+use super::waits::{self, CacheWait};
 use crate::engine::batch::{BatchId, CONFIRMATION_RUNS, Mode};
 use crate::engine::event::BatchResult;
 use crate::engine::forecast::Forecast;
 use crate::engine::plan::{CasePlan, CellId, RunSpec};
-use crate::engine::results::{CaseTable, CellState, ChangedCases, KnownResults, Order, Row, RunIndex};
+use crate::engine::results::{CaseTable, ChangedCases, KnownResults, Order, Row, RunIndex};
 use crate::engine::stop_reason::StopReason;
 use crate::model::arm::Arm;
 use crate::model::run::Series;
@@ -23,8 +22,7 @@ pub struct LiveBatch {
     started: Timestamp,
     /// What it was expected to take when it started.
     expected: Forecast,
-    /// Runs that are expected to take longer do not wait for the prompt cache.
-    hurried_past: Option<Duration>,
+    shortened_waits: HashMap<CellId, CacheWait>,
     ended_runs: usize,
     /// Its rows as they were before anything was ordered.
     stored_rows: Vec<Arc<Row>>,
@@ -72,7 +70,7 @@ impl LiveBatch {
             is_experiment,
             started: known.now,
             expected,
-            hurried_past: None,
+            shortened_waits: HashMap::new(),
             ended_runs: 0,
             stored_rows,
             table,
@@ -124,24 +122,13 @@ impl LiveBatch {
         self.keeps_running() && self.order(&spec.cell()).is_some_and(is_for_it)
     }
 
-    /// The duration past which a run holds up the whole batch, if any does. That takes a batch that fits in `room`, and
-    /// at most a quarter of its cells being twice as long as all the others.
-    pub fn long_duration(&self, room: usize) -> Option<Duration> {
-        let longest_first: Vec<_> = self.table.queued_cells().map(|(_, state)| state.expected_duration()).collect();
-        let long = longest_first.get(longest_first.len() / 4)?.checked_mul(2)?;
-        let is_known = longest_first[0] < Duration::MAX;
-        if is_known && longest_first[0] > long && self.expected.runs <= room { Some(long) } else { None }
+    /// `room` is how many runs can go at once.
+    pub fn shorten_waits(&mut self, room: usize, known: KnownResults) {
+        self.shortened_waits = waits::shortened(&self.table, room, known);
     }
 
-    pub fn hurry_runs_longer_than(&mut self, duration: Duration) {
-        self.hurried_past = Some(duration);
-    }
-
-    pub fn priority_of(&self, cell: &CellState) -> Priority {
-        match self.hurried_past {
-            Some(duration) if cell.expected_duration() > duration => Priority::Time,
-            _ => Priority::Cost,
-        }
+    pub fn wait_of(&self, cell: &CellId) -> CacheWait {
+        self.shortened_waits.get(cell).copied().unwrap_or_default()
     }
 
     pub fn has_queued_runs(&self) -> bool {

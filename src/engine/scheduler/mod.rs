@@ -8,11 +8,11 @@ mod live_batch;
 mod pace;
 mod progress;
 mod runs;
+mod waits;
 
 use std::cmp::Reverse;
 use std::time::Instant;
 
-use self::cache::CachedStart;
 pub use self::clock::Now;
 pub use self::gradings::Gradings;
 pub use self::live_batch::LiveBatch;
@@ -80,16 +80,8 @@ impl Scheduler {
         self.batches.iter().rev().find_map(|batch| batch.order(cell))
     }
 
-    pub fn admit(&mut self, mut batch: LiveBatch, index: &mut RunIndex, now: Now) {
+    pub fn admit(&mut self, batch: LiveBatch, index: &mut RunIndex, now: Now) {
         self.runs.begin_batch(now.instant);
-        let cached: Vec<_> =
-            batch.orders().filter_map(|(_, order)| CachedStart::of(&order.spec, index, now.time)).collect();
-        match batch.long_duration(self.runs.limit()) {
-            // With most of their request cached, the long runs pay little for not waiting. The others lose no time by
-            // waiting to be sure.
-            Some(long) if !cached.is_empty() => batch.hurry_runs_longer_than(long),
-            _ => self.runs.assume_cached(&cached, now.instant),
-        }
         batch.mark_cases(index);
         for earlier in &mut self.batches {
             earlier.give_way_to(&batch);
@@ -139,6 +131,7 @@ impl Scheduler {
         &mut self,
         focus: Option<&CaseId>,
         budget: &Budget,
+        gradings: &Gradings,
         free_memory: impl FnOnce() -> Option<u64>,
         index: &mut RunIndex,
         now: Now,
@@ -146,7 +139,7 @@ impl Scheduler {
         self.runs.release_prompts(now.instant);
         self.bottleneck = None;
         let (batch, plan, state) = most_urgent(&self.batches, &self.runs, focus, now.instant)?;
-        self.bottleneck = self.runs.bottleneck(free_memory, now.instant);
+        self.bottleneck = self.runs.bottleneck(gradings.count(), free_memory, now.instant);
         if self.bottleneck.is_some() {
             return None;
         }
@@ -154,17 +147,16 @@ impl Scheduler {
             self.bottleneck = Some(Bottleneck::Budget);
             return None;
         };
-        let priority = batch.priority_of(state);
-        Some(self.runs.start(batch.id(), batch.order(&plan.id)?, priority, reservation, index, now))
+        Some(self.runs.start(batch.id(), batch.order(&plan.id)?, batch.wait_of(&plan.id), reservation, index, now))
     }
 
     pub fn note_stage(&mut self, id: RunId, stage: RunStage, now: Instant) {
         self.runs.note_stage(id, stage, now);
     }
 
-    /// The provider answered 429 or 529.
-    pub fn note_refusal(&mut self, id: RunId, index: &mut RunIndex) {
-        self.runs.note_refusal(id, index);
+    /// The provider answered 429 or 529, while `calls` of judges and mocks were under way.
+    pub fn note_refusal(&mut self, id: RunId, calls: usize, index: &mut RunIndex) {
+        self.runs.note_refusal(id, calls, index);
     }
 
     /// Returns whether the run is to be shown. One that is not is made again if it is still wanted.
@@ -198,7 +190,7 @@ fn most_urgent<'a>(
     now: Instant,
 ) -> Option<(&'a LiveBatch, &'a CellPlan, &'a CellState)> {
     let would_wait = |batch: &LiveBatch, plan: &CellPlan, state: &CellState| {
-        state.running > 0 && runs.would_wait_for_cache(&plan.spec, batch.priority_of(state), now)
+        state.running > 0 && runs.would_wait_for_cache(&plan.spec, batch.wait_of(&plan.id), now)
     };
     let mut candidates = Vec::new();
     for batch in batches {

@@ -2,6 +2,7 @@
 //! until the provider refuses, and on a subscription it starts low and grows.
 
 use crate::engine::event::Bottleneck;
+use crate::grade::VOTES_AT_ONCE;
 use crate::model::settings::{MAX_JOBS, Servers, Settings};
 
 /// People report throttling on a subscription beyond three to six sessions.
@@ -18,6 +19,8 @@ pub struct RunCounts {
     pub starting: usize,
     /// Those that are being stopped, besides `runs`.
     pub stopping: usize,
+    /// Those that have ended and are being graded, besides `runs`.
+    pub gradings: usize,
 }
 
 pub struct Pace {
@@ -55,11 +58,21 @@ impl Pace {
         }
     }
 
+    /// The most calls of judges and mocks at once, beside `runs`. Once the provider has refused, runs and calls share
+    /// what it serves.
+    pub fn call_limit(&self, runs: usize) -> usize {
+        match self.limit() {
+            (limit, Bottleneck::RateLimit) => limit.saturating_sub(runs).max(1),
+            (limit, _) => VOTES_AT_ONCE * limit,
+        }
+    }
+
     /// What keeps another run from starting now.
     pub fn bottleneck(&self, counts: RunCounts, free_memory: impl FnOnce() -> Option<u64>) -> Option<Bottleneck> {
         let (limit, reason) = self.limit();
+        let taken = if reason == Bottleneck::RateLimit { counts.runs + counts.gradings } else { counts.runs };
         // A real server may hold its port until its run is quite gone.
-        let is_full = counts.runs >= limit || (self.ceiling.0 == 1 && counts.stopping > 0);
+        let is_full = taken >= limit || (self.ceiling.0 == 1 && counts.stopping > 0);
         if is_full {
             Some(reason)
         } else if counts.starting >= self.cores {
@@ -103,7 +116,7 @@ mod tests {
 
     #[test]
     fn a_run_waits_for_a_slot_a_core_and_memory() {
-        let counts = |runs, starting, stopping| RunCounts { runs, starting, stopping };
+        let counts = |runs, starting, stopping| RunCounts { runs, starting, stopping, gradings: 8 };
         for (jobs, is_subscription, counts, free_memory, expected) in [
             (None, false, counts(40, 1, 0), None, None),
             (None, true, counts(4, 0, 0), None, Some(Bottleneck::Subscription)),
@@ -115,6 +128,18 @@ mod tests {
             (None, false, counts(0, 0, 0), Some(0), None),
         ] {
             assert_eq!(pace(jobs, is_subscription).bottleneck(counts, || free_memory), expected, "{jobs:?} {counts:?}");
+        }
+    }
+
+    #[test]
+    fn after_a_refusal_judges_and_runs_share_what_the_provider_serves() {
+        let mut pace = pace(None, false);
+        pace.note_refusal(4);
+        for (runs, gradings, bottleneck, calls) in
+            [(2, 1, None, 2), (3, 1, Some(Bottleneck::RateLimit), 1), (4, 0, Some(Bottleneck::RateLimit), 1)]
+        {
+            let counts = RunCounts { runs, gradings, ..RunCounts::default() };
+            assert_eq!((pace.bottleneck(counts, || None), pace.call_limit(runs)), (bottleneck, calls), "{counts:?}");
         }
     }
 

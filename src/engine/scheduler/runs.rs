@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 use jiff::Timestamp;
 use tokio_util::sync::CancellationToken;
 
-use super::cache::{CachedStart, PromptCache};
+use super::cache::PromptCache;
 use super::clock::Now;
 use super::pace::{Pace, RunCounts};
+use super::waits::CacheWait;
 use crate::agent::StartSignal;
 use crate::engine::batch::BatchId;
 use crate::engine::budget::Reservation;
@@ -16,6 +17,7 @@ use crate::engine::event::Bottleneck;
 use crate::engine::plan::RunSpec;
 use crate::engine::results::{Order, RunIndex, RunningRun};
 use crate::engine::tasks::{RunStage, RunStart};
+use crate::grade::VOTES_AT_ONCE;
 use crate::model::digest::Digest;
 use crate::model::run::{Loss, Purpose, Record, RunId, Series};
 use crate::model::settings::Settings;
@@ -46,22 +48,13 @@ struct ActiveRun {
     series: Series,
     started: Instant,
     stage: RunStage,
-    priority: Priority,
+    wait: CacheWait,
     /// Its latest request was refused, and the CLI waits to try again.
     is_refused: bool,
     /// `None` while a batch wants it.
     cancellation: Option<Cancellation>,
     may_send: StartSignal,
     cancel: CancellationToken,
-}
-
-/// What matters more when a run's request starts like one under way.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Priority {
-    /// It waits until it can read the prompt cache.
-    Cost,
-    /// It is sent at once.
-    Time,
 }
 
 /// What becomes of a run that is being stopped.
@@ -93,6 +86,11 @@ impl ActiveRuns {
     /// How many may be under way just now.
     pub fn limit(&self) -> usize {
         self.pace.limit().0
+    }
+
+    /// How many calls of judges and mocks may be under way just now.
+    pub fn call_limit(&self) -> usize {
+        self.pace.call_limit(self.wanted().count())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -127,26 +125,32 @@ impl ActiveRuns {
         if self.runs.iter().any(|run| run.spec.starts_programs) { Some(now) } else { self.programs_ended }
     }
 
-    /// Their judged graders, once none of them needs a core to start.
-    pub fn judges_to_expect(&self) -> usize {
+    /// The votes that their judged graders will want at once, when none of them needs a core to start any more.
+    pub fn votes_to_expect(&self) -> usize {
         if self.runs.iter().any(|run| run.stage == RunStage::Starting) {
             return 0;
         }
         let scored = self.runs.iter().filter(|run| run.spec.key.purpose() == Purpose::Score);
-        scored.flat_map(|run| &run.spec.case.graders).filter(|grader| grader.check.is_judged()).count()
+        let judged = scored.flat_map(|run| &run.spec.case.graders).filter(|grader| grader.check.is_judged());
+        VOTES_AT_ONCE * judged.count()
     }
 
-    /// What keeps another run from starting now.
-    pub fn bottleneck(&self, free_memory: impl FnOnce() -> Option<u64>, now: Instant) -> Option<Bottleneck> {
+    /// What keeps another run from starting now, while `gradings` runs are being graded.
+    pub fn bottleneck(
+        &self,
+        gradings: usize,
+        free_memory: impl FnOnce() -> Option<u64>,
+        now: Instant,
+    ) -> Option<Bottleneck> {
         let runs = self.wanted().count();
         let starting = self.wanted().filter(|run| run.stage == RunStage::Starting && now < run.started + START_UP);
-        let counts = RunCounts { runs, starting: starting.count(), stopping: self.runs.len() - runs };
+        let counts = RunCounts { runs, starting: starting.count(), stopping: self.runs.len() - runs, gradings };
         self.pace.bottleneck(counts, free_memory)
     }
 
     /// Whether such a run would wait for another to write the prompt cache.
-    pub fn would_wait_for_cache(&self, spec: &RunSpec, priority: Priority, now: Instant) -> bool {
-        priority == Priority::Cost && self.cache.is_being_written(&spec.prefixes, now)
+    pub fn would_wait_for_cache(&self, spec: &RunSpec, wait: CacheWait, now: Instant) -> bool {
+        self.cache.is_being_written(wait.prefixes(spec), now)
     }
 
     pub fn begin_batch(&mut self, now: Instant) {
@@ -154,18 +158,11 @@ impl ActiveRuns {
         self.cache.forget_expired(now);
     }
 
-    /// Takes it on trust that the cache holds these, so that no run waits for them.
-    pub fn assume_cached(&mut self, starts: &[CachedStart], now: Instant) {
-        for CachedStart { prefix, age } in starts {
-            self.cache.note_response(&[*prefix], *age, now);
-        }
-    }
-
     pub fn start(
         &mut self,
         batch: BatchId,
         order: &Order,
-        priority: Priority,
+        wait: CacheWait,
         reservation: Reservation,
         index: &mut RunIndex,
         now: Now,
@@ -188,7 +185,7 @@ impl ActiveRuns {
             series: order.series,
             started: now.instant,
             stage: RunStage::Starting,
-            priority,
+            wait,
             is_refused: false,
             cancellation: None,
             may_send: start.may_send.clone(),
@@ -202,7 +199,7 @@ impl ActiveRuns {
     pub fn release_prompts(&mut self, now: Instant) {
         let mut sending = self.wanted().filter(|run| run.may_send.is_given()).count();
         for run in self.runs.iter().filter(|run| run.is_wanted() && !run.may_send.is_given()) {
-            if sending < self.pace.limit().0 && !self.would_wait_for_cache(&run.spec, run.priority, now) {
+            if sending < self.pace.limit().0 && !self.would_wait_for_cache(&run.spec, run.wait, now) {
                 self.cache.note_request(&run.spec.prefixes, now);
                 run.may_send.give();
                 sending += 1;
@@ -232,10 +229,10 @@ impl ActiveRuns {
         }
     }
 
-    /// The provider answered 429 or 529.
-    pub fn note_refusal(&mut self, id: RunId, index: &mut RunIndex) {
+    /// The provider answered 429 or 529, while `calls` of judges and mocks were under way.
+    pub fn note_refusal(&mut self, id: RunId, calls: usize, index: &mut RunIndex) {
         let others = self.wanted().filter(|run| run.id != id);
-        let served = others.filter(|run| run.stage >= RunStage::Requested && !run.is_refused).count();
+        let served = calls + others.filter(|run| run.stage >= RunStage::Requested && !run.is_refused).count();
         let Some(run) = self.runs.iter_mut().find(|run| run.id == id && run.is_wanted()) else { return };
         run.is_refused = true;
         self.pace.note_refusal(served);

@@ -58,10 +58,10 @@ impl Tasks {
     }
 
     /// Has judges start up while the agents wait for the model.
-    pub fn expect_judges(&self, judge: &str, graders: usize) {
-        if graders > 0 {
+    pub fn expect_judges(&self, judge: &str, votes: usize) {
+        if votes > 0 {
             let _in_runtime = self.runtime.enter();
-            self.model.prewarm(&grade::judge_call(judge), graders.max(2));
+            self.model.prewarm(&grade::judge_call(judge), votes);
         }
     }
 

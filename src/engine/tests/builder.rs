@@ -19,6 +19,7 @@ use crate::model::digest::Digest;
 use crate::model::grader::{CallPattern, Check, Grader, Matches, Source};
 use crate::model::identity::Identity;
 use crate::model::plugin::{Component, ComponentKind, Plugin, PluginId};
+use crate::model::revision::Revision;
 use crate::model::run::{Ending, Purpose, Record, RunId, Series};
 use crate::model::settings::Settings;
 use crate::model::suite::{Entry, Suite};
@@ -117,6 +118,11 @@ impl Orchard {
         project.revision = Digest::of(&self.skills);
         project.current.insert(PluginId::default(), snapshot);
         project
+    }
+
+    pub fn revision(&self) -> Revision {
+        let project = self.project();
+        Revision { id: project.revision, descriptions: project.descriptions(), ..Revision::default() }
     }
 
     pub fn with_planner<T>(&self, plan: impl FnOnce(&mut Planner) -> T) -> T {

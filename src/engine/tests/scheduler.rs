@@ -14,6 +14,7 @@ use crate::engine::tasks::{FreshRun, Grading, RunStage, RunStart};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
+use crate::model::revision::Revision;
 use crate::model::run::{Ending, Loss, Record};
 use crate::model::verdict::Verdict;
 
@@ -26,6 +27,7 @@ struct Scheduling {
     budget: Budget,
     focus: Option<CaseId>,
     now: Now,
+    revisions: Vec<Revision>,
     batches: u64,
 }
 
@@ -43,6 +45,7 @@ impl Scheduling {
             budget: Budget::default(),
             focus: None,
             now: Now { instant: Instant::now(), time: hour(0) },
+            revisions: Vec::new(),
             batches: 0,
         }
     }
@@ -52,8 +55,9 @@ impl Scheduling {
         self.now.time += SignedDuration::from_secs(1);
         let id = BatchId(self.batches);
         let plans = self.orchard.with_planner(|planner| planner.batch(batch)).unwrap();
-        let known = KnownResults { now: self.now.time, ..known(&self.index) };
-        let live = LiveBatch::new(id, is_experiment, plans, batch.mode, known, |cell| self.scheduler.order(cell));
+        let known = KnownResults { now: self.now.time, revisions: &self.revisions, ..known(&self.index) };
+        let mut live = LiveBatch::new(id, is_experiment, plans, batch.mode, known, |cell| self.scheduler.order(cell));
+        live.shorten_waits(self.scheduler.runs().limit(), known);
         self.scheduler.admit(live, &mut self.index, self.now);
         id
     }
@@ -71,7 +75,14 @@ impl Scheduling {
         let mut started = Vec::new();
         loop {
             self.refresh();
-            match self.scheduler.start_run(self.focus.as_ref(), &self.budget, || None, &mut self.index, self.now) {
+            match self.scheduler.start_run(
+                self.focus.as_ref(),
+                &self.budget,
+                &self.gradings,
+                || None,
+                &mut self.index,
+                self.now,
+            ) {
                 Some(start) => started.push(start),
                 None => return started,
             }
@@ -197,8 +208,8 @@ fn a_few_long_runs_do_not_wait_for_the_cache_if_they_alone_hold_up_the_batch() {
     for (jobs, seconds, started, expected) in [
         (12, 30.0, hour(0), "pear pear"),
         (12, 30.0, hour(-1), "pear"),
-        (12, 15.0, hour(0), each_once),
-        (11, 30.0, hour(0), each_once),
+        (12, 15.0, hour(0), "pear"),
+        (11, 30.0, hour(0), "pear"),
     ] {
         let mut scheduling = Scheduling::new(jobs);
         for cell in each_once.split(' ') {
@@ -214,14 +225,25 @@ fn a_few_long_runs_do_not_wait_for_the_cache_if_they_alone_hold_up_the_batch() {
 }
 
 #[test]
-fn a_stored_run_has_warmed_the_cache_only_for_runs_with_its_tools() {
-    for (tools, sent) in [(vec![], "apple pear plain"), (vec!["Write".to_owned()], "apple")] {
+fn on_a_warm_cache_only_the_runs_that_may_end_last_skip_the_wait_for_their_tools() {
+    for (why, edited, apple_seconds, started, tools, sent) in [
+        ("all are as long", "pears", 10.0, hour(0), vec![], "apple pear plain"),
+        ("one has time to spare", "pears", 6.0, hour(0), vec![], "pear plain"),
+        ("its skill may now fire", "apples", 6.0, hour(0), vec![], "pear plain apple"),
+        ("the cache has expired", "pears", 10.0, hour(-1), vec![], "apple"),
+        ("it holds other tools", "pears", 10.0, hour(0), vec!["Write".to_owned()], "apple"),
+    ] {
         let mut scheduling = Scheduling::new(8);
-        add(&mut scheduling.index, Record { started: hour(0), ..record(&scheduling.orchard.spec("apple"), series(0)) });
-        scheduling.orchard.edit_description("apples");
+        for (cell, seconds) in [("apple", apple_seconds), ("pear", 10.0), ("plain", 10.0)] {
+            let run = Record { seconds, started, ..record(&scheduling.orchard.spec(cell), series(0)) };
+            add(&mut scheduling.index, run);
+        }
+        scheduling.revisions.push(scheduling.orchard.revision());
+        scheduling.orchard.edit_description(edited);
+        scheduling.revisions.push(scheduling.orchard.revision());
         scheduling.orchard.settings.grants.tools = tools;
         scheduling.admit(&Batch { arms: Subset::only([Arm::WITH]), ..Batch::default() });
-        assert_eq!(cells_of(scheduling.start_runs().iter().filter(|run| run.may_send.is_given())), sent);
+        assert_eq!(cells_of(scheduling.start_runs().iter().filter(|run| run.may_send.is_given())), sent, "{why}");
     }
 }
 
@@ -336,7 +358,7 @@ fn a_refused_run_goes_back_to_the_queue_if_it_has_cost_nothing_and_another_is_se
             scheduling.scheduler.note_stage(run.id, stage, scheduling.now.instant);
         }
         let refused = runs.remove(1);
-        scheduling.scheduler.note_refusal(refused.id, &mut scheduling.index);
+        scheduling.scheduler.note_refusal(refused.id, 0, &mut scheduling.index);
         assert_eq!(refused.cancel.is_cancelled(), is_withdrawn, "{own:?} {other:?}");
         assert!(scheduling.start_runs().is_empty());
         assert_eq!(scheduling.bottleneck(), Some(Bottleneck::RateLimit));
