@@ -266,8 +266,28 @@ impl<'a> CellInputs<'a> {
         let RunSpec { case, arm, key, .. } = &*self.plan.spec;
         let estimates = self.known.index.estimates();
         let judges = self.plan.graders.iter().filter(|(grader, _)| self.is_judged(*grader)).count();
-        let run = estimates.run(&case.id, arm, key)?;
+        let mut run = estimates.run(&case.id, arm, key)?;
+        if self.may_fire_for_the_first_time() {
+            run = run.max(estimates.run_that_fires(key).unwrap_or(run));
+        }
         Some(RunEstimate { usd: run.usd + judges as f64 * estimates.judgement_usd().unwrap_or_default(), ..run })
+    }
+
+    /// Whether the latest run missed a skill that the case wants, and whose description has changed since.
+    fn may_fire_for_the_first_time(&self) -> bool {
+        let spec = &*self.plan.spec;
+        let records = self.known.index.runs_for(spec).map(|run| &run.record).filter(|record| record.arm == spec.arm);
+        let Some(latest) = records.max_by_key(|record| record.started) else { return false };
+        if spec.arm.is_baseline() || !latest.activity.fired.is_empty() {
+            return false;
+        }
+        let description = |id: Digest, skill: &String| {
+            self.known.revisions.iter().rfind(|revision| revision.id == id)?.descriptions.get(skill)
+        };
+        self.case
+            .should_fire
+            .iter()
+            .any(|skill| description(latest.revision, skill) != description(spec.revision, skill))
     }
 
     fn forecast(&self, lacking: usize, kept: usize, runs: &[Run], estimate: Option<RunEstimate>) -> Forecast {

@@ -19,13 +19,34 @@ pub struct RunEstimate {
     pub is_guess: bool,
 }
 
+impl RunEstimate {
+    /// The dearer price and the longer time.
+    pub fn max(self, other: Self) -> Self {
+        let is_guess = self.is_guess || other.is_guess;
+        Self { usd: self.usd.max(other.usd), seconds: self.seconds.max(other.seconds), is_guess }
+    }
+}
+
 /// Runs that are expected to cost alike. Models are never mixed, since their prices differ tenfold.
 #[derive(Clone, PartialEq, Eq, Hash)]
 struct RunClass {
     model: Option<String>,
-    case: Option<CaseId>,
-    is_baseline: Option<bool>,
+    scope: Scope,
     purpose: Purpose,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Scope {
+    Case {
+        id: CaseId,
+        is_baseline: bool,
+    },
+    Arms {
+        is_baseline: bool,
+    },
+    /// The runs in which a skill fired.
+    Fired,
+    All,
 }
 
 /// Sums over a class's latest series. A whole series is the unit because of the prompt cache: its first run pays to
@@ -42,6 +63,12 @@ struct Sample {
     share_to_fire: f64,
 }
 
+impl Sample {
+    fn mean(&self, is_guess: bool) -> RunEstimate {
+        RunEstimate { usd: self.usd / self.runs, seconds: self.seconds / self.runs, is_guess }
+    }
+}
+
 #[derive(Default)]
 pub struct Estimates {
     samples: HashMap<RunClass, Sample>,
@@ -56,31 +83,31 @@ impl Estimates {
 
     /// A probe is the start of a scored run, so that stands in for it, but not the other way round.
     pub fn run(&self, case: &CaseId, arm: &Arm, key: &RunKey) -> Option<RunEstimate> {
-        let own = classes(case, arm, key, key.purpose());
-        let scored = classes(case, arm, key, Purpose::Score);
-        own.iter().zip(&scored).find_map(|(own, scored)| {
-            if let Some(sample) = self.samples.get(own) {
-                let is_guess = own.case.is_none() || sample.files != files_of(key);
-                return Some(RunEstimate {
-                    usd: sample.usd / sample.runs,
-                    seconds: sample.seconds / sample.runs,
-                    is_guess,
-                });
+        scopes(case, arm).into_iter().find_map(|scope| {
+            let is_own_case = matches!(scope, Scope::Case { .. });
+            if let Some(sample) = self.samples.get(&class(key, scope.clone(), key.purpose())) {
+                return Some(sample.mean(!is_own_case || sample.files != files_of(key)));
             }
-            let sample = self.samples.get(scored)?;
+            let sample = self.samples.get(&class(key, scope, Purpose::Score))?;
+            let scored = sample.mean(true);
             let share = sample.share_to_fire / sample.runs;
             // The later turns are mostly read from the cache, so skipping them saves less than their share.
-            let usd = sample.usd / sample.runs * f64::midpoint(1.0, share);
-            Some(RunEstimate { usd, seconds: sample.seconds / sample.runs * share, is_guess: true })
+            Some(RunEstimate { usd: scored.usd * f64::midpoint(1.0, share), seconds: scored.seconds * share, ..scored })
         })
+    }
+
+    /// From the runs of any case in which a skill fired.
+    pub fn run_that_fires(&self, key: &RunKey) -> Option<RunEstimate> {
+        self.samples.get(&class(key, Scope::Fired, key.purpose())).map(|sample| sample.mean(true))
     }
 
     pub fn learn_run(&mut self, record: &Record) {
         let activity = &record.activity;
         let first_call = activity.fired.first();
         let share_to_fire = first_call.map_or(1.0, |(_, turn)| f64::from(*turn) / activity.turns.max(1) as f64);
-        for class in classes(&record.case, &record.arm, &record.key, record.key.purpose()) {
-            let sample = self.samples.entry(class).or_default();
+        let fired = first_call.map(|_| Scope::Fired);
+        for scope in scopes(&record.case, &record.arm).into_iter().chain(fired) {
+            let sample = self.samples.entry(class(&record.key, scope, record.key.purpose())).or_default();
             if record.series > sample.series {
                 *sample = Sample { series: record.series, ..Sample::default() };
             }
@@ -101,14 +128,13 @@ impl Estimates {
 }
 
 /// From the most alike to the least.
-fn classes(case: &CaseId, arm: &Arm, key: &RunKey, purpose: Purpose) -> [RunClass; 3] {
-    let is_baseline = Some(arm.is_baseline());
-    [(Some(case.clone()), is_baseline), (None, is_baseline), (None, None)].map(|(case, is_baseline)| RunClass {
-        model: key.model.clone(),
-        case,
-        is_baseline,
-        purpose,
-    })
+fn scopes(case: &CaseId, arm: &Arm) -> [Scope; 3] {
+    let is_baseline = arm.is_baseline();
+    [Scope::Case { id: case.clone(), is_baseline }, Scope::Arms { is_baseline }, Scope::All]
+}
+
+fn class(key: &RunKey, scope: Scope, purpose: Purpose) -> RunClass {
+    RunClass { model: key.model.clone(), scope, purpose }
 }
 
 fn files_of(key: &RunKey) -> Digest {

@@ -123,8 +123,8 @@ impl LiveBatch {
     }
 
     /// `room` is how many runs can go at once.
-    pub fn shorten_waits(&mut self, room: usize, known: KnownResults) {
-        self.shortened_waits = waits::shortened(&self.table, room, known);
+    pub fn shorten_waits(&mut self, room: usize, index: &RunIndex) {
+        self.shortened_waits = waits::shortened(&self.table, room, index, self.started);
     }
 
     pub fn wait_of(&self, cell: &CellId) -> CacheWait {

@@ -80,8 +80,9 @@ impl Scheduler {
         self.batches.iter().rev().find_map(|batch| batch.order(cell))
     }
 
-    pub fn admit(&mut self, batch: LiveBatch, index: &mut RunIndex, now: Now) {
+    pub fn admit(&mut self, mut batch: LiveBatch, index: &mut RunIndex, now: Now) {
         self.runs.begin_batch(now.instant);
+        batch.shorten_waits(self.runs.limit(), index);
         batch.mark_cases(index);
         for earlier in &mut self.batches {
             earlier.give_way_to(&batch);

@@ -4,11 +4,12 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::cache;
-use crate::engine::plan::{CasePlan, CellId, RunSpec};
-use crate::engine::results::{CaseTable, KnownResults};
+use crate::engine::plan::{CellId, RunSpec};
+use crate::engine::results::{CaseTable, RunIndex};
 use crate::model::digest::Digest;
-use crate::model::run::Record;
 
 /// About how long a provider takes to begin a response, and so what one wait adds to a run.
 const TYPICAL_WAIT: Duration = Duration::from_secs(2);
@@ -35,27 +36,23 @@ impl CacheWait {
 }
 
 /// The cells of a new batch that wait less than usual. `room` is how many runs can go at once.
-pub fn shortened(table: &CaseTable, room: usize, known: KnownResults) -> HashMap<CellId, CacheWait> {
+pub fn shortened(table: &CaseTable, room: usize, index: &RunIndex, now: Timestamp) -> HashMap<CellId, CacheWait> {
     let longest_first: Vec<Duration> = table.queued_cells().map(|(_, state)| state.expected_duration()).collect();
     let Some(&longest) = longest_first.first() else { return HashMap::new() };
     let fits = table.workload().queued <= room;
     let outlier_past = if fits { outlier_duration(&longest_first) } else { None };
     let specs = table.queued_cells().map(|(plan, _)| &*plan.spec);
-    let warm_starts = cache::warm_starts(specs, known.index, known.now);
+    let warm_starts = cache::warm_starts(specs, index, now);
 
     let mut waits = HashMap::new();
-    for case in table.cases() {
-        for (plan, state) in case.cells().filter(|(plan, _)| warm_starts.contains(&plan.spec.key.request_start)) {
-            let duration = state.expected_duration();
-            let wait = match outlier_past {
-                Some(limit) if duration > limit => CacheWait::Never,
-                Some(_) => continue,
-                None if longest.saturating_sub(duration) < TYPICAL_WAIT => CacheWait::SameRequest,
-                None if wants_redescribed_skill(&case.plan, &plan.spec, known) => CacheWait::SameRequest,
-                None => continue,
-            };
-            waits.insert(plan.id.clone(), wait);
-        }
+    for (plan, state) in table.queued_cells().filter(|(plan, _)| warm_starts.contains(&plan.spec.key.request_start)) {
+        let duration = state.expected_duration();
+        let wait = match outlier_past {
+            Some(limit) if duration > limit => CacheWait::Never,
+            None if longest.saturating_sub(duration) < TYPICAL_WAIT => CacheWait::SameRequest,
+            _ => continue,
+        };
+        waits.insert(plan.id.clone(), wait);
     }
     waits
 }
@@ -65,15 +62,4 @@ fn outlier_duration(longest_first: &[Duration]) -> Option<Duration> {
     let limit = longest_first.get(longest_first.len() / 4)?.checked_mul(2)?;
     let is_known = longest_first[0] < Duration::MAX;
     if is_known && longest_first[0] > limit { Some(limit) } else { None }
-}
-
-/// Whether the case wants a skill whose description has changed since its last run. The skill may now fire for the
-/// first time, so the run may take far longer than the last one did.
-fn wants_redescribed_skill(case: &CasePlan, spec: &RunSpec, known: KnownResults) -> bool {
-    let records = known.index.runs_for(spec).map(|run| &*run.record).filter(|record| record.arm == spec.arm);
-    let Some(Record { revision: earlier, .. }) = records.max_by_key(|record| record.started) else { return false };
-    let description = |revision: Digest, skill: &String| {
-        known.revisions.iter().rfind(|each| each.id == revision).and_then(|found| found.descriptions.get(skill))
-    };
-    case.should_fire.iter().any(|skill| description(*earlier, skill) != description(spec.revision, skill))
 }

@@ -237,6 +237,27 @@ fn an_estimate_comes_from_the_most_alike_runs_of_the_latest_series() {
 }
 
 #[test]
+fn a_case_that_missed_its_skill_is_forecast_to_fire_it_once_the_description_has_changed() {
+    for (edited, usd) in [("apples", 3.0), ("pears", 1.0)] {
+        let mut orchard = Orchard::new();
+        let mut index = RunIndex::default();
+        let run = |cell, usd| Record { usage: Usage::from_usd(usd), ..record(&orchard.spec(cell), series(0)) };
+        let mut fired = run("pear", 3.0);
+        fired.activity.fired.push(("orchard:pears".to_owned(), 1));
+        add(&mut index, fired);
+        add(&mut index, run("apple", 1.0));
+        let before = orchard.revision();
+        orchard.edit_description(edited);
+
+        let mut board = CaseTable::new(orchard.plans());
+        board.refresh(KnownResults { revisions: &[before, orchard.revision()], ..known(&index) }, |_| None);
+
+        let (_, state) = board.cell(&orchard.spec("apple").cell()).unwrap();
+        assert_eq!(state.forecast.usd, Some(2.0 * usd), "{edited}");
+    }
+}
+
+#[test]
 fn the_forecast_is_of_the_picked_cells_and_counts_shared_runs_once() {
     let mut orchard = Orchard::new();
     orchard.settings.model = Some("opus".into());

@@ -56,8 +56,7 @@ impl Scheduling {
         let id = BatchId(self.batches);
         let plans = self.orchard.with_planner(|planner| planner.batch(batch)).unwrap();
         let known = KnownResults { now: self.now.time, revisions: &self.revisions, ..known(&self.index) };
-        let mut live = LiveBatch::new(id, is_experiment, plans, batch.mode, known, |cell| self.scheduler.order(cell));
-        live.shorten_waits(self.scheduler.runs().limit(), known);
+        let live = LiveBatch::new(id, is_experiment, plans, batch.mode, known, |cell| self.scheduler.order(cell));
         self.scheduler.admit(live, &mut self.index, self.now);
         id
     }
@@ -68,7 +67,7 @@ impl Scheduling {
 
     fn refresh(&mut self) {
         let changed = self.index.take_changed();
-        self.scheduler.refresh(known(&self.index), &changed);
+        self.scheduler.refresh(KnownResults { revisions: &self.revisions, ..known(&self.index) }, &changed);
     }
 
     fn start_runs(&mut self) -> Vec<RunStart> {
@@ -229,13 +228,16 @@ fn on_a_warm_cache_only_the_runs_that_may_end_last_skip_the_wait_for_their_tools
     for (why, edited, apple_seconds, started, tools, sent) in [
         ("all are as long", "pears", 10.0, hour(0), vec![], "apple pear plain"),
         ("one has time to spare", "pears", 6.0, hour(0), vec![], "pear plain"),
-        ("its skill may now fire", "apples", 6.0, hour(0), vec![], "pear plain apple"),
+        ("its skill may now fire", "apples", 6.0, hour(0), vec![], "apple pear plain"),
         ("the cache has expired", "pears", 10.0, hour(-1), vec![], "apple"),
         ("it holds other tools", "pears", 10.0, hour(0), vec!["Write".to_owned()], "apple"),
     ] {
         let mut scheduling = Scheduling::new(8);
         for (cell, seconds) in [("apple", apple_seconds), ("pear", 10.0), ("plain", 10.0)] {
-            let run = Record { seconds, started, ..record(&scheduling.orchard.spec(cell), series(0)) };
+            let mut run = Record { seconds, started, ..record(&scheduling.orchard.spec(cell), series(0)) };
+            if cell == "pear" {
+                run.activity.fired.push(("orchard:pears".to_owned(), 1));
+            }
             add(&mut scheduling.index, run);
         }
         scheduling.revisions.push(scheduling.orchard.revision());
