@@ -110,6 +110,33 @@ fn the_bash_sandbox_finds_programs_in_the_home_folder_and_nothing_else_there() {
 }
 
 #[test]
+#[ignore = "drives the real CLI"]
+fn the_bash_sandbox_runs_tools_from_a_virtual_environment_and_through_a_shim() {
+    let mut lab = Lab::with_claude();
+    prepend_to_path(&mut lab, "home/.local/bin");
+    prepend_to_path(&mut lab, "home/.pyenv/shims");
+    let venv = lab.path("home/.local/pipx/venvs/gauge");
+    lab.command("python3", "-m venv --without-pip").arg(&venv).run().exits(0);
+    let python = venv.join("bin/python").display().to_string();
+    let packages = lab.command(&python, "-c 'import site; print(site.getsitepackages()[0])'").run().stdout;
+    lab.write(format!("{}/gauge.py", packages.trim()), "print('gauge', 6 * 7)").write(venv.join(".env"), "HIDDEN");
+    lab.write_executable("home/.local/pipx/venvs/gauge/bin/gauge", &format!("#!{python}\nimport gauge"));
+    fs::create_dir(lab.path("home/.local/bin")).unwrap();
+    symlink(venv.join("bin/gauge"), lab.path("home/.local/bin/gauge")).unwrap();
+    let [manager, installed] = ["libexec/pyenv", "versions/3/bin/scale"].map(|path| lab.path("home/.pyenv").join(path));
+    lab.write_executable("home/.pyenv/shims/scale", &format!("#!/bin/sh\nexec {manager:?}"));
+    lab.write_executable("home/.pyenv/libexec/pyenv", &format!("#!/bin/sh\nexec {installed:?}"));
+    lab.write_executable("home/.pyenv/versions/3/bin/scale", "#!/bin/sh\necho scale $((6 * 7))");
+    let bash = json!({"tool": "Bash", "input": {"command": format!("gauge; scale; sh -c 'cat {venv:?}/.env'")}});
+    lab.plugin("p").case("work", "Work.", &[ANY]).model.play(json!({"rules": [{"steps": [bash, {"text": "Done."}]}]}));
+
+    lab.skilldelta(RUN).args("--ablation none --allow-tools Bash").run().exits(0);
+
+    let seen = &lab.model.requests()[1].text;
+    assert!(seen.contains("gauge 42") && seen.contains("scale 42") && !seen.contains("HIDDEN"), "{seen}");
+}
+
+#[test]
 fn claude_is_found_behind_a_version_manager_s_shim() {
     for (manager, linked_to) in [("mise", Some("mise")), ("volta", Some("volta-shim")), ("asdf", None)] {
         let mut lab = Lab::new();

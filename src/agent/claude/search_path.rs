@@ -3,7 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-/// The folders on `PATH` that lie in a `closed` one, such as the home folder, and the programs that they link to.
+/// The folders on `PATH` that lie in a `closed` one, such as the home folder, the programs that they link to, and
+/// what those need.
 /// Nothing is opened that holds a closed folder or lies in a `private` one.
 pub(super) fn programs_within(
     search_path: impl Iterator<Item = PathBuf>,
@@ -18,11 +19,15 @@ pub(super) fn programs_within(
     };
     let mut opened = BTreeSet::new();
     for folder in search_path.filter(|folder| may_open(folder)) {
-        // npm and npx are scripts in the packages that a Node version manager installs beside `bin`.
-        let packages = folder.with_file_name("lib").join("node_modules");
         let links = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let programs = links.filter(|link| link.is_symlink() && link.is_file());
-        for path in [folder.clone(), packages].into_iter().chain(programs).filter(|path| may_open(path)) {
+        let programs = links.filter(|link| link.is_symlink() && link.is_file()).flat_map(|link| link.canonicalize());
+        let mut needed = vec![folder.clone()];
+        needed.extend(installed_beside(&folder));
+        for program in programs {
+            needed.extend(program.parent().map(virtual_environment).unwrap_or_default());
+            needed.push(program);
+        }
+        for path in needed.into_iter().filter(|path| may_open(path)) {
             let Ok(real) = path.canonicalize() else { continue };
             if !opened.iter().any(|open| real.starts_with(open)) {
                 opened.insert(real);
@@ -31,6 +36,33 @@ pub(super) fn programs_within(
         opened.insert(folder);
     }
     opened
+}
+
+/// What the programs in a folder on `PATH` cannot run without.
+fn installed_beside(folder: &Path) -> Vec<PathBuf> {
+    let mut paths = virtual_environment(folder);
+    // npm and npx are scripts in the packages that a Node version manager installs beside `bin`.
+    paths.push(folder.with_file_name("lib").join("node_modules"));
+    if folder.ends_with("shims") {
+        // The version manager, such as pyenv or rbenv, and what it has installed.
+        paths.extend(["bin", "libexec", "versions", "version"].map(|name| folder.with_file_name(name)));
+    }
+    paths
+}
+
+/// If `bin` is that of a Python virtual environment, as pipx and uv make for each tool: its parts and its interpreter's.
+fn virtual_environment(bin: &Path) -> Vec<PathBuf> {
+    let config = bin.with_file_name("pyvenv.cfg");
+    if !config.is_file() {
+        return Vec::new();
+    }
+    let mut paths = vec![config, bin.to_owned(), bin.with_file_name("lib")];
+    if let Ok(interpreter) = bin.join("python").canonicalize()
+        && let Some(folder) = interpreter.parent()
+    {
+        paths.extend([folder.to_owned(), folder.with_file_name("lib")]);
+    }
+    paths
 }
 
 #[cfg(test)]
