@@ -12,7 +12,7 @@ use crate::model::grants::{self, MissingGrant};
 use crate::model::settings::Grants;
 use crate::model::suite::Suite;
 use crate::model::yaml;
-use crate::os::git::Repository;
+use crate::os::git::{self, Repository};
 use crate::view::{Styled, Tone};
 
 const WORKFLOW_FILE: &str = ".github/workflows/evals.yml";
@@ -22,7 +22,8 @@ const RELEASED_FROM: Option<&str> = option_env!("SKILLDELTA_REPOSITORY");
 /// The newest that skilldelta is tested with. Pinned, so that a change in the results is the plugin's.
 const CLAUDE_CODE_VERSION: &str = "2.1.358";
 const BUDGET_USD: u32 = 5;
-const SOURCES: &str = "a GitHub repository that has its releases, the URL of its linux-x64 .tar.gz, \
+const OTHER_PLATFORMS: [&str; 3] = ["darwin-arm64", "darwin-x64", "linux-arm64"];
+const SOURCES: &str = "the URL of a GitHub repository that has its releases or of its linux-x64 .tar.gz, \
     that archive's path in this repository, or its npm package";
 
 pub fn write_workflow(suite: &Suite, eval_dir: Option<&str>, install_from: Option<&str>) -> Result<()> {
@@ -109,11 +110,17 @@ fn install_command(source: &str, top: &Path) -> Result<String> {
     let download = |url: &str| Ok(format!("curl -fsSL {} | sudo tar -xzf - {UNPACK}", shlex::try_quote(url)?));
     let package = if source.starts_with('@') { source.split_once('/').map_or("", |(_, name)| name) } else { source };
 
-    if source.ends_with(".tar.gz") && source.starts_with("https://") {
+    let file = source.split_once('?').map_or(source, |(file, _query)| file);
+    let is_for_other_platform = OTHER_PLATFORMS.iter().any(|platform| file.ends_with(&format!("{platform}.tar.gz")));
+    ensure!(!is_for_other_platform, "{source} does not run on ubuntu-latest; give the linux-x64 archive");
+
+    if file.ends_with(".tar.gz") && source.starts_with("https://") {
         download(source)
     } else if source.ends_with(".tar.gz") {
         let archive = Path::new(source).canonicalize().with_context(|| format!("cannot find {source}"))?;
-        Ok(format!("sudo tar -xzf {} {UNPACK}", path_from(top, &archive)?))
+        let path = path_from(top, &archive)?;
+        ensure!(!git::ignores(top, &archive), "git ignores {source}, so CI would not have it; `git add --force` it");
+        Ok(format!("sudo tar -xzf {path} {UNPACK}"))
     } else if let Some(repository) = github_repository(source) {
         download(&format!(
             "https://github.com/{repository}/releases/download/v{VERSION}/skilldelta-{VERSION}-linux-x64.tar.gz"

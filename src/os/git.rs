@@ -150,6 +150,11 @@ pub fn merge_base(folder: &Path, commit: &str, branch: &str) -> io::Result<Strin
     Ok(String::from_utf8_lossy(&found).trim().to_owned())
 }
 
+/// Whether a file is untracked and covered by an ignore rule.
+pub fn ignores(folder: &Path, file: &Path) -> bool {
+    git(folder, &["check-ignore", "--quiet", "--", &file.to_string_lossy()], b"").is_ok()
+}
+
 /// The wanted files below `folder` as they are in `commit`.
 pub fn files_at(folder: &Path, commit: &str, wanted: impl Fn(&str) -> bool) -> io::Result<Vec<Tracked>> {
     let listing = git(folder, &["ls-tree", "-r", "-z", commit], b"")?;

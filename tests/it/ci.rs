@@ -42,11 +42,18 @@ fn each_source_gives_a_binary_and_any_other_is_refused() {
         ("https://github.com/o/r.git", Ok(format!("curl -fsSL {release} |"))),
         ("'tools/a b.tar.gz'", Ok("sudo tar -xzf './tools/a b.tar.gz' ".to_owned())),
         ("@team/skilldelta", Ok(format!("npm install --global @team/skilldelta@{version}"))),
+        (
+            "'https://example.invalid/a.tar.gz?sig=1'",
+            Ok("curl -fsSL 'https://example.invalid/a.tar.gz?sig=1' |".to_owned()),
+        ),
+        ("https://example.invalid/skilldelta-1.0.0-darwin-arm64.tar.gz", Err("give the linux-x64 archive")),
+        ("dist/a.tar.gz", Err("git ignores")),
         ("absent.tar.gz", Err("cannot find")),
         ("https://example.invalid/r.git", Err("cannot install from")),
         ("'https://example.invalid/${{ secrets.KEY }}.tar.gz'", Err("cannot go into a workflow")),
     ] {
         let lab = repository();
+        lab.write(".gitignore", "dist").write("dist/a.tar.gz", "");
         let outcome =
             lab.write("tools/a b.tar.gz", "").skilldelta(&format!("init --ci plugin --install-from {source}")).run();
         match expected {
