@@ -5,9 +5,10 @@ use std::fs;
 use anyhow::{Context, Result};
 use include_dir::{Dir, include_dir};
 
-use crate::engine::{Batch, Run, Services};
+use crate::engine::{Batch, Run, Services, StopReason};
 use crate::headless::{CommandSetup, Driver, Exit, Logging};
 use crate::model::identity::{SetupCheck, SetupError};
+use crate::model::run::Loss;
 use crate::model::settings::{Ablation, Settings};
 use crate::model::transcript::{Init, Kind, Transcript};
 use crate::model::usage::{Usage, dollars};
@@ -41,19 +42,11 @@ pub async fn live_checks(mut services: Services, mut settings: Settings) -> Resu
 async fn run_case(driver: &mut Driver) -> Result<Vec<SetupCheck>> {
     driver.run(Batch::default()).await?;
     let board = driver.board();
-    let failed = |problem: String| {
-        vec![SetupCheck::new(
-            "run",
-            Err(SetupError::new(problem, "make sure that `claude -p hello` answers in this shell")),
-        )]
-    };
     let run = board.rows().flat_map(|row| &row.cells).flat_map(|cell| cell.runs()).next();
-    let Some(run) = run else {
-        return Ok(failed(board.stop_reason.as_ref().map_or("no run started".to_owned(), ToString::to_string)));
+    let loss = run.and_then(|run| run.record.ending.loss());
+    let Some(run) = run.filter(|_| loss.is_none()) else {
+        return Ok(vec![SetupCheck::new("run", Err(failure(board.stop_reason.as_ref(), loss)))]);
     };
-    if let Some(loss) = run.record.ending.loss() {
-        return Ok(failed(loss.to_string()));
-    }
     let transcript = driver.session.archive.transcript(run.record.id)?;
     let init = transcript.init().cloned().unwrap_or_default();
     let answered = format!("{} answered; {} with the judge", init.model, dollars(run.usage().usd));
@@ -65,6 +58,16 @@ async fn run_case(driver: &mut Driver) -> Result<Vec<SetupCheck>> {
         SetupCheck::new("judge", judge(run)),
         SetupCheck::new("prompt cache", cache(run.record.usage, run.record.activity.turns)),
     ])
+}
+
+fn failure(stop_reason: Option<&StopReason>, loss: Option<&Loss>) -> SetupError {
+    let remedy = match stop_reason {
+        Some(StopReason::Auth(_)) => "check the key, or run `claude auth login`",
+        Some(StopReason::Overage | StopReason::UsageLimit(_)) => "try again when your plan's allowance is renewed",
+        _ => "make sure that `claude -p hello` answers in this shell",
+    };
+    let problem = loss.map(ToString::to_string).or(stop_reason.map(ToString::to_string));
+    SetupError::new(problem.as_deref().unwrap_or("no run started"), remedy)
 }
 
 fn listed(init: &Init) -> Result<String, SetupError> {

@@ -49,6 +49,13 @@ fn a_healthy_machine_passes_and_is_left_as_it_was() {
 }
 
 #[test]
+fn what_was_not_tried_says_so() {
+    let lab = healthy();
+    lab.write("home/.claude/settings.json", r#"{"apiKeyHelper": "exit 3"}"#);
+    lab.skilldelta("doctor --model nonsense").run().exits(0).says("helper, not tried").says("nonsense (not tried");
+}
+
+#[test]
 fn each_broken_setup_fails_its_own_check() {
     type Fault = fn(&mut Lab) -> &Lab;
     let faults: [(Fault, &str, &str); 9] = [
@@ -151,6 +158,7 @@ fn live_names_the_step_that_fails() {
     let no_credit = json!({"rules": [{"steps": [{"status": 400, "text": "Your credit balance is too low."}]}]});
     for (script, name, words) in [
         (no_credit, "run:", "add credit"),
+        (json!({"rules": [{"steps": [{"status": 401}]}]}), "run:", "claude auth login"),
         (script(false, true, json!({"text": "FAIL"})), "skill fired:", "--model"),
         (script(true, false, json!({"text": "PASS"})), "prompt cache:", "cache_control"),
         (script(true, true, json!({"status": 404})), "judge:", "--judge-model"),

@@ -18,6 +18,8 @@ use crate::os::{Helper, supervisor};
 
 const PATIENCE: Duration = Duration::from_secs(5);
 
+const NOT_TRIED: &str = "not tried without --live";
+
 /// The programs that the sandbox needs, and arguments with which the first one does nothing in a sandbox.
 const SANDBOX: (&[&str], &[&str]) = if cfg!(target_os = "macos") {
     (&["sandbox-exec"], &["-p", "(version 1)(allow default)", "/usr/bin/true"])
@@ -63,19 +65,19 @@ async fn working_cli(
 async fn login_and_models(ready: &CheckedCli, model: Option<&str>, judge: &str) -> Vec<SetupCheck> {
     let configured = ready.environment.configured_login();
     // A CLI that starts with one of these runs the user's own sign-in commands, which may open a browser.
-    let greeting = match configured {
-        Some(Login::Cloud | Login::KeyHelper) => Greeting::default(),
-        // A company's policy may forbid this flag. The folder is empty.
-        _ => match ready.greeting(&["--plugin-dir", "."]).await {
-            Ok(greeting) => greeting,
-            Err(error) => return vec![SetupCheck::new("start-up", Err(error))],
-        },
+    let may_start = !matches!(configured, Some(Login::Cloud | Login::KeyHelper));
+    // A company's policy may forbid this flag. The folder is empty.
+    let greeting = if may_start { ready.greeting(&["--plugin-dir", "."]).await } else { Ok(Greeting::default()) };
+    let greeting = match greeting {
+        Ok(greeting) => greeting,
+        Err(error) => return vec![SetupCheck::new("start-up", Err(error))],
     };
     let login = configured.or(greeting.account.login()).ok_or(SetupError::LoggedOut);
-    let named = |alias: &str| greeting.resolve(alias).map_or(alias.to_owned(), |model| format!("{alias} ({model})"));
+    let login = login.map(|login| if may_start { login.to_string() } else { format!("{login}, {NOT_TRIED}") });
+    let named = |alias: &str| format!("{alias} ({})", greeting.resolve(alias).unwrap_or(NOT_TRIED));
     let model = model.or(ready.environment.get("ANTHROPIC_MODEL")).unwrap_or("default");
     vec![
-        SetupCheck::new("login", login.map(|login| login.to_string())),
+        SetupCheck::new("login", login),
         SetupCheck::new("models", Ok(format!("{}, judged by {}", named(model), named(judge)))),
     ]
 }
@@ -84,7 +86,7 @@ async fn login_and_models(ready: &CheckedCli, model: Option<&str>, judge: &str) 
 async fn host(environment: &Environment) -> Result<String, SetupError> {
     let host = environment.host();
     if environment.provider().is_some() {
-        return Ok(format!("{host}, not tried"));
+        return Ok(format!("{host}, {NOT_TRIED}"));
     }
     let address = environment.first_hop();
     let route = if address.starts_with(&host) { host } else { format!("the proxy {address} for {host}") };
