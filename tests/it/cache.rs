@@ -16,6 +16,12 @@ enum Paths {
     Plain,
 }
 
+impl Paths {
+    fn can_be_had(self) -> bool {
+        cfg!(target_os = "linux") || matches!(self, Self::Plain)
+    }
+}
+
 fn lab(paths: Paths) -> Lab {
     let mut lab = Lab::with_claude();
     if let Paths::Plain = paths {
@@ -52,13 +58,14 @@ fn first_requests(lab: &Lab, flags: &str) -> Vec<Arc<Request>> {
 #[test]
 #[ignore = "drives the real CLI"]
 fn the_first_requests_of_runs_are_equal_across_restarts_on_the_pinned_cli() {
-    for (paths, flags) in [
+    let setups = [
         (Paths::Mounted, ""),
         (Paths::Mounted, "--allow-tools Write"),
         (Paths::Mounted, "--allow-tools Bash"),
         (Paths::Plain, ""),
         (Paths::Plain, "--allow-tools Write -j 1"),
-    ] {
+    ];
+    for (paths, flags) in setups.into_iter().filter(|(paths, _)| paths.can_be_had()) {
         let lab = lab(paths);
         let requests = first_requests(with_case(&lab), flags);
         assert!(requests.iter().all(|request| prompt(request) == prompt(&requests[0])), "{paths:?} {flags}");
@@ -76,7 +83,8 @@ fn runs_that_write_at_once_share_the_system_prompt_without_a_mount() {
 #[test]
 #[ignore = "drives the real CLI"]
 fn a_projects_skills_are_loaded_in_a_shared_workspace_on_the_pinned_cli() {
-    for (paths, flags) in [(Paths::Mounted, ""), (Paths::Mounted, "--allow-tools Bash"), (Paths::Plain, "")] {
+    let setups = [(Paths::Mounted, ""), (Paths::Mounted, "--allow-tools Bash"), (Paths::Plain, "")];
+    for (paths, flags) in setups.into_iter().filter(|(paths, _)| paths.can_be_had()) {
         let lab = lab(paths);
         lab.write("set.json", json!([{"query": "Jot it.", "should_trigger": true}]).to_string());
         lab.write("plugin/.claude/skills/jot/SKILL.md", "---\ndescription: Jots notes.\n---\nJot.");
@@ -91,7 +99,7 @@ fn a_projects_skills_are_loaded_in_a_shared_workspace_on_the_pinned_cli() {
 #[ignore = "drives the real CLI"]
 fn a_run_can_neither_read_nor_write_what_another_left() {
     let call = |tool: &str, input: Value| json!({"tool": tool, "input": input});
-    for paths in [Paths::Mounted, Paths::Plain] {
+    for paths in [Paths::Mounted, Paths::Plain].into_iter().filter(|paths| paths.can_be_had()) {
         for flags in ["-j 1", "-j 3"] {
             let lab = lab(paths);
             with_case(&lab).case(

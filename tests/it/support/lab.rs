@@ -58,7 +58,8 @@ impl Lab {
     }
 
     fn with_programs(programs: Option<PathBuf>) -> Self {
-        let scratch = TempDir::with_prefix("lab-").unwrap();
+        // skilldelta would pass over a temporary folder as long as that of macOS.
+        let scratch = TempDir::with_prefix_in("lab-", "/tmp").unwrap();
         let root = scratch.path().canonicalize().unwrap();
         let [home, tmp, bin] = ["home", "tmp", "bin"].map(|name| root.join(name));
         for folder in [&home, &tmp, &bin] {
