@@ -74,11 +74,13 @@ pub struct ModelReply {
     pub usage: Usage,
     /// The model that answered, if that is known.
     pub model: Option<String>,
+    /// What the provider said of a subscription's limits.
+    pub allowance: Option<Allowance>,
 }
 
 impl ModelReply {
     pub fn new(text: Result<String, Loss>, usage: Usage) -> Self {
-        Self { text, usage, model: None }
+        Self { text, usage, model: None, allowance: None }
     }
 }
 
@@ -132,10 +134,8 @@ pub trait Meter: Send + Sync {
     /// Once this holds, the run makes no further request.
     fn is_spent(&self) -> bool;
 
-    fn record_allowance(&self, allowance: Allowance);
-
-    /// Whether the user has agreed to pay for usage beyond their plan.
-    fn allows_overage(&self) -> bool;
+    /// Fails if the run is billed beyond the user's plan, and they have not agreed to that.
+    fn record_allowance(&self, allowance: Allowance) -> Result<(), Loss>;
 }
 
 /// Lets an agent start up at once and send its prompt later. The case's time limit runs from then. Clones share it.

@@ -27,7 +27,17 @@ struct BudgetState {
     reserved_usd: f64,
     reservations: usize,
     allowance: Option<Allowance>,
-    allows_overage: bool,
+    overage: OverageConsent,
+}
+
+/// Whether calls may go on once a subscription's allowance is used up and they are billed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum OverageConsent {
+    #[default]
+    None,
+    /// Until the allowance is renewed.
+    ThisTime,
+    Always,
 }
 
 /// Room held for one run, and then for its judges. The run's cost goes through it to the budget as the run streams.
@@ -64,9 +74,21 @@ impl Budget {
         lock(&self.0).allowance
     }
 
-    /// Lets runs go on once a subscription's allowance is used up and they are billed.
-    pub fn allow_overage(&self) {
-        lock(&self.0).allows_overage = true;
+    pub fn allow_overage(&self, consent: OverageConsent) {
+        let mut state = lock(&self.0);
+        state.overage = state.overage.max(consent);
+    }
+
+    /// Fails if the call was billed as extra usage without the user's word.
+    fn record_allowance(&self, allowance: Allowance) -> Result<(), Loss> {
+        let mut state = lock(&self.0);
+        state.allowance = Some(allowance);
+        match (allowance.paid_overage, state.overage) {
+            (true, OverageConsent::None) => return Err(Loss::Overage),
+            (false, OverageConsent::ThisTime) => state.overage = OverageConsent::None,
+            _ => {}
+        }
+        Ok(())
     }
 
     pub fn is_spent(&self) -> bool {
@@ -109,16 +131,12 @@ impl Meter for Reservation {
         *charged = total;
     }
 
-    fn record_allowance(&self, allowance: Allowance) {
-        lock(&self.budget.0).allowance = Some(allowance);
+    fn record_allowance(&self, allowance: Allowance) -> Result<(), Loss> {
+        self.budget.record_allowance(allowance)
     }
 
     fn is_spent(&self) -> bool {
         self.budget.is_spent()
-    }
-
-    fn allows_overage(&self) -> bool {
-        lock(&self.budget.0).allows_overage
     }
 }
 
@@ -199,8 +217,14 @@ impl ModelClient for BudgetedModel {
             let Some(_slot) = cancel.run_until_cancelled(self.take_slot()).await else {
                 return Loss::Interrupted.into();
             };
-            let answer = if self.budget.is_spent() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
+            let mut answer =
+                if self.budget.is_spent() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
             lock(&self.budget.0).spent += answer.usage;
+            if let Some(allowance) = answer.allowance
+                && let Err(loss) = self.budget.record_allowance(allowance)
+            {
+                answer.text = Err(loss);
+            }
             if let Err(loss) = &answer.text
                 && let Some(reason) = StopReason::after(loss)
             {
@@ -236,6 +260,23 @@ mod tests {
         last.record_cost(Usage::from_usd(0.5));
         drop(last);
         assert!(budget.reserve(0.0).is_none());
+    }
+
+    #[test]
+    fn only_the_flag_lets_extra_usage_go_on_after_the_allowance_was_renewed() {
+        use OverageConsent::{Always, ThisTime};
+        for (consents, goes_on) in [
+            (&[][..], [false, true, false]),
+            (&[ThisTime], [true, true, false]),
+            (&[Always, ThisTime], [true, true, true]),
+        ] {
+            let budget = Budget::default();
+            for consent in consents {
+                budget.allow_overage(*consent);
+            }
+            let report = |paid_overage| budget.record_allowance(Allowance { paid_overage, ..Allowance::default() });
+            assert_eq!([true, false, true].map(|is_billed| report(is_billed).is_ok()), goes_on, "{consents:?}");
+        }
     }
 
     #[test]

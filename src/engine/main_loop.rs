@@ -11,6 +11,7 @@ use jiff::Timestamp;
 
 use super::autorun::Autorun;
 use super::batch::Mode;
+use super::budget::OverageConsent;
 use super::client::BatchIds;
 use super::command::Command;
 use super::event::{Save, Status};
@@ -232,7 +233,7 @@ impl Engine {
             // Reruns stay on, since the next one asks whether to raise the budget.
             StopReason::Budget => return self.stop(|batch| batch.expected().has_work(), reason),
             // The user is about to be told, so the next batch is their choice.
-            StopReason::Overage => self.tasks.budget.allow_overage(),
+            StopReason::Overage => self.tasks.budget.allow_overage(OverageConsent::ThisTime),
             _ => {}
         }
         self.autorun.pause(reason.to_string());
@@ -391,7 +392,6 @@ impl Engine {
             }
         }
         self.outbox.start_batch(request);
-        batch.shorten_waits(self.scheduler.runs().limit(), self.records.known());
         self.scheduler.admit(batch, self.records.index_mut(), Now::read());
         self.refresh();
     }

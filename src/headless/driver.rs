@@ -299,17 +299,15 @@ impl Driver {
             Event::Findings(findings) => self.meter.above(|| self.notices.tell_of_findings(findings)),
             Event::Status(_) => {
                 self.notices.tell_of_batch(board, &self.settings, self.purpose);
+                if let Some(news) = self.notices.news_of_allowance(&board.status) {
+                    self.meter.above(|| console::note(news));
+                }
                 self.meter.show_status(board);
             }
             Event::Output(run, Output::Line(line)) => self.trace(*run, line),
             Event::Notice(notice) => self.meter.above(|| console::note(notice)),
             Event::Question(Some(question)) => self.ask(question),
-            Event::Finished(..) => {
-                self.meter.clear();
-                if let Some(plan) = self.session.board.status.allowance.and_then(|allowance| allowance.summary()) {
-                    console::note(plan);
-                }
-            }
+            Event::Finished(..) => self.meter.clear(),
             _ => {}
         }
     }

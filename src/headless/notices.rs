@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 use super::console::{self, Stream};
-use crate::engine::Board;
+use crate::engine::{Board, Status};
 use crate::model::diagnostic::{Code, Diagnostic};
 use crate::model::grants::{self, MissingGrant};
 use crate::model::plugin::Plugin;
@@ -27,6 +27,8 @@ pub struct Notices {
     notes: Vec<String>,
     /// When the last batch whose cost was told started.
     announced: Option<Timestamp>,
+    /// What was last said of a subscription's allowance.
+    allowance: Option<String>,
 }
 
 impl Notices {
@@ -55,6 +57,18 @@ impl Notices {
             _ => lint.is_error(),
         });
         self.findings = tell(urgent, &self.findings);
+    }
+
+    /// There is news when it is first reported, when billing begins, and if it has changed once nothing runs.
+    pub fn news_of_allowance(&mut self, status: &Status) -> Option<String> {
+        let allowance = status.allowance?;
+        let summary = allowance.summary();
+        let is_due = self.allowance.is_none() || allowance.paid_overage || status.progress.is_none();
+        if !is_due || summary == self.allowance {
+            return None;
+        }
+        self.allowance.clone_from(&summary);
+        summary
     }
 
     /// As a batch that costs something starts: how much, and the first time, where the prompts go.

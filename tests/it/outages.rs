@@ -101,11 +101,34 @@ fn a_cli_that_dies_at_start_or_a_sandbox_that_fails_later_ends_the_batch() {
     }
 }
 
+fn billed_as_extra_usage(text: &str) -> Value {
+    let headers = json!({"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-overage-status": "allowed"});
+    json!({"text": text, "headers": headers})
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn paid_overage_stops_a_judge_too() {
+    let mut lab = lab_with(json!([{"tools": false, "steps": [billed_as_extra_usage("PASS")]}]));
+    lab.log_in().case("work", "Main task", &[("any", "type: llm\ncriteria: It is kind.")]);
+    run(&lab, "").exits(2).says("--allow-overage");
+    run(&lab, "--allow-overage").exits(0).says("billing extra usage");
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn the_explorer_pauses_at_paid_overage_and_then_shows_it_on_a_small_screen() {
+    let mut lab = lab_with(json!([{"steps": [billed_as_extra_usage("OK")]}]));
+    let mut terminal = lab.log_in().skilldelta("plugin --trust-plugin --ablation none --runs 1").terminal(80, 24);
+    terminal.wait_for("runs the case").press("r").wait_for("Press r to go on");
+    assert_eq!(lab.model.requests().len(), 1);
+    terminal.press("r").wait_for("Nothing fails").wait_for_row(&["●", "billing extra usage"]);
+}
+
 #[test]
 #[ignore = "drives the real CLI"]
 fn paid_overage_waits_for_the_user_s_word() {
-    let headers = json!({"anthropic-ratelimit-unified-status": "rejected", "anthropic-ratelimit-unified-overage-status": "allowed"});
-    let mut lab = lab_with(json!([{"steps": [{"text": "OK", "headers": headers}]}]));
+    let mut lab = lab_with(json!([{"steps": [billed_as_extra_usage("OK")]}]));
     lab.log_in();
 
     run(&lab, "--runs 3").exits(2).says("--allow-overage");

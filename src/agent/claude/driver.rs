@@ -189,12 +189,7 @@ impl<'a> RunDriver<'a> {
             Kind::ToolResult { call, text, is_error: true } if is_bash_call(transcript, call) => {
                 self.stop_for(ending::sandbox_failure(text));
             }
-            Kind::Allowance(allowance) => {
-                self.job.meter.record_allowance(*allowance);
-                if allowance.paid_overage && !self.job.meter.allows_overage() {
-                    self.stop(Ending::Lost(Loss::Overage));
-                }
-            }
+            Kind::Allowance(allowance) => self.stop_for(self.job.meter.record_allowance(*allowance).err()),
             Kind::Responded(_) => self.ask_cost(None),
             retry @ Kind::Retry { .. } => match ending::hopeless(retry) {
                 Some(loss) => self.stop(Ending::Lost(loss)),

@@ -85,7 +85,8 @@ impl Pool {
                     ending::model_change(&transcript)
                 };
                 let text = loss.map_or_else(|| Ok(mask(&finish.text)), Err);
-                return ModelReply { text, usage: finish.usage, model: transcript.model().map(str::to_owned) };
+                let model = transcript.model().map(str::to_owned);
+                return ModelReply { text, usage: finish.usage, model, allowance: transcript.allowance() };
             }
             Some(Ok(Ok(None))) if transcript.init().is_none() => {
                 return child.process.end().await.loss_at_start().into();

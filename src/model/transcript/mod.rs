@@ -8,6 +8,7 @@ use serde_json::Value;
 
 pub use event::{Finish, HookResult, Init, Kind, Tokens, ToolCall, TranscriptEvent, session_usage};
 
+use super::allowance::Allowance;
 use super::js;
 
 /// One line of `stream-json`.
@@ -87,6 +88,11 @@ impl Transcript {
             _ => None,
         });
         fallback.or(self.init().map(|init| init.model.as_str()))
+    }
+
+    /// As last reported.
+    pub fn allowance(&self) -> Option<Allowance> {
+        self.kinds().rev().find_map(|kind| if let Kind::Allowance(latest) = kind { Some(*latest) } else { None })
     }
 
     pub fn cli_version(&self) -> Option<&str> {

@@ -80,7 +80,7 @@ pub fn header(state: &State, canvas: &mut Canvas, area: Rect) {
     let (mark, words) = watching(&status.watching);
     if status.watching != Watching::Waiting {
         let text = span(format!("{} {words}", mark.content), mark.style);
-        end.push(part(6, text, Action::Watch).or_shorter(5, mark));
+        end.push(part(6, text, Action::Watch).or_shorter(2, mark));
     }
     let spent = plain(figures::dollars(status.spent.usd));
     let budget = status.budget_usd.map(|usd| dim(format!(" of ${}", (usd * 100.0).round() / 100.0)));
@@ -90,8 +90,14 @@ pub fn header(state: &State, canvas: &mut Canvas, area: Rect) {
     } else {
         end.push(part(3, of_budget, Action::Settings).or_shorter(1, spent));
     }
-    if let Some(plan) = status.allowance.and_then(|allowance| allowance.summary()) {
-        end.push(part(4, dim(plan), None));
+    if let Some(allowance) = status.allowance
+        && let Some(plan) = allowance.summary()
+    {
+        end.push(if allowance.paid_overage {
+            part(0, span(plan, theme::WARN), None)
+        } else {
+            part(2, dim(plan), None)
+        });
     }
     if state.reuse_saved_usd > 0.0 {
         end.push(part(9, dim(format!("reuse saved {}", figures::dollars(state.reuse_saved_usd))), None));

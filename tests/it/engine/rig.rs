@@ -153,6 +153,7 @@ impl ModelClient for Billed {
                 text: Ok(format!("{vote}\n{seen}")),
                 usage: Usage { usd: 0.001, tokens: 10, ..Usage::default() },
                 model: ask.model.clone(),
+                allowance: None,
             }
         })
     }
