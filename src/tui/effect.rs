@@ -1,7 +1,7 @@
 //! What the explorer asks its shell to do.
 
 use super::job::JobStart;
-use super::memory::SavedSettings;
+use super::saved::SavedSettings;
 use crate::engine::Command;
 use crate::model::diagnostic::Place;
 

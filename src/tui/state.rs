@@ -13,8 +13,8 @@ use super::action::{Action, Pane, View};
 use super::effect::Effect;
 use super::job::{JobContext, JobHandle, JobSender, JobStart};
 use super::keymap::Scope;
-use super::memory::{Memory, SavedSettings};
 use super::options::Tour;
+use super::saved::{SavedSettings, SavedState};
 use super::transcript::TranscriptCache;
 use super::widgets::canvas::Canvas;
 use super::widgets::pager::Pager;
@@ -116,8 +116,8 @@ pub struct StatusMessage {
 }
 
 impl State {
-    pub fn new(board: Board, settings: Settings, memory: &Memory, tour: Option<Tour>, now: Timestamp) -> Self {
-        let view = &memory.view;
+    pub fn new(board: Board, settings: Settings, saved: &SavedState, tour: Option<Tour>, now: Timestamp) -> Self {
+        let view = &saved.view;
         let picks = Picks {
             skipped_cases: view.skipped_cases.clone(),
             skipped_arms: view.skipped_arms.clone(),
@@ -146,10 +146,10 @@ impl State {
             effects: Vec::new(),
             opened: Vec::new(),
             follow_ups: Vec::new(),
-            saved_settings: memory.settings.clone(),
+            saved_settings: saved.settings.clone(),
             sent_picks: Picks::default(),
         };
-        memory.settings.apply(&mut state.settings);
+        saved.settings.apply(&mut state.settings);
         if state.settings != settings {
             state.send(Command::Configure(Box::new(state.settings.clone())));
         }

@@ -166,10 +166,10 @@ mod tests {
     use super::*;
     use crate::engine::Board;
     use crate::tui::action::{Landmark, Tab, View};
-    use crate::tui::memory::Memory;
+    use crate::tui::saved::SavedState;
 
     fn app() -> App {
-        App::new(Board::default(), Default::default(), Memory::default(), None, Timestamp::UNIX_EPOCH)
+        App::new(Board::default(), Default::default(), SavedState::default(), None, Timestamp::UNIX_EPOCH)
     }
 
     fn panes() -> impl Iterator<Item = Pane> {

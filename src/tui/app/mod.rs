@@ -19,8 +19,8 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use self::dialog_stack::DialogStack;
 use super::action::{Action, Tab};
 use super::effect::Effect;
-use super::memory::{Memory, SavedView};
 use super::options::Tour;
+use super::saved::{SavedState, SavedView};
 use super::screens::{self, Screen};
 use super::state::State;
 use super::widgets::canvas::Canvas;
@@ -60,10 +60,10 @@ pub struct App {
 
 impl App {
     /// The effects of opening come with the first update.
-    pub fn new(board: Board, settings: Settings, memory: Memory, tour: Option<Tour>, now: Timestamp) -> Self {
+    pub fn new(board: Board, settings: Settings, saved: SavedState, tour: Option<Tour>, now: Timestamp) -> Self {
         let mut app = Self {
-            state: State::new(board, settings, &memory, tour, now),
-            screens: Tab::ALL.map(|tab| screens::new(tab, &memory.view)),
+            state: State::new(board, settings, &saved, tour, now),
+            screens: Tab::ALL.map(|tab| screens::new(tab, &saved.view)),
             dialogs: DialogStack::default(),
             is_untouched: true,
             query: None,

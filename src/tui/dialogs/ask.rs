@@ -1,6 +1,6 @@
 //! A question to answer with yes or no.
 
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Rect;
 
 use crate::tui::action::Action;
 use crate::tui::keymap::{DIALOG, MOVING, QUESTION, Scope, offer};
@@ -66,11 +66,7 @@ impl Dialog for Ask {
     }
 
     fn draw(&mut self, _: &State, canvas: &mut Canvas, area: Rect) {
-        let height = self.pager.height_at(WIDTH.min(area.width.saturating_sub(2)), area.height);
-        let inner = canvas.dialog(area, WIDTH, height + 2, &self.title);
-        let [text, _, answers] =
-            inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)]));
-        self.pager.draw(canvas, text, false);
+        let answers = self.pager.draw_as_dialog(canvas, area, WIDTH, &self.title);
         let [yes, no] = self.answers;
         canvas.paragraphs(
             answers,

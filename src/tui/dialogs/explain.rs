@@ -1,6 +1,6 @@
 //! Explains a skill or a miss: the cost, the progress, and then what each part does.
 
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Rect;
 
 use super::{describe, tune};
 use crate::engine::{Command, Firing};
@@ -276,11 +276,7 @@ impl Dialog for ExplainDialog {
     fn draw(&mut self, state: &State, canvas: &mut Canvas, area: Rect) {
         self.is_end_seen = matches!(self.phase, ExplainPhase::Over | ExplainPhase::Failed(_));
         self.pager.blocks = self.blocks();
-        let height = self.pager.height_at(WIDTH.min(area.width.saturating_sub(2)), area.height);
-        let inner = canvas.dialog(area, WIDTH, height + 2, &format!("Explain {}", self.skill.short_id()));
-        let [text, _, last] =
-            inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)]));
-        self.pager.draw(canvas, text, false);
+        let last = self.pager.draw_as_dialog(canvas, area, WIDTH, &format!("Explain {}", self.skill.short_id()));
         let last_line = self.last_line(state, last.width.saturating_sub(2).into());
         canvas.lines(last, [join([blank(1).into(), last_line])]);
     }

@@ -11,7 +11,7 @@ mod triggers;
 
 pub use self::screen::Screen;
 use super::action::Tab;
-use super::memory::SavedView;
+use super::saved::SavedView;
 
 pub fn new(tab: Tab, saved: &SavedView) -> Box<dyn Screen> {
     match tab {

@@ -10,9 +10,9 @@ use crate::model::arm::Arm;
 use crate::model::case::Case;
 use crate::model::run::{Purpose, RunId};
 use crate::tui::action::{Action, Landmark, Pane, View};
-use crate::tui::attempt::Attempt;
 use crate::tui::dialogs::files;
 use crate::tui::keymap::{Scope, bind, offer};
+use crate::tui::shown_slot::ShownSlot;
 use crate::tui::state::State;
 use crate::tui::transcript::{Conversation, TranscriptPages};
 use crate::tui::widgets::block::Block;
@@ -62,7 +62,7 @@ pub struct RunPane {
 #[derive(Clone, Debug)]
 pub struct ShownRun {
     pub case: Arc<Case>,
-    pub attempt: Attempt,
+    pub slot: ShownSlot,
     /// How many runs the cell has.
     of: usize,
 }
@@ -99,14 +99,14 @@ impl RunPane {
         match &mut self.shown {
             Some(pinned) if self.pinned => {
                 let cells = state.board.rows().filter(|row| row.entry.id == pinned.case.id).flat_map(|row| &row.cells);
-                let now = cells.flat_map(Attempt::all).find(|attempt| attempt.id() == pinned.attempt.id());
+                let now = cells.flat_map(ShownSlot::all).find(|slot| slot.id() == pinned.slot.id());
                 // Not on the board any more: as it was last seen.
-                pinned.attempt =
-                    now.or_else(|| pinned.attempt.run().cloned().map(Attempt::Stale)).unwrap_or(Attempt::Missing);
+                pinned.slot =
+                    now.or_else(|| pinned.slot.run().cloned().map(ShownSlot::Stale)).unwrap_or(ShownSlot::Missing);
             }
             _ => self.shown = row.and_then(|row| self.of_row(row)),
         }
-        if let Some((shown, run)) = self.shown.as_ref().and_then(|shown| Some((shown, shown.attempt.id()?)))
+        if let Some((shown, run)) = self.shown.as_ref().and_then(|shown| Some((shown, shown.slot.id()?)))
             && state.transcripts.show(run)
         {
             load(run, shown, state);
@@ -116,25 +116,25 @@ impl RunPane {
     fn of_row(&mut self, row: &Row) -> Option<ShownRun> {
         let cell = row.cell(&self.arm, self.purpose)?;
         self.index = self.index.min(cell.slots.len().saturating_sub(1));
-        Some(ShownRun { case: row.case()?.clone(), attempt: Attempt::at(cell, self.index), of: cell.slots.len() })
+        Some(ShownRun { case: row.case()?.clone(), slot: ShownSlot::at(cell, self.index), of: cell.slots.len() })
     }
 
     pub fn pager<'a>(&self, state: &'a mut State) -> Option<&'a mut Pager> {
         let shown = self.shown.as_ref()?;
-        Some(state.transcripts.get(shown.attempt.id()?)?.page(state.view, &shown.case, &state.board.suite))
+        Some(state.transcripts.get(shown.slot.id()?)?.page(state.view, &shown.case, &state.board.suite))
     }
 
     pub fn act(&mut self, action: Action, state: &mut State) {
         let Some(shown) = &self.shown else { return };
         match action {
             Action::NextRun(step) => self.turn_to_run(cycle(self.index, step, shown.of)),
-            Action::Pin => self.pinned = !self.pinned && shown.attempt.id().is_some(),
+            Action::Pin => self.pinned = !self.pinned && shown.slot.id().is_some(),
             Action::UnfoldAll => {
                 if let Some(pager) = self.pager(state) {
                     pager.toggle_all();
                 }
             }
-            Action::Files => match shown.attempt.run() {
+            Action::Files => match shown.slot.run() {
                 Some(run) => files::open(run.record.id, state),
                 None => state.hint("A run's files can be browsed once it has ended."),
             },
@@ -158,7 +158,7 @@ impl RunPane {
             };
             return canvas.paragraphs(inner, [dim("No run to show here.").into(), advice]);
         };
-        let inner = canvas.pane(pane, area, self.title(shown, area.width, state), aside(&shown.attempt, state.now));
+        let inner = canvas.pane(pane, area, self.title(shown, area.width, state), aside(&shown.slot, state.now));
         let is_picked =
             !state.picks.skipped_arms.contains(&self.arm) && !state.picks.skipped_cases.contains(&shown.case.id);
         let focused = canvas.is_focused(pane);
@@ -166,16 +166,16 @@ impl RunPane {
             return pager.draw(canvas, inner, focused);
         }
         let mut blocks = Conversation::prompt(&shown.case);
-        blocks.push(Block::line(match shown.attempt {
-            Attempt::Missing if !is_picked => join([
+        blocks.push(Block::line(match shown.slot {
+            ShownSlot::Missing if !is_picked => join([
                 dim("Not picked. ").into(),
                 offer(Action::Pick, "picks a case, "),
                 offer(Action::Arms, "an arm."),
             ]),
-            Attempt::Missing => join([dim("Not run yet. ").into(), offer(Action::Run, "runs it.")]),
-            Attempt::Queued => dim("Waiting for its turn.").into(),
-            Attempt::Running { .. } => dim("Starting Claude Code…").into(),
-            Attempt::Ended(_) | Attempt::Stale(_) => Line::default(),
+            ShownSlot::Missing => join([dim("Not run yet. ").into(), offer(Action::Run, "runs it.")]),
+            ShownSlot::Queued => dim("Waiting for its turn.").into(),
+            ShownSlot::Running { .. } => dim("Starting Claude Code…").into(),
+            ShownSlot::Ended(_) | ShownSlot::Stale(_) => Line::default(),
         }));
         Pager::new(blocks).draw(canvas, inner, focused);
     }
@@ -189,28 +189,28 @@ impl RunPane {
         };
         let of = if width >= ROOM_FOR_TOTAL { format!(" of {}", shown.of) } else { String::new() };
         let name = plain(format!(" {pinned}{}, run {}{of}{view}", self.arm, self.index + 1));
-        let has_fired = shown.attempt.run().is_some_and(|run| !run.record.activity.fired.is_empty());
+        let has_fired = shown.slot.run().is_some_and(|run| !run.record.activity.fired.is_empty());
         let star = span(if has_fired { " ★" } else { "" }, theme::SKILL);
-        line([shown.attempt.outcome(self.purpose, state.now), name, star])
+        line([shown.slot.outcome(self.purpose, state.now), name, star])
     }
 }
 
-fn aside(attempt: &Attempt, now: Timestamp) -> Line {
-    match attempt {
-        Attempt::Missing => Line::default(),
-        Attempt::Queued => dim("queued").into(),
-        Attempt::Running { since, .. } => plain(figures::duration(now.duration_since(*since).as_secs_f64())).into(),
-        Attempt::Stale(run) => {
+fn aside(slot: &ShownSlot, now: Timestamp) -> Line {
+    match slot {
+        ShownSlot::Missing => Line::default(),
+        ShownSlot::Queued => dim("queued").into(),
+        ShownSlot::Running { since, .. } => plain(figures::duration(now.duration_since(*since).as_secs_f64())).into(),
+        ShownSlot::Stale(run) => {
             line([span("stale", theme::WARN), dim(format!(" {}", figures::age(run.record.started, now)))])
         }
-        Attempt::Ended(run) if run.reused => dim(format!("reused {}", figures::age(run.record.started, now))).into(),
-        Attempt::Ended(run) => dim(figures::duration(run.record.seconds)).into(),
+        ShownSlot::Ended(run) if run.reused => dim(format!("reused {}", figures::age(run.record.started, now))).into(),
+        ShownSlot::Ended(run) => dim(figures::duration(run.record.seconds)).into(),
     }
 }
 
 /// Reads a transcript from the store into the cache. The job also lays out its first page, which may be long.
 fn load(run: RunId, shown: &ShownRun, state: &mut State) {
-    let record = shown.attempt.run().map(|run| run.record.clone());
+    let record = shown.slot.run().map(|run| run.record.clone());
     let (case, suite, view) = (shown.case.clone(), state.board.suite.clone(), state.view);
     let read = move |archive: &Archive| {
         let mut pages = TranscriptPages::stored(record.as_deref(), archive.evidence(run));

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use crate::tui::action::{Action, Pane};
 use crate::tui::focus::InFocus;
 use crate::tui::keymap::Scope;
-use crate::tui::memory::SavedView;
+use crate::tui::saved::SavedView;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::pager::Pager;

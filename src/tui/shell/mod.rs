@@ -23,8 +23,8 @@ use self::tty::Tty;
 use super::app::{App, Input};
 use super::effect::Effect;
 use super::job::JobRunner;
-use super::memory::Memory;
 use super::options::Options;
+use super::saved::SavedState;
 use super::widgets::figures::SPINNER_STEP_MS;
 use crate::engine::{self, Command, Policy, Services, Session};
 use crate::model::diagnostic::Place;
@@ -48,13 +48,13 @@ pub async fn explore(services: Services, mut settings: Settings, options: Option
     watch::spawn(&session.client);
 
     let jobs = JobRunner::new(session.client.clone(), session.archive.clone());
-    let memory = Memory::load(session.archive.dir());
-    if let Some(usd) = memory.settings.budget_usd
+    let saved = SavedState::load(session.archive.dir());
+    if let Some(usd) = saved.settings.budget_usd
         && !options.is_budget_given
     {
         session.client.send(Command::Budget(usd));
     }
-    let mut app = App::new(session.board.clone(), settings, memory, options.demo.clone(), Timestamp::now());
+    let mut app = App::new(session.board.clone(), settings, saved, options.demo.clone(), Timestamp::now());
     if let Some(conversations) = &options.conversations {
         app.allow_conversations(conversations.clone());
     }

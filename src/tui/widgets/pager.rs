@@ -1,7 +1,7 @@
 //! Scrolls, folds and searches a text of any length. A position is a block and a row in it, so nothing ever needs the
 //! height of the whole.
 
-use ratatui::layout::Rect;
+use ratatui::layout::{Constraint, Layout, Rect};
 use regex::{Regex, RegexBuilder};
 
 use super::block::{Block, Fold};
@@ -44,6 +44,16 @@ impl Pager {
 
     pub fn with_cursor(blocks: Vec<Block>) -> Self {
         Self { has_cursor: true, ..Self::new(blocks) }
+    }
+
+    /// Draws it in a dialog that is as high as its text. Returns the dialog's last row, which is left to the caller.
+    pub fn draw_as_dialog(&mut self, canvas: &mut Canvas, area: Rect, width: u16, title: &str) -> Rect {
+        let height = self.height_at(width.min(area.width.saturating_sub(2)), area.height);
+        let inner = canvas.dialog(area, width, height + 2, title);
+        let [text, _, last] =
+            inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)]));
+        self.draw(canvas, text, false);
+        last
     }
 
     pub fn go(&mut self, motion: Motion) {

@@ -9,7 +9,7 @@ use ratatui::layout::Rect;
 use skilldelta::agent::Job;
 use skilldelta::engine::{self, Command, Policy, Services, Session};
 use skilldelta::model::settings::Settings;
-use skilldelta::tui::{App, Effect, Input, JobRunner, JobStart, Memory};
+use skilldelta::tui::{App, Effect, Input, JobRunner, JobStart, SavedState};
 use tokio::runtime::Runtime;
 use unicode_width::UnicodeWidthStr;
 
@@ -279,8 +279,8 @@ impl Desk {
 fn start(services: Services, settings: Settings, runtime: &Runtime) -> (App, Session, JobRunner) {
     let started = async { engine::start(services, settings.clone(), Policy::EXPLORER) };
     let session = runtime.block_on(started).unwrap();
-    let memory = Memory::load(session.archive.dir());
-    let app = App::new(session.board.clone(), settings, memory, None, Timestamp::UNIX_EPOCH);
+    let saved = SavedState::load(session.archive.dir());
+    let app = App::new(session.board.clone(), settings, saved, None, Timestamp::UNIX_EPOCH);
     let jobs = JobRunner::new(session.client.clone(), session.archive.clone());
     (app, session, jobs)
 }

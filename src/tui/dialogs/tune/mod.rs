@@ -2,7 +2,7 @@
 
 mod page;
 
-use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::layout::Rect;
 
 use super::ask::Ask;
 use super::{describe, propose_prompts};
@@ -254,11 +254,8 @@ impl Dialog for TuneDialog {
             (_, None) => Block::text(&self.headline(), theme::DIM),
             (_, Some(tuning)) => page::of(tuning, self.choice().map(|(_, index)| index)),
         };
-        let height = self.pager.height_at(WIDTH.min(area.width.saturating_sub(2)), area.height);
-        let inner = canvas.dialog(area, WIDTH, height + 2, &format!("Descriptions for {}", self.skill.short_id()));
-        let [text, _, last] =
-            inner.layout(&Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(1)]));
-        self.pager.draw(canvas, text, false);
+        let last =
+            self.pager.draw_as_dialog(canvas, area, WIDTH, &format!("Descriptions for {}", self.skill.short_id()));
         let last_line = self.last_line(state, last.width.saturating_sub(2).into());
         canvas.lines(last, [join([blank(1).into(), last_line])]);
     }

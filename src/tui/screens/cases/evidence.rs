@@ -54,7 +54,7 @@ impl EvidencePane {
         let inner = canvas.pane(Pane::Evidence, area, plain(title), aside.unwrap_or_default());
         let Some(verdict) = verdict else { return canvas.paragraphs(inner, [offer(Action::Back, "goes back")]) };
         if let Check::Llm { criteria, .. } | Check::Baseline { criteria, .. } = &verdict.grader.check
-            && let (Some(judged), Some(run)) = (verdict.judged(), verdict.attempt.id())
+            && let (Some(judged), Some(run)) = (verdict.judged(), verdict.slot.id())
         {
             let keys = [
                 offer(Action::Label { agrees: false }, "disagree  "),
@@ -102,7 +102,7 @@ pub fn stands_alone(check: &Check) -> bool {
 impl EvidenceKey {
     fn of(verdict: &ShownVerdict) -> Option<Self> {
         verdict.grade.as_ref()?;
-        Some(Self { run: verdict.attempt.id()?, check: verdict.grader.check.clone() })
+        Some(Self { run: verdict.slot.id()?, check: verdict.grader.check.clone() })
     }
 
     fn page(&self, archive: &Archive) -> Vec<Block> {

@@ -12,9 +12,9 @@ use crate::model::run::Purpose;
 use crate::model::text::some_of;
 use crate::model::verdict::{Outcome, Verdict};
 use crate::tui::action::{Action, Pane};
-use crate::tui::attempt::{Attempt, tick};
 use crate::tui::captions::explain;
 use crate::tui::keymap::offer;
+use crate::tui::shown_slot::{ShownSlot, tick};
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::cursor::{Cursor, cycle};
@@ -39,7 +39,7 @@ pub struct ShownVerdict {
     pub grader: Grader,
     pub arm: Arm,
     pub index: usize,
-    pub attempt: Attempt,
+    pub slot: ShownSlot,
     pub grade: Option<Grade>,
 }
 
@@ -59,16 +59,15 @@ impl ShownVerdict {
             return None;
         }
         let mark = outcome(self.grade.as_ref()?.outcome().filter(|&outcome| outcome != Outcome::Ungraded)?);
-        let fired: Vec<_> =
-            self.attempt.run()?.record.activity.fired.iter().map(|(skill, _)| short_id(skill)).collect();
+        let fired: Vec<_> = self.slot.run()?.record.activity.fired.iter().map(|(skill, _)| short_id(skill)).collect();
         let skills = if fired.is_empty() { "no skill".to_owned() } else { some_of(&fired) };
         Some(line([mark, plain(format!(" {skills} fired"))]))
     }
 
     pub fn reason(&self) -> Line {
-        let why = match (self.attempt.run(), self.grade.as_ref().map(|grade| &grade.verdict)) {
+        let why = match (self.slot.run(), self.grade.as_ref().map(|grade| &grade.verdict)) {
             (_, Some(Some(verdict))) => return line([outcome(verdict.outcome), plain(" "), plain(&verdict.reason)]),
-            (None, _) if self.attempt == Attempt::Missing => "Not run yet.",
+            (None, _) if self.slot == ShownSlot::Missing => "Not run yet.",
             (None, _) => "The run has not ended yet.",
             (Some(run), Some(None)) if run.grading => "Being graded…",
             (Some(_), Some(None)) => {
@@ -95,18 +94,18 @@ impl VerdictGrid {
 
     pub fn verdict(&self, row: &Row) -> Option<ShownVerdict> {
         let grader = row.case()?.graders.get(self.cursor.index)?.clone();
-        let attempt = row.scored(&self.arm()).map_or(Attempt::Missing, |cell| Attempt::at(cell, self.run));
-        let grade = attempt.run().and_then(|run| grade(run, self.cursor.index)).cloned();
-        Some(ShownVerdict { grader, arm: self.arm(), index: self.run, attempt, grade })
+        let slot = row.scored(&self.arm()).map_or(ShownSlot::Missing, |cell| ShownSlot::at(cell, self.run));
+        let grade = slot.run().and_then(|run| grade(run, self.cursor.index)).cloned();
+        Some(ShownVerdict { grader, arm: self.arm(), index: self.run, slot, grade })
     }
 
     /// The with-arm's first verdict that is not a pass, or else its first.
     pub fn point_at_failure(&mut self, row: &Row) {
-        let failure = |(index, attempt): (usize, Attempt)| {
+        let failure = |(index, slot): (usize, ShownSlot)| {
             let is_bad = |grade: &&Grade| grade.outcome().is_some_and(|outcome| outcome != Outcome::Pass);
-            Some((attempt.run()?.grades.iter().find(is_bad)?.grader, index))
+            Some((slot.run()?.grades.iter().find(is_bad)?.grader, index))
         };
-        let found = row.scored(&Arm::WITH).and_then(|cell| Attempt::all(cell).enumerate().find_map(failure));
+        let found = row.scored(&Arm::WITH).and_then(|cell| ShownSlot::all(cell).enumerate().find_map(failure));
         (self.cursor.index, self.run) = found.unwrap_or_default();
         self.arm = None;
     }
@@ -150,9 +149,9 @@ impl VerdictGrid {
         let [grid, below] = inner.layout(&Layout::vertical([Constraint::Length(listed), Constraint::Fill(1)]));
         let focused = canvas.is_focused(Pane::Graders) || canvas.is_focused(Pane::Evidence);
         let chosen = self.column(&columns);
-        let attempt =
-            |&(arm, run): &(&Arm, usize)| row.scored(arm).map_or(Attempt::Missing, |cell| Attempt::at(cell, run));
-        let attempts: Vec<_> = places.iter().map(|place| attempt(&columns[place.column])).collect();
+        let slot =
+            |&(arm, run): &(&Arm, usize)| row.scored(arm).map_or(ShownSlot::Missing, |cell| ShownSlot::at(cell, run));
+        let slots: Vec<_> = places.iter().map(|place| slot(&columns[place.column])).collect();
         let indicators = case.indicators(row.scored(&Arm::WITHOUT).is_some());
         canvas.list(grid, &mut self.cursor, case.graders.len(), focused, |index, style| {
             let grader = &case.graders[index];
@@ -163,10 +162,10 @@ impl VerdictGrid {
             };
             let name = span(&grader.name, if style == theme::PLAIN { style } else { theme::BOLD });
             let has_room = name.width() + note.len() < name_width;
-            let marks = places.iter().zip(&attempts).map(|(place, attempt)| {
-                let mark = attempt.mark(state.now, |run| mark(run, index, state));
+            let marks = places.iter().zip(&slots).map(|(place, slot)| {
+                let mark = slot.mark(state.now, |run| mark(run, index, state));
                 let is_chosen = style == theme::SELECTED && place.column == chosen;
-                let sign = attempt.run().map_or(blank(1), |run| sign(run, index, &grader.name, judge));
+                let sign = slot.run().map_or(blank(1), |run| sign(run, index, &grader.name, judge));
                 left(line([sign, if is_chosen { mark.patch_style(style) } else { mark }]), place.width)
             });
             join(std::iter::once(spread(name, dim(if has_room { &note } else { "" }), name_width)).chain(marks))
@@ -189,7 +188,7 @@ impl VerdictGrid {
                     reason.push_span(dim(" (not scored, as it can pass only with the plugin)"));
                 }
             }
-            if let (Some(judged), Some(run)) = (verdict.judged(), verdict.attempt.id()) {
+            if let (Some(judged), Some(run)) = (verdict.judged(), verdict.slot.id()) {
                 if judged.flipped {
                     reason.push_span(span(" * It has flipped.", theme::WARN));
                 }

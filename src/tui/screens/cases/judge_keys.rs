@@ -20,7 +20,7 @@ pub static JUDGE_KEYS: Scope = Scope {
 
 pub fn act(action: Action, row: &Row, shown: Option<ShownVerdict>, review: &JudgeReview, state: &mut State) {
     let (Some(case), Some(shown)) = (row.case(), shown) else { return };
-    let (Some(run), Some(verdict)) = (shown.attempt.id(), shown.judged()) else {
+    let (Some(run), Some(verdict)) = (shown.slot.id(), shown.judged()) else {
         return state.hint("Choose a verdict that a judge gave, among the graders.");
     };
     match action {

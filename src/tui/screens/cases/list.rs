@@ -11,9 +11,9 @@ use crate::model::arm::Arm;
 use crate::model::run::Purpose;
 use crate::model::stats::{Delta, Rate};
 use crate::tui::action::{Action, Pane};
-use crate::tui::attempt::{self, marks, outdated};
 use crate::tui::keymap::offer;
 use crate::tui::remedy::is_failing;
+use crate::tui::shown_slot::{self, marks, outdated};
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::{Canvas, cells};
 use crate::tui::widgets::figures::{self, pick};
@@ -145,7 +145,7 @@ fn case_figures(row: &Row, against: &Arm, columns: &ListColumns, state: &State) 
         (None, stale @ Some(_)) if !row.is_foregone(against) => outdated(figures::delta(stale)),
         (delta, _) => figures::delta(delta),
     };
-    let figures = columns.figures(|arm| attempt::score(row.scored(arm)).into(), delta);
+    let figures = columns.figures(|arm| shown_slot::score(row.scored(arm)).into(), delta);
     join([blank(1).into(), left(glyphs, columns.marks), figures])
 }
 

@@ -28,11 +28,11 @@ use crate::model::case::CaseId;
 use crate::model::run::Purpose;
 use crate::model::text::counted;
 use crate::tui::action::{Action, Pane};
-use crate::tui::attempt::first_failure;
 use crate::tui::focus::InFocus;
 use crate::tui::keymap::{READING, Scope, bind, offer};
-use crate::tui::memory::{Arrangement, SavedView};
 use crate::tui::remedy::{is_failing, skill_at_issue};
+use crate::tui::saved::{Arrangement, SavedView};
+use crate::tui::shown_slot::first_failure;
 use crate::tui::state::State;
 use crate::tui::widgets::canvas::Canvas;
 use crate::tui::widgets::pager::Pager;
@@ -181,7 +181,7 @@ impl CasesScreen {
         let is_worth_showing = |&pane: &Pane| {
             let side = &self.sides[self.side(pane)];
             let is_picked = !state.picks.skipped_arms.contains(&side.arm);
-            state.focus == pane || side.shown().is_some_and(|shown| is_picked || shown.attempt.id().is_some())
+            state.focus == pane || side.shown().is_some_and(|shown| is_picked || shown.slot.id().is_some())
         };
         let panes: Vec<_> = RUNS.into_iter().filter(is_worth_showing).collect();
         if panes.is_empty() { vec![Pane::LeftRun] } else { panes }

@@ -2,7 +2,7 @@
 
 use crate::model::label::Label;
 use crate::model::verdict::Verdict;
-use crate::tui::attempt::tick;
+use crate::tui::shown_slot::tick;
 use crate::tui::widgets::text::{Line, bold, dim, fit, line, plain, span, wrap};
 use crate::tui::widgets::theme;
 

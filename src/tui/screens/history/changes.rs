@@ -9,7 +9,7 @@ use crate::model::plugin::short_id;
 use crate::model::revision::{FileChange, Revision};
 use crate::model::stats::Delta;
 use crate::model::text::counted;
-use crate::tui::attempt::tick;
+use crate::tui::shown_slot::tick;
 use crate::tui::widgets::block::Block;
 use crate::tui::widgets::text::{bold, dim, line, plain, span};
 use crate::tui::widgets::{diff, figures, theme};

@@ -18,12 +18,12 @@ const SETTINGS_FILE: &str = "settings.json";
 const MAX_FILE_BYTES: u64 = 8 << 20;
 
 #[derive(Debug, Default)]
-pub struct Memory {
+pub struct SavedState {
     pub view: SavedView,
     pub settings: SavedSettings,
 }
 
-impl Memory {
+impl SavedState {
     pub fn load(store: &Path) -> Self {
         Self { view: read(&store.join(VIEW_FILE)), settings: read(&store.join(SETTINGS_FILE)) }
     }

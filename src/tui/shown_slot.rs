@@ -1,4 +1,4 @@
-//! What stands in one of a cell's places on the screen: its run, or until that starts, the one that an edit outdated.
+//! What stands in one of a cell's slots on the screen: its run, or until that starts, the one that an edit outdated.
 
 use jiff::Timestamp;
 
@@ -10,7 +10,7 @@ use crate::model::run::{Purpose, RunId};
 use crate::view::Mark;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Attempt {
+pub enum ShownSlot {
     Missing,
     Queued,
     Running { id: RunId, since: Timestamp },
@@ -18,7 +18,7 @@ pub enum Attempt {
     Stale(Run),
 }
 
-impl Attempt {
+impl ShownSlot {
     pub fn at(cell: &Cell, index: usize) -> Self {
         match (cell.slots.get(index), cell.stale.get(index)) {
             (Some(&Slot::Running { id, since }), _) => Self::Running { id, since },
@@ -60,7 +60,7 @@ impl Attempt {
 
 /// The place of the first run that failed or does not count.
 pub fn first_failure(cell: &Cell) -> Option<usize> {
-    Attempt::all(cell).position(|attempt| attempt.run().is_some_and(|run| run.succeeded(cell.purpose) != Some(true)))
+    ShownSlot::all(cell).position(|slot| slot.run().is_some_and(|run| run.succeeded(cell.purpose) != Some(true)))
 }
 
 /// An error is neither a pass nor a fail.
@@ -72,7 +72,7 @@ pub fn tick(passed: Option<bool>) -> Span {
 /// A glyph for each run, or where they would not fit in `width`, how many of those that count have passed.
 pub fn marks(cell: &Cell, width: usize, now: Timestamp) -> Line {
     if cell.slots.len() <= width {
-        return line(Attempt::all(cell).map(|attempt| attempt.outcome(cell.purpose, now)));
+        return line(ShownSlot::all(cell).map(|slot| slot.outcome(cell.purpose, now)));
     }
     let results: Vec<_> = cell.runs().filter_map(|run| run.succeeded(cell.purpose)).collect();
     let passed = results.iter().filter(|&&passed| passed).count();
