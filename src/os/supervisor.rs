@@ -22,6 +22,8 @@ pub const NOT_STARTED: u8 = 127;
 
 /// From TERM to KILL.
 const GRACE: Duration = Duration::from_secs(2);
+/// As `nice` gives.
+const LOW_PRIORITY: i32 = 10;
 const TAIL_BYTES: usize = 32 << 10;
 const PARENT_CHECK: Duration = Duration::from_millis(200);
 
@@ -43,6 +45,13 @@ impl Supervised {
     pub fn terminate(&self) {
         if let Some(pid) = pid_of(&self.0) {
             let _ = sys::kill_process(pid, Signal::TERM);
+        }
+    }
+
+    /// Call it right after `spawn`, so that the program inherits the priority.
+    pub fn lower_priority(&self) {
+        if let Some(pid) = pid_of(&self.0) {
+            let _ = sys::setpriority_process(Some(pid), LOW_PRIORITY);
         }
     }
 

@@ -50,8 +50,8 @@ struct PooledChild {
     ready: Arc<CheckedCli>,
     model: Option<String>,
     system: String,
-    /// It was told `/clear`, and the result of that is still to be read.
-    clearing: bool,
+    /// It remembers a call. It is cleared only if it is needed again, which the last ones of a batch are not.
+    is_used: bool,
     folder: RunFolder,
 }
 
@@ -77,8 +77,7 @@ impl Pool {
         let mut transcript = Transcript::default();
         let loss = match cancel.run_until_cancelled(timeout(TIME_LIMIT, child.result(&mut transcript))).await {
             Some(Ok(Ok(Some(finish)))) => {
-                child.process.say(json!("/clear"));
-                self.keep(PooledChild { clearing: true, ..child });
+                self.keep(PooledChild { is_used: true, ..child });
                 let loss = if finish.is_error {
                     Some(ending::loss(&finish, &transcript))
                 } else {
@@ -108,6 +107,8 @@ impl Pool {
         if waiting < calls.min(MAX_IDLE)
             && let Ok(child) = PooledChild::start(ready, request)
         {
+            // Its start-up must not slow the runs that are under way.
+            child.process.lower_priority();
             self.keep(child);
         }
     }
@@ -121,9 +122,10 @@ impl Pool {
     async fn take(&self, ready: &Arc<CheckedCli>, request: &ModelRequest) -> Option<PooledChild> {
         loop {
             let mut child = lock(&self.idle).extract_if(.., |idle| idle.child.suits(ready, request)).next()?.child;
-            if !std::mem::take(&mut child.clearing) {
+            if !std::mem::take(&mut child.is_used) {
                 return Some(child);
             }
+            child.process.say(json!("/clear"));
             let cleared = timeout(5 * INTERRUPT_GRACE, child.result(&mut Transcript::default())).await;
             if matches!(cleared, Ok(Ok(Some(Finish { is_error: false, .. })))) {
                 return Some(child);
@@ -167,7 +169,7 @@ impl PooledChild {
             ready: ready.clone(),
             model: request.model.clone(),
             system: request.system.clone(),
-            clearing: false,
+            is_used: false,
             folder,
         })
     }

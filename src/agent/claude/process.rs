@@ -81,6 +81,10 @@ impl Process {
         Ok(Self { child, input: Some(input), lines: FramedRead::new(stdout, codec), stderr, secrets })
     }
 
+    pub fn lower_priority(&self) {
+        self.child.lower_priority();
+    }
+
     /// A string may be a slash command; a list of blocks never is.
     pub fn say(&self, content: Value) {
         self.send(&json!({"type": "user", "message": {"role": "user", "content": content}}));
