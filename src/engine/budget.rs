@@ -188,10 +188,6 @@ impl BudgetedModel {
         Self { client, budget, slots, stop_reason: Mutex::default() }
     }
 
-    pub(super) fn calls_under_way(&self) -> usize {
-        self.slots.borrow().taken
-    }
-
     pub(super) fn limit_calls(&self, calls: usize) {
         let all = calls.min(MAX_CALLS);
         self.slots.send_if_modified(|slots| std::mem::replace(&mut slots.all, all) != all);

@@ -195,7 +195,7 @@ impl Engine {
                 }
             }
             TaskReport::Refused(run) => {
-                self.scheduler.note_refusal(run, self.tasks.model.calls_under_way(), self.records.index_mut());
+                self.scheduler.note_refusal(run, &self.gradings, self.records.index_mut());
             }
             TaskReport::Ended(run, stored) => self.end_run(run, stored),
             TaskReport::Verdict(record, check, verdict) => {

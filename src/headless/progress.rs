@@ -55,9 +55,13 @@ impl ProgressMeter {
         if let Some(due) = progress.due {
             message += &format!(" · about {} left", time_until(due));
         }
+        message += &format!(" · {} running", progress.running);
+        if let Some(cause) = progress.bottleneck {
+            message += &format!(", limited by {cause}");
+        }
         bar.set_length((progress.ended + progress.running + progress.queued) as u64);
         bar.set_position(progress.ended as u64);
-        bar.set_message(format!("· {message} · {} running", progress.running));
+        bar.set_message(format!("· {message}"));
     }
 
     /// Tells of the row's new runs. Under a bar, only of those that need attention.

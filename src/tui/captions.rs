@@ -28,10 +28,10 @@ pub fn progress(progress: Progress, state: &State) -> Line {
     let Progress { ended, running, due, bottleneck, .. } = progress;
     let total = progress.total();
     let mut count = Line::from(plain(format!(" {ended}/{total}")));
-    match bottleneck {
-        // Cores are a moment's wait, and the setting is the user's own.
-        None | Some(Bottleneck::Cores | Bottleneck::Setting) => {}
-        Some(cause) => count.push_span(span(format!(" · {running} at once, limited by {cause}"), theme::WARN)),
+    if let Some(cause) = bottleneck {
+        let is_usual = matches!(cause, Bottleneck::Cores | Bottleneck::Setting);
+        let style = if is_usual { theme::DIM } else { theme::WARN };
+        count.push_span(span(format!(" · {running} at once, limited by {cause}"), style));
     }
     match due.map(|due| due.duration_since(state.now).as_secs()) {
         // Nobody knows when a rate limit will lift.

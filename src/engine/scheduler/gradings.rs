@@ -24,6 +24,7 @@ pub struct Gradings {
 struct ActiveGrading {
     /// The cases that show the run.
     cases: BTreeSet<CaseId>,
+    is_judged: bool,
     cancel: CancellationToken,
 }
 
@@ -32,9 +33,9 @@ impl Gradings {
         self.active.is_empty()
     }
 
-    /// The runs that are being graded, or are about to be.
-    pub fn count(&self) -> usize {
-        self.active.len() + self.fresh.len()
+    /// The runs that are with their judges, or have just ended and may be about to be.
+    pub fn judged(&self) -> usize {
+        self.active.values().filter(|grading| grading.is_judged).count() + self.fresh.len()
     }
 
     pub fn concerns(&self, batch: &LiveBatch) -> bool {
@@ -71,7 +72,6 @@ impl Gradings {
                     starting.insert(record.id, self.begin(record, &plan.spec.judge));
                 }
                 let Some(grading) = starting.get_mut(&record.id) else { continue };
-                self.note_case(record.id, case);
                 // One run can be in several cells, and two graders can be the same check.
                 for &position in graders {
                     let key = case.plan.checks[position];
@@ -81,6 +81,7 @@ impl Gradings {
                         grading.checks.push(DueCheck { key, grader, passed_before, votes: Vec::new() });
                     }
                 }
+                self.note_checks(grading, case);
             }
         }
     }
@@ -88,14 +89,17 @@ impl Gradings {
     /// A grading with no checks yet.
     fn begin(&mut self, record: &Arc<Record>, judge: &str) -> Grading {
         let cancel = CancellationToken::new();
-        self.active.insert(record.id, ActiveGrading { cases: BTreeSet::new(), cancel: cancel.clone() });
+        self.active
+            .insert(record.id, ActiveGrading { cases: BTreeSet::new(), is_judged: false, cancel: cancel.clone() });
         let fresh = self.fresh.remove(&record.id);
         Grading { record: record.clone(), checks: Vec::new(), judge: judge.to_owned(), fresh, cancel }
     }
 
-    fn note_case(&mut self, run: RunId, case: &CaseState) {
-        if let Some(grading) = self.active.get_mut(&run) {
-            grading.cases.insert(case.plan.entry.id.clone());
+    /// A grading has been given its checks for one case.
+    fn note_checks(&mut self, grading: &Grading, case: &CaseState) {
+        if let Some(active) = self.active.get_mut(&grading.record.id) {
+            active.cases.insert(case.plan.entry.id.clone());
+            active.is_judged = grading.checks.iter().any(|due| due.grader.check.is_judged());
         }
     }
 
@@ -124,7 +128,7 @@ impl Gradings {
             votes: earlier.votes.clone(),
         };
         let grading = Grading { checks: vec![check], ..self.begin(&record, &spec.judge) };
-        self.note_case(run, case);
+        self.note_checks(&grading, case);
         Some(grading)
     }
 

@@ -140,7 +140,7 @@ impl Scheduler {
         self.runs.release_prompts(now.instant);
         self.bottleneck = None;
         let (batch, plan, state) = most_urgent(&self.batches, &self.runs, focus, now.instant)?;
-        self.bottleneck = self.runs.bottleneck(gradings.count(), free_memory, now.instant);
+        self.bottleneck = self.runs.bottleneck(gradings.judged(), free_memory, now.instant);
         if self.bottleneck.is_some() {
             return None;
         }
@@ -155,9 +155,9 @@ impl Scheduler {
         self.runs.note_stage(id, stage, now);
     }
 
-    /// The provider answered 429 or 529, while `calls` of judges and mocks were under way.
-    pub fn note_refusal(&mut self, id: RunId, calls: usize, index: &mut RunIndex) {
-        self.runs.note_refusal(id, calls, index);
+    /// The provider answered 429 or 529.
+    pub fn note_refusal(&mut self, id: RunId, gradings: &Gradings, index: &mut RunIndex) {
+        self.runs.note_refusal(id, gradings.judged(), index);
     }
 
     /// Returns whether the run is to be shown. One that is not is made again if it is still wanted.

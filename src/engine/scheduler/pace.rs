@@ -19,8 +19,8 @@ pub struct RunCounts {
     pub starting: usize,
     /// Those that are being stopped, besides `runs`.
     pub stopping: usize,
-    /// Those that have ended and are being graded, besides `runs`.
-    pub gradings: usize,
+    /// Those that have ended and are with their judges, besides `runs`.
+    pub judged: usize,
 }
 
 pub struct Pace {
@@ -70,7 +70,7 @@ impl Pace {
     /// What keeps another run from starting now.
     pub fn bottleneck(&self, counts: RunCounts, free_memory: impl FnOnce() -> Option<u64>) -> Option<Bottleneck> {
         let (limit, reason) = self.limit();
-        let taken = if reason == Bottleneck::RateLimit { counts.runs + counts.gradings } else { counts.runs };
+        let taken = if reason == Bottleneck::RateLimit { counts.runs + counts.judged } else { counts.runs };
         // A real server may hold its port until its run is quite gone.
         let is_full = taken >= limit || (self.ceiling.0 == 1 && counts.stopping > 0);
         if is_full {
@@ -116,7 +116,7 @@ mod tests {
 
     #[test]
     fn a_run_waits_for_a_slot_a_core_and_memory() {
-        let counts = |runs, starting, stopping| RunCounts { runs, starting, stopping, gradings: 8 };
+        let counts = |runs, starting, stopping| RunCounts { runs, starting, stopping, judged: 8 };
         for (jobs, is_subscription, counts, free_memory, expected) in [
             (None, false, counts(40, 1, 0), None, None),
             (None, true, counts(4, 0, 0), None, Some(Bottleneck::Subscription)),
@@ -135,10 +135,10 @@ mod tests {
     fn after_a_refusal_judges_and_runs_share_what_the_provider_serves() {
         let mut pace = pace(None, false);
         pace.note_refusal(4);
-        for (runs, gradings, bottleneck, calls) in
+        for (runs, judged, bottleneck, calls) in
             [(2, 1, None, 2), (3, 1, Some(Bottleneck::RateLimit), 1), (4, 0, Some(Bottleneck::RateLimit), 1)]
         {
-            let counts = RunCounts { runs, gradings, ..RunCounts::default() };
+            let counts = RunCounts { runs, judged, ..RunCounts::default() };
             assert_eq!((pace.bottleneck(counts, || None), pace.call_limit(runs)), (bottleneck, calls), "{counts:?}");
         }
     }

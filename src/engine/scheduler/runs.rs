@@ -90,7 +90,8 @@ impl ActiveRuns {
 
     /// How many calls of judges and mocks may be under way just now.
     pub fn call_limit(&self) -> usize {
-        self.pace.call_limit(self.wanted().count())
+        // A run makes no request while it waits for a mock, so the mock's call takes its place.
+        self.pace.call_limit(self.wanted().filter(|run| !run.spec.case.mocks.asks_a_model()).count())
     }
 
     pub fn is_empty(&self) -> bool {
@@ -135,16 +136,16 @@ impl ActiveRuns {
         VOTES_AT_ONCE * judged.count()
     }
 
-    /// What keeps another run from starting now, while `gradings` runs are being graded.
+    /// What keeps another run from starting now, while `judged` runs are with their judges.
     pub fn bottleneck(
         &self,
-        gradings: usize,
+        judged: usize,
         free_memory: impl FnOnce() -> Option<u64>,
         now: Instant,
     ) -> Option<Bottleneck> {
         let runs = self.wanted().count();
         let starting = self.wanted().filter(|run| run.stage == RunStage::Starting && now < run.started + START_UP);
-        let counts = RunCounts { runs, starting: starting.count(), stopping: self.runs.len() - runs, gradings };
+        let counts = RunCounts { runs, starting: starting.count(), stopping: self.runs.len() - runs, judged };
         self.pace.bottleneck(counts, free_memory)
     }
 
@@ -229,10 +230,10 @@ impl ActiveRuns {
         }
     }
 
-    /// The provider answered 429 or 529, while `calls` of judges and mocks were under way.
-    pub fn note_refusal(&mut self, id: RunId, calls: usize, index: &mut RunIndex) {
+    /// The provider answered 429 or 529, while `judged` runs were with their judges.
+    pub fn note_refusal(&mut self, id: RunId, judged: usize, index: &mut RunIndex) {
         let others = self.wanted().filter(|run| run.id != id);
-        let served = calls + others.filter(|run| run.stage >= RunStage::Requested && !run.is_refused).count();
+        let served = judged + others.filter(|run| run.stage >= RunStage::Requested && !run.is_refused).count();
         let Some(run) = self.runs.iter_mut().find(|run| run.id == id && run.is_wanted()) else { return };
         run.is_refused = true;
         self.pace.note_refusal(served);
