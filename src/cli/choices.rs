@@ -9,7 +9,7 @@ use super::config::Config;
 use super::flags::{ArmFlags, EngineFlags, FilterFlags, GrantFlags, LogFlags, PromptFlags, TargetFlags};
 use super::store;
 use crate::agent::claude;
-use crate::engine::{Budget, OverageConsent, Services};
+use crate::engine::{Budget, Services};
 use crate::headless::Writing;
 use crate::headless::{CommandSetup, Logging};
 use crate::model::arm::{Arm, Version};
@@ -57,7 +57,7 @@ impl Choices {
         let budget = if open_ended { flags.max_cost_usd.or(Some(standing_budget)) } else { flags.max_cost_usd };
         let budget = Budget::new(budget);
         if flags.allow_overage {
-            budget.allow_overage(OverageConsent::Always);
+            budget.allow_overage();
         }
         let program = flags.claude.or(config.claude.as_ref().map(|path| path.0.clone()));
         let helper = Helper::this_program().context("cannot find this program's own file")?;

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
+use jiff::Timestamp;
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -27,17 +28,10 @@ struct BudgetState {
     reserved_usd: f64,
     reservations: usize,
     allowance: Option<Allowance>,
-    overage: OverageConsent,
-}
-
-/// Whether calls may go on once a subscription's allowance is used up and they are billed.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum OverageConsent {
-    #[default]
-    None,
-    /// Until the allowance is renewed.
-    ThisTime,
-    Always,
+    /// Until when the user has agreed to be billed beyond their plan's allowance.
+    overage_allowed_until: Option<Timestamp>,
+    /// When the allowance is renewed, if a call was stopped because it is used up.
+    overage_refused_until: Option<Timestamp>,
 }
 
 /// Room held for one run, and then for its judges. The run's cost goes through it to the budget as the run streams.
@@ -74,21 +68,26 @@ impl Budget {
         lock(&self.0).allowance
     }
 
-    pub fn allow_overage(&self, consent: OverageConsent) {
+    /// Lets calls go on whenever a subscription's allowance is used up and they are billed.
+    pub fn allow_overage(&self) {
+        lock(&self.0).overage_allowed_until = Some(Timestamp::MAX);
+    }
+
+    /// The user starts a batch. If they were told that the allowance is used up, that is their word until it is renewed.
+    pub(super) fn accept_overage_if_told(&self) {
         let mut state = lock(&self.0);
-        state.overage = state.overage.max(consent);
+        state.overage_allowed_until = state.overage_allowed_until.max(state.overage_refused_until);
     }
 
     /// Fails if the call was billed as extra usage without the user's word.
-    fn record_allowance(&self, allowance: Allowance) -> Result<(), Loss> {
+    fn record_allowance(&self, allowance: Allowance, now: Timestamp) -> Result<(), Loss> {
         let mut state = lock(&self.0);
         state.allowance = Some(allowance);
-        match (allowance.paid_overage, state.overage) {
-            (true, OverageConsent::None) => return Err(Loss::Overage),
-            (false, OverageConsent::ThisTime) => state.overage = OverageConsent::None,
-            _ => {}
+        if !allowance.paid_overage || state.overage_allowed_until.is_some_and(|until| now < until) {
+            return Ok(());
         }
-        Ok(())
+        state.overage_refused_until = Some(allowance.resets.unwrap_or(Timestamp::MAX));
+        Err(Loss::Overage)
     }
 
     pub fn is_spent(&self) -> bool {
@@ -132,7 +131,7 @@ impl Meter for Reservation {
     }
 
     fn record_allowance(&self, allowance: Allowance) -> Result<(), Loss> {
-        self.budget.record_allowance(allowance)
+        self.budget.record_allowance(allowance, Timestamp::now())
     }
 
     fn is_spent(&self) -> bool {
@@ -217,7 +216,7 @@ impl ModelClient for BudgetedModel {
                 if self.budget.is_spent() { Loss::Budget.into() } else { self.client.ask(ask, cancel).await };
             lock(&self.budget.0).spent += answer.usage;
             if let Some(allowance) = answer.allowance
-                && let Err(loss) = self.budget.record_allowance(allowance)
+                && let Err(loss) = self.budget.record_allowance(allowance, Timestamp::now())
             {
                 answer.text = Err(loss);
             }
@@ -259,20 +258,20 @@ mod tests {
     }
 
     #[test]
-    fn only_the_flag_lets_extra_usage_go_on_after_the_allowance_was_renewed() {
-        use OverageConsent::{Always, ThisTime};
-        for (consents, goes_on) in [
-            (&[][..], [false, true, false]),
-            (&[ThisTime], [true, true, false]),
-            (&[Always, ThisTime], [true, true, true]),
-        ] {
-            let budget = Budget::default();
-            for consent in consents {
-                budget.allow_overage(*consent);
-            }
-            let report = |paid_overage| budget.record_allowance(Allowance { paid_overage, ..Allowance::default() });
-            assert_eq!([true, false, true].map(|is_billed| report(is_billed).is_ok()), goes_on, "{consents:?}");
-        }
+    fn extra_usage_needs_the_user_s_word_each_time_that_the_allowance_runs_out() {
+        let budget = Budget::default();
+        let hour = |number: i64| Timestamp::from_second(3600 * number).unwrap();
+        let goes_on = |now, resets| {
+            let allowance = Allowance { paid_overage: true, resets: Some(hour(resets)), ..Allowance::default() };
+            budget.record_allowance(allowance, hour(now)).is_ok()
+        };
+        budget.accept_overage_if_told();
+        assert!(!goes_on(1, 5) && !goes_on(1, 5));
+        budget.accept_overage_if_told();
+        assert!(goes_on(2, 5) && !goes_on(8, 10));
+        budget.allow_overage();
+        budget.accept_overage_if_told();
+        assert!(goes_on(13, 15));
     }
 
     #[test]

@@ -11,7 +11,6 @@ use jiff::Timestamp;
 
 use super::autorun::Autorun;
 use super::batch::Mode;
-use super::budget::OverageConsent;
 use super::client::BatchIds;
 use super::command::Command;
 use super::event::{Save, Status};
@@ -229,12 +228,9 @@ impl Engine {
 
     /// Ends every batch, for a reason that each further run would meet too.
     fn give_up(&mut self, reason: &StopReason) {
-        match reason {
+        if *reason == StopReason::Budget {
             // Reruns stay on, since the next one asks whether to raise the budget.
-            StopReason::Budget => return self.stop(|batch| batch.expected().has_work(), reason),
-            // The user is about to be told, so the next batch is their choice.
-            StopReason::Overage => self.tasks.budget.allow_overage(OverageConsent::ThisTime),
-            _ => {}
+            return self.stop(|batch| batch.expected().has_work(), reason);
         }
         self.autorun.pause(reason.to_string());
         self.stop_all(reason);
@@ -386,6 +382,7 @@ impl Engine {
             batch.forbid_runs();
         }
         if matches!(request.requester, Requester::User) {
+            self.tasks.budget.accept_overage_if_told();
             self.autorun.note_batch(batch.orders().map(|(cell, _)| cell), &self.project.findings);
             if self.scheduler.is_idle() {
                 self.records.index_mut().mark_as_reused(batch.started());

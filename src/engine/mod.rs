@@ -31,7 +31,7 @@ mod tasks;
 pub use archive::Archive;
 pub use batch::{Batch, BatchId, CONFIRMATION_RUNS, Mode, Subset};
 pub use board::Board;
-pub use budget::{Budget, BudgetedModel, OverageConsent};
+pub use budget::{Budget, BudgetedModel};
 pub use client::Client;
 pub use command::{Command, Picks};
 pub use diagnosis::{Cause, CauseKind, Diagnosis};
