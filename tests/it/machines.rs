@@ -119,7 +119,7 @@ fn the_bash_sandbox_runs_tools_from_a_virtual_environment_and_through_a_shim() {
     lab.command("python3", "-m venv --without-pip").arg(&venv).run().exits(0);
     let python = venv.join("bin/python").display().to_string();
     let packages = lab.command(&python, "-c 'import site; print(site.getsitepackages()[0])'").run().stdout;
-    lab.write(format!("{}/gauge.py", packages.trim()), "print('gauge', 6 * 7)").write(venv.join(".env"), "HIDDEN");
+    lab.write(format!("{}/gauge.py", packages.trim()), "print('gauge', 6 * 7)").write(venv.join("lib/own"), "HIDDEN");
     lab.write_executable("home/.local/pipx/venvs/gauge/bin/gauge", &format!("#!{python}\nimport gauge"));
     fs::create_dir(lab.path("home/.local/bin")).unwrap();
     symlink(venv.join("bin/gauge"), lab.path("home/.local/bin/gauge")).unwrap();
@@ -127,7 +127,7 @@ fn the_bash_sandbox_runs_tools_from_a_virtual_environment_and_through_a_shim() {
     lab.write_executable("home/.pyenv/shims/scale", &format!("#!/bin/sh\nexec {manager:?}"));
     lab.write_executable("home/.pyenv/libexec/pyenv", &format!("#!/bin/sh\nexec {installed:?}"));
     lab.write_executable("home/.pyenv/versions/3/bin/scale", "#!/bin/sh\necho scale $((6 * 7))");
-    let bash = json!({"tool": "Bash", "input": {"command": format!("gauge; scale; sh -c 'cat {venv:?}/.env'")}});
+    let bash = json!({"tool": "Bash", "input": {"command": format!("gauge; scale; sh -c 'cat {venv:?}/lib/own'")}});
     lab.plugin("p").case("work", "Work.", &[ANY]).model.play(json!({"rules": [{"steps": [bash, {"text": "Done."}]}]}));
 
     lab.skilldelta(RUN).args("--ablation none --allow-tools Bash").run().exits(0);

@@ -44,7 +44,7 @@ fn installed_beside(folder: &Path) -> Vec<PathBuf> {
     // npm and npx are scripts in the packages that a Node version manager installs beside `bin`.
     paths.push(folder.with_file_name("lib").join("node_modules"));
     if folder.ends_with("shims") {
-        // The version manager, such as pyenv or rbenv, and what it has installed.
+        // pyenv or rbenv, and what it has installed.
         paths.extend(["bin", "libexec", "versions", "version"].map(|name| folder.with_file_name(name)));
     }
     paths
@@ -56,7 +56,12 @@ fn virtual_environment(bin: &Path) -> Vec<PathBuf> {
     if !config.is_file() {
         return Vec::new();
     }
-    let mut paths = vec![config, bin.to_owned(), bin.with_file_name("lib")];
+    let mut paths = vec![config, bin.to_owned()];
+    // One that was made in a project's own folder shares `lib` with the project.
+    let libraries = bin.with_file_name("lib").read_dir().into_iter().flatten().flatten();
+    paths.extend(
+        libraries.filter(|each| each.file_name().to_string_lossy().starts_with("python")).map(|each| each.path()),
+    );
     if let Ok(interpreter) = bin.join("python").canonicalize()
         && let Some(folder) = interpreter.parent()
     {
