@@ -276,18 +276,17 @@ impl<'a> CellInputs<'a> {
     /// Whether the latest run missed a skill that the case wants, and whose description has changed since.
     fn may_fire_for_the_first_time(&self) -> bool {
         let spec = &*self.plan.spec;
-        let records = self.known.index.runs_for(spec).map(|run| &run.record).filter(|record| record.arm == spec.arm);
-        let Some(latest) = records.max_by_key(|record| record.started) else { return false };
-        if spec.arm.is_baseline() || !latest.activity.fired.is_empty() {
+        if spec.arm.is_baseline() {
             return false;
         }
+        let records = self.known.index.runs_for(spec).map(|run| &run.record).filter(|record| record.arm == spec.arm);
+        let Some(latest) = records.max_by_key(|record| record.started) else { return false };
         let description = |id: Digest, skill: &String| {
             self.known.revisions.iter().rfind(|revision| revision.id == id)?.descriptions.get(skill)
         };
-        self.case
-            .should_fire
-            .iter()
-            .any(|skill| description(latest.revision, skill) != description(spec.revision, skill))
+        let has_fired = |skill: &String| latest.activity.fired.iter().any(|(fired, _)| fired == skill);
+        let mut missed = self.case.should_fire.iter().filter(|skill| !has_fired(skill));
+        missed.any(|skill| description(latest.revision, skill) != description(spec.revision, skill))
     }
 
     fn forecast(&self, lacking: usize, kept: usize, runs: &[Run], estimate: Option<RunEstimate>) -> Forecast {
