@@ -19,6 +19,8 @@ const GRANT: &str = "--allow-tools Write";
 const JUDGE_PRICE: f64 = 0.25;
 /// Paths and dates in the prompts move the bill by a little.
 const BILL_SLACK: f64 = 0.98;
+/// As a share of what is then spent.
+const MOST_FORECAST_ERROR: f64 = 0.25;
 
 #[derive(Clone, Copy)]
 pub struct Duel {
@@ -53,6 +55,8 @@ struct Measurement {
     seconds: f64,
     requests: Vec<Arc<Request>>,
     answers: BTreeMap<String, String>,
+    /// What skilldelta announced, and what it then spent.
+    forecast_and_cost: Option<(f64, f64)>,
 }
 
 impl Duel {
@@ -93,10 +97,17 @@ impl Duel {
             println!("  the answers DIFFER\n  reference  {:?}\n  skilldelta {:?}", theirs.answers, ours.answers);
             return false;
         }
+        let mut forecast_error = f64::INFINITY;
+        if let Some((forecast, cost)) = ours.forecast_and_cost {
+            forecast_error = (forecast - cost).abs() / cost;
+            println!("  forecast ${forecast:.2}, spent ${cost:.2}: {:.0}% off", 100.0 * forecast_error);
+        }
         let Some(owed) = self.owed else { return true };
         let too_slow = options.judges_speed() && options.jobs.is_none() && speed < owed.speed;
         let too_dear = options.judges_bill() && saving < owed.bill * BILL_SLACK;
-        !too_slow && !too_dear
+        let is_second_batch = self.edit == Some(Edit::Description);
+        let misjudged = options.judges_bill() && is_second_batch && forecast_error > MOST_FORECAST_ERROR;
+        !too_slow && !too_dear && !misjudged
     }
 }
 
@@ -131,9 +142,13 @@ impl Measurement {
         let outcome = command.run();
         let seconds = started.elapsed().as_secs_f64();
         assert!(lab.path("result.json").exists(), "no result was written: {outcome}");
-        let answers = question.answers(&lab.json("result.json"));
+        let result = lab.json("result.json");
+        let forecast =
+            outcome.stderr.split_once(" runs, about $").and_then(|(_, rest)| rest.split_once(',')?.0.parse().ok());
+        let forecast_and_cost = forecast.zip(result["costUsd"].as_f64());
+        let answers = question.answers(&result);
         fs::remove_file(lab.path("result.json")).unwrap();
-        Self { seconds, requests: lab.model.take_requests(), answers }
+        Self { seconds, requests: lab.model.take_requests(), answers, forecast_and_cost }
     }
 
     /// In uncached input tokens of the agent's model.

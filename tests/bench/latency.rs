@@ -1,4 +1,4 @@
-//! The waits that involve no model: loading a large suite, and getting from a save to the first request.
+//! The waits that are not the model's: loading a large suite, and getting from a save to a request and a verdict.
 
 use std::time::{Duration, Instant};
 
@@ -80,6 +80,27 @@ fn save_to_request(lab: &Lab, options: &Options) -> f64 {
         lab.skill("changelog", &description, "Use the house format.");
         lab.model.wait_for(|request| request.text.contains(&description)).at - saved
     })
+}
+
+/// From a save to the first verdict of the prompt in focus on the explorer's screen, against the model's own time.
+pub fn verdict(options: &Options) -> bool {
+    const OWED_SECONDS: f64 = 0.4;
+    // Without latency the first verdict is not on the screen by itself for long enough to be seen.
+    let lab = Desk::USUAL.set_up(1.0);
+    let mut terminal = lab.skilldelta("plugin --trust-plugin --allow-tools Write").terminal(160, 45);
+    terminal.wait_for("case-0").press("2r").wait_for("to fix");
+    let added = median(options, |save| {
+        let description = format!("Drafts a changelog, even casually, take {save}.");
+        let saved = Instant::now();
+        lab.skill("changelog", &description, "Use the house format.");
+        terminal.wait_for_row(&["▸", "changelog 1/1"]);
+        let waited = saved.elapsed();
+        terminal.wait_for("to fix");
+        let request = lab.model.wait_for(|request| request.text.contains(&description));
+        waited.saturating_sub(Duration::from_secs_f64(Desk::model_seconds(&request)))
+    });
+    println!("  {added:.3} s more than the model takes (owed under {OWED_SECONDS} s)");
+    added < OWED_SECONDS || !options.judges_speed()
 }
 
 fn timed<T>(work: impl FnOnce() -> T) -> (T, Duration) {

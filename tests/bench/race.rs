@@ -31,7 +31,7 @@ struct Options {
     /// Scales the model's latency; 0 checks answers alone
     #[arg(long, default_value_t = 1.0)]
     pace: f64,
-    /// Runs a case, or repeats of `check` and `save`, in place of each scenario's own number
+    /// Runs a case, or repeats of `check`, `save` and `verdict`, in place of each scenario's own number
     #[arg(long)]
     runs: Option<usize>,
     /// Cargo passes this under `cargo bench`, and not under `cargo test --all-targets`.
@@ -44,9 +44,10 @@ enum Scenario {
     Throttled(Desk),
     Check,
     Save,
+    Verdict,
 }
 
-fn scenarios(usual: Desk) -> [(&'static str, Scenario); 15] {
+fn scenarios(usual: Desk) -> [(&'static str, Scenario); 16] {
     let cold =
         Duel { desk: usual, runs: 3, jobs: None, edit: None, question: Question::Scores, writes: true, owed: None };
     let owing = |speed, bill, duel| Scenario::Duel(Duel { owed: Some(Owed { speed, bill }), ..duel });
@@ -69,6 +70,7 @@ fn scenarios(usual: Desk) -> [(&'static str, Scenario); 15] {
         ("long-transcripts", Scenario::Duel(shaped(Desk { cases: 2, transcript_bytes: Some(5 << 20), ..usual }, 3))),
         ("check", Scenario::Check),
         ("save", Scenario::Save),
+        ("verdict", Scenario::Verdict),
     ]
 }
 
@@ -103,6 +105,7 @@ fn main() -> ExitCode {
                 Scenario::Throttled(desk) => duel::throttled(desk, &options),
                 Scenario::Check => latency::check(&options),
                 Scenario::Save => latency::save(&options),
+                Scenario::Verdict => latency::verdict(&options),
             };
             if !holds {
                 short.push(name);
