@@ -1,5 +1,7 @@
 //! Short texts about the board that several screens and dialogs show.
 
+use jiff::SignedDuration;
+
 use super::action::Action;
 use super::keymap::offer;
 use super::state::State;
@@ -8,6 +10,8 @@ use super::widgets::{figures, theme};
 use crate::engine::{Bottleneck, Progress};
 use crate::model::diagnostic::Diagnostic;
 use crate::model::revision::Revision;
+
+const START_OF_A_BATCH: SignedDuration = SignedDuration::from_secs(5);
 
 /// The login, the host, the model and the judge in use.
 pub fn identity(state: &State) -> Line {
@@ -25,13 +29,14 @@ pub fn identity(state: &State) -> Line {
 
 /// How far a batch is.
 pub fn progress(progress: Progress, state: &State) -> Line {
-    let Progress { ended, running, due, bottleneck, .. } = progress;
+    let Progress { started, ended, running, due, bottleneck, .. } = progress;
     let total = progress.total();
     let mut count = Line::from(plain(format!(" {ended}/{total}")));
-    if let Some(cause) = bottleneck {
-        let is_usual = matches!(cause, Bottleneck::Cores | Bottleneck::Setting);
-        let style = if is_usual { theme::DIM } else { theme::WARN };
-        count.push_span(span(format!(" · {running} at once, limited by {cause}"), style));
+    match bottleneck {
+        None => {}
+        // Every batch starts with a moment's wait for these, and a longer line would make the screen jump.
+        Some(Bottleneck::Cores | Bottleneck::Setting) if state.now.duration_since(started) < START_OF_A_BATCH => {}
+        Some(cause) => count.push_span(span(format!(" · {running} at once, limited by {cause}"), theme::WARN)),
     }
     match due.map(|due| due.duration_since(state.now).as_secs()) {
         // Nobody knows when a rate limit will lift.

@@ -72,6 +72,16 @@ fn a_signal_in_mid_run_ends_the_runs_and_leaves_nothing_behind() {
 
 #[test]
 #[ignore = "drives the real CLI"]
+fn both_interfaces_say_what_limits_a_batch() {
+    let lab = Lab::with_claude();
+    lab.topic("length-guard").model.play(json!({"rules": [{"steps": [{"text": "Late.", "hold": true}]}]}));
+    let start = |command| lab.skilldelta(command).args("--trust-plugin --allow-tools Write -j 1").terminal(100, 24);
+    start("run plugin").wait_for("1 running, limited by the concurrency setting");
+    start("plugin").wait_for("runs the cases").press("r").wait_for("1 at once, limited by the concurrency setting");
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
 fn two_explorers_on_one_plugin_share_their_results() {
     let lab = Lab::with_claude();
     lab.topic("length-guard");
@@ -143,7 +153,8 @@ fn ctrl_z_hands_the_terminal_to_the_shell_and_fg_takes_it_back() {
     shell
         .resize(50, 12)
         .wait_until("one pane is left", |screen| screen.contains("q quit") && !screen.contains("Graders"));
-    assert_eq!(shell.press("q").wait_for("Stopped").press("exit\r").wait_for_exit(), 0);
+    shell.press("q").wait_until("the shell prompts again", |screen| screen.matches("ready>").count() == 3);
+    assert_eq!(shell.press("exit\r").wait_for_exit(), 0);
 }
 
 #[test]
@@ -155,7 +166,7 @@ fn the_editor_gets_the_terminal_and_its_save_shows() {
     );
     lab.set_env("EDITOR", "vim");
     let mut terminal = open(&lab);
-    terminal.press("2\te").wait_for("editing +3").assert_restored();
+    terminal.press("2").wait_for("Prompts 4").press("\te").wait_for("editing +3").assert_restored();
     terminal.press("Typed in the editor.\r").wait_for("Prompts 4").wait_for("Typed in the");
     assert!(lab.read(SKILL).contains("Typed in the editor."));
 }
