@@ -32,7 +32,7 @@ use crate::model::run::RunId;
 use crate::model::settings::Settings;
 use crate::model::suite::Suite;
 use crate::model::trigger::SkillNames;
-use crate::os::memory;
+use crate::os::{memory, parallel};
 
 /// How often to look again while runs wait for something that sends no message, such as a core or memory.
 const POLL: Duration = Duration::from_millis(50);
@@ -70,7 +70,7 @@ pub struct EngineParts {
 impl Engine {
     pub fn new(policy: Policy, settings: Settings, suite: Arc<Suite>, parts: EngineParts) -> Self {
         let EngineParts { loader, gate, tasks, outbox, ids } = parts;
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let cores = parallel::cores();
         Self {
             policy,
             settings,

@@ -2,15 +2,18 @@
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::{Child, ChildStdout, Stdio};
-use std::sync::{Mutex, mpsc};
+use std::sync::{Condvar, Mutex, PoisonError, mpsc};
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::Helper;
+use super::{Helper, lock, parallel};
 use crate::model::js::{MatchList, Pattern};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
+
+/// With a worker on each core, a search waits this long for one of them. Most searches are far quicker than a start.
+const WAIT_FOR_WORKER: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 pub enum MatchError {
@@ -34,12 +37,19 @@ struct MatchRequest {
 /// A pool of workers, started on first use.
 pub struct Matcher {
     helper: Helper,
-    idle: Mutex<Vec<Worker>>,
+    workers: Mutex<Workers>,
+    worker_is_idle: Condvar,
+}
+
+#[derive(Default)]
+struct Workers {
+    idle: Vec<Worker>,
+    started: usize,
 }
 
 impl Matcher {
     pub fn new(helper: Helper) -> Self {
-        Self { helper, idle: Mutex::default() }
+        Self { helper, workers: Mutex::default(), worker_is_idle: Condvar::new() }
     }
 
     /// Finds up to `limit` matches. Blocks until the worker answers or gives up.
@@ -47,16 +57,25 @@ impl Matcher {
         let failed = |error: io::Error| MatchError::Worker(error.to_string());
         let request =
             MatchRequest { pattern: pattern.into(), flags: flags.into(), limit, text_bytes: text.len() as u64 };
-        let idle = super::lock(&self.idle).pop();
-        let mut worker = match idle {
-            Some(worker) => worker,
-            None => Worker::start(&self.helper).map_err(failed)?,
-        };
+        let mut worker = self.take_worker().map_err(failed)?;
         let answer = worker.ask(&request, text).map_err(failed)?;
         if answer != Err(MatchError::Runaway) {
-            super::lock(&self.idle).push(worker);
+            lock(&self.workers).idle.push(worker);
+            self.worker_is_idle.notify_one();
         }
         answer
+    }
+
+    fn take_worker(&self) -> io::Result<Worker> {
+        let must_wait = |workers: &mut Workers| workers.idle.is_empty() && workers.started >= parallel::cores();
+        let waited = self.worker_is_idle.wait_timeout_while(lock(&self.workers), WAIT_FOR_WORKER, must_wait);
+        let (mut workers, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        if let Some(worker) = workers.idle.pop() {
+            return Ok(worker);
+        }
+        workers.started += 1;
+        drop(workers);
+        Worker::start(&self.helper)
     }
 }
 
@@ -92,14 +111,17 @@ impl Drop for Worker {
 
 /// The worker's side. It keeps its own deadline, so it ends even if its parent was killed.
 pub(super) fn serve() -> io::Result<()> {
+    let (to_search, searches) = mpsc::channel::<(MatchRequest, String)>();
+    let (found, answers) = mpsc::channel();
+    std::thread::spawn(move || searches.iter().try_for_each(|(request, text)| found.send(search(&request, &text))));
+
     let mut requests = io::stdin().lock();
     let mut header = String::new();
     while requests.read_line(&mut header)? > 0 {
         let request: MatchRequest = serde_json::from_str(&std::mem::take(&mut header))?;
         let text = io::read_to_string(requests.by_ref().take(request.text_bytes))?;
-        let (send, answer) = mpsc::channel();
-        std::thread::spawn(move || send.send(search(&request, &text)));
-        let answer = answer.recv_timeout(TIME_LIMIT).unwrap_or(Err(MatchError::Runaway));
+        to_search.send((request, text)).map_err(io::Error::other)?;
+        let answer = answers.recv_timeout(TIME_LIMIT).unwrap_or(Err(MatchError::Runaway));
         writeln!(io::stdout(), "{}", serde_json::to_string(&answer)?)?;
         if answer == Err(MatchError::Runaway) {
             break;
