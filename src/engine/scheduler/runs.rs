@@ -144,8 +144,8 @@ impl ActiveRuns {
         now: Instant,
     ) -> Option<Bottleneck> {
         let runs = self.wanted().count();
-        let starting = self.wanted().filter(|run| run.stage == RunStage::Starting && now < run.started + START_UP);
-        let counts = RunCounts { runs, starting: starting.count(), stopping: self.runs.len() - runs, judged };
+        let starting = self.wanted().filter(|run| run.is_starting(now)).count();
+        let counts = RunCounts { runs, starting, stopping: self.runs.len() - runs, judged };
         self.pace.bottleneck(counts, free_memory)
     }
 
@@ -294,6 +294,12 @@ impl Drop for ActiveRuns {
 impl ActiveRun {
     fn is_wanted(&self) -> bool {
         self.cancellation.is_none()
+    }
+
+    /// Whether it keeps a core busy on the way to its first request.
+    fn is_starting(&self, now: Instant) -> bool {
+        let rests_at = if self.may_send.is_given() { RunStage::Requested } else { RunStage::Ready };
+        self.stage < rests_at && now < self.started + START_UP
     }
 
     fn cancel(&mut self, cancellation: Cancellation, index: &mut RunIndex) {

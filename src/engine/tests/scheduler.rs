@@ -202,6 +202,21 @@ fn a_repeat_waits_for_the_first_response_and_lets_other_cells_go_ahead() {
 }
 
 #[test]
+fn a_run_has_its_core_until_it_has_sent_its_request_or_waits_for_the_cache() {
+    let mut scheduling = Scheduling::new(8);
+    scheduling.scheduler = Scheduler::new(1, Digest::default());
+    scheduling.admit(&Batch { arms: Subset::only([Arm::WITH]), ..Batch::default() });
+    let mut runs = scheduling.start_runs();
+    for (stage, started) in
+        [(RunStage::Ready, "apple"), (RunStage::Requested, "apple pear"), (RunStage::Ready, "apple pear plain")]
+    {
+        scheduling.scheduler.note_stage(runs.last().unwrap().id, stage, scheduling.now.instant);
+        runs.extend(scheduling.start_runs());
+        assert_eq!(cells_of(&runs), started, "{stage:?}");
+    }
+}
+
+#[test]
 fn a_few_long_runs_do_not_wait_for_the_cache_if_they_alone_hold_up_the_batch() {
     let each_once = "pear apple plain apple- pear- plain-";
     for (jobs, seconds, started, expected) in [
