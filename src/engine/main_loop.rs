@@ -23,7 +23,7 @@ use super::project::{Load, LoadRequest, Loader, Project, Writer, may_all_be_by_r
 use super::records::Records;
 use super::scheduler::{Gradings, LiveBatch, Now, Scheduler};
 use super::stop_reason::StopReason;
-use super::tasks::{FreshRun, RunStage, TaskReport, Tasks};
+use super::tasks::{FreshRun, TaskReport, Tasks};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::change::Change;
@@ -187,12 +187,7 @@ impl Engine {
 
     fn handle_report(&mut self, report: TaskReport) {
         match report {
-            TaskReport::Reached(run, stage) => {
-                self.scheduler.note_stage(run, stage, Now::read().instant);
-                if stage == RunStage::Answered {
-                    self.tasks.expect_judges(self.settings.judge(), self.scheduler.runs().votes_to_expect());
-                }
-            }
+            TaskReport::Reached(run, stage) => self.scheduler.note_stage(run, stage, Now::read().instant),
             TaskReport::Refused(run) => {
                 self.scheduler.note_refusal(run, &self.gradings, self.records.index_mut());
             }
@@ -332,6 +327,7 @@ impl Engine {
             self.admit_batches();
             self.start_load();
             self.start_runs();
+            self.tasks.expect_judges(self.settings.judge(), self.scheduler.runs().votes_to_expect());
         }
         self.start_gradings();
         let finished = self.scheduler.take_finished(&self.gradings, self.records.index_mut());

@@ -69,6 +69,16 @@ impl HookCall {
     }
 }
 
+/// An `initialize` request that registers no hooks.
+pub(super) fn greeting_request() -> Value {
+    json!({"subtype": "initialize"})
+}
+
+/// Whether this line is the CLI's reply to `greeting_request`.
+pub(super) fn is_greeting(json: &str) -> bool {
+    js::parse_json::<Value>(json).is_ok_and(|line| line["response"]["request_id"] == "initialize")
+}
+
 pub(super) fn initialize_request() -> Value {
     let hook = |matcher: &str| json!([{"matcher": matcher, "hookCallbackIds": ["skilldelta"], "timeout": HOOK_TIMEOUT_SECONDS}]);
     let hooks = json!({

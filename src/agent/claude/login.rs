@@ -8,10 +8,11 @@ use std::io;
 use std::net::Ipv4Addr;
 
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::process::Command;
 
+use super::control;
 use super::process::Process;
 use crate::model::identity::Login;
 use crate::model::run::Loss;
@@ -82,7 +83,7 @@ async fn hang_up(proxy: &TcpListener) -> Infallible {
 }
 
 async fn ask(mut process: Process) -> Result<Greeting, Loss> {
-    process.request(json!({"subtype": "initialize"}));
+    process.request(control::greeting_request());
     process.close();
     let mut greeting = None;
     while let Some(line) = process.line().await? {

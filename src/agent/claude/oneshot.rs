@@ -10,14 +10,14 @@ use serde_json::json;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
-use super::ending;
 use super::preflight::CheckedCli;
 use super::process::{INTERRUPT_GRACE, Process};
+use super::{control, ending};
 use crate::agent::{ModelReply, ModelRequest};
 use crate::model::identity::Login;
 use crate::model::run::Loss;
 use crate::model::transcript::{Finish, Kind, Line, Transcript};
-use crate::os::lock;
+use crate::os::{lock, parallel};
 use crate::workspace::RunFolder;
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -25,6 +25,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(300);
 /// An idle child holds about 130 MB.
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
 const MAX_IDLE: usize = 16;
+
+/// About how long a child's start-up keeps a core busy.
+const START_UP: Duration = Duration::from_millis(250);
 
 const VARIABLES: [(&str, &str); 4] = [
     // An `@path` in graded text would attach that file.
@@ -38,6 +41,8 @@ const VARIABLES: [(&str, &str); 4] = [
 #[derive(Default)]
 pub(super) struct Pool {
     idle: Mutex<Vec<IdleChild>>,
+    /// Counts the calls under way: each holds a clone.
+    calls: Arc<()>,
 }
 
 struct IdleChild {
@@ -62,6 +67,7 @@ impl Pool {
         request: &ModelRequest,
         cancel: &CancellationToken,
     ) -> ModelReply {
+        let _call = self.calls.clone();
         let mut child = match self.take(ready, request).await.map_or_else(|| PooledChild::start(ready, request), Ok) {
             Ok(child) => child,
             Err(error) => return Loss::Blocked(format!("claude could not be started: {error}")).into(),
@@ -101,14 +107,23 @@ impl Pool {
         ModelReply::new(Err(loss), transcript.finish().map(|finish| finish.usage).unwrap_or_default())
     }
 
-    /// Starts one more child if fewer than `calls` are waiting.
+    /// Starts one more child if there are too few for `calls`. Start-ups must not slow the runs that are under way, so
+    /// they get a low priority and at most half of the cores.
     pub fn prepare(self: &Arc<Self>, ready: &Arc<CheckedCli>, request: &ModelRequest, calls: usize) {
-        let waiting = lock(&self.idle).iter().filter(|idle| idle.child.suits(ready, request)).count();
-        if waiting < calls.min(MAX_IDLE)
+        let idle = lock(&self.idle);
+        let waiting = idle.iter().filter(|idle| idle.child.suits(ready, request)).count();
+        let starting = idle.iter().filter(|idle| !idle.child.is_used && idle.since.elapsed() < START_UP).count();
+        let busy = Arc::strong_count(&self.calls) - 1;
+        // One more than can be kept would only push out another.
+        let is_needed = waiting < calls && idle.len() + busy < MAX_IDLE;
+        drop(idle);
+        if is_needed
+            && starting < parallel::cores().div_ceil(2)
             && let Ok(child) = PooledChild::start(ready, request)
         {
-            // Its start-up must not slow the runs that are under way.
             child.process.lower_priority();
+            // The CLI puts off some of its start-up until the first message. This one adds nothing to the prompt.
+            child.process.request(control::greeting_request());
             self.keep(child);
         }
     }
@@ -181,6 +196,9 @@ impl PooledChild {
     /// Reads up to the next result; `None` if the child exits first.
     async fn result(&mut self, transcript: &mut Transcript) -> Result<Option<Finish>, Loss> {
         while let Some(json) = self.process.line().await? {
+            if control::is_greeting(&json) {
+                continue;
+            }
             for event in transcript.push(Line { at_ms: 0, json }) {
                 match &event.kind {
                     Kind::Finish(finish) => return Ok(Some(finish.clone())),

@@ -126,12 +126,13 @@ impl ActiveRuns {
         if self.runs.iter().any(|run| run.spec.starts_programs) { Some(now) } else { self.programs_ended }
     }
 
-    /// The votes that their judged graders will want at once, when none of them needs a core to start any more.
+    /// The votes that the runs with a response will want at once, when no run needs a core to start any more.
     pub fn votes_to_expect(&self) -> usize {
         if self.runs.iter().any(|run| run.stage == RunStage::Starting) {
             return 0;
         }
-        let scored = self.runs.iter().filter(|run| run.spec.key.purpose() == Purpose::Score);
+        let answered = self.wanted().filter(|run| run.stage == RunStage::Answered);
+        let scored = answered.filter(|run| run.spec.key.purpose() == Purpose::Score);
         let judged = scored.flat_map(|run| &run.spec.case.graders).filter(|grader| grader.check.is_judged());
         VOTES_AT_ONCE * judged.count()
     }
