@@ -61,13 +61,15 @@ impl Choices {
         }
         let program = flags.claude.or(config.claude.as_ref().map(|path| path.0.clone()));
         let helper = Helper::this_program().context("cannot find this program's own file")?;
-        let cli = Arc::new(claude::ClaudeCli::new(program, config.pass_env.clone(), helper.clone()));
+        let data_dir = dirs::data()?;
+        let version_file = Some(data_dir.join(claude::VERSION_FILE));
+        let cli = Arc::new(claude::ClaudeCli::new(program, config.pass_env.clone(), helper.clone(), version_file));
         Ok(Services {
             agent: cli.clone(),
             model_client: cli,
             helper,
             budget,
-            data_dir: dirs::data()?,
+            data_dir,
             store_dir: flags.store.map(path::absolute).transpose()?,
             store_limit: config.store_limit(),
         })

@@ -75,7 +75,7 @@ impl DoctorCommand {
         };
         let helper = Helper::this_program().context("cannot find this program's own file")?;
         let program = self.claude.or(config.claude.as_ref().map(|path| path.0.clone()));
-        let cli = Arc::new(claude::ClaudeCli::new(program, config.pass_env.clone(), helper.clone()));
+        let cli = Arc::new(claude::ClaudeCli::new(program, config.pass_env.clone(), helper.clone(), None));
         let data_dir = dirs::data()?;
         let store = self.store.map_or(Ok(data_dir.clone()), path::absolute)?;
 

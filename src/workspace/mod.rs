@@ -33,5 +33,6 @@ pub use run_folder::{RunFolder, Staging};
 pub use scan::{Scan, Scanner, shippable};
 pub use scratch::Scratch;
 pub use snapshot::Snapshot;
+pub use stamps::Stamp;
 pub use tree::{FrozenFile, Item, Tree};
 pub use watched::Watched;

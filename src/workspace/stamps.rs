@@ -34,7 +34,7 @@ const LOCK_FILES: [&str; 9] = [
 
 /// Size, times and inode: if these are unchanged, so are the contents.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(super) struct Stamp(u64, [i64; 4], u64);
+pub struct Stamp(u64, [i64; 4], u64);
 
 impl Stamp {
     pub fn of(file: &Metadata) -> Self {

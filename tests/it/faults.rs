@@ -106,6 +106,28 @@ fn runs_of_two_cli_versions_are_never_mixed() {
 }
 
 #[test]
+fn only_a_large_unchanged_program_is_not_asked_for_its_version_again() {
+    const LARGE: u64 = 100 << 20;
+    let resize = |lab: &Lab, bytes| {
+        fs::File::options().write(true).open(lab.path("bin/claude")).unwrap().set_len(bytes).unwrap();
+    };
+    for (first_size, later_size, is_asked) in [(4096, None, true), (LARGE, None, false), (LARGE, Some(LARGE + 1), true)]
+    {
+        let lab = Lab::new();
+        fake_claude(one_case(&lab), "init; say Ahoy; result; exit");
+        resize(&lab, first_size);
+        let run = || lab.skilldelta(RUN).args("--ablation none --reuse --json").run().exits(0);
+        run();
+
+        lab.write("bin/version", "2.1.359");
+        if let Some(bytes) = later_size {
+            resize(&lab, bytes);
+        }
+        assert_eq!(runs(&run())[0]["reused"] != true, is_asked, "{first_size} {later_size:?}");
+    }
+}
+
+#[test]
 fn each_signal_ends_every_child() {
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
         let lab = Lab::new();

@@ -58,7 +58,7 @@ async fn working_cli(
     helper: &Helper,
 ) -> Result<(CheckedCli, String), SetupError> {
     let ready = CheckedCli::unchecked(Program::find(chosen, environment)?, environment.clone(), helper.clone()).await?;
-    let version = ready.version().await?;
+    let version = ready.version(None).await?;
     Ok((ready, version))
 }
 

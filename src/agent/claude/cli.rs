@@ -24,6 +24,8 @@ pub struct ClaudeCli {
     /// The names of further variables that the CLI gets.
     pass_env: Vec<String>,
     helper: Helper,
+    /// Where the CLI's version is remembered. Without it, the CLI is asked.
+    version_file: Option<PathBuf>,
     ready: Mutex<Option<Arc<CheckedCli>>>,
     /// Those of the latest check. They outlive it, for the runs that it started.
     secrets: Mutex<Secrets>,
@@ -31,8 +33,16 @@ pub struct ClaudeCli {
 }
 
 impl ClaudeCli {
-    pub fn new(chosen: Option<PathBuf>, pass_env: Vec<String>, helper: Helper) -> Self {
-        Self { chosen, pass_env, helper, ready: Mutex::default(), secrets: Mutex::default(), pool: Arc::default() }
+    pub fn new(chosen: Option<PathBuf>, pass_env: Vec<String>, helper: Helper, version_file: Option<PathBuf>) -> Self {
+        Self {
+            chosen,
+            pass_env,
+            helper,
+            version_file,
+            ready: Mutex::default(),
+            secrets: Mutex::default(),
+            pool: Arc::default(),
+        }
     }
 
     /// Looks at all that runs need of the CLI, without a model call. `model` and `judge` are the names that would be used.
@@ -51,7 +61,8 @@ impl ClaudeCli {
         {
             return Ok(ready);
         }
-        let ready = Arc::new(CheckedCli::check(program, environment, self.helper.clone()).await?);
+        let ready =
+            Arc::new(CheckedCli::check(program, environment, self.helper.clone(), self.version_file.as_deref()).await?);
         *lock(&self.secrets) = ready.secrets.clone();
         *lock(&self.ready) = Some(ready.clone());
         Ok(ready)

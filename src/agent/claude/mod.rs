@@ -8,6 +8,7 @@ mod driver;
 mod ending;
 mod environment;
 mod exec_hooks;
+mod known_version;
 mod login;
 mod oneshot;
 mod preflight;
@@ -23,3 +24,4 @@ mod stream;
 mod touched;
 
 pub use cli::ClaudeCli;
+pub use known_version::VERSION_FILE;

@@ -12,6 +12,7 @@ use tokio::process::Command;
 use tokio::time::timeout;
 
 use super::environment::Environment;
+use super::known_version::KnownVersion;
 use super::login::{self, Greeting};
 use super::program::Program;
 use crate::model::digest::Digest;
@@ -46,9 +47,15 @@ pub(super) struct CheckedCli {
 }
 
 impl CheckedCli {
-    pub async fn check(program: Program, environment: Environment, helper: Helper) -> Result<Self, SetupError> {
+    pub async fn check(
+        program: Program,
+        environment: Environment,
+        helper: Helper,
+        version_file: Option<&Path>,
+    ) -> Result<Self, SetupError> {
         let mut ready = Self::unchecked(program, environment, helper).await?;
-        let (version, login) = tokio::join!(ready.version(), ready.login());
+        let known = version_file.and_then(|file| KnownVersion::of(&ready.executable, file));
+        let (version, login) = tokio::join!(ready.version(known), ready.login());
         ready.identity.cli_version = version?;
         let (login, email) = login?;
         ready.identity.login = login;
@@ -138,8 +145,8 @@ impl CheckedCli {
         });
     }
 
-    pub async fn version(&self) -> Result<String, SetupError> {
-        let printed = self.printed_version().await?;
+    pub async fn version(&self, known: Option<KnownVersion>) -> Result<String, SetupError> {
+        let printed = self.printed_version(known).await?;
         let version = printed.split_whitespace().next().unwrap_or_default();
         let numbers: Vec<u32> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
         let (path, [major, minor, patch]) = (self.executable.display(), OLDEST_VERSION);
@@ -182,13 +189,22 @@ impl CheckedCli {
     }
 
     /// What the CLI prints for `--version`.
-    async fn printed_version(&self) -> Result<String, SetupError> {
+    async fn printed_version(&self, known: Option<KnownVersion>) -> Result<String, SetupError> {
+        if let Some(printed) = known.as_ref().and_then(KnownVersion::read) {
+            return Ok(printed);
+        }
         let ask = async {
             let folder = RunFolder::bare(&self.scratch)?;
             supervisor::output(self.bare_command(&folder).arg("--version").stdin(Stdio::null()), PATIENCE).await
         };
         let why = match ask.await {
-            Ok(output) if output.status.success() => return Ok(self.secrets.masked_text(output.stdout)),
+            Ok(output) if output.status.success() => {
+                let printed = self.secrets.masked_text(output.stdout);
+                if let Some(known) = known {
+                    known.write(&printed);
+                }
+                return Ok(printed);
+            }
             Ok(output) => {
                 format!("{}: {}", output.status, self.secrets.masked_text([output.stderr, output.stdout].concat()))
             }
