@@ -57,9 +57,10 @@ pub fn shortened(table: &CaseTable, room: usize, index: &RunIndex, now: Timestam
     waits
 }
 
-/// Twice the duration that three quarters of the cells stay within, if any cell is known to take longer.
+/// One and a half times the duration that three quarters of the cells stay within, if any cell is known to take longer.
 fn outlier_duration(longest_first: &[Duration]) -> Option<Duration> {
-    let limit = longest_first.get(longest_first.len() / 4)?.checked_mul(2)?;
+    let usual = *longest_first.get(longest_first.len() / 4)?;
+    let limit = usual.checked_add(usual / 2)?;
     let is_known = longest_first[0] < Duration::MAX;
     if is_known && longest_first[0] > limit { Some(limit) } else { None }
 }

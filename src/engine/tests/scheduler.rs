@@ -222,6 +222,7 @@ fn a_few_long_runs_do_not_wait_for_the_cache_if_they_alone_hold_up_the_batch() {
     for (jobs, seconds, started, expected) in [
         (12, 30.0, hour(0), "pear pear"),
         (12, 30.0, hour(-1), "pear"),
+        (12, 18.0, hour(0), "pear pear"),
         (12, 15.0, hour(0), "pear"),
         (11, 30.0, hour(0), "pear"),
     ] {
