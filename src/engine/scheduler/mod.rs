@@ -140,7 +140,8 @@ impl Scheduler {
         self.runs.release_prompts(now.instant);
         self.bottleneck = None;
         let (batch, plan, state) = most_urgent(&self.batches, &self.runs, focus, now.instant)?;
-        self.bottleneck = self.runs.bottleneck(gradings.judged(), free_memory, now.instant);
+        let awaited = focus.filter(|_| batch.ended_runs() == 0);
+        self.bottleneck = self.runs.bottleneck(gradings.judged(), awaited, free_memory, now.instant);
         if self.bottleneck.is_some() {
             return None;
         }

@@ -18,6 +18,7 @@ use crate::engine::plan::RunSpec;
 use crate::engine::results::{Order, RunIndex, RunningRun};
 use crate::engine::tasks::{RunStage, RunStart};
 use crate::grade::VOTES_AT_ONCE;
+use crate::model::case::CaseId;
 use crate::model::digest::Digest;
 use crate::model::run::{Loss, Purpose, Record, RunId, Series};
 use crate::model::settings::Settings;
@@ -137,15 +138,22 @@ impl ActiveRuns {
         VOTES_AT_ONCE * judged.count()
     }
 
-    /// What keeps another run from starting now, while `judged` runs are with their judges.
+    /// What keeps another run from starting now, while `judged` runs are with their judges. A probe of the `awaited`
+    /// case is left a core, so that start-ups do not delay its verdict.
     pub fn bottleneck(
         &self,
         judged: usize,
+        awaited: Option<&CaseId>,
         free_memory: impl FnOnce() -> Option<u64>,
         now: Instant,
     ) -> Option<Bottleneck> {
         let runs = self.wanted().count();
-        let starting = self.wanted().filter(|run| run.is_starting(now)).count();
+        let mut starting = self.wanted().filter(|run| run.is_starting(now)).count();
+        let is_awaited =
+            |run: &ActiveRun| run.spec.key.purpose() == Purpose::Probe && awaited == Some(&run.spec.case.id);
+        if starting > 0 && self.wanted().any(is_awaited) {
+            starting += 1;
+        }
         let counts = RunCounts { runs, starting, stopping: self.runs.len() - runs, judged };
         self.pace.bottleneck(counts, free_memory)
     }

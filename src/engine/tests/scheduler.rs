@@ -15,7 +15,7 @@ use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
 use crate::model::revision::Revision;
-use crate::model::run::{Ending, Loss, Record};
+use crate::model::run::{Ending, Loss, Purpose, Record};
 use crate::model::verdict::Verdict;
 
 /// A scheduler, with the test in the place of the engine's loop and its tasks.
@@ -213,6 +213,22 @@ fn a_run_has_its_core_until_it_has_sent_its_request_or_waits_for_the_cache() {
         scheduling.scheduler.note_stage(runs.last().unwrap().id, stage, scheduling.now.instant);
         runs.extend(scheduling.start_runs());
         assert_eq!(cells_of(&runs), started, "{stage:?}");
+    }
+}
+
+#[test]
+fn the_probe_in_focus_is_left_a_core() {
+    for (cores, purpose, focus, started) in [
+        (3, Purpose::Probe, Some("apple"), 2),
+        (1, Purpose::Probe, Some("apple"), 1),
+        (3, Purpose::Probe, None, 3),
+        (3, Purpose::Score, Some("apple"), 3),
+    ] {
+        let mut scheduling = Scheduling::new(8);
+        scheduling.scheduler = Scheduler::new(cores, Digest::default());
+        scheduling.focus = focus.map(CaseId::new);
+        scheduling.admit(&Batch { purpose, ..Batch::default() });
+        assert_eq!(scheduling.start_runs().len(), started, "{cores} {purpose:?} {focus:?}");
     }
 }
 
