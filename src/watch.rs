@@ -1,13 +1,14 @@
 //! Tells the engine when files may have changed. What changed, if anything, follows from the hashes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use notify::{Config, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher, WatcherKind};
-use tokio::sync::{Notify, watch};
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender, unbounded_channel};
+use tokio::sync::watch;
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -18,6 +19,9 @@ use crate::workspace::Watched;
 
 /// A save is several events, and "save all" several saves. They count as one once it has been quiet for this long.
 const QUIET: Duration = Duration::from_millis(60);
+
+/// Enough after the usual save, of one file, for which the author waits to see a verdict.
+const QUIET_AFTER_ONE_FILE: Duration = Duration::from_millis(15);
 
 /// Files that never stop changing, or a lock that git left behind, do not hold up a reload for longer.
 const LONGEST_BURST: Duration = Duration::from_secs(10);
@@ -49,9 +53,9 @@ pub fn spawn(client: &Client) {
 async fn follow(client: &Client) -> notify::Result<()> {
     let root = client.suite().root.clone();
     refuse_silent_file_system(&root)?;
-    let changed = Arc::new(Notify::new());
+    let (sender, mut changes) = unbounded_channel();
     let mut scans = client.watched();
-    let mut watches = Watches::new(scans.clone(), changed.clone())?;
+    let mut watches = Watches::new(scans.clone(), sender)?;
     let mut was_saved = false;
     loop {
         let watched = scans.borrow_and_update().clone();
@@ -65,23 +69,42 @@ async fn follow(client: &Client) -> notify::Result<()> {
             client.send(Command::Reload);
         }
         was_saved = tokio::select! {
-            () = changed.notified() => true,
+            Some(first) = changes.recv() => {
+                wait_for_quiet(first, &mut changes, Repository::around(&root)).await;
+                true
+            }
             Ok(()) = scans.changed() => false,
         };
-        if was_saved {
-            wait_for_quiet(&changed, Repository::around(&root)).await;
+    }
+}
+
+/// The watched paths that one event names. It may name none, if events were lost.
+type ChangedPaths = Vec<PathBuf>;
+
+async fn wait_for_quiet(
+    first: ChangedPaths,
+    changes: &mut UnboundedReceiver<ChangedPaths>,
+    repository: Option<Repository>,
+) {
+    let began = Instant::now();
+    let mut changed = BTreeSet::from_iter(first);
+    while began.elapsed() < LONGEST_BURST {
+        let quiet = if is_one_saved_file(&changed) { QUIET_AFTER_ONE_FILE } else { QUIET };
+        if let Ok(Some(paths)) = timeout(quiet, changes.recv()).await {
+            changed.extend(paths);
+        } else if !repository.as_ref().is_some_and(Repository::is_busy) {
+            break;
         }
     }
 }
 
-async fn wait_for_quiet(changed: &Notify, repository: Option<Repository>) {
-    let began = Instant::now();
-    while began.elapsed() < LONGEST_BURST {
-        let is_quiet = timeout(QUIET, changed.notified()).await.is_err();
-        if is_quiet && !repository.as_ref().is_some_and(Repository::is_busy) {
-            break;
-        }
+/// Whether one file was written, perhaps by way of a temporary one. A file that is missing or empty is still being saved.
+fn is_one_saved_file(changed: &BTreeSet<PathBuf>) -> bool {
+    if changed.len() > 2 {
+        return false;
     }
+    let existing: Vec<_> = changed.iter().filter_map(|path| path.metadata().ok()).collect();
+    matches!(&existing[..], [file] if file.is_file() && file.len() > 0)
 }
 
 async fn poll(client: &Client, why: &notify::Error) {
@@ -124,10 +147,10 @@ struct Watches {
 }
 
 impl Watches {
-    fn new(scans: watch::Receiver<Arc<Watched>>, changed: Arc<Notify>) -> notify::Result<Self> {
-        let heard = move |event: notify::Result<notify::Event>| {
-            if event.is_err() || event.is_ok_and(|event| matters(&event, &scans.borrow())) {
-                changed.notify_one();
+    fn new(scans: watch::Receiver<Arc<Watched>>, changes: UnboundedSender<ChangedPaths>) -> notify::Result<Self> {
+        let heard = move |event| {
+            if let Some(paths) = changed_paths(event, &scans.borrow()) {
+                let _ = changes.send(paths);
             }
         };
         let watcher = RecommendedWatcher::new(heard, Config::default().with_event_kinds(EventKindMask::CORE))?;
@@ -179,14 +202,41 @@ fn folders_to_watch(watched: &Watched, kind: WatcherKind) -> BTreeMap<PathBuf, R
     watches
 }
 
-fn matters(event: &notify::Event, watched: &Watched) -> bool {
+/// `None` for an event that cannot matter.
+fn changed_paths(event: notify::Result<notify::Event>, watched: &Watched) -> Option<ChangedPaths> {
+    let mut event = match event {
+        Ok(event) if !event.need_rescan() => event,
+        _ => return Some(ChangedPaths::new()),
+    };
     let is_read = matches!(event.kind, EventKind::Access(_));
-    event.need_rescan() || (!is_read && event.paths.iter().any(|path| watched.covers(path)))
+    event.paths.retain(|path| watched.covers(path));
+    if is_read || event.paths.is_empty() { None } else { Some(event.paths) }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn only_a_finished_save_of_one_file_gets_the_short_wait() {
+        let folder = tempfile::tempdir().unwrap();
+        for (name, text) in [("SKILL.md", "Drafts."), ("prompt.md", "Hello."), ("emptied.md", "")] {
+            std::fs::write(folder.path().join(name), text).unwrap();
+        }
+        for (why, changed, is_short) in [
+            ("written in place", &["SKILL.md"][..], true),
+            ("renamed into place", &["SKILL.md.tmp", "SKILL.md"], true),
+            ("emptied, and yet to be written", &["emptied.md"], false),
+            ("moved away, and yet to be written", &["moved.md"], false),
+            ("save all", &["SKILL.md", "prompt.md"], false),
+            ("others are being deleted", &["SKILL.md", "gone.md", "also-gone.md"], false),
+            ("a new folder", &["."], false),
+            ("events were lost", &[], false),
+        ] {
+            let changed = changed.iter().map(|name| folder.path().join(name)).collect();
+            assert_eq!(is_one_saved_file(&changed), is_short, "{why}");
+        }
+    }
 
     #[test]
     fn macos_needs_one_watch_for_a_suite_of_any_size() {
