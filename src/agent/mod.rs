@@ -107,7 +107,15 @@ pub struct Job {
     pub observer: Box<dyn Observer>,
     pub meter: Arc<dyn Meter>,
     pub start: StartSignal,
+    pub priority: Priority,
     pub cancel: CancellationToken,
+}
+
+/// A run's claim on the processor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    Normal,
+    Low,
 }
 
 pub type StopRule = Arc<dyn Fn(&[Value]) -> bool + Send + Sync>;

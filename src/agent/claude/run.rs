@@ -18,7 +18,7 @@ use super::process::Process;
 use super::servers::ServerSet;
 use super::stream::OutputReader;
 use super::{ending, exec_hooks, scaffold, touched};
-use crate::agent::{Job, RunOutput};
+use crate::agent::{Job, Priority, RunOutput};
 use crate::model::evidence::Evidence;
 use crate::model::run::{Ending, Loss};
 use crate::model::usage::Usage;
@@ -62,6 +62,9 @@ pub(super) async fn run(ready: Arc<CheckedCli>, job: Arc<Job>) -> Result<RunOutp
     let command = command(&ready, &job, &folder, &servers).map_err(setup)?;
     let mut process = Process::spawn(command, ready.secrets.clone())
         .map_err(|error| Loss::Blocked(format!("claude could not be started: {error}")))?;
+    if job.priority == Priority::Low {
+        process.lower_priority();
+    }
     let driver = RunDriver::new(&job, &folder, &mut process, OutputReader::new(&*job.observer, &ready.secrets));
     let DrivenRun { transcript, cut_short, usage } = tokio::select! {
         end = driver.run() => end,

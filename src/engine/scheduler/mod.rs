@@ -16,7 +16,7 @@ use std::time::Instant;
 pub use self::clock::Now;
 pub use self::gradings::Gradings;
 pub use self::live_batch::LiveBatch;
-use self::runs::{ActiveRuns, Cancellation};
+use self::runs::{ActiveRuns, Cancellation, NextRun};
 use super::budget::Budget;
 use super::event::{Bottleneck, Progress};
 use super::plan::{CasePlan, CellId, CellPlan, RunSpec};
@@ -26,7 +26,7 @@ use super::tasks::{RunStage, RunStart};
 use crate::model::arm::Arm;
 use crate::model::case::CaseId;
 use crate::model::digest::Digest;
-use crate::model::run::{Record, RunId, Series};
+use crate::model::run::{Purpose, Record, RunId, Series};
 use crate::model::settings::Settings;
 
 /// Reserved for each run until some run has shown what one costs.
@@ -140,8 +140,7 @@ impl Scheduler {
         self.runs.release_prompts(now.instant);
         self.bottleneck = None;
         let (batch, plan, state) = most_urgent(&self.batches, &self.runs, focus, now.instant)?;
-        let awaited = focus.filter(|_| batch.ended_runs() == 0);
-        self.bottleneck = self.runs.bottleneck(gradings.judged(), awaited, free_memory, now.instant);
+        self.bottleneck = self.runs.bottleneck(gradings.judged(), free_memory, now.instant);
         if self.bottleneck.is_some() {
             return None;
         }
@@ -149,7 +148,14 @@ impl Scheduler {
             self.bottleneck = Some(Bottleneck::Budget);
             return None;
         };
-        Some(self.runs.start(batch.id(), batch.order(&plan.id)?, batch.wait_of(&plan.id), reservation, index, now))
+        let is_focused_probe = focus == Some(&plan.id.case) && plan.spec.key.purpose() == Purpose::Probe;
+        let next = NextRun {
+            batch: batch.id(),
+            order: batch.order(&plan.id)?,
+            wait: batch.wait_of(&plan.id),
+            is_awaited: is_focused_probe && batch.ended_runs() == 0,
+        };
+        Some(self.runs.start(next, reservation, index, now))
     }
 
     pub fn note_stage(&mut self, id: RunId, stage: RunStage, now: Instant) {

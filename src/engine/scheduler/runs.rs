@@ -10,7 +10,7 @@ use super::cache::PromptCache;
 use super::clock::Now;
 use super::pace::{Pace, RunCounts};
 use super::waits::CacheWait;
-use crate::agent::StartSignal;
+use crate::agent::{Priority, StartSignal};
 use crate::engine::batch::BatchId;
 use crate::engine::budget::Reservation;
 use crate::engine::event::Bottleneck;
@@ -18,7 +18,6 @@ use crate::engine::plan::RunSpec;
 use crate::engine::results::{Order, RunIndex, RunningRun};
 use crate::engine::tasks::{RunStage, RunStart};
 use crate::grade::VOTES_AT_ONCE;
-use crate::model::case::CaseId;
 use crate::model::digest::Digest;
 use crate::model::run::{Loss, Purpose, Record, RunId, Series};
 use crate::model::settings::Settings;
@@ -50,12 +49,22 @@ struct ActiveRun {
     started: Instant,
     stage: RunStage,
     wait: CacheWait,
+    is_awaited: bool,
     /// Its latest request was refused, and the CLI waits to try again.
     is_refused: bool,
     /// `None` while a batch wants it.
     cancellation: Option<Cancellation>,
     may_send: StartSignal,
     cancel: CancellationToken,
+}
+
+/// A run that the scheduler has chosen to start.
+pub struct NextRun<'a> {
+    pub batch: BatchId,
+    pub order: &'a Order,
+    pub wait: CacheWait,
+    /// The user is looking at the place where its verdict will be the batch's first.
+    pub is_awaited: bool,
 }
 
 /// What becomes of a run that is being stopped.
@@ -138,20 +147,17 @@ impl ActiveRuns {
         VOTES_AT_ONCE * judged.count()
     }
 
-    /// What keeps another run from starting now, while `judged` runs are with their judges. A probe of the `awaited`
-    /// case is left a core, so that start-ups do not delay its verdict.
+    /// What keeps another run from starting now, while `judged` runs are with their judges.
     pub fn bottleneck(
         &self,
         judged: usize,
-        awaited: Option<&CaseId>,
         free_memory: impl FnOnce() -> Option<u64>,
         now: Instant,
     ) -> Option<Bottleneck> {
         let runs = self.wanted().count();
         let mut starting = self.wanted().filter(|run| run.is_starting(now)).count();
-        let is_awaited =
-            |run: &ActiveRun| run.spec.key.purpose() == Purpose::Probe && awaited == Some(&run.spec.case.id);
-        if starting > 0 && self.wanted().any(is_awaited) {
+        // A start-up has several threads, so the awaited one is left a second core.
+        if self.wanted().any(|run| run.is_awaited && run.is_starting(now)) {
             starting += 1;
         }
         let counts = RunCounts { runs, starting, stopping: self.runs.len() - runs, judged };
@@ -168,15 +174,10 @@ impl ActiveRuns {
         self.cache.forget_expired(now);
     }
 
-    pub fn start(
-        &mut self,
-        batch: BatchId,
-        order: &Order,
-        wait: CacheWait,
-        reservation: Reservation,
-        index: &mut RunIndex,
-        now: Now,
-    ) -> RunStart {
+    /// While an awaited run is under way, those that start get a low priority, so that they do not delay its verdict.
+    pub fn start(&mut self, next: NextRun, reservation: Reservation, index: &mut RunIndex, now: Now) -> RunStart {
+        let NextRun { batch, order, wait, is_awaited } = next;
+        let is_another_awaited = self.wanted().any(|run| run.is_awaited);
         self.started_runs += 1;
         let start = RunStart {
             id: RunId(Digest::of(&(self.seed, self.started_runs))),
@@ -184,6 +185,7 @@ impl ActiveRuns {
             series: order.series,
             since: now.time,
             may_send: StartSignal::pending(),
+            priority: if is_another_awaited { Priority::Low } else { Priority::Normal },
             cancel: CancellationToken::new(),
             reservation: Arc::new(reservation),
         };
@@ -196,6 +198,7 @@ impl ActiveRuns {
             started: now.instant,
             stage: RunStage::Starting,
             wait,
+            is_awaited: is_awaited && !is_another_awaited,
             is_refused: false,
             cancellation: None,
             may_send: start.may_send.clone(),

@@ -12,7 +12,7 @@ use tokio::task::spawn_blocking;
 use tokio_util::sync::CancellationToken;
 
 use super::{TaskReport, Tasks};
-use crate::agent::{Job, MockServers, Observer, RunOutput, StartSignal, StopRule};
+use crate::agent::{Job, MockServers, Observer, Priority, RunOutput, StartSignal, StopRule};
 use crate::engine::budget::Reservation;
 use crate::engine::event::Event;
 use crate::engine::plan::RunSpec;
@@ -33,6 +33,7 @@ pub struct RunStart {
     pub series: Series,
     pub since: Timestamp,
     pub may_send: StartSignal,
+    pub priority: Priority,
     pub cancel: CancellationToken,
     pub reservation: Arc<Reservation>,
 }
@@ -180,6 +181,7 @@ fn job(tasks: &Tasks, start: &RunStart, inputs: Arc<Inputs>, mocks: Option<Arc<M
         observer: Box::new(RunObserver { id: start.id, tasks: tasks.clone() }),
         meter: start.reservation.clone(),
         start: start.may_send.clone(),
+        priority: start.priority,
         cancel: start.cancel.clone(),
     }
 }

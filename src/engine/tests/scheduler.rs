@@ -4,6 +4,7 @@ use std::time::Instant;
 use jiff::SignedDuration;
 
 use super::builder::{Orchard, add, hour, judged, known, name_of, record, says, series};
+use crate::agent::Priority;
 use crate::engine::batch::{Batch, BatchId, Mode, Subset};
 use crate::engine::budget::Budget;
 use crate::engine::event::Bottleneck;
@@ -217,19 +218,32 @@ fn a_run_has_its_core_until_it_has_sent_its_request_or_waits_for_the_cache() {
 }
 
 #[test]
-fn the_probe_in_focus_is_left_a_core() {
-    for (cores, purpose, focus, started) in [
-        (3, Purpose::Probe, Some("apple"), 2),
-        (1, Purpose::Probe, Some("apple"), 1),
-        (3, Purpose::Probe, None, 3),
-        (3, Purpose::Score, Some("apple"), 3),
+fn the_first_probe_in_focus_starts_on_two_cores_and_the_runs_beside_it_get_a_low_priority() {
+    use Priority::{Low, Normal};
+    for (cores, purpose, focus, priorities) in [
+        (3, Purpose::Probe, Some("apple"), &[Normal, Low][..]),
+        (1, Purpose::Probe, Some("apple"), &[Normal]),
+        (3, Purpose::Probe, None, &[Normal; 3]),
+        (3, Purpose::Score, Some("apple"), &[Normal; 3]),
     ] {
         let mut scheduling = Scheduling::new(8);
         scheduling.scheduler = Scheduler::new(cores, Digest::default());
         scheduling.focus = focus.map(CaseId::new);
         scheduling.admit(&Batch { purpose, ..Batch::default() });
-        assert_eq!(scheduling.start_runs().len(), started, "{cores} {purpose:?} {focus:?}");
+        let started: Vec<_> = scheduling.start_runs().iter().map(|run| run.priority).collect();
+        assert_eq!(started, priorities, "{cores} {purpose:?} {focus:?}");
     }
+}
+
+#[test]
+fn no_run_gets_a_low_priority_once_the_first_probe_in_focus_has_ended() {
+    let mut scheduling = Scheduling::new(2);
+    scheduling.focus = Some(CaseId::new("apple"));
+    scheduling.admit(&Batch { purpose: Purpose::Probe, ..Batch::default() });
+    let first = scheduling.start_answered_runs().remove(0);
+    scheduling.end(first, Ending::Decided);
+    let started: Vec<_> = scheduling.start_runs().iter().map(|run| run.priority).collect();
+    assert_eq!(started, [Priority::Normal]);
 }
 
 #[test]
