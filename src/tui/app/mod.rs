@@ -98,6 +98,17 @@ impl App {
         self.state.take_effects()
     }
 
+    /// Whether the user is waiting to see what `input` changes: a key's effect, or a result of the case in focus.
+    pub fn is_urgent(&self, input: &Input) -> bool {
+        let focus = self.state.picks.focus.as_ref();
+        let is_about_focus = |event: &Event| matches!(event, Event::Row(_, row) if focus == Some(&row.entry.id));
+        match input {
+            Input::Terminal(_) | Input::Tick => true,
+            Input::Engine(events) => events.iter().any(is_about_focus),
+            Input::Jobs | Input::Failed(_) => false,
+        }
+    }
+
     /// Whether a frame drawn now could differ from the last.
     pub fn is_dirty(&self) -> bool {
         self.is_dirty

@@ -31,7 +31,7 @@ use crate::model::diagnostic::Place;
 use crate::model::settings::Settings;
 use crate::watch;
 
-/// Streamed tokens are drawn no more often than this. A key is drawn at once.
+/// Streamed tokens are drawn no more often than this. Urgent input is drawn at once.
 const FRAME: Duration = Duration::from_millis(16);
 const TICK: Duration = Duration::from_millis(SPINNER_STEP_MS as u64);
 /// Few enough that a key never waits long behind them.
@@ -94,7 +94,7 @@ impl Shell {
             self.session.client.send(Command::Watch(true));
         }
         loop {
-            let is_urgent = matches!(input, Input::Terminal(_) | Input::Tick);
+            let is_urgent = self.app.is_urgent(&input);
             for effect in self.app.update(input, Timestamp::now()) {
                 if let Effect::Quit = effect {
                     return Ok(None);
