@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::Lab;
+use crate::support::{Lab, wait_until};
 
 const FLAGS: &str = "plugin --trust-plugin --runs 1 --ablation none --judge-model haiku";
 
@@ -81,4 +81,26 @@ fn run_tests_the_judge_on_labels_once_and_they_change_no_exit_code() {
     }
     lab.claude("plugin eval --no-publish").args(FLAGS).run().exits(0);
     assert_eq!(votes(), 3);
+}
+
+#[test]
+#[ignore = "drives the real CLI"]
+fn a_judge_starts_for_each_vote_while_the_run_still_works() {
+    let lab = Lab::with_claude();
+    let graders = [("kind", "type: llm\ncriteria: It is kind."), ("short", "type: llm\ncriteria: It is short.")];
+    lab.plugin("p").case("c", "Write.", &graders);
+    let vote = json!({"tools": false, "steps": [{"text": "PASS"}]});
+    let work = json!({"steps": [{"tool": "Glob", "input": {"pattern": "*"}}, {"text": "Done.", "hold": true}]});
+    lab.model.play(json!({"rules": [vote, work]}));
+    let is_judge = |command: &&String| command.contains("supervise") && command.contains("--system-prompt-file");
+    let votes = || lab.model.requests().iter().filter(|request| request.tools().is_empty()).count();
+
+    let running = lab.skilldelta("run").args(FLAGS).spawn();
+    wait_until("four judges wait", || lab.processes().iter().filter(is_judge).count() == 4);
+    assert_eq!(votes(), 0);
+    lab.model.release();
+    running.wait().exits(0);
+
+    assert_eq!(votes(), 4);
+    lab.assert_nothing_left();
 }
