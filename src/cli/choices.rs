@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use super::config::Config;
 use super::flags::{ArmFlags, EngineFlags, FilterFlags, GrantFlags, LogFlags, PromptFlags, TargetFlags};
 use super::store;
-use crate::agent::claude;
+use crate::agent::claude::ClaudeCli;
 use crate::engine::{Budget, Services};
 use crate::headless::Writing;
 use crate::headless::{CommandSetup, Logging};
@@ -62,8 +62,8 @@ impl Choices {
         let program = flags.claude.or(config.claude.as_ref().map(|path| path.0.clone()));
         let helper = Helper::this_program().context("cannot find this program's own file")?;
         let data_dir = dirs::data()?;
-        let version_file = Some(data_dir.join(claude::VERSION_FILE));
-        let cli = Arc::new(claude::ClaudeCli::new(program, config.pass_env.clone(), helper.clone(), version_file));
+        let version_file = Some(data_dir.join(dirs::VERSION_FILE));
+        let cli = Arc::new(ClaudeCli::new(program, config.pass_env.clone(), helper.clone(), version_file));
         Ok(Services {
             agent: cli.clone(),
             model_client: cli,

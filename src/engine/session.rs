@@ -20,10 +20,10 @@ use super::outbox::Outbox;
 use super::policy::Policy;
 use super::project::{Loader, ProjectReader};
 use super::tasks::Tasks;
-use crate::agent::{Agent, ModelClient, claude};
+use crate::agent::{Agent, ModelClient};
 use crate::model::settings::Settings;
-use crate::os::Helper;
 use crate::os::matcher::Matcher;
+use crate::os::{Helper, dirs};
 use crate::store::{self, Store};
 use crate::suite;
 use crate::workspace::{Scanner, Scratch};
@@ -71,7 +71,7 @@ pub fn start(services: Services, settings: Settings, policy: Policy) -> anyhow::
     let answers = AnswerFolder::new(&services.data_dir);
     let mut ours = archive.store.outputs(&settings.outputs);
     ours.extend([archive.store.dir().to_owned(), answers.dir().to_owned()]);
-    ours.extend(["stores", claude::VERSION_FILE].map(|name| services.data_dir.join(name)));
+    ours.extend(["stores", dirs::VERSION_FILE].map(|name| services.data_dir.join(name)));
 
     let (inbox, messages) = mpsc::channel();
     let (suites, latest_suite) = watch::channel(suite.clone());

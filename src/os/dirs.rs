@@ -3,6 +3,9 @@
 use std::path::PathBuf;
 use std::{env, io};
 
+/// In the data folder. It remembers the CLI's version.
+pub const VERSION_FILE: &str = "claude-version.json";
+
 pub fn home() -> io::Result<PathBuf> {
     env::home_dir().ok_or_else(|| io::Error::other("no home folder is known; set HOME"))
 }

@@ -74,9 +74,10 @@ pub(super) fn greeting_request() -> Value {
     json!({"subtype": "initialize"})
 }
 
-/// Whether this line is the CLI's reply to `greeting_request`.
-pub(super) fn is_greeting(json: &str) -> bool {
-    js::parse_json::<Value>(json).is_ok_and(|line| line["response"]["request_id"] == "initialize")
+/// The CLI's reply to a control request, if this line is one.
+pub(super) fn reply_in(json: &str) -> Option<Value> {
+    let line: Value = js::parse_json(json).ok()?;
+    if line["type"] == "control_response" { Some(line["response"]["response"].clone()) } else { None }
 }
 
 pub(super) fn initialize_request() -> Value {

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 use crate::os::files;
 use crate::workspace::Stamp;
 
-/// In skilldelta's data folder.
-pub const VERSION_FILE: &str = "claude-version.json";
-
 /// Claude Code's own program is far larger. A smaller file may be a script or shim, which can start another version
 /// without changing.
 const SMALLEST_CLI_BYTES: u64 = 64 << 20;

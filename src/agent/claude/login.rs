@@ -8,7 +8,6 @@ use std::io;
 use std::net::Ipv4Addr;
 
 use serde::Deserialize;
-use serde_json::Value;
 use tokio::net::TcpListener;
 use tokio::process::Command;
 
@@ -87,9 +86,8 @@ async fn ask(mut process: Process) -> Result<Greeting, Loss> {
     process.close();
     let mut greeting = None;
     while let Some(line) = process.line().await? {
-        let reply: Value = serde_json::from_str(&line).unwrap_or_default();
-        if reply["type"] == "control_response" {
-            greeting = Some(Greeting::deserialize(&reply["response"]["response"]).unwrap_or_default());
+        if let Some(reply) = control::reply_in(&line) {
+            greeting = Some(Greeting::deserialize(reply).unwrap_or_default());
         }
     }
     let exit = process.end().await;

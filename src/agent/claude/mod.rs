@@ -24,4 +24,3 @@ mod stream;
 mod touched;
 
 pub use cli::ClaudeCli;
-pub use known_version::VERSION_FILE;

@@ -196,7 +196,7 @@ impl PooledChild {
     /// Reads up to the next result; `None` if the child exits first.
     async fn result(&mut self, transcript: &mut Transcript) -> Result<Option<Finish>, Loss> {
         while let Some(json) = self.process.line().await? {
-            if control::is_greeting(&json) {
+            if control::reply_in(&json).is_some() {
                 continue;
             }
             for event in transcript.push(Line { at_ms: 0, json }) {
