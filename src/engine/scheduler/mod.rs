@@ -152,6 +152,7 @@ impl Scheduler {
         let next = NextRun {
             batch: batch.id(),
             order: batch.order(&plan.id)?,
+            expected_duration: state.expected_duration(),
             wait: batch.wait_of(&plan.id),
             is_awaited: is_focused_probe && batch.ended_runs() == 0,
         };

@@ -50,6 +50,10 @@ impl Pace {
         }
     }
 
+    pub fn cores(&self) -> usize {
+        self.cores
+    }
+
     /// The most runs at once, and what sets that.
     pub fn limit(&self) -> (usize, Bottleneck) {
         match self.window {

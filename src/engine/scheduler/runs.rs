@@ -1,5 +1,6 @@
 //! The runs under way: whether there is room for another, when each may send its prompt, and which are made again.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -25,6 +26,9 @@ use crate::model::settings::Settings;
 /// A starting CLI keeps one core busy for at most about this long. After that it is waiting for something.
 const START_UP: Duration = Duration::from_millis(500);
 
+/// The same for a started CLI, from its prompt to its first request.
+const PROMPT_TO_REQUEST: Duration = Duration::from_millis(150);
+
 /// How many runs in a row may end on a rate limit, and be made again, before such a run is an error.
 const RATE_LIMIT_RETRIES: usize = 2;
 
@@ -47,6 +51,9 @@ struct ActiveRun {
     spec: Arc<RunSpec>,
     series: Series,
     started: Instant,
+    /// When it was allowed to send its prompt.
+    released: Option<Instant>,
+    expected_duration: Duration,
     stage: RunStage,
     wait: CacheWait,
     is_awaited: bool,
@@ -62,6 +69,7 @@ struct ActiveRun {
 pub struct NextRun<'a> {
     pub batch: BatchId,
     pub order: &'a Order,
+    pub expected_duration: Duration,
     pub wait: CacheWait,
     /// The user is looking at the place where its verdict will be the batch's first.
     pub is_awaited: bool,
@@ -176,7 +184,7 @@ impl ActiveRuns {
 
     /// While an awaited run is under way, those that start get a low priority, so that they do not delay its verdict.
     pub fn start(&mut self, next: NextRun, reservation: Reservation, index: &mut RunIndex, now: Now) -> RunStart {
-        let NextRun { batch, order, wait, is_awaited } = next;
+        let NextRun { batch, order, expected_duration, wait, is_awaited } = next;
         let is_another_awaited = self.wanted().any(|run| run.is_awaited);
         self.started_runs += 1;
         let start = RunStart {
@@ -196,6 +204,8 @@ impl ActiveRuns {
             spec: order.spec.clone(),
             series: order.series,
             started: now.instant,
+            released: None,
+            expected_duration,
             stage: RunStage::Starting,
             wait,
             is_awaited: is_awaited && !is_another_awaited,
@@ -208,15 +218,24 @@ impl ActiveRuns {
         start
     }
 
-    /// Lets each started run send its prompt, once the cache and the provider allow.
+    /// Lets each started run send its prompt, once the cache and the provider allow. Many may have waited for one
+    /// response. They go one for each core and the longest first, since that one decides when the batch ends.
     pub fn release_prompts(&mut self, now: Instant) {
         let mut sending = self.wanted().filter(|run| run.may_send.is_given()).count();
-        for run in self.runs.iter().filter(|run| run.is_wanted() && !run.may_send.is_given()) {
-            if sending < self.pace.limit().0 && !self.would_wait_for_cache(&run.spec, run.wait, now) {
-                self.cache.note_request(&run.spec.prefixes, now);
-                run.may_send.give();
-                sending += 1;
+        let mut preparing = self.wanted().filter(|run| run.is_preparing_request(now)).count();
+        let mut held: Vec<_> = self.runs.iter_mut().filter(|run| run.is_wanted() && !run.may_send.is_given()).collect();
+        held.sort_by_key(|run| (!run.is_awaited, Reverse(run.expected_duration)));
+        for run in held {
+            let is_ready = run.stage == RunStage::Ready;
+            let lacks_room = sending >= self.pace.limit().0 || (is_ready && preparing >= self.pace.cores());
+            if lacks_room || self.cache.is_being_written(run.wait.prefixes(&run.spec), now) {
+                continue;
             }
+            self.cache.note_request(&run.spec.prefixes, now);
+            run.may_send.give();
+            run.released = Some(now);
+            sending += 1;
+            preparing += usize::from(is_ready);
         }
     }
 
@@ -311,7 +330,11 @@ impl ActiveRun {
     /// Whether it keeps a core busy on the way to its first request.
     fn is_starting(&self, now: Instant) -> bool {
         let rests_at = if self.may_send.is_given() { RunStage::Requested } else { RunStage::Ready };
-        self.stage < rests_at && now < self.started + START_UP
+        (self.stage < rests_at && now < self.started + START_UP) || self.is_preparing_request(now)
+    }
+
+    fn is_preparing_request(&self, now: Instant) -> bool {
+        self.stage == RunStage::Ready && self.released.is_some_and(|released| now < released + PROMPT_TO_REQUEST)
     }
 
     fn cancel(&mut self, cancellation: Cancellation, index: &mut RunIndex) {

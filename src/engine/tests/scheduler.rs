@@ -1,5 +1,5 @@
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use jiff::SignedDuration;
 
@@ -215,6 +215,35 @@ fn a_run_has_its_core_until_it_has_sent_its_request_or_waits_for_the_cache() {
         runs.extend(scheduling.start_runs());
         assert_eq!(cells_of(&runs), started, "{stage:?}");
     }
+}
+
+#[test]
+fn runs_that_waited_for_the_cache_send_one_for_each_core_and_the_longest_first() {
+    let mut scheduling = Scheduling::new(8);
+    scheduling.scheduler = Scheduler::new(1, Digest::default());
+    for (cell, seconds) in [("apple", 10.0), ("pear", 60.0), ("plain", 10.0)] {
+        let run = Record { seconds, started: hour(-1), ..record(&scheduling.orchard.spec(cell), series(1)) };
+        add(&mut scheduling.index, run);
+    }
+    scheduling.admit(&Batch { arms: Subset::only([Arm::WITH]), mode: Mode::Afresh, ..Batch::default() });
+    let mut runs = Vec::new();
+    while let Some(run) = scheduling.start_runs().pop() {
+        let stage = if run.may_send.is_given() { RunStage::Requested } else { RunStage::Ready };
+        scheduling.scheduler.note_stage(run.id, stage, scheduling.now.instant);
+        runs.push(run);
+    }
+    assert_eq!(cells_of(&runs), "pear apple plain pear apple plain");
+    let sending = || cells_of(runs.iter().filter(|run| run.may_send.is_given()));
+
+    for (run, stage, sent) in [(0, RunStage::Answered, "pear pear"), (3, RunStage::Requested, "pear apple pear")] {
+        scheduling.scheduler.note_stage(runs[run].id, stage, scheduling.now.instant);
+        scheduling.start_runs();
+        assert_eq!(sending(), sent, "{stage:?}");
+    }
+    // A slow hook of the plugin holds up one run, and not those behind it.
+    scheduling.now.instant += Duration::from_secs(1);
+    scheduling.start_runs();
+    assert_eq!(sending(), "pear apple plain pear");
 }
 
 #[test]
