@@ -20,8 +20,9 @@ use crate::workspace::Watched;
 /// A save is several events, and "save all" several saves. They count as one once it has been quiet for this long.
 const QUIET: Duration = Duration::from_millis(60);
 
-/// Enough after the usual save, of one file, for which the author waits to see a verdict.
-const QUIET_AFTER_ONE_FILE: Duration = Duration::from_millis(15);
+/// Enough after the usual save, of one Markdown file. If another file follows later, the runs that it outdates are
+/// stopped while their CLI is still starting.
+const QUIET_AFTER_ONE_FILE: Duration = Duration::from_millis(10);
 
 /// Files that never stop changing, or a lock that git left behind, do not hold up a reload for longer.
 const LONGEST_BURST: Duration = Duration::from_secs(10);
@@ -70,7 +71,8 @@ async fn follow(client: &Client) -> notify::Result<()> {
         }
         was_saved = tokio::select! {
             Some(first) = changes.recv() => {
-                wait_for_quiet(first, &mut changes, Repository::around(&root)).await;
+                let watched = scans.borrow().clone();
+                wait_for_quiet(first, &mut changes, &watched, Repository::around(&root)).await;
                 true
             }
             Ok(()) = scans.changed() => false,
@@ -84,13 +86,13 @@ type ChangedPaths = Vec<PathBuf>;
 async fn wait_for_quiet(
     first: ChangedPaths,
     changes: &mut UnboundedReceiver<ChangedPaths>,
+    watched: &Watched,
     repository: Option<Repository>,
 ) {
     let began = Instant::now();
     let mut changed = BTreeSet::from_iter(first);
     while began.elapsed() < LONGEST_BURST {
-        let quiet = if is_one_saved_file(&changed) { QUIET_AFTER_ONE_FILE } else { QUIET };
-        if let Ok(Some(paths)) = timeout(quiet, changes.recv()).await {
+        if let Ok(Some(paths)) = timeout(quiet_after(&changed, watched), changes.recv()).await {
             changed.extend(paths);
         } else if !repository.as_ref().is_some_and(Repository::is_busy) {
             break;
@@ -98,13 +100,20 @@ async fn wait_for_quiet(
     }
 }
 
-/// Whether one file was written, perhaps by way of a temporary one. A file that is missing or empty is still being saved.
-fn is_one_saved_file(changed: &BTreeSet<PathBuf>) -> bool {
-    if changed.len() > 2 {
-        return false;
+/// How long to wait for more events after those about these paths.
+fn quiet_after(changed: &BTreeSet<PathBuf>, watched: &Watched) -> Duration {
+    // The rest of a "save all" would be taken for a run's own writing. One save also names at most a file and its
+    // temporary copy.
+    if watched.is_writable_by_runs || changed.len() > 2 {
+        return QUIET;
     }
-    let existing: Vec<_> = changed.iter().filter_map(|path| path.metadata().ok()).collect();
-    matches!(&existing[..], [file] if file.is_file() && file.len() > 0)
+    let markdown: Vec<_> =
+        changed.iter().filter(|path| path.extension().is_some_and(|ending| ending == "md")).collect();
+    match markdown[..] {
+        // A file that is missing or empty is still being saved.
+        [file] if file.metadata().is_ok_and(|file| file.len() > 0) => QUIET_AFTER_ONE_FILE,
+        _ => QUIET,
+    }
 }
 
 async fn poll(client: &Client, why: &notify::Error) {
@@ -220,21 +229,22 @@ mod tests {
     #[test]
     fn only_a_finished_save_of_one_file_gets_the_short_wait() {
         let folder = tempfile::tempdir().unwrap();
-        for (name, text) in [("SKILL.md", "Drafts."), ("prompt.md", "Hello."), ("emptied.md", "")] {
+        for (name, text) in [("SKILL.md", "Drafts."), ("prompt.md", "Hi."), ("moved.md.bak", "Hi."), ("emptied.md", "")]
+        {
             std::fs::write(folder.path().join(name), text).unwrap();
         }
-        for (why, changed, is_short) in [
-            ("written in place", &["SKILL.md"][..], true),
-            ("renamed into place", &["SKILL.md.tmp", "SKILL.md"], true),
-            ("emptied, and yet to be written", &["emptied.md"], false),
-            ("moved away, and yet to be written", &["moved.md"], false),
-            ("save all", &["SKILL.md", "prompt.md"], false),
-            ("others are being deleted", &["SKILL.md", "gone.md", "also-gone.md"], false),
-            ("a new folder", &["."], false),
-            ("events were lost", &[], false),
+        for (why, changed, is_writable_by_runs, quiet) in [
+            ("written in place", &["SKILL.md"][..], false, QUIET_AFTER_ONE_FILE),
+            ("renamed into place", &["SKILL.md.tmp", "SKILL.md"], false, QUIET_AFTER_ONE_FILE),
+            ("the plugin has hooks", &["SKILL.md"], true, QUIET),
+            ("emptied, and yet to be written", &["emptied.md"], false, QUIET),
+            ("moved away, and yet to be written", &["moved.md", "moved.md.bak"], false, QUIET),
+            ("save all", &["SKILL.md", "prompt.md"], false, QUIET),
+            ("many files", &["SKILL.md", "a.py", "b.py"], false, QUIET),
+            ("events were lost", &[], false, QUIET),
         ] {
             let changed = changed.iter().map(|name| folder.path().join(name)).collect();
-            assert_eq!(is_one_saved_file(&changed), is_short, "{why}");
+            assert_eq!(quiet_after(&changed, &Watched { is_writable_by_runs, ..Watched::default() }), quiet, "{why}");
         }
     }
 

@@ -141,6 +141,10 @@ impl Scan<'_> {
         &self.watched
     }
 
+    pub fn note_writable_by_runs(&mut self) {
+        self.watched.is_writable_by_runs = true;
+    }
+
     /// The git repositories that hold those places. What git does in them is watched too.
     pub fn repositories(&mut self) -> Vec<Repository> {
         let repositories = self.watched.repositories();
@@ -172,6 +176,9 @@ impl Scan<'_> {
         let (tree, roles) = freeze_plugin(&plugin, &found, &mut self.scanner.contents)?;
 
         let programs = Programs::of(&plugin, &tree, &roles);
+        if programs.start_unasked {
+            self.note_writable_by_runs();
+        }
         let mut surroundings = Surroundings::unread(&plugin.root);
         if !programs.code.is_empty()
             && let Ok(read) = self.surroundings(&plugin.root, &programs.configuration)

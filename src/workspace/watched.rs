@@ -16,6 +16,8 @@ pub struct Watched {
     pub folders: BTreeSet<PathBuf>,
     /// Single paths, which need not exist.
     pub paths: BTreeSet<PathBuf>,
+    /// Runs may start hooks, real servers or scaffolds, which can write to these places.
+    pub is_writable_by_runs: bool,
 }
 
 impl Watched {
@@ -99,7 +101,11 @@ mod tests {
 
     #[test]
     fn a_change_matters_in_a_folder_at_a_path_and_on_the_way_to_either() {
-        let watched = Watched { folders: ["/r/plugin".into()].into(), paths: ["/r/shared/a.md".into()].into() };
+        let watched = Watched {
+            folders: ["/r/plugin".into()].into(),
+            paths: ["/r/shared/a.md".into()].into(),
+            ..Watched::default()
+        };
         for path in ["/r/plugin/new.md", "/r/plugin", "/r/shared/a.md", "/r/shared"] {
             assert!(watched.covers(Path::new(path)), "{path}");
         }

@@ -26,7 +26,7 @@ use crate::model::change::Change;
 use crate::model::digest::Digest;
 use crate::model::identity::{Identity, SetupError};
 use crate::model::plugin::PluginId;
-use crate::model::settings::Settings;
+use crate::model::settings::{Servers, Settings};
 use crate::model::suite::{Entry, Finding, Suite};
 use crate::store::{RevisionFiles, Store, StoredFile};
 use crate::suite;
@@ -99,6 +99,9 @@ impl Project {
         // A lone case file may lie outside any eval folder.
         let left_out = closed.iter().copied().chain(suite.cases().map(|case| case.dir.as_path())).collect();
         let mut capture = Capture { scan: scanner.scan(&suite, ours), store, left_out };
+        if project.settings.grants.scaffold || project.settings.grants.servers != Servers::Mocked {
+            capture.scan.note_writable_by_runs();
+        }
         project.capture_plugins(&mut capture);
         for case in suite.cases() {
             let inputs = capture.scan.inputs(case).map_err(|error| format!("cannot read the case's files: {error}"));

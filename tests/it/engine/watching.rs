@@ -120,6 +120,20 @@ fn whatever_is_hashed_is_watched() {
 }
 
 #[test]
+fn the_watcher_is_told_when_runs_can_write_to_what_it_watches() {
+    let hook = r#"{"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "true"}]}]}}"#;
+    for (has_hook, scaffold, is_writable) in [(false, false, false), (true, false, true), (false, true, true)] {
+        let lab = orchard();
+        if has_hook {
+            lab.write("plugin/hooks/hooks.json", hook);
+        }
+        let mut rig = Rig::with(&lab, |setup| setup.settings.grants.scaffold = scaffold);
+        rig.rest();
+        assert_eq!(rig.session.client.watched().borrow().is_writable_by_runs, is_writable, "{has_hook} {scaffold}");
+    }
+}
+
+#[test]
 fn a_newer_save_stops_only_the_runs_that_it_outdates() {
     fn slow(job: &Job) -> Script {
         let is_mended = job.plugins.iter().any(|each| each.plugin.skills().any(|skill| skill.when_to_use.is_some()));
