@@ -128,6 +128,21 @@ fn only_a_large_unchanged_program_is_not_asked_for_its_version_again() {
 }
 
 #[test]
+fn a_remembered_version_is_forgotten_once_a_run_shows_another() {
+    let lab = Lab::new();
+    fake_claude(one_case(&lab), "init; say Ahoy; result; exit");
+    fs::File::options().write(true).open(lab.path("bin/claude")).unwrap().set_len(100 << 20).unwrap();
+    lab.write("bin/version", "");
+    run_once(&lab).exits(1).says("is not Claude Code");
+    lab.write("bin/version", "2.1.358");
+    run_once(&lab).exits(0);
+
+    lab.write("bin/version", "2.1.359");
+    assert_lost(&run_once(&lab), "changed from 2.1.358 to 2.1.359");
+    run_once(&lab).exits(0);
+}
+
+#[test]
 fn each_signal_ends_every_child() {
     for (signal, code) in [(Signal::INT, 130), (Signal::TERM, 143), (Signal::HUP, 129)] {
         let lab = Lab::new();

@@ -99,6 +99,9 @@ impl Agent for ClaudeCli {
             }
             // A version manager's shim can hide an upgrade from the file's time.
             if output.evidence.transcript.cli_version().is_some_and(|version| version != ready.identity.cli_version) {
+                if let Some(file) = &self.version_file {
+                    let _ = tokio::fs::remove_file(file).await;
+                }
                 lock(&self.ready).take();
             }
             output

@@ -1,4 +1,4 @@
-//! Remembers the CLI's version between processes. Asking for it is a quarter of a command that has nothing to run.
+//! Remembers the CLI's version between processes. Asking takes a quarter of the time of a command with nothing to run.
 
 use std::path::{Path, PathBuf};
 

@@ -146,7 +146,11 @@ impl CheckedCli {
     }
 
     pub async fn version(&self, known: Option<KnownVersion>) -> Result<String, SetupError> {
-        let printed = self.printed_version(known).await?;
+        let remembered = known.as_ref().and_then(KnownVersion::read);
+        let printed = match &remembered {
+            Some(printed) => printed.clone(),
+            None => self.printed_version().await?,
+        };
         let version = printed.split_whitespace().next().unwrap_or_default();
         let numbers: Vec<u32> = version.split(['.', '-']).map_while(|part| part.parse().ok()).collect();
         let (path, [major, minor, patch]) = (self.executable.display(), OLDEST_VERSION);
@@ -157,6 +161,9 @@ impl CheckedCli {
             let problem = format!("Claude Code {version} is too old: {major}.{minor}.{patch} or later is needed");
             Err(SetupError::new(problem, "run `claude update`"))
         } else {
+            if let (Some(known), None) = (known, remembered) {
+                known.write(&printed);
+            }
             Ok(version.to_owned())
         }
     }
@@ -189,22 +196,13 @@ impl CheckedCli {
     }
 
     /// What the CLI prints for `--version`.
-    async fn printed_version(&self, known: Option<KnownVersion>) -> Result<String, SetupError> {
-        if let Some(printed) = known.as_ref().and_then(KnownVersion::read) {
-            return Ok(printed);
-        }
+    async fn printed_version(&self) -> Result<String, SetupError> {
         let ask = async {
             let folder = RunFolder::bare(&self.scratch)?;
             supervisor::output(self.bare_command(&folder).arg("--version").stdin(Stdio::null()), PATIENCE).await
         };
         let why = match ask.await {
-            Ok(output) if output.status.success() => {
-                let printed = self.secrets.masked_text(output.stdout);
-                if let Some(known) = known {
-                    known.write(&printed);
-                }
-                return Ok(printed);
-            }
+            Ok(output) if output.status.success() => return Ok(self.secrets.masked_text(output.stdout)),
             Ok(output) => {
                 format!("{}: {}", output.status, self.secrets.masked_text([output.stderr, output.stdout].concat()))
             }
