@@ -17,7 +17,7 @@ use crate::agent::{ModelReply, ModelRequest};
 use crate::model::identity::Login;
 use crate::model::run::Loss;
 use crate::model::transcript::{Finish, Kind, Line, Transcript};
-use crate::os::{lock, parallel};
+use crate::os::{lock, memory, parallel};
 use crate::workspace::RunFolder;
 
 const TIME_LIMIT: Duration = Duration::from_secs(300);
@@ -25,6 +25,9 @@ const TIME_LIMIT: Duration = Duration::from_secs(300);
 /// An idle child holds about 130 MB.
 const IDLE_LIMIT: Duration = Duration::from_secs(60);
 const MAX_IDLE: usize = 16;
+
+/// With less free memory than this, no child is started ahead of its call, since runs need it more.
+const MEMORY_FOR_RUNS: u64 = 1 << 30;
 
 /// About how long a child's start-up keeps a core busy.
 const START_UP: Duration = Duration::from_millis(250);
@@ -119,6 +122,7 @@ impl Pool {
         drop(idle);
         if is_needed
             && starting < parallel::cores().div_ceil(2)
+            && memory::available().is_none_or(|free| free >= MEMORY_FOR_RUNS)
             && let Ok(child) = PooledChild::start(ready, request)
         {
             child.process.lower_priority();
@@ -196,6 +200,7 @@ impl PooledChild {
     /// Reads up to the next result; `None` if the child exits first.
     async fn result(&mut self, transcript: &mut Transcript) -> Result<Option<Finish>, Loss> {
         while let Some(json) = self.process.line().await? {
+            // A transcript would take the reply to a greeting for that to an interrupt.
             if control::reply_in(&json).is_some() {
                 continue;
             }

@@ -154,7 +154,7 @@ impl Scheduler {
             order: batch.order(&plan.id)?,
             expected_duration: state.expected_duration(),
             wait: batch.wait_of(&plan.id),
-            is_awaited: is_focused_probe && batch.ended_runs() == 0,
+            is_urgent: is_focused_probe && batch.ended_runs() == 0,
         };
         Some(self.runs.start(next, reservation, index, now))
     }

@@ -15,7 +15,7 @@ const MEMORY_PER_RUN: u64 = 300 << 20;
 #[derive(Clone, Copy, Debug, Default)]
 pub struct RunCounts {
     pub runs: usize,
-    /// Those whose CLI is still starting, which keeps a core busy.
+    /// The cores that they need on the way to their first requests.
     pub starting: usize,
     /// Those that are being stopped, besides `runs`.
     pub stopping: usize,

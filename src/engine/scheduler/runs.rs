@@ -56,7 +56,8 @@ struct ActiveRun {
     expected_duration: Duration,
     stage: RunStage,
     wait: CacheWait,
-    is_awaited: bool,
+    /// As `NextRun::is_urgent`, for one run at a time.
+    is_urgent: bool,
     /// Its latest request was refused, and the CLI waits to try again.
     is_refused: bool,
     /// `None` while a batch wants it.
@@ -71,8 +72,8 @@ pub struct NextRun<'a> {
     pub order: &'a Order,
     pub expected_duration: Duration,
     pub wait: CacheWait,
-    /// The user is looking at the place where its verdict will be the batch's first.
-    pub is_awaited: bool,
+    /// It is a probe of the case in focus, and its batch has no result yet.
+    pub is_urgent: bool,
 }
 
 /// What becomes of a run that is being stopped.
@@ -152,7 +153,7 @@ impl ActiveRuns {
         let answered = self.wanted().filter(|run| run.stage == RunStage::Answered);
         let scored = answered.filter(|run| run.spec.key.purpose() == Purpose::Score);
         let judged = scored.flat_map(|run| &run.spec.case.graders).filter(|grader| grader.check.is_judged());
-        VOTES_AT_ONCE * judged.count()
+        (VOTES_AT_ONCE * judged.count()).min(self.pace.call_limit(0))
     }
 
     /// What keeps another run from starting now, while `judged` runs are with their judges.
@@ -164,8 +165,8 @@ impl ActiveRuns {
     ) -> Option<Bottleneck> {
         let runs = self.wanted().count();
         let mut starting = self.wanted().filter(|run| run.is_starting(now)).count();
-        // A start-up has several threads, so the awaited one is left a second core.
-        if self.wanted().any(|run| run.is_awaited && run.is_starting(now)) {
+        // A start-up has several threads, so the urgent one is left a second core.
+        if self.wanted().any(|run| run.is_urgent && run.is_starting(now)) {
             starting += 1;
         }
         let counts = RunCounts { runs, starting, stopping: self.runs.len() - runs, judged };
@@ -182,10 +183,12 @@ impl ActiveRuns {
         self.cache.forget_expired(now);
     }
 
-    /// While an awaited run is under way, those that start get a low priority, so that they do not delay its verdict.
+    /// Probes that start beside an urgent one get a low priority, so that they do not delay its verdict. Scored runs
+    /// never do: on a busy machine, their own programs might then run out of time.
     pub fn start(&mut self, next: NextRun, reservation: Reservation, index: &mut RunIndex, now: Now) -> RunStart {
-        let NextRun { batch, order, expected_duration, wait, is_awaited } = next;
-        let is_another_awaited = self.wanted().any(|run| run.is_awaited);
+        let NextRun { batch, order, expected_duration, wait, is_urgent } = next;
+        let is_another_urgent = self.wanted().any(|run| run.is_urgent);
+        let gives_way = is_another_urgent && order.spec.key.purpose() == Purpose::Probe;
         self.started_runs += 1;
         let start = RunStart {
             id: RunId(Digest::of(&(self.seed, self.started_runs))),
@@ -193,7 +196,7 @@ impl ActiveRuns {
             series: order.series,
             since: now.time,
             may_send: StartSignal::pending(),
-            priority: if is_another_awaited { Priority::Low } else { Priority::Normal },
+            priority: if gives_way { Priority::Low } else { Priority::Normal },
             cancel: CancellationToken::new(),
             reservation: Arc::new(reservation),
         };
@@ -208,7 +211,7 @@ impl ActiveRuns {
             expected_duration,
             stage: RunStage::Starting,
             wait,
-            is_awaited: is_awaited && !is_another_awaited,
+            is_urgent: is_urgent && !is_another_urgent,
             is_refused: false,
             cancellation: None,
             may_send: start.may_send.clone(),
@@ -224,7 +227,7 @@ impl ActiveRuns {
         let mut sending = self.wanted().filter(|run| run.may_send.is_given()).count();
         let mut preparing = self.wanted().filter(|run| run.is_preparing_request(now)).count();
         let mut held: Vec<_> = self.runs.iter_mut().filter(|run| run.is_wanted() && !run.may_send.is_given()).collect();
-        held.sort_by_key(|run| (!run.is_awaited, Reverse(run.expected_duration)));
+        held.sort_by_key(|run| (!run.is_urgent, Reverse(run.expected_duration)));
         for run in held {
             let is_ready = run.stage == RunStage::Ready;
             let lacks_room = sending >= self.pace.limit().0 || (is_ready && preparing >= self.pace.cores());

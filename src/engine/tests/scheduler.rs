@@ -247,7 +247,7 @@ fn runs_that_waited_for_the_cache_send_one_for_each_core_and_the_longest_first()
 }
 
 #[test]
-fn the_first_probe_in_focus_starts_on_two_cores_and_the_runs_beside_it_get_a_low_priority() {
+fn the_first_probe_in_focus_starts_on_two_cores_and_the_probes_beside_it_get_a_low_priority() {
     use Priority::{Low, Normal};
     for (cores, purpose, focus, priorities) in [
         (3, Purpose::Probe, Some("apple"), &[Normal, Low][..]),
@@ -262,6 +262,17 @@ fn the_first_probe_in_focus_starts_on_two_cores_and_the_runs_beside_it_get_a_low
         let started: Vec<_> = scheduling.start_runs().iter().map(|run| run.priority).collect();
         assert_eq!(started, priorities, "{cores} {purpose:?} {focus:?}");
     }
+}
+
+#[test]
+fn a_scored_run_never_gets_a_low_priority() {
+    let mut scheduling = Scheduling::new(8);
+    scheduling.focus = Some(CaseId::new("apple"));
+    scheduling.admit(&Batch { purpose: Purpose::Probe, ..Batch::default() });
+    scheduling.start_runs();
+    scheduling.admit(&plain(Mode::Missing));
+    let started: Vec<_> = scheduling.start_runs().iter().map(|run| run.priority).collect();
+    assert_eq!(started, [Priority::Normal; 2]);
 }
 
 #[test]
