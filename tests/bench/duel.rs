@@ -31,7 +31,7 @@ pub struct Duel {
     /// Made after skilldelta has run the suite once. Without one, its store is empty.
     pub edit: Option<Edit>,
     pub question: Question,
-    /// Whether the agent is granted `Write`.
+    /// Whether the agent is granted `Write`. If not, skilldelta has just answered the same question with it.
     pub writes: bool,
     pub owed: Option<Owed>,
 }
@@ -79,6 +79,9 @@ impl Duel {
             }
             Measurement::of(&our_lab, our_lab.skilldelta("run --reuse").args(&our_flags), GRANT, Question::Scores);
             make(edit);
+        }
+        if !self.writes {
+            Measurement::of(&our_lab, our_lab.skilldelta(our_command).args(&our_flags), GRANT, self.question);
         }
 
         let reference = format!("plugin eval --no-publish --runs {runs} -j {REFERENCE_JOBS} {their_arms}");

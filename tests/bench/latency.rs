@@ -97,7 +97,7 @@ pub fn verdict(options: &Options) -> bool {
         let waited = saved.elapsed();
         terminal.wait_for("to fix");
         let request = lab.model.wait_for(|request| request.text.contains(&description));
-        waited.saturating_sub(Duration::from_secs_f64(Desk::model_seconds(&request)))
+        waited - (*request.answered.wait() - request.at)
     });
     println!("  {added:.3} s more than the model takes (owed under {OWED_SECONDS} s)");
     added < OWED_SECONDS || !options.judges_speed()

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::net::{Ipv4Addr, SocketAddr, TcpListener, TcpStream};
 use std::sync::{Arc, Condvar, Mutex};
+use std::time::Instant;
 use std::{mem, thread};
 
 use serde_json::{Value, json};
@@ -172,7 +173,9 @@ impl Shared {
             return reply::send_error(connection, status, text, &step.headers);
         }
         lock(&self.state).cache.write(&prefixes);
-        reply::send(connection, &request, number, &step, pace.per_token)
+        reply::send(connection, &request, number, &step, pace.per_token)?;
+        request.answered.get_or_init(Instant::now);
+        Ok(())
     }
 }
 

@@ -1,6 +1,7 @@
 //! What the scripted model says to which request. `docs/testing.md` has the format.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 use std::time::{Duration, Instant};
 
 use regex::Regex;
@@ -23,6 +24,8 @@ pub struct Request {
     pub input_tokens: usize,
     /// What the reply is charged. `None` if it is an HTTP error.
     pub bill: Option<BilledTokens>,
+    /// When the last of a reply had been sent.
+    pub answered: OnceLock<Instant>,
 }
 
 impl Request {
@@ -39,6 +42,7 @@ impl Request {
             body,
             input_tokens: bytes.len() / BYTES_PER_TOKEN,
             bill: None,
+            answered: OnceLock::new(),
         })
     }
 
