@@ -60,7 +60,7 @@ fn scenarios(usual: Desk) -> [(&'static str, Scenario); 16] {
         ("description", owing(4.5, 2.3, after(Edit::Description))),
         ("body", owing(4.8, 7.0, after(Edit::Body))),
         ("grader", owing(1000.0, f64::INFINITY, after(Edit::Grader))),
-        ("triggers", owing(5.0, 2.2, triggers)),
+        ("triggers", owing(4.7, 2.2, triggers)),
         ("read-only", owing(4.3, 3.6, Duel { writes: false, ..triggers })),
         ("throttled", Scenario::Throttled(usual)),
         ("one-case", owing(1.0, 1.3, shaped(Desk { cases: 1, ..usual }, 3))),
