@@ -139,7 +139,7 @@ impl Scheduler {
     ) -> Option<RunStart> {
         self.runs.release_prompts(now.instant);
         self.bottleneck = None;
-        let (batch, plan, state) = most_urgent(&self.batches, &self.runs, focus, now.instant)?;
+        let (batch, plan, state) = next_cell(&self.batches, &self.runs, focus, now.instant)?;
         self.bottleneck = self.runs.bottleneck(gradings.judged(), free_memory, now.instant);
         if self.bottleneck.is_some() {
             return None;
@@ -192,7 +192,7 @@ impl Scheduler {
 
 /// The cell whose run starts next: the focused case first, then a run that need not wait for the cache, then the
 /// longest, and the baseline last. Among equals, the first.
-fn most_urgent<'a>(
+fn next_cell<'a>(
     batches: &'a [LiveBatch],
     runs: &ActiveRuns,
     focus: Option<&CaseId>,

@@ -183,12 +183,17 @@ impl ActiveRuns {
         self.cache.forget_expired(now);
     }
 
-    /// Probes that start beside an urgent one get a low priority, so that they do not delay its verdict. Scored runs
-    /// never do: on a busy machine, their own programs might then run out of time.
+    /// Probes that start beside an urgent one get a low priority, so that they do not delay its verdict.
     pub fn start(&mut self, next: NextRun, reservation: Reservation, index: &mut RunIndex, now: Now) -> RunStart {
         let NextRun { batch, order, expected_duration, wait, is_urgent } = next;
+        if is_urgent {
+            // The focus may have moved.
+            for run in self.runs.iter_mut().filter(|run| run.spec.case.id != order.spec.case.id) {
+                run.is_urgent = false;
+            }
+        }
         let is_another_urgent = self.wanted().any(|run| run.is_urgent);
-        let gives_way = is_another_urgent && order.spec.key.purpose() == Purpose::Probe;
+        let priority = if is_another_urgent && may_be_slowed(&order.spec) { Priority::Low } else { Priority::Normal };
         self.started_runs += 1;
         let start = RunStart {
             id: RunId(Digest::of(&(self.seed, self.started_runs))),
@@ -196,7 +201,7 @@ impl ActiveRuns {
             series: order.series,
             since: now.time,
             may_send: StartSignal::pending(),
-            priority: if gives_way { Priority::Low } else { Priority::Normal },
+            priority,
             cancel: CancellationToken::new(),
             reservation: Arc::new(reservation),
         };
@@ -229,8 +234,7 @@ impl ActiveRuns {
         let mut held: Vec<_> = self.runs.iter_mut().filter(|run| run.is_wanted() && !run.may_send.is_given()).collect();
         held.sort_by_key(|run| (!run.is_urgent, Reverse(run.expected_duration)));
         for run in held {
-            let is_ready = run.stage == RunStage::Ready;
-            let lacks_room = sending >= self.pace.limit().0 || (is_ready && preparing >= self.pace.cores());
+            let lacks_room = sending >= self.pace.limit().0 || preparing >= self.pace.cores();
             if lacks_room || self.cache.is_being_written(run.wait.prefixes(&run.spec), now) {
                 continue;
             }
@@ -238,7 +242,7 @@ impl ActiveRuns {
             run.may_send.give();
             run.released = Some(now);
             sending += 1;
-            preparing += usize::from(is_ready);
+            preparing += usize::from(run.stage == RunStage::Ready);
         }
     }
 
@@ -314,6 +318,12 @@ impl ActiveRuns {
             self.rate_limited_in_a_row += 1;
         }
     }
+}
+
+/// Whether a low priority cannot change the run's result. On a busy machine, a hook or command might run out of time,
+/// and so might a run that goes on to its end.
+fn may_be_slowed(spec: &RunSpec) -> bool {
+    spec.key.purpose() == Purpose::Probe && !spec.starts_programs && !spec.grants.offers("Bash")
 }
 
 /// If the engine panics, no run goes on spending, or waiting to send its prompt.

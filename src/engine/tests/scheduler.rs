@@ -17,6 +17,7 @@ use crate::model::case::CaseId;
 use crate::model::digest::Digest;
 use crate::model::revision::Revision;
 use crate::model::run::{Ending, Loss, Purpose, Record};
+use crate::model::settings::Grants;
 use crate::model::verdict::Verdict;
 
 /// A scheduler, with the test in the place of the engine's loop and its tasks.
@@ -229,7 +230,10 @@ fn runs_that_waited_for_the_cache_send_one_for_each_core_and_the_longest_first()
     let mut runs = Vec::new();
     while let Some(run) = scheduling.start_runs().pop() {
         let stage = if run.may_send.is_given() { RunStage::Requested } else { RunStage::Ready };
-        scheduling.scheduler.note_stage(run.id, stage, scheduling.now.instant);
+        // The last is still starting, and must not pass the earlier run of its case.
+        if runs.len() < 5 {
+            scheduling.scheduler.note_stage(run.id, stage, scheduling.now.instant);
+        }
         runs.push(run);
     }
     assert_eq!(cells_of(&runs), "pear apple plain pear apple plain");
@@ -273,6 +277,35 @@ fn a_scored_run_never_gets_a_low_priority() {
     scheduling.admit(&plain(Mode::Missing));
     let started: Vec<_> = scheduling.start_runs().iter().map(|run| run.priority).collect();
     assert_eq!(started, [Priority::Normal; 2]);
+}
+
+#[test]
+fn a_probe_that_can_start_programs_never_gets_a_low_priority() {
+    for grants in
+        [Grants { tools: vec!["Bash".to_owned()], ..Grants::default() }, Grants { scaffold: true, ..Grants::default() }]
+    {
+        let mut scheduling = Scheduling::new(4);
+        for case in ["apple", "pear"] {
+            scheduling.orchard.case(case).task.scaffold_script = Some("setup.sh".into());
+        }
+        scheduling.orchard.settings.grants = grants.clone();
+        scheduling.focus = Some(CaseId::new("apple"));
+        scheduling.admit(&Batch { purpose: Purpose::Probe, ..Batch::default() });
+        let started: Vec<_> = scheduling.start_runs().iter().map(|run| run.priority).collect();
+        assert_eq!(started, [Priority::Normal; 4], "{grants:?}");
+    }
+}
+
+#[test]
+fn the_normal_priority_moves_with_the_focus() {
+    let mut scheduling = Scheduling::new(8);
+    for name in ["apple", "pear"] {
+        let case = CaseId::new(name);
+        scheduling.focus = Some(case.clone());
+        scheduling.admit(&Batch { cases: Subset::only([case]), purpose: Purpose::Probe, ..Batch::default() });
+        let started: Vec<_> = scheduling.start_runs().iter().map(|run| run.priority).collect();
+        assert_eq!(started, [Priority::Normal, Priority::Low], "{name}");
+    }
 }
 
 #[test]
