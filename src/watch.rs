@@ -15,6 +15,7 @@ use tokio::time::{Instant, sleep, timeout};
 use crate::engine::{Client, Command};
 use crate::os::files;
 use crate::os::git::Repository;
+use crate::suite::GRADERS_DIR;
 use crate::workspace::Watched;
 
 /// A save is several events, and "save all" several saves. They count as one once it has been quiet for this long.
@@ -110,6 +111,8 @@ fn quiet_after(changed: &BTreeSet<PathBuf>, watched: &Watched) -> Duration {
     let markdown: Vec<_> =
         changed.iter().filter(|path| path.extension().is_some_and(|ending| ending == "md")).collect();
     match markdown[..] {
+        // A judge may be waiting, and would be paid before a later file could stop it.
+        [file] if file.parent().is_some_and(|folder| folder.ends_with(GRADERS_DIR)) => QUIET,
         // A file that is missing or empty is still being saved.
         [file] if file.metadata().is_ok_and(|file| file.len() > 0) => QUIET_AFTER_ONE_FILE,
         _ => QUIET,
@@ -229,14 +232,16 @@ mod tests {
     #[test]
     fn only_a_finished_save_of_one_file_gets_the_short_wait() {
         let folder = tempfile::tempdir().unwrap();
-        for (name, text) in [("SKILL.md", "Drafts."), ("prompt.md", "Hi."), ("moved.md.bak", "Hi."), ("emptied.md", "")]
-        {
-            std::fs::write(folder.path().join(name), text).unwrap();
+        std::fs::create_dir(folder.path().join("graders")).unwrap();
+        for name in ["SKILL.md", "prompt.md", "graders/kind.md", "moved.md.bak"] {
+            std::fs::write(folder.path().join(name), "Text.").unwrap();
         }
+        std::fs::write(folder.path().join("emptied.md"), "").unwrap();
         for (why, changed, is_writable_by_runs, quiet) in [
             ("written in place", &["SKILL.md"][..], false, QUIET_AFTER_ONE_FILE),
             ("renamed into place", &["SKILL.md.tmp", "SKILL.md"], false, QUIET_AFTER_ONE_FILE),
             ("the plugin has hooks", &["SKILL.md"], true, QUIET),
+            ("a grader", &["graders/kind.md"], false, QUIET),
             ("emptied, and yet to be written", &["emptied.md"], false, QUIET),
             ("moved away, and yet to be written", &["moved.md", "moved.md.bak"], false, QUIET),
             ("save all", &["SKILL.md", "prompt.md"], false, QUIET),

@@ -32,7 +32,7 @@ use std::sync::Arc;
 pub use add_grader::{OutcomeKind, add_grader};
 pub use create::{CaseOnDisk, SavedCase, create_bare, save_cases};
 pub use duplicates::{Duplicate, find_duplicates};
-pub use files::{is_definition, scaffold_place};
+pub use files::{GRADERS_DIR, is_definition, scaffold_place};
 pub use installed::{Located, locate};
 pub use nearby::{installed_neighbours, neighbour_folders, neighbours};
 pub use new_case::{CONVERSATION_TAG, IMPORTED_TAG, MODEL_WRITTEN_TAG, NewCase, NewFile, SOURCE_TAGS};
