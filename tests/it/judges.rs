@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{Lab, wait_until};
+use crate::support::Lab;
 
 const FLAGS: &str = "plugin --trust-plugin --runs 1 --ablation none --judge-model haiku";
 
@@ -83,9 +83,12 @@ fn run_tests_the_judge_on_labels_once_and_they_change_no_exit_code() {
     assert_eq!(votes(), 3);
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 #[ignore = "drives the real CLI"]
 fn a_judge_starts_for_each_vote_while_the_run_still_works() {
+    use crate::support::wait_until;
+
     let lab = Lab::with_claude();
     let graders = [("kind", "type: llm\ncriteria: It is kind."), ("short", "type: llm\ncriteria: It is short.")];
     lab.plugin("p").case("c", "Write.", &graders);

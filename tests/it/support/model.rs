@@ -173,9 +173,9 @@ impl Shared {
             return reply::send_error(connection, status, text, &step.headers);
         }
         lock(&self.state).cache.write(&prefixes);
-        reply::send(connection, &request, number, &step, pace.per_token)?;
+        let sent = reply::send(connection, &request, number, &step, pace.per_token);
         request.answered.get_or_init(Instant::now);
-        Ok(())
+        sent
     }
 }
 

@@ -24,7 +24,7 @@ pub struct Request {
     pub input_tokens: usize,
     /// What the reply is charged. `None` if it is an HTTP error.
     pub bill: Option<BilledTokens>,
-    /// When the last of a reply had been sent.
+    /// When the last of a reply had been sent, or the CLI had hung up.
     pub answered: OnceLock<Instant>,
 }
 
