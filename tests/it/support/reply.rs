@@ -1,9 +1,9 @@
 //! A step of the script, put on the wire as the Messages API would.
 
 use std::collections::BTreeMap;
-use std::io::{self, Write};
-use std::thread;
+use std::io::{self, BufWriter, Write};
 use std::time::Duration;
+use std::{iter, thread};
 
 use serde_json::{Value, json};
 
@@ -106,53 +106,56 @@ impl<'a> Message<'a> {
         message
     }
 
-    fn events(&self) -> Vec<Value> {
+    fn events(&self) -> impl Iterator<Item = Value> {
         let whole = self.whole();
         let mut opening = whole.clone();
         opening["content"] = json!([]);
         opening["stop_reason"] = Value::Null;
         opening["usage"]["output_tokens"] = json!(1);
-        let mut events = vec![json!({"type": "message_start", "message": opening})];
-        for (index, block) in self.blocks.iter().enumerate() {
-            events.push(json!({"type": "content_block_start", "index": index, "content_block": block.empty()}));
-            for piece in block.body().chars().collect::<Vec<_>>().chunks(TOKENS_PER_DELTA * BYTES_PER_TOKEN) {
-                let delta = block.delta(&String::from_iter(piece));
-                events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
-            }
-            if let Block::Thinking(_) = block {
-                let delta = json!({"type": "signature_delta", "signature": SIGNATURE});
-                events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
-            }
-            events.push(json!({"type": "content_block_stop", "index": index}));
-        }
         let mut ending = json!({"stop_reason": whole["stop_reason"], "stop_sequence": null});
         if let Some(details) = whole.get("stop_details") {
             ending["stop_details"] = details.clone();
         }
-        events.push(json!({"type": "message_delta", "delta": ending, "usage": whole["usage"]}));
-        events.push(json!({"type": "message_stop"}));
-        events
+        let end = json!({"type": "message_delta", "delta": ending, "usage": whole["usage"]});
+        iter::once(json!({"type": "message_start", "message": opening}))
+            .chain(self.blocks.iter().enumerate().flat_map(|(index, block)| block.events(index)))
+            .chain([end, json!({"type": "message_stop"})])
     }
 
-    /// Chunked, so that a client can tell a cut stream from a finished one.
+    /// Chunked, so that a client can tell a cut stream from a finished one. Events are made one at a time and written
+    /// together, since a real provider takes no processor time from the tools that are being timed.
     fn stream(&self, wire: &mut impl Write, per_token: Duration) -> io::Result<()> {
-        let head = head(200, "text/event-stream", &self.step.headers);
-        wire.write_all(format!("{head}transfer-encoding: chunked\r\n\r\n").as_bytes())?;
-        let cut = self.step.cut;
-        let events = self.events();
-        for event in &events[..if cut { events.len() / 2 } else { events.len() }] {
+        let mut wire = BufWriter::new(wire);
+        write!(wire, "{}transfer-encoding: chunked\r\n\r\n", head(200, "text/event-stream", &self.step.headers))?;
+        let count = if self.step.cut { self.events().count() / 2 } else { usize::MAX };
+        for event in self.events().take(count) {
             let kind = event["type"].as_str().unwrap();
-            if kind == "content_block_delta" {
+            if kind == "content_block_delta" && !per_token.is_zero() {
+                wire.flush()?;
                 thread::sleep(per_token * TOKENS_PER_DELTA as u32);
             }
             let chunk = format!("event: {kind}\ndata: {event}\n\n");
-            wire.write_all(format!("{:x}\r\n{chunk}\r\n", chunk.len()).as_bytes())?;
+            write!(wire, "{:x}\r\n{chunk}\r\n", chunk.len())?;
         }
-        if cut { Ok(()) } else { wire.write_all(b"0\r\n\r\n") }
+        if !self.step.cut {
+            wire.write_all(b"0\r\n\r\n")?;
+        }
+        wire.flush()
     }
 }
 
 impl Block {
+    fn events(&self, index: usize) -> impl Iterator<Item = Value> {
+        let characters: Vec<char> = self.body().chars().collect();
+        let pieces: Vec<_> = characters.chunks(TOKENS_PER_DELTA * BYTES_PER_TOKEN).map(String::from_iter).collect();
+        let is_thinking = matches!(self, Self::Thinking(_));
+        let signature = is_thinking.then(|| json!({"type": "signature_delta", "signature": SIGNATURE}));
+        let deltas = pieces.into_iter().map(|piece| self.delta(&piece)).chain(signature);
+        iter::once(json!({"type": "content_block_start", "index": index, "content_block": self.empty()}))
+            .chain(deltas.map(move |delta| json!({"type": "content_block_delta", "index": index, "delta": delta})))
+            .chain([json!({"type": "content_block_stop", "index": index})])
+    }
+
     /// The part that streams.
     fn body(&self) -> &str {
         match self {
